@@ -1,0 +1,1 @@
+"""Each module measures figures that the docs quote: `python -m benchmarks.NAME`."""

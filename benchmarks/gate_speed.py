@@ -1,0 +1,29 @@
+"""The wall time of `flexjudge gate` on two files of 10,000 judgments, and on ten times as many."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.simulation import Trial
+
+
+def seconds(folder, scale):
+    trial = Trial(0, scale=scale)
+    for judge in trial.right:
+        (folder / f"{judge}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in trial.rows(judge)))
+    words = [sys.executable, "-m", "flexjudge", "gate", "--candidate=candidate.jsonl", "--reference=reference.jsonl"]
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        subprocess.run([*words, "--exit-zero"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        times.append(time.perf_counter() - start)
+    return sorted(times)[1]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        small, large = seconds(Path(scratch), 1), seconds(Path(scratch), 10)
+    print(f"10,000 judgments: {small:.2f} s. 100,000: {large:.2f} s. Ratio {large / small:.1f} (target: 12 at most).")

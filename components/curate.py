@@ -1,0 +1,16 @@
+from kfp.dsl import Dataset, Input, Output
+
+from components import stage
+
+
+@stage
+def curate(plan: str, traces: Input[Dataset], rows: Output[Dataset]) -> None:
+    """Select the training rows."""
+    from pathlib import Path
+
+    from flexjudge.kubeflow.task import task
+    from flexjudge.records import layout
+    from flexjudge.stages import curate
+
+    with task("curate", plan) as this:
+        curate.curate(Path(traces.path, layout.TRACES), Path(rows.path, layout.ROWS), this.params)

@@ -1,0 +1,16 @@
+from kfp.dsl import Dataset, Input, Model, Output
+
+from components import stage
+
+
+@stage
+def train(plan: str, rows: Input[Dataset], model: Output[Model]) -> None:
+    """Fine-tune the base on text-only rows."""
+    from pathlib import Path
+
+    from flexjudge.kubeflow.task import task
+    from flexjudge.records import layout
+    from flexjudge.stages import train
+
+    with task("train", plan) as this:
+        train.train(Path(rows.path, layout.ROWS), Path(model.path, layout.CHECKPOINT), this.params)

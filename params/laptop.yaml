@@ -1,0 +1,35 @@
+# A real model on two CPU cores. It learns from scenes told in words, and is then judged on images.
+student:
+  model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
+teacher:
+  # Rule-based: models small enough for a laptop are at chance as teachers.
+  model: rules
+prompt:
+  style: brief
+  answer: scores
+judge:
+  decoding: {temperature: 0, max_new_tokens: 48}
+  # At 256 pixels this model loses most of its perception.
+  media: {image_edge: 512, video_frames: 2}
+distill:
+  prompts: {source: "generated:scenes", limit: 300}
+curate:
+  rows: 240
+  pick: random
+  max_tokens: 1024
+train:
+  learning_rate: 1.0e-4
+  schedule: linear
+  batch_size: 4
+evaluate:
+  batch_size: 64
+  suites:
+    images: {source: "generated:images", limit: 128, needs_media: true}
+    text: {source: "generated:scenes", limit: 32, seed: 1}
+  probes:
+    perception: {source: "generated:images", limit: 128}
+gate:
+  policy: laptop
+registry:
+  name: flexjudge
+serving: {}

@@ -1,0 +1,20 @@
+# Sized for suites of about 1,250 items. Margins are in the metric's own unit: 0.03 is 3 points of accuracy.
+margin: 0.03
+slice_floor: 0.10
+media_gain: 0.10
+min_clusters: 20
+looks:
+  - {judgments: 2, alpha: 0.01}
+  - {judgments: 4, alpha: 0.015}
+  - {judgments: 8, alpha: 0.035}
+health:
+  max_unreadable: 0.10
+  max_cut_off: 0.10
+  max_tied: 0.50
+  max_one_position: 0.90
+  min_order_consistency: 0.40
+# Modalities of the base that need no probe, such as [audio].
+waive: []
+# A suite or slice that is named here is also required. For example:
+#   vl-rewardbench: {margin: 0.02, slices: {general: {margin: 0.05, floor: 0.12}}}
+suites: {}

@@ -1,0 +1,3 @@
+from flexjudge.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Make training rows: ask the teacher, then select among its traces."""

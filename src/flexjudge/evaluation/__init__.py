@@ -1,0 +1,1 @@
+"""Measure a judge on suites and probes."""

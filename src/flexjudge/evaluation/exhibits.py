@@ -1,0 +1,40 @@
+"""Small copies of items and their media, for the report."""
+
+import base64
+from string import ascii_lowercase
+
+from PIL import Image
+
+from flexjudge.judge import media as decoder
+from flexjudge.records.evidence import Exhibit, Thumbnail
+from flexjudge.records.items import Item, Media, Probe, Question
+
+EDGE, FRAMES, SECONDS = 256, 4, 10
+
+
+def exhibit(suite: str, item: Question) -> Exhibit:
+    responses = dict(zip(ascii_lowercase, item.options, strict=False)) if isinstance(item, Probe) else {}
+    if isinstance(item, Item):
+        responses = {"a": item.response_a, "b": item.response_b}
+    places = {"question": "", "response a": "_a", "response b": "_b"}
+    media = [
+        Thumbnail(caption=caption, kind=medium.kind, data=_thumbnail(medium))
+        for caption, suffix in places.items()
+        for medium in item.media(suffix)
+    ]
+    return Exhibit(suite=suite, item=item.id, question=item.question, responses=responses, media=media)
+
+
+def _thumbnail(media: Media) -> str:
+    match media.kind:
+        case "image":
+            return decoder.image_base64(decoder.load_image(media.path, EDGE), "JPEG")
+        case "video":
+            frames = decoder.load_video(media.path, EDGE // 2, FRAMES).frames
+            strip = Image.new("RGB", (sum(frame.width + 2 for frame in frames), frames[0].height), "gray")
+            for index, frame in enumerate(frames):
+                strip.paste(frame, (index * (frame.width + 2), 0))
+            return decoder.image_base64(strip, "JPEG")
+        case "audio":
+            samples = decoder.load_audio(media.path)[: SECONDS * decoder.SAMPLE_RATE]
+            return base64.b64encode(decoder.wav_bytes(samples)).decode()

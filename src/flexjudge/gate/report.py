@@ -1,0 +1,97 @@
+"""Write a decision with its report: one self-contained HTML page, a Markdown summary, and flat metrics."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from flexjudge.gate.cases import Case
+from flexjudge.gate.flips import flips_of
+from flexjudge.pages import render
+from flexjudge.records import decision as files
+from flexjudge.records.decision import Check, Decision
+from flexjudge.records.evidence import Exhibit
+from flexjudge.records.files import writing
+from flexjudge.records.judgments import Judgment
+from flexjudge.scoring.read import read_judgments
+
+WIDTH, INSET = 400, 24
+
+
+@dataclass(frozen=True)
+class _Plot:
+    """The differences of one suite, on a shared axis."""
+
+    title: str
+    metric: str | None
+    checks: list[Check]
+    low: float
+    high: float
+
+    @property
+    def ticks(self) -> list[float]:
+        return [0, *(end for end in (self.low, self.high) if abs(self.x(end) - self.x(0)) > 2 * INSET)]
+
+    def x(self, value: float) -> float:
+        return round(INSET + (WIDTH - 2 * INSET) * (value - self.low) / (self.high - self.low), 1)
+
+
+def write_report(
+    out: Path, decision: Decision, cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence[Exhibit] = ()
+) -> None:
+    """`sources` has the judgments file of the candidate and of each reference. The decision is written last."""
+    flipped = list(_flipped(cases, sources, exhibits))
+    pages = {
+        files.REPORT_FILE: render(
+            "gate.html", decision=decision, plots=list(_plots(decision)), flipped=flipped, width=WIDTH
+        ),
+        files.SUMMARY_FILE: render("gate.md", decision=decision),
+        files.METRICS_FILE: json.dumps(decision.metrics, indent=2) + "\n",
+    }
+    for name, text in pages.items():
+        with writing(out / name) as file:
+            file.write(text.encode())
+    decision.save(out / files.DECISION_FILE)
+
+
+def _plots(decision: Decision) -> Iterator[_Plot]:
+    drawn = [check for check in decision.checks if check.difference is not None]
+    for (suite, modality), group in groupby(drawn, key=lambda check: (check.suite, check.modality)):
+        checks = list(group)
+        ends = [0, *(end for check in checks for end in (check.lower, check.upper, check.bar) if end is not None)]
+        yield _Plot(f"{suite} ({modality})" if modality else str(suite), checks[0].metric, checks, min(ends), max(ends))
+
+
+def _flipped(cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence[Exhibit]) -> Iterator[dict[str, Any]]:
+    flips = {case.suite: flips_of(case) for case in cases}
+    wanted = {(suite, item) for suite, found in flips.items() for item, _ in found.shown}
+    rows: dict[tuple[str, str, str], list[Judgment]] = defaultdict(list)
+    for judge, path in sources.items() if wanted else ():
+        for row in read_judgments(path):
+            if (row.suite, row.item) in wanted:
+                rows[judge, row.suite, row.item].append(row)
+    shown = {(exhibit.suite, exhibit.item): exhibit for exhibit in exhibits}
+    for case in cases:
+        cards = [
+            {
+                "item": item,
+                "lost": lost,
+                "label": rows["candidate", case.suite, item][0].label,
+                "exhibit": shown.get((case.suite, item)),
+                "judgments": {
+                    judge: _telling(rows[judge, case.suite, item], wrong=lost == (judge == "candidate"))
+                    for judge in (case.against, "candidate")
+                },
+            }
+            for item, lost in flips[case.suite].shown
+        ]
+        if cards:
+            yield {"suite": case.suite, "against": case.against, "flips": flips[case.suite], "cards": cards}
+
+
+def _telling(rows: list[Judgment], wrong: bool) -> list[Judgment]:
+    """Two judgments that show the flip: the wrong ones of the worse judge, and the right ones of the better."""
+    return sorted(rows, key=lambda row: ((row.verdict == row.label) == wrong, row.sample, row.order))[:2]

@@ -1,0 +1,58 @@
+"""The interface that every teacher and judge stands behind."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from flexjudge.judge.prompts import Choice, Prompt
+from flexjudge.params.judge import JudgeSettings
+from flexjudge.records.base import digest_of
+from flexjudge.records.items import Item, Modality, Order
+
+
+@dataclass(frozen=True)
+class Request:
+    """One judgment to make. Models see only `prompt`; the rest tells recorded and rule-based replies apart."""
+
+    item: Item
+    order: Order
+    sample: int
+    prompt: Prompt
+
+    @property
+    def seed(self) -> int:
+        return int(digest_of([self.item.id, self.order, self.sample])[:7], 16)
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    cut_off: bool = False
+
+
+class Backend(Protocol):
+    def generate(self, requests: Sequence[Request]) -> Sequence[Reply | None]:
+        """One reply for each request, or None where a recording has none."""
+
+
+@runtime_checkable
+class Scorer(Protocol):
+    """A back end that can also answer probes."""
+
+    def log_probabilities(self, choices: Sequence[Choice]) -> list[list[float]]:
+        """The log-probability of each ending of each choice."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A teacher or judge that is not loaded yet, and need not be when its replies are cached."""
+
+    name: str
+    open: Callable[[JudgeSettings], Backend]
+    weights: str | None = None
+    """The digest of its files. Replies that cannot be tied to weights are not cached."""
+    revision: str | None = None
+    modalities: frozenset[Modality] | None = None
+    """None where only the model's server knows."""
+    settings: JudgeSettings | None = None
+    """Those stored with a checkpoint that flexjudge trained."""

@@ -1,0 +1,116 @@
+"""Decode images, video and audio as a person would see and hear them."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from flexjudge.errors import InputError
+from flexjudge.params.judge import MediaParams
+from flexjudge.records.items import Media
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+SAMPLE_RATE = 16_000
+MAX_CLIP_SECONDS = 600
+
+# Containers only. Playlist formats would make FFmpeg open whatever files and URLs they list.
+_CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,ogg,wav,flac,mp3,aac,aiff"
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Frames spread evenly over a video."""
+
+    frames: list[Image.Image]
+    seconds: float
+
+
+def decode(media: Media, params: MediaParams) -> Any:
+    match media.kind:
+        case "image":
+            return load_image(media.path, params.image_edge)
+        case "video":
+            return load_video(media.path, params.image_edge, params.video_frames)
+        case "audio":
+            return load_audio(media.path)
+
+
+def load_image(path: Path, edge: int) -> Image.Image:
+    """Upright, in RGB, on white where it is transparent, and no larger than `edge`."""
+    try:
+        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning), Image.open(path) as file:
+            upright = ImageOps.exif_transpose(file)
+    except (OSError, SyntaxError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise InputError(f"{path} cannot be read as an image: {error}") from None
+    if upright.mode.startswith("I;16"):
+        upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+    image = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA")).convert("RGB")
+    image.thumbnail((edge, edge), Image.Resampling.LANCZOS)
+    return image
+
+
+def load_video(path: Path, edge: int, count: int) -> Clip:
+    with _opened(path, "video") as container:
+        total = sum(1 for packet in container.demux(video=0) if packet.size)
+    with _opened(path, "video") as container:
+        wanted = {int((index + 0.5) * total / count) for index in range(count)}
+        frames = []
+        for index, frame in enumerate(container.decode(video=0)):
+            if index in wanted:
+                frames.append(Image.fromarray(frame.to_ndarray(format="rgb24")).rotate(frame.rotation, expand=True))
+                frames[-1].thumbnail((edge, edge), Image.Resampling.LANCZOS)
+        if not frames:
+            raise InputError(f"{path} has no video frames.")
+        return Clip(frames, total / float(container.streams.video[0].guessed_rate or 1))
+
+
+def load_audio(path: Path) -> NDArray[np.float32]:
+    """Mono, at `SAMPLE_RATE`."""
+    import av
+
+    resampler = av.AudioResampler(format="s16", layout="mono", rate=SAMPLE_RATE)
+    with _opened(path, "audio") as container:
+        pieces = [piece for frame in container.decode(audio=0) for piece in resampler.resample(frame)]
+    if not pieces:
+        raise InputError(f"{path} has no sound.")
+    samples = np.concatenate([piece.to_ndarray()[0] for piece in pieces + resampler.resample(None)])
+    return np.asarray(samples / 32768, np.float32)
+
+
+def image_base64(image: Image.Image, kind: str) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, kind)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def wav_bytes(samples: NDArray[np.float32]) -> bytes:
+    import soundfile
+
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples, SAMPLE_RATE, format="WAV")
+    return buffer.getvalue()
+
+
+@contextmanager
+def _opened(path: Path, kind: str) -> Iterator["InputContainer"]:
+    import av
+
+    try:
+        with av.open(str(path.absolute()), "r", options={"format_whitelist": _CONTAINERS}) as container:
+            if not getattr(container.streams, kind):
+                raise InputError(f"{path} has no {kind} stream.")
+            if (container.duration or 0) > MAX_CLIP_SECONDS * av.time_base:
+                raise InputError(f"{path} is longer than the limit of {MAX_CLIP_SECONDS} seconds.")
+            yield container
+    except av.FFmpegError as error:
+        raise InputError(f"{path} cannot be read as {kind}: {error.strerror}.") from None

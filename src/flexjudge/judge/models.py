@@ -1,0 +1,125 @@
+"""From a model's name to its files and its back end. Nothing here loads weights."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from flexjudge.errors import InputError, ServiceError
+from flexjudge.judge.backends import Backend, Model
+from flexjudge.params.judge import JUDGE_FILE, JudgeSettings, without_secrets
+from flexjudge.records.base import quoted
+from flexjudge.records.files import file_digest, reading
+from flexjudge.records.items import Modality
+from flexjudge.store.bundles import manifest_of, sealed_digest
+
+RULES = "rules"
+RECORDINGS = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
+
+# Everything but other frameworks' weights, pickles and code.
+_SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
+_ALL_FILES = [*_SMALL_FILES, "*.safetensors", "spk_dict.pt"]
+
+
+def is_registered(name: str) -> bool:
+    """Whether the name is a registry version, such as `v3` or `@champion`."""
+    return re.fullmatch(r"[vV][0-9]+|@.*", name) is not None
+
+
+def is_recording(name: str) -> bool:
+    return "://" not in name and Path(name).suffix.lower() in RECORDINGS and not Path(name).is_dir()
+
+
+def has_files(name: str) -> bool:
+    """Whether the name is a folder or a hub id."""
+    return not (name == RULES or "://" in name or is_registered(name) or is_recording(name))
+
+
+def find_model(name: str, revision: str | None = None) -> Model:
+    """`rules`, an endpoint URL, a file of recorded replies, a folder or a hub id."""
+    if name == RULES:
+        from flexjudge.judge.backends.rules import RulesBackend
+
+        return Model(name, RulesBackend)
+    if "://" in name:
+        return _endpoint(name, revision)
+    if is_recording(name):
+        from flexjudge.judge.backends.recorded import RecordedBackend
+
+        return Model(name, lambda _: RecordedBackend(Path(name)), revision=file_digest(Path(name)))
+    folder, commit = model_folder(name, revision)
+    stored = JudgeSettings.load(folder / JUDGE_FILE) if (folder / JUDGE_FILE).exists() else None
+    return Model(name, in_process(lambda: folder), _digest(folder, commit), commit, modalities_of(folder), stored)
+
+
+def in_process(folder: Callable[[], Path]) -> Callable[[JudgeSettings], Backend]:
+    def load(settings: JudgeSettings) -> Backend:
+        path = folder()
+        from flexjudge.judge.backends.local import LocalBackend
+
+        return LocalBackend(path, settings)
+
+    return load
+
+
+def model_folder(name: str, revision: str | None, weights: bool = True) -> tuple[Path, str | None]:
+    """A model's files, downloaded where the name is a hub id, and then also the commit."""
+    if not has_files(name):
+        raise InputError(f"The base model must be a hub id or a folder, not {quoted(name)}.")
+    if Path(name).is_dir():
+        if not (Path(name) / "config.json").is_file():
+            raise InputError(f"{name} has no config.json, so it is not a model folder.")
+        return Path(name), None
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise InputError(f"There is no folder {name}, and that is not a hub id like OWNER/NAME.")
+    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    disable_progress_bars()
+    try:
+        path = snapshot_download(
+            name, revision=revision, allow_patterns=_ALL_FILES if weights else _SMALL_FILES, ignore_patterns="*/*"
+        )
+    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError):
+        at = f" at revision {revision}" if revision else ""
+        raise InputError(f"{name} is neither a folder nor a hub model that you may read{at}.") from None
+    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
+        raise ServiceError(f"{name} is not a folder, and the model hub did not give it: {error}") from None
+    return Path(path), Path(path).name
+
+
+def modalities_of(folder: Path) -> frozenset[Modality]:
+    """What a model takes, as its configuration files show."""
+    keys: set[str] = set()
+    for path in [folder / "config.json", *folder.glob("*processor_config.json")]:
+        with reading(path):
+            try:
+                json.loads(path.read_bytes(), object_hook=lambda section: keys.update(section))
+            except json.JSONDecodeError as error:
+                raise InputError(f"{path} is not valid JSON: {error}.") from None
+    signs: dict[Modality, bool] = {
+        "text": True,
+        "image": "vision_config" in keys,
+        "video": any(key.startswith("video_") for key in keys),
+        "audio": "audio_config" in keys,
+    }
+    return frozenset(modality for modality, found in signs.items() if found)
+
+
+def _digest(folder: Path, commit: str | None) -> str:
+    if commit is None:
+        return sealed_digest(folder)
+    # Other programs may have downloaded more of the same snapshot.
+    return manifest_of({path.name: path for pattern in _ALL_FILES for path in folder.glob(pattern)}).digest
+
+
+def _endpoint(url: str, revision: str | None) -> Model:
+    try:
+        without_secrets(url)
+    except ValueError as error:
+        raise InputError(f"The model's name is not valid: {error}") from None
+    if not url.startswith(("http://", "https://")):
+        raise InputError(f"{url} is not an endpoint: its URL must start with http:// or https://.")
+    from flexjudge.judge.backends.endpoint import EndpointBackend
+
+    return Model(url, lambda settings: EndpointBackend(url, settings), revision=revision)

@@ -1,0 +1,48 @@
+"""Load a model and its processor with transformers, the same way for training and for judging."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from flexjudge.errors import InputError
+from flexjudge.params.judge import MediaParams
+
+
+def load(folder: Path, media: MediaParams) -> tuple[Any, Any]:
+    """Code that comes with a model is never run, and weights are read from safetensors only."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    # On a CPU, bf16 is several times slower than fp32.
+    dtype = torch.bfloat16 if torch.cuda.is_available() else torch.float32
+    try:
+        processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+        multimodal = hasattr(processor, "tokenizer")
+        auto = transformers.AutoModelForMultimodalLM if multimodal else transformers.AutoModelForCausalLM
+        model, loading = auto.from_pretrained(
+            folder, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"{folder} cannot be loaded as a model: {str(error).splitlines()[0]}") from None
+    if missing := loading["missing_keys"]:
+        raise InputError(f"{folder} lacks {len(missing)} of the model's tensors, such as {min(missing)}.")
+    images = getattr(processor, "image_processor", None)
+    if images is not None and hasattr(images, "do_image_splitting"):
+        images.do_image_splitting = media.split_images
+        if not media.split_images:
+            # Otherwise each image is first enlarged for tiling, and then shrunk again.
+            images.size = images.size.__class__(**images.max_image_size)
+    return model, processor
+
+
+def tokenizer_of(processor: Any) -> Any:
+    return getattr(processor, "tokenizer", processor)
+
+
+def encoder_parameters(model: Any) -> dict[str, Any]:
+    """Everything outside the language model: the towers and their connectors."""
+    language = {
+        id(tensor) for part in (model.get_decoder(), model.get_output_embeddings()) for tensor in part.parameters()
+    }
+    return {name: tensor for name, tensor in model.named_parameters() if id(tensor) not in language}

@@ -1,0 +1,1 @@
+"""Run a compiled pipeline, and what its tasks have in common."""

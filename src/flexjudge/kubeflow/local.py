@@ -1,0 +1,55 @@
+"""Run a compiled pipeline under KFP's local runner, and follow its tasks."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from flexjudge.errors import FlexjudgeError
+from flexjudge.kubeflow.events import Event
+from flexjudge.params.load import BUNDLED
+from flexjudge.store.locations import home
+
+
+def compiled(pipeline: str) -> Path:
+    return BUNDLED / "compiled" / f"{pipeline}.yaml"
+
+
+def run_pipeline(pipeline: str, arguments: dict[str, Any], log: Path) -> Iterator[Event]:
+    """Yield the tasks' events, and keep KFP's own output in `log`."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    command = [sys.executable, "-P", "-m", "flexjudge.kubeflow.runner", str(compiled(pipeline)), json.dumps(arguments)]
+    environment = os.environ | {
+        "PATH": path,
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONSAFEPATH": "1",
+        "FLEXJUDGE_HOME": str(home()),
+    }
+    failure: Event | None = None
+    stage = "the pipeline"
+    # The runner ends its tasks when its standard input closes, so none outlives this process however it ends.
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with (
+        log.open("w", buffering=1) as file,
+        subprocess.Popen(command, **pipes, env=environment, text=True, errors="replace", process_group=0) as runner,
+    ):
+        try:
+            for line in runner.stdout or ():
+                file.write(line)
+                if event := Event.of_line(line):
+                    stage, failure = event.stage, event if event.kind == "error" else failure
+                    yield event
+            runner.wait()
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(runner.pid, signal.SIGTERM)
+    if runner.returncode:
+        error = FlexjudgeError(failure.text if failure else f"{stage} crashed. The traceback is in {log}.")
+        error.exit_code = failure.exit_code if failure else 1
+        raise error

@@ -1,0 +1,34 @@
+"""HTML and Markdown pages. Whatever a template is given stays text."""
+
+import re
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from flexjudge.records.decision import change, figure
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment(template.endswith(".html")).get_template(template).render(values)
+
+
+def _markdown_text(value: object) -> str:
+    """One line with no markup, link or mention in it."""
+    text = re.sub(r"[\\`*_\[\]<>|#~&$!]", r"\\\g<0>", " ".join(str(value).split()))
+    return re.sub(r"@|:(?=//)|(?<=www)\.", "\\g<0>\u200b", text)
+
+
+@cache
+def _environment(html: bool) -> Environment:
+    environment = Environment(
+        loader=PackageLoader("flexjudge.pages"),
+        autoescape=html,
+        finalize=None if html else _markdown_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"figure": figure, "change": change}
+    return environment

@@ -1,0 +1,1 @@
+"""Typed, frozen settings: profiles and gate policies."""

@@ -1,0 +1,82 @@
+"""Find and read profiles and policies."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from flexjudge.errors import InputError
+from flexjudge.params.policy import Policy
+from flexjudge.params.profile import Params
+from flexjudge.params.section import suggest
+from flexjudge.records.base import quoted, validated
+from flexjudge.records.files import reading
+
+BUNDLED = Path(__file__).parents[1] / "bundled"
+MAX_CHARACTERS = 200_000
+
+
+def load_params(profile: str, overrides: Sequence[str] = ()) -> Params:
+    """Read a profile, by name or from a file, and apply `dotted.key=value` overrides."""
+    path = _find(profile, "profile", "params")
+    return overridden(_read(path), overrides, str(path))
+
+
+def load_policy(policy: str) -> Policy:
+    path = _find(policy, "policy", "params/policies")
+    return validated(Policy, _read(path), str(path))
+
+
+def overridden(settings: dict[str, Any], overrides: Sequence[str], place: str) -> Params:
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {quoted(override)}: expected dotted.key=value.")
+        # `@champion` is not YAML.
+        value = text if text.startswith("@") else _parse(text, f"--set {key}")
+        settings = _with(settings, key.strip().split("."), value)
+    return validated(Params, settings, f"{place} with --set" if overrides else place)
+
+
+def _with(section: Any, keys: list[str], value: Any) -> Any:
+    """A copy with one value replaced. Sections that a YAML anchor shares must not change together."""
+    if not keys:
+        return value
+    section = section if isinstance(section, dict) else {}
+    key = next((known for known in section if str(known).lower() == keys[0].lower()), keys[0])
+    return {**section, key: _with(section.get(key), keys[1:], value)}
+
+
+def _find(name: str, what: str, folder: str) -> Path:
+    """A file as named, else the workspace's of that name, else the one that ships with the package."""
+    if Path(name).suffix.lower() in (".yaml", ".yml", ".json") or "/" in name:
+        return Path(name)
+    known = {path.stem: path for root in (BUNDLED, Path()) for path in sorted((root / folder).glob("*.yaml"))}
+    if name not in known:
+        raise InputError(f"There is no {what} {quoted(name)} in {folder}/. {suggest(name, list(known))}")
+    return known[name]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        settings = _parse(file.read(MAX_CHARACTERS + 1), str(path))
+    if not isinstance(settings, dict):
+        raise InputError(f"{path}: expected lines of `key: value`.")
+    return settings
+
+
+def _parse(text: str, place: str) -> Any:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{place} is longer than the limit of {MAX_CHARACTERS:,} characters.")
+    # YAML 1.2, as DVC reads it: `1e-5` is a number and `no` is a word.
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = 32
+    try:
+        return yaml.load(text)
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{place}{line} is not valid YAML: {error.problem}.") from None
+    except (YAMLError, ValueError) as error:
+        raise InputError(f"{place} is not valid YAML: {error}") from None

@@ -1,0 +1,35 @@
+"""Where releases are served."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, StringConstraints
+
+from flexjudge.params.judge import ModelName
+from flexjudge.params.section import Section
+
+# The API server accepts names that KServe cannot turn into host names, so they are checked here.
+DnsName = Annotated[str, StringConstraints(pattern=r"^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$")]
+Namespace = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")]
+Quantity = Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)?(m|[KMGT]i?)?$", coerce_numbers_to_str=True)]
+
+
+class ServingParams(Section):
+    namespace: Namespace | None = None
+    """Set it to have each release applied to the cluster."""
+    context: str | None = None
+    """A kubeconfig context. The default is the current one, or the pod's own service account."""
+    name: DnsName = "flexjudge"
+    mode: Literal["knative", "standard"] = "knative"
+    """KServe's deployment mode. Only `knative` can hold traffic back from a new revision."""
+    store_uri: Annotated[str, StringConstraints(pattern=r"^(pvc|s3)://[^@?]*[^/@?]$")] | None = None
+    """The store's root as the cluster reads it, such as `pvc://CLAIM/PATH` for a folder on a volume."""
+    runtime: str = "flexjudge-vllm"
+    service_account: str = "flexjudge-server"
+    replicas: PositiveInt = 1
+    gpus: NonNegativeInt = 1
+    cpu: Quantity = "4"
+    memory: Quantity = "32Gi"
+    timeout: PositiveFloat = 1200
+    """Seconds for a revision to become ready and answer."""
+    url: ModelName | None = None
+    """Where the smoke test reaches the newest revision, if not at the address in the service's status."""

@@ -1,0 +1,1 @@
+"""The typed records that stages exchange, and how they are read and written."""

@@ -1,0 +1,25 @@
+"""What an audit found."""
+
+from flexjudge.records.base import Stored
+from flexjudge.records.decision import Decision
+from flexjudge.records.evidence import Evidence
+from flexjudge.records.lineage import Lineage
+from flexjudge.records.releases import Release, Version
+
+
+class Audit(Stored):
+    name: str
+    version: Version
+    ok: bool
+    problems: list[str]
+    champion: int | None
+    serving: str | None
+    """The InferenceService that serves this version, where a cluster is configured."""
+    releases: list[Release]
+    """The whole log, so that every override shows in every later audit."""
+    files: dict[str, str]
+    """The SHA-256 of each file of the checkpoint."""
+    # Each is None where its files failed verification.
+    lineage: Lineage | None
+    evidence: Evidence | None
+    decision: Decision | None

@@ -1,0 +1,85 @@
+"""Files that appear whole or not at all, and their digests."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import BaseModel
+
+from flexjudge.errors import InputError
+
+PARTIAL = ".partial"
+
+
+def aside(path: Path) -> Path:
+    """A fresh hidden name beside `path`, for work that is renamed when finished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file aside, and rename it into place on success."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    draft = aside(path)
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_folder(path: Path, marker: str) -> Iterator[Path]:
+    """Fill a folder aside, and rename it into place on success.
+
+    An existing folder is replaced only when it is empty or holds `marker`, which shows that we wrote it.
+    """
+    if path.exists() and not (path / marker).exists() and (path.is_file() or any(path.iterdir())):
+        raise InputError(f"{path} holds other files, which would be replaced. Name a new or empty folder.")
+    path = path.resolve()
+    draft, old = aside(path), aside(path)
+    draft.mkdir()
+    try:
+        yield draft
+        if path.exists():
+            path.rename(old)
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(old, ignore_errors=True)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in any failure to read it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def write_rows(path: Path, rows: Iterable[BaseModel]) -> int:
+    """Write JSON Lines with the fields that each row was given, and count them."""
+    count = 0
+    with writing(path) as file:
+        for row in rows:
+            file.write(row.model_dump_json(exclude_unset=True).encode() + b"\n")
+            count += 1
+    return count
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()

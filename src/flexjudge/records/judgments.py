@@ -1,0 +1,83 @@
+"""Judgments: one row for each reply of a judge."""
+
+import math
+from string import ascii_lowercase
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, NonNegativeInt, model_validator
+
+from flexjudge.records.base import quoted
+from flexjudge.records.cells import Folded, Name, Row, Text, fold
+from flexjudge.records.items import Order
+
+Task = Literal["pair", "score", "ranking", "probe"]
+
+PAIR_OUTCOMES = ("a", "b", "tie", "both_good", "both_bad")
+
+
+def _outcome(cell: Any) -> str | float:
+    if isinstance(cell, bool) or not isinstance(cell, str | int | float):
+        raise ValueError(f"{quoted(cell)} is neither a word nor a number.")
+    if cell in PAIR_OUTCOMES:
+        return cell
+    try:
+        number = float(cell)
+    except ValueError:
+        return str(fold(cell))
+    if not math.isfinite(number):
+        raise ValueError(f"{cell} is not a finite number. Write null for an unreadable reply.")
+    return number
+
+
+Outcome = Annotated[str | float, BeforeValidator(_outcome)]
+
+
+class Judgment(Row):
+    """`label` and `verdict` refer to the item's own order, whichever `order` was shown."""
+
+    suite: Name
+    item: Name
+    slice: Name | None = None
+    cluster: Name | None = None
+    label: Outcome
+    order: Annotated[Order, Folded] = "ab"
+    sample: NonNegativeInt = 0
+    verdict: Outcome | None = None
+    """None when the reply was unreadable."""
+    reply: Text | None = None
+    cut_off: bool = False
+    probe: bool = False
+    """True for a multiple-choice probe, whose label and verdict are option letters."""
+    protocol: Name | None = None
+    """Names the prompt, parser, decoding and media settings. The gate compares only equal protocols."""
+
+    @property
+    def task(self) -> Task:
+        if self.probe:
+            return "probe"
+        if isinstance(self.label, float):
+            return "score"
+        return "pair" if self.label in PAIR_OUTCOMES else "ranking"
+
+    @model_validator(mode="after")
+    def _outcomes_fit_the_task(self) -> Self:
+        if not self.allows(self.label):
+            kinds = "a letter" if self.probe else f"one of {', '.join(PAIR_OUTCOMES)}, a number, or a ranking like cab"
+            raise ValueError(f"label {quoted(self.label)} is not {kinds}.")
+        if self.verdict is not None and not self.allows(self.verdict):
+            raise ValueError(
+                f"verdict {quoted(self.verdict)} is no possible answer for label {quoted(self.label)}. "
+                "Write null for an unreadable reply."
+            )
+        return self
+
+    def allows(self, outcome: str | float) -> bool:
+        """Whether `outcome` is a possible answer to this item."""
+        task = self.task
+        if isinstance(outcome, float) or task == "score":
+            return isinstance(outcome, float) and task == "score"
+        if task == "pair":
+            return outcome in PAIR_OUTCOMES
+        if task == "probe":
+            return len(outcome) == 1 and outcome in ascii_lowercase
+        return len(outcome) > 1 and "".join(sorted(outcome)) == ascii_lowercase[: len(str(self.label))]

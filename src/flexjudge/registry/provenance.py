@@ -1,0 +1,129 @@
+"""An audit as others read it: a chain from serving back to the prompts, and an in-toto statement."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from flexjudge.records.audit import Audit
+from flexjudge.records.decision import Decision, figure
+from flexjudge.records.evidence import Evidence
+from flexjudge.records.lineage import DataSet, Environment, Lineage, ModelOrigin
+from flexjudge.records.releases import Release
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    parts: list["Link"] = field(default_factory=list)
+
+
+def chain(audit: Audit) -> list[Link]:
+    version = audit.version
+    role = "the champion" if audit.champion == version.number else "not the champion"
+    links = [
+        Link(f"serving: {role}" + (f", at the InferenceService {audit.serving}" if audit.serving else "")),
+        Link(
+            "releases" if audit.releases else "releases: none", [Link(release_line(entry)) for entry in audit.releases]
+        ),
+        Link(f"checkpoint: {version.weights}", [Link(version.source), Link(f"MLflow run {version.run_id}")]),
+    ]
+    if audit.decision and audit.evidence:
+        links.append(_gate(audit.decision, audit.evidence))
+    return links + (_training(audit.lineage) if audit.lineage else [])
+
+
+def release_line(entry: Release) -> str:
+    target = f"v{entry.champion.version}" if entry.champion else "no version"
+    line = f"{entry.number}. {entry.time:%Y-%m-%d %H:%M} UTC, {entry.actor}: {entry.action} to {target}"
+    line += f", as a {entry.canary}% canary" if entry.canary else ""
+    if entry.overrides:
+        return f"{line}. OVERRIDE, because: {entry.reason}. The gate said: {entry.overrides}"
+    return f"{line}. {entry.reason}" if entry.reason else line
+
+
+def statement(audit: Audit, lineage: Lineage) -> dict[str, Any]:
+    """An unsigned in-toto v1 statement with a SLSA provenance predicate."""
+    where, version = lineage.train.environment, audit.version
+    models = {"base": lineage.train.base} | ({"teacher": lineage.distill.teacher} if lineage.distill else {})
+    dependencies = [
+        *({"name": data.name, "digest": {"sha256": data.sha256 or data.content}} for data in lineage.data_sets),
+        *(_descriptor(role, model) for role, model in models.items()),
+        *([{"name": "workspace", "digest": {"gitCommit": where.git_commit}}] if where.git_commit else []),
+    ]
+    history = [entry.model_dump(mode="json") for entry in audit.releases]
+    return {
+        "_type": "https://in-toto.io/Statement/v1",
+        "subject": [{"name": name, "digest": {"sha256": digest}} for name, digest in audit.files.items()],
+        "predicateType": "https://slsa.dev/provenance/v1",
+        "predicate": {
+            "buildDefinition": {
+                "buildType": "urn:flexjudge:retrain:v1",
+                "externalParameters": lineage.params,
+                "internalParameters": where.model_dump(),
+                "resolvedDependencies": dependencies,
+            },
+            "runDetails": {
+                "builder": {"id": "urn:flexjudge", "version": where.packages},
+                "metadata": {"invocationId": lineage.kfp_run or version.run_id},
+                "byproducts": [
+                    {
+                        "name": "decision",
+                        "digest": {"flexjudgeBundle": version.decision},
+                        "annotations": {"decision": version.outcome, "releases": history},
+                    }
+                ],
+            },
+        },
+    }
+
+
+def _descriptor(role: str, model: ModelOrigin) -> dict[str, Any]:
+    identity = {"digest": {"flexjudgeBundle": model.weights}} if model.weights else {"uri": f"urn:flexjudge:{role}"}
+    return {"name": role, **identity, "annotations": {"model": model.name, "revision": model.revision}}
+
+
+def _gate(decision: Decision, evidence: Evidence) -> Link:
+    champion = f"v{decision.champion.version}" if decision.champion else "none"
+    scores = [
+        Link(
+            f"{line.suite}, {line.method}: "
+            + ", ".join(f"{who} {figure(v, line.metric)}" for who, v in line.values.items())
+        )
+        for line in decision.scores
+    ]
+    facts = Link(f"policy {decision.policy[:12]}, protocol {evidence.protocol[:12]}, champion then: {champion}")
+    suites = Link("suites", [_data(suite.data) for suite in evidence.suites])
+    return Link(f"gate: {decision.summary}", [facts, *scores, *(Link(c.sentence) for c in decision.failures), suites])
+
+
+def _training(lineage: Lineage) -> list[Link]:
+    train, curate, distill = lineage.train, lineage.curate, lineage.distill
+    run = [Link(f"KFP run {lineage.kfp_run}")] if lineage.kfp_run else []
+    dropped = [Link(f"dropped {count:,}: {reason}") for reason, count in curate.dropped.items()]
+    source = (
+        [_model("teacher", distill.teacher), _data(distill.prompts)] if distill else [Link("the user's own traces")]
+    )
+    return [
+        Link(f"train: {len(train.losses)} steps", [_model("base", train.base), *_environment(train.environment), *run]),
+        Link("curate", [_data(curate.rows), *dropped]),
+        Link("distill", [_data(curate.traces), *source]),
+    ]
+
+
+def _data(data: DataSet) -> Link:
+    digests = {"SHA-256": data.sha256, "DVC md5": data.dvc_md5, "content": data.content}
+    return Link(f"{data.name}: {data.rows:,} from {data.source}", [Link(f"{k} {d}") for k, d in digests.items() if d])
+
+
+def _model(role: str, model: ModelOrigin) -> Link:
+    facts = {"revision": model.revision, "weights": model.weights}
+    return Link(f"{role}: {model.name}", [Link(f"{name} {value}") for name, value in facts.items() if value])
+
+
+def _environment(where: Environment) -> list[Link]:
+    commit = f"git commit {where.git_commit}{', with uncommitted changes' if where.git_dirty else ''}"
+    packages = ", ".join(f"{name} {version}" for name, version in {"python": where.python, **where.packages}.items())
+    return [
+        Link(commit if where.git_commit else "no git commit"),
+        Link(f"image {where.image or 'none'}"),
+        Link(packages),
+    ]

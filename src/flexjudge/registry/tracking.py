@@ -1,0 +1,74 @@
+"""The connection to MLflow: a server where MLFLOW_TRACKING_URI is set, otherwise a SQLite file."""
+
+import fcntl
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
+
+from flexjudge.errors import ServiceError
+from flexjudge.store.locations import home
+
+# MLflow's own defaults retry a dead server for about four minutes.
+_PATIENCE = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+
+
+class Tracking:
+    def __init__(self) -> None:
+        for name, value in _PATIENCE.items():
+            os.environ.setdefault(name, value)
+        from mlflow import MlflowClient
+
+        logging.getLogger("mlflow").setLevel(logging.WARNING)
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(home() / 'mlflow.db'))}"
+        self.is_server = self.uri.startswith(("http://", "https://"))
+        with self._errors(), _one_at_a_time(not self.is_server):
+            self._client = MlflowClient(self.uri, registry_uri=self.uri)
+            self._client.search_registered_models(max_results=1)
+
+    @contextmanager
+    def client(self) -> Iterator[Any]:
+        with self._errors():
+            yield self._client
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            yield
+        except MlflowException as error:
+            message = re.sub(r"(?<=://)[^/\s]*@", "", f"MLflow at {self.uri} failed: {error.message}")
+            raise ServiceError(message[:600]) from None
+
+
+@contextmanager
+def unless(*codes: str) -> Iterator[None]:
+    """Ignore these MLflow errors alone. Any other must never be taken for "there is none"."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in codes:
+            raise
+
+
+@contextmanager
+def _one_at_a_time(needed: bool) -> Iterator[None]:
+    """Two processes that both find a new database would both create its tables."""
+    if not needed:
+        yield
+        return
+    with (home() / "mlflow.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,1 @@
+"""From judgments to numbers. Shared by `score`, evaluation and the gate."""

@@ -1,0 +1,79 @@
+"""Calls to the Kubernetes API server."""
+
+import json
+import os
+from typing import Any
+
+from kubernetes import client, config
+from urllib3.exceptions import HTTPError
+
+from flexjudge.errors import InputError, ServiceError
+
+TIMEOUT = (4, 8)
+
+
+class ConflictError(ServiceError):
+    """The object changed after it was read."""
+
+
+class Cluster:
+    def __init__(self, context: str | None) -> None:
+        settings = client.Configuration()
+        try:
+            if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ:
+                config.load_incluster_config(client_configuration=settings)
+            else:
+                config.load_kube_config(os.environ.get("KUBECONFIG"), context, settings, persist_config=False)
+        except config.ConfigException as error:
+            raise InputError(f"No Kubernetes cluster is configured: {error}") from None
+        settings.retries = 1
+        self._api = client.ApiClient(settings)
+
+    def get(self, path: str) -> dict[str, Any] | None:
+        return self._call("GET", path, missing_ok=True)
+
+    def apply(self, path: str, resource: dict[str, Any], dry_run: bool = False) -> dict[str, Any]:
+        """Server-side apply. Without strict validation, a misspelt field would be dropped silently."""
+        query = {"fieldManager": "flexjudge", "force": "true", "fieldValidation": "Strict"}
+        query |= {"dryRun": "All"} if dry_run else {}
+        return self._call("PATCH", path, resource, query, "application/apply-patch+yaml") or {}
+
+    def create(self, path: str, resource: dict[str, Any]) -> dict[str, Any]:
+        return self._call("POST", path, resource) or {}
+
+    def delete(self, path: str) -> None:
+        self._call("DELETE", path, missing_ok=True)
+
+    def _call(
+        self,
+        method: str,
+        path: str,
+        body: dict[str, Any] | None = None,
+        query: dict[str, str] | None = None,
+        content_type: str = "application/json",
+        missing_ok: bool = False,
+    ) -> dict[str, Any] | None:
+        place = f"Kubernetes at {self._api.configuration.host}"
+        try:
+            answer: dict[str, Any] = self._api.call_api(
+                path,
+                method,
+                query_params=list((query or {}).items()),
+                header_params={"Content-Type": content_type, "Accept": "application/json"},
+                body=body,
+                response_type="object",
+                auth_settings=["BearerToken"],
+                _return_http_data_only=True,
+                _request_timeout=TIMEOUT,
+            )
+        except client.ApiException as error:
+            if error.status == 404 and missing_ok:
+                return None
+            is_json = "json" in (error.headers or {}).get("Content-Type", "")
+            cause = json.loads(error.body).get("message") if is_json else error.reason
+            raise (ConflictError if error.status == 409 else ServiceError)(
+                f"{place} refused {method} {path}: {cause}"
+            ) from None
+        except HTTPError as error:
+            raise ServiceError(f"{place} could not be reached: {error}") from None
+        return answer

@@ -1,0 +1,106 @@
+"""Bring the InferenceService into line with a release. Safe to repeat."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from flexjudge import progress
+from flexjudge.errors import ServiceError
+from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.serving import ServingParams
+from flexjudge.records.items import Item
+from flexjudge.serving import kserve, served_name
+from flexjudge.serving.cluster import Cluster, ConflictError
+from flexjudge.serving.smoke import smoke_failure
+
+
+class RolloutError(ServiceError):
+    """The new revision did not become ready, or did not judge."""
+
+
+class SupersededError(Exception):
+    """A later release exists, and its promoter owns the service now."""
+
+
+@dataclass(frozen=True)
+class Target:
+    version: int
+    weights: str
+    uri: str
+    settings: JudgeSettings
+    known_pair: Item
+
+
+class Service:
+    def __init__(self, params: ServingParams) -> None:
+        self._params, self._cluster = params, Cluster(params.context)
+        self.name = f"{params.namespace}/{params.name}"
+        self._path = f"/apis/serving.kserve.io/v1beta1/namespaces/{params.namespace}/inferenceservices/{params.name}"
+
+    def serves(self) -> str | None:
+        """The storage URI in the live spec."""
+        return kserve.storage_uri(self._cluster.get(self._path))
+
+    def rehearse(self, target: Target, share: int | None) -> None:
+        """Have the API server check the manifest and our permissions, without changing anything."""
+        self._cluster.apply(self._path, self._manifest(target, share), dry_run=True)
+
+    def remove(self) -> None:
+        self._cluster.delete(self._path)
+
+    def roll_out(self, target: Target, share: int | None, is_current: Callable[[], bool]) -> None:
+        """A new revision gets no traffic until it has passed the smoke test.
+
+        That holds for a rollback too: Knative would otherwise send everything to the last ready revision, the bad one.
+        """
+        live = self._cluster.get(self._path)
+        untested = live and (
+            kserve.storage_uri(live) != target.uri or live["spec"]["predictor"].get("canaryTrafficPercent") == 0
+        )
+        for step in [0, share] if untested and self._params.mode == "knative" else [share]:
+            progress.note(
+                f"serving v{target.version} at {self.name} with {100 if step is None else step}% of the traffic"
+            )
+            stale = self._write(self._manifest(target, step), is_current)
+            self._await(target, stale, is_current)
+
+    def _manifest(self, target: Target, share: int | None) -> kserve.Resource:
+        return kserve.inference_service(self._params, target.version, target.weights, target.uri, share)
+
+    def _write(self, manifest: kserve.Resource, is_current: Callable[[], bool]) -> int | None:
+        """Returns the status's counter at the time of the write, where that write starts a new revision."""
+        for _ in range(20):
+            live = self._cluster.get(self._path)
+            # Checked between the read and the conditional write, so an older release never overwrites a newer one.
+            if not is_current():
+                raise SupersededError
+            lock = {"resourceVersion": live["metadata"]["resourceVersion"]} if live else {}
+            with suppress(ConflictError):
+                written = self._cluster.apply(self._path, manifest | {"metadata": manifest["metadata"] | lock})
+                return kserve.observed(written) if kserve.storage_uri(live) != kserve.storage_uri(manifest) else None
+        raise ServiceError(f"The InferenceService {self.name} keeps changing. Run the command again.")
+
+    def _await(self, target: Target, stale: int | None, is_current: Callable[[], bool]) -> None:
+        deadline, pause = time.monotonic() + self._params.timeout, 0.1
+        while is_current():
+            live = self._cluster.get(self._path)
+            if live is None:
+                raise RolloutError(f"The InferenceService {self.name} was deleted.")
+            fresh, url = kserve.observed(live) != stale, self._params.url or kserve.address(live)
+            waiting = f"it is not ready ({kserve.trouble(live)})"
+            if fresh and kserve.is_ready(live) and url:
+                try:
+                    failure = smoke_failure(f"{url}#{served_name(target.weights)}", target.settings, target.known_pair)
+                except ServiceError as error:
+                    # Routes lag behind readiness, and the revision before does not know the new name.
+                    waiting = str(error)
+                else:
+                    if failure is None:
+                        return
+                    raise RolloutError(f"v{target.version} failed its smoke test: {failure}.")
+            if time.monotonic() > deadline or (fresh and kserve.has_failed(live)):
+                raise RolloutError(f"v{target.version} did not start serving at {self.name}: {waiting}.")
+            time.sleep(pause)
+            pause = min(5, pause * 1.5)
+        raise SupersededError

@@ -1,0 +1,35 @@
+"""Where checkpoints, evidence and the release log are kept: a folder, or an S3 bucket."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+CHUNK_BYTES = 1 << 20
+
+
+class Store(Protocol):
+    """Objects under `/`-separated keys. Each appears whole or not at all."""
+
+    def uri(self, key: str) -> str: ...
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        """The size of every object under a folder, by its name within that folder."""
+
+    def chunks(self, key: str) -> Iterator[bytes]:
+        """An object's bytes, piece by piece. Raises FileNotFoundError where there is none."""
+
+    def write(self, key: str, data: bytes) -> None: ...
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write only if the key is absent. Of several callers, exactly one gets True."""
+
+    def upload(self, key: str, path: Path) -> None: ...
+
+    def delete(self, key: str) -> None: ...
+
+    def path(self, key: str) -> Path | None:
+        """Where the key is on this machine, if it is."""
+
+
+def read(store: Store, key: str) -> bytes:
+    return b"".join(store.chunks(key))

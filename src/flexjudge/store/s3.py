@@ -1,0 +1,96 @@
+"""A store in an S3 bucket. Credentials and the endpoint come from the usual AWS settings."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import boto3
+from boto3.exceptions import Boto3Error
+from boto3.s3.transfer import TransferConfig
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from flexjudge.errors import ServiceError
+from flexjudge.store import CHUNK_BYTES
+
+# Parts are read from disk as they are sent, so memory does not grow with the file.
+_TRANSFER = TransferConfig(multipart_threshold=64 << 20, multipart_chunksize=64 << 20, max_concurrency=4)
+
+
+class S3Store:
+    def __init__(self, location: str) -> None:
+        self._location = location.rstrip("/")
+        self._bucket, _, prefix = self._location.removeprefix("s3://").partition("/")
+        self._prefix = f"{prefix}/" if prefix else ""
+        with self._errors():
+            # An impatient first call reports a service that is down within seconds. Transfers may then take their time.
+            _client(timeout=8, attempts=2).head_bucket(Bucket=self._bucket)
+            self._client = _client(timeout=60, attempts=4)
+
+    def uri(self, key: str) -> str:
+        return f"{self._location}/{key}"
+
+    def path(self, key: str) -> None:
+        return None
+
+    def sizes(self, prefix: str) -> dict[str, int]:
+        folder = f"{self._prefix}{prefix}/"
+        with self._errors():
+            pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=folder)
+            listed = (entry for page in pages for entry in page.get("Contents", []))
+            return {e["Key"].removeprefix(folder): e["Size"] for e in listed if not e["Key"].endswith("/")}
+
+    def chunks(self, key: str) -> Iterator[bytes]:
+        with self._errors():
+            try:
+                body = self._client.get_object(**self._at(key))["Body"]
+            except self._client.exceptions.NoSuchKey:
+                raise FileNotFoundError(self.uri(key)) from None
+            with body:
+                yield from body.iter_chunks(CHUNK_BYTES)
+
+    def write(self, key: str, data: bytes) -> None:
+        with self._errors():
+            self._client.put_object(**self._at(key), Body=data)
+
+    def create(self, key: str, data: bytes) -> bool:
+        writer = uuid.uuid4().hex
+        with self._errors():
+            try:
+                self._client.put_object(**self._at(key), Body=data, IfNoneMatch="*", Metadata={"writer": writer})
+            except ClientError as error:
+                if error.response["Error"]["Code"] not in ("PreconditionFailed", "ConditionalRequestConflict"):
+                    raise
+                # A retry after a lost response collides with our own first attempt.
+                found = self._client.head_object(**self._at(key))["Metadata"]
+                return writer in found.values()
+        return True
+
+    def upload(self, key: str, path: Path) -> None:
+        with self._errors():
+            self._client.upload_file(str(path), self._bucket, self._prefix + key, Config=_TRANSFER)
+
+    def delete(self, key: str) -> None:
+        with self._errors():
+            self._client.delete_object(**self._at(key))
+
+    def _at(self, key: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": self._prefix + key}
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (Boto3Error, BotoCoreError, ClientError) as error:
+            raise ServiceError(f"The S3 store {self._location} failed: {error}") from None
+
+
+def _client(timeout: int, attempts: int) -> Any:
+    config = Config(
+        connect_timeout=4, read_timeout=timeout, retries={"mode": "standard", "total_max_attempts": attempts}
+    )
+    # MLflow reads the same objects, and prefers its own variable.
+    return boto3.client("s3", endpoint_url=os.environ.get("MLFLOW_S3_ENDPOINT_URL") or None, config=config)

@@ -1,0 +1,1 @@
+"""Generated items, whose right answers hold by construction."""

@@ -1,0 +1,1 @@
+"""Fine-tune the base on text-only rows, and export the result."""

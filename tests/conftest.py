@@ -1,0 +1,92 @@
+import fcntl
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# No test may reach the developer's own services, or look for credentials on the network.
+for name in list(os.environ):
+    if name.startswith(("AWS_", "MLFLOW_", "KUBE", "KF_", "FLEXJUDGE_")) and not name.startswith("FLEXJUDGE_TEST_"):
+        del os.environ[name]
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test-secret",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "KUBECONFIG": os.devnull,
+    "OMP_NUM_THREADS": "1",
+}
+
+import flexjudge  # noqa: E402, F401  (turns telemetry off)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=60,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+pytest_plugins = ["tests.support.services"]
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    """Every test runs in an empty folder, with its own state."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not os.environ.get("FLEXJUDGE_TEST_DATA"):
+        pytest.skip("FLEXJUDGE_TEST_DATA does not name the folder of third-party test files")
+    return Path(os.environ["FLEXJUDGE_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def build_once(tmp_path_factory):
+    """Build a folder once for all of pytest's workers."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def once(name, build):
+        with (root / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (root / name).exists():
+                (root / f"{name}.draft").mkdir(exist_ok=True)
+                build(root / f"{name}.draft")
+                (root / f"{name}.draft").rename(root / name)
+        return root / name
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def tiny(build_once):
+    """A tiny SmolVLM that really tells red from blue, with data and a profile for it."""
+    from tests.support.tiny import build
+
+    return build_once("tiny", build)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI a skip is a failure, unless the test needs a GPU or CI was told that it has no third-party files."""
+    report = yield
+    excused = item.get_closest_marker("gpu") or (
+        os.environ.get("FLEXJUDGE_TEST_DATA") == "" and "shared_data" in item.fixturenames
+    )
+    if report.skipped and os.environ.get("FLEXJUDGE_TEST_NO_SKIPS") and not excused:
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture
+def factory(monkeypatch):
+    from tests.support.judges import Factory
+
+    return Factory(monkeypatch)

@@ -1,0 +1,119 @@
+"""A stand-in for KServe's controller in Knative mode, and for the model servers behind it.
+
+It writes the status through the real API server, whose schema checks it strictly. Like KServe, it reports the
+generation of the Knative Service, which is not that of the InferenceService.
+"""
+
+import json
+import threading
+from contextlib import contextmanager
+
+from flexjudge.errors import ServiceError
+from flexjudge.judge.verdicts import write_reply
+from flexjudge.serving import served_name
+from flexjudge.serving.cluster import Cluster
+from flexjudge.serving.smoke import known_pair
+from tests.support.endpoint import completion, http_server, text_of
+
+
+class Controller:
+    def __init__(self, name, url):
+        self.never_ready, self.misjudging = set(), set()
+        """Versions, such as "v2"."""
+        self.traffic = {}
+        """The percentage for each version now."""
+        self.history = []
+        self._cluster, self._url, self._name = Cluster(None), url, name
+        self._path = f"/apis/serving.kserve.io/v1beta1/namespaces/default/inferenceservices/{name}"
+        self._seen = self._ready = self._rolled_out = self._created = None
+        self._generation, self._revisions, self._pair = 100, 0, known_pair(sees=False)
+
+    def live(self):
+        return self._cluster.get(self._path)
+
+    def reconcile(self):
+        live = self.live()
+        if live is None:
+            self._seen = self._ready = self._rolled_out = self._created = None
+            self.traffic = {}
+        if live is None or live["spec"] == self._seen:
+            return
+        predictor, version = live["spec"]["predictor"], live["metadata"]["labels"]["app.kubernetes.io/version"]
+        if self._seen is None or predictor["model"] != self._seen["predictor"]["model"]:
+            self._revisions += 1
+            weights = predictor["model"]["args"][0].removeprefix("--weights=")
+            self._created = f"revision-{self._revisions}", version, weights
+            self._route(predictor)
+            self._ready = self._ready if version in self.never_ready else self._created
+        targets = self._route(predictor)
+        self._generation += 1
+        ready = {"type": "Ready", "status": str(self._ready == self._created), "message": "the pod is pending"}
+        revisions = {"latestCreatedRevision": self._created[0], "latestReadyRevision": (self._ready or [""])[0]}
+        status = {
+            "observedGeneration": self._generation,
+            "conditions": [ready],
+            "components": {"predictor": revisions | {"traffic": targets}},
+        }
+        body = {
+            "apiVersion": live["apiVersion"],
+            "kind": live["kind"],
+            "metadata": {"name": self._name},
+            "status": status,
+        }
+        self._cluster.apply(f"{self._path}/status", body)
+        self._seen = live["spec"]
+
+    def _route(self, predictor):
+        """The share goes to the latest *ready* revision, and the rest to the last one that had all traffic."""
+        if not self._ready:
+            return []
+        share = predictor.get("canaryTrafficPercent", 100) if self._rolled_out else 100
+        targets = [
+            {
+                "latestRevision": True,
+                "revisionName": self._ready[0],
+                "percent": share,
+                "tag": "latest",
+                "url": self._url,
+            }
+        ]
+        traffic = {self._ready[1]: share}
+        if share == 100:
+            self._rolled_out = self._ready
+        else:
+            targets.append({"latestRevision": False, "revisionName": self._rolled_out[0], "percent": 100 - share})
+            traffic[self._rolled_out[1]] = traffic.get(self._rolled_out[1], 0) + 100 - share
+        self.traffic = {version: percent for version, percent in traffic.items() if percent}
+        self.history.append(self.traffic)
+        return targets
+
+    def answer(self, body):
+        request = json.loads(body)
+        if not self._ready or request["model"] != served_name(self._ready[2]):
+            return 404, {"error": {"message": "no such model"}}
+        right = getattr(self._pair, f"response_{self._pair.label}")
+        first = (f"\nA: {right}\n" in text_of(request)) != (self._ready[1] in self.misjudging)
+        return completion(write_reply("Stand-in.", "A" if first else "B"))
+
+
+@contextmanager
+def controlling(name):
+    stop, errors = threading.Event(), []
+    with http_server(lambda _, body: controller.answer(body)) as url:
+        controller = Controller(name, url)
+
+        def loop():
+            while not stop.wait(0.03):
+                try:
+                    controller.reconcile()
+                except ServiceError as error:
+                    errors.append(error) if "not found" not in str(error) else None
+
+        thread = threading.Thread(target=loop)
+        thread.start()
+        try:
+            yield controller
+        finally:
+            stop.set()
+            thread.join()
+    assert not errors

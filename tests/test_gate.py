@@ -1,0 +1,192 @@
+"""The gate on bare judgments files."""
+
+from pathlib import Path
+from random import Random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.gate_error_rates import gate_in_a_pipeline
+from benchmarks.simulation import CHANGES, Trial
+from tests.support.judgments import failures, gate, judged, vl_rewardbench
+
+
+def scored(noise, count=300, seed=0):
+    labels, rng = np.random.default_rng(9).uniform(1, 5, count), np.random.default_rng(seed)
+    return [
+        {"suite": "s", "item": n, "label": label, "verdict": label + rng.normal(0, noise)}
+        for n, label in enumerate(labels)
+    ]
+
+
+def test_an_equal_judge_passes_and_a_better_one_too():
+    assert gate(judged(), judged())["decision"] == "pass"
+    assert gate(judged(), judged(wrong=range(80)))["decision"] == "pass"
+
+
+def test_a_worse_judge_regresses():
+    check = failures(gate(judged(wrong=range(40)), judged(), code=3))["s against reference"]
+    assert check["difference"] == -0.1 and check["lower"] < -0.1 < check["upper"] < 0
+
+
+def test_a_collapsed_slice_blocks_although_the_overall_score_rose():
+    def part(n):
+        return "small" if n < 100 else "large"
+
+    decision = gate(judged(1000, range(30), slice=part), judged(1000, range(100, 200), slice=part), code=3)
+    assert list(failures(decision)) == ["s/small against reference"]
+
+
+def test_a_gain_on_text_does_not_make_up_for_a_loss_on_images():
+    candidate = judged(suite="text") + judged(wrong=range(40), suite="images")
+    reference = judged(wrong=range(200), suite="text") + judged(suite="images")
+    assert list(failures(gate(candidate, reference, code=3))) == ["images against reference"]
+
+
+def test_an_inconclusive_result_says_how_many_more_items_settle_it():
+    def noisy(count, offset):
+        return judged(count, {n for n in range(count) if n % 10 == offset})
+
+    more = failures(gate(noisy(200, 0), noisy(200, 1), code=4))["s against reference"]["more_items"]
+    assert gate(noisy(200 + more // 2, 0), noisy(200 + more // 2, 1))["decision"] == "inconclusive"
+    assert gate(noisy(220 + more, 0), noisy(220 + more, 1))["decision"] == "pass"
+
+
+def test_items_that_share_an_image_count_as_one():
+    assert gate(judged(cluster=lambda n: n // 2), judged())["decision"] == "pass"
+    assert gate(judged(cluster=lambda n: n // 16), judged())["decision"] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("candidate", "reference", "reason"),
+    [
+        (judged(), judged() + judged(suite="t"), "candidate has no judgments"),
+        (judged() + judged(suite="t"), judged(), "reference has no judgments"),
+        (judged(399), judged(), 'the candidate lacks 1 of the items, such as "i399"'),
+        (judged(), judged(399), "reference lacks 1"),
+        (judged(), judged(slice="x"), "the slice differs"),
+        (judged(label="a", verdict="a"), judged(), "the label differs on 200"),
+        (judged(protocol="new"), judged(protocol="old"), "another protocol"),
+        (judged(protocol="new"), judged(), "another protocol"),
+        (judged(5), judged(5), "too few"),
+        (judged(5), judged(5, wrong=range(5)), "too few"),
+        (judged(40), judged(40), "not ruled out"),
+        ([row | {"verdict": 3} for row in scored(1)], scored(1), "undefined"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_gate_fails_closed(candidate, reference, reason):
+    assert any(reason in check["reason"] for check in failures(gate(candidate, reference, code=4)).values())
+
+
+def test_empty_files_and_nan_are_bad_input():
+    assert "has no rows" in gate([], judged(), code=2)["error"]
+    assert "has no rows" in gate(judged(), [], code=2)["error"]
+    assert "not a finite number" in gate(judged(verdict=float("nan")), judged(), code=2)["error"]
+
+
+@pytest.mark.parametrize(
+    ("change", "check"),
+    [
+        (lambda n, row: {"verdict": None} if n % 5 == 0 else {}, "s unreadable replies"),
+        (lambda n, row: {"cut_off": n % 5 == 0}, "s cut-off replies"),
+        (lambda n, row: {"verdict": "tie"} if n % 3 else {}, "s ties"),
+        (lambda n, row: {"verdict": row["order"][0]} if n // 2 % 3 else {}, "s order consistency"),
+        (lambda n, row: {"verdict": row["order"][0]}, "s verdicts for one position"),
+    ],
+)
+def test_an_unhealthy_judge_is_blocked_even_against_itself(change, check):
+    rows = [row | change(n, row) for n, row in enumerate(judged())]
+    assert check in failures(gate(rows, rows, code=3))
+
+
+def test_one_order_is_enough_where_the_right_answer_is_spread_over_both_positions():
+    assert gate(judged(orders=["ab"]), judged(orders=["ab"]))["decision"] == "pass"
+
+
+def test_a_judge_that_always_says_first_is_blocked(shared_data):
+    real = vl_rewardbench(shared_data, "base_judge")
+    first = [row | {"verdict": "a"} for row in real]
+    assert "shown first in 98%" in failures(gate(first, real, code=4))["vl-rewardbench position"]["reason"]
+    both = first + [row | {"order": "ba", "verdict": "b"} for row in real]
+    for reference in (real, real + [row | {"order": "ba"} for row in real], both):
+        assert "vl-rewardbench order consistency" in failures(gate(both, reference, code=3))
+
+
+@pytest.mark.parametrize("metric", ["pearson", "spearman", "absolute_error"])
+def test_scores_are_gated_by_correlation_or_distance(metric):
+    policy = {"suites": {"s": {"metric": metric, "margin": 0.1}}}
+    assert gate(scored(0.4, seed=1), scored(0.4), policy=policy)["decision"] == "pass"
+    assert gate(scored(1.5, seed=1), scored(0.4), policy=policy)["decision"] == "regressed"
+    assert gate(scored(0.4, seed=1), scored(1.5), policy=policy)["decision"] == "pass"
+
+
+def test_rankings_are_gated_by_distance_where_lower_is_better():
+    exact = judged(orders=["ab"], label="CDAB", verdict="cdab")
+    loose = judged(orders=["ab"], label="CDAB", verdict=lambda n: "dcab" if n % 2 else "cdab")
+    assert gate(exact, loose)["decision"] == "pass"
+    assert failures(gate(loose, exact, code=3))["s against reference"]["candidate"] == 0.25
+
+
+def test_margins_apply_by_suite_and_slice_and_the_policy_is_named_in_the_decision():
+    def part(n):
+        return "x" if n < 200 else "y"
+
+    files = judged(2000, range(16), slice=part), judged(2000, slice=part)
+    strict = gate(*files, code=3)
+    lenient = gate(*files, policy={"suites": {"s": {"slices": {"x": {"margin": 0.15}}}}}, code=0)
+    assert strict["policy"] != lenient["policy"]
+    assert list(failures(gate(*files, policy={"margin": 0.2, "suites": {"s": {"slices": {"z": {}}}}}, code=4))) == [
+        "s/z"
+    ]
+    assert "margin 3 is not valid" in gate(*files, policy={"margin": 3}, code=2)["error"]
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 10**6), st.booleans())
+def test_neither_row_order_nor_item_names_change_a_decision(seed, numeric):
+    rng = Random(seed)
+    if numeric:
+        files = [scored(noise, 60, seed + n) for n, noise in enumerate((rng.uniform(0.3, 1), 0.5))]
+    else:
+        files = [
+            judged(120, set(rng.sample(range(120), rng.randrange(20))), slice=lambda n: "xy"[n // 60]) for _ in range(2)
+        ]
+    files = [[row | {"cluster": int(str(row["item"]).lstrip("i")) // 2} for row in rows] for rows in files]
+    names = {name: f"{rng.random()}" for row in files[0] for name in (row["item"], ("cluster", row["cluster"]))}
+    renamed = [
+        [row | {"item": names[row["item"]], "cluster": names["cluster", row["cluster"]]} for row in rows]
+        for rows in files
+    ]
+
+    def essence(candidate, reference):
+        return [(c["name"], c["status"], c["lower"], c["more_items"]) for c in gate(candidate, reference)["checks"]]
+
+    assert essence(*files) == essence(*(rng.sample(rows, len(rows)) for rows in files)) == essence(*renamed)
+
+
+def test_simulated_equal_models_pass_and_worse_ones_do_not():
+    passed = {
+        name: sum(gate_in_a_pipeline(Trial(seed, change))[0] for seed in range(40)) for name, change in CHANGES.items()
+    }
+    assert passed.pop("equal") >= 37 and max(passed.values()) <= 3
+
+
+def test_the_report_shows_flipped_items_and_keeps_their_text_inert():
+    attack = "<script>alert(1)</script> | [link](http://example.invalid) @team"
+    gate(
+        judged(wrong=range(40), suite=attack, reply=attack + " ours"),
+        judged(suite=attack, reply="theirs"),
+        "--out",
+        "r",
+        code=3,
+    )
+    page, summary = Path("r/report.html").read_text(), Path("r/summary.md").read_text()
+    assert "<script" not in page and "&lt;/script&gt;" in page and "src=" not in page
+    assert (
+        "40 worse and 0 better" in page and " ours</pre>" in page and "<pre>theirs</pre>" in page and "<circle" in page
+    )
+    assert "Blocked by a regression" in summary
+    assert not any(markup in summary for markup in ("<script>", "[link](", "@team", "http://", "> | "))

@@ -1,0 +1,124 @@
+"""The whole pipeline on a tiny real model, under KFP's local runner and under DVC."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from flexjudge.params.profile import STAGE_SECTIONS
+from tests.support.commands import ROOT, cli, read_lines, shell, write_lines
+from tests.support.tiny import TOO_HOT, install
+
+
+def reused(result):
+    return [line.split()[0] for line in result.err.splitlines() if "earlier result is reused" in line]
+
+
+def test_a_run_passes_is_promoted_and_then_blocks_an_overtrained_model(tiny, tmp_path, monkeypatch):
+    # KFP rewrites "python3" in arguments, and passes them through a shell.
+    awkward = tmp_path / "python3 équipe"
+    awkward.mkdir()
+    monkeypatch.chdir(awkward)
+    install(tiny)
+
+    first = cli("run")
+    assert "Passed all" in first.out and "Next: flexjudge promote v1" in first.out and "rule-based" in first.out
+    assert "Executing task" not in first.out + first.err
+    assert "Executing task" in next(Path(".flexjudge/logs").iterdir()).read_text()
+    assert cli("models", "--json").json["champion"] is None
+
+    again = cli("run", "--promote", "--json")
+    assert reused(again) == ["distill", "curate", "train"] and "from 0 new model calls" in again.err
+    assert (again.json["version"], again.json["new"], again.json["champion"]) == (1, False, True)
+
+    hot = cli("run", *TOO_HOT, "--promote", code=3)
+    assert reused(hot) == ["distill", "curate"]
+    assert "regressed: colors against champion v1" in hot.out and "v2 is registered as blocked" in hot.out
+    assert "did not pass the gate" in cli("promote", "v2", code=5).err
+    listed = cli("models", "--json").json
+    assert listed["champion"] == 1 and [version["outcome"] for version in listed["versions"]] == ["pass", "regressed"]
+
+    write_lines("data/train/prompts.jsonl", read_lines("data/train/prompts.jsonl")[4:])
+    changed = cli("run", "--json")
+    assert reused(changed) == [] and changed.json["version"] == 3
+
+    lineage = cli("audit", "v3", "--json").json["lineage"]
+    assert lineage["kfp_run"].isdigit() and lineage["params"]["train"]["learning_rate"] == 1e-4
+    assert lineage["distill"]["prompts"]["rows"] == 20
+
+
+def test_a_stage_that_fails_gives_its_message_and_exit_code(tiny):
+    install(tiny)
+    result = cli("run", "--set", "curate.rows=5000", code=2)
+    assert "curate.rows is 5,000" in result.err and "Traceback" not in result.err
+
+
+def test_dvc_runs_the_same_stages_and_then_nothing(tiny, embedded):
+    install(tiny)
+    shell("git", "init", "--quiet")
+    cli("init", ".")
+    env = {"DVC_SITE_CACHE_DIR": str(Path("site").absolute())}
+    assert "Next: flexjudge promote v1" in shell("dvc", "repro", env=env).out
+    assert "Running stage" not in shell("dvc", "repro", env=env).out
+    metrics = shell("dvc", "metrics", "show", "--json", env=env).json[""]["data"]["build/gate/metrics.json"]["data"]
+    assert metrics["passed"] == 1 and metrics["colors/judging/candidate/accuracy"] > 0.9
+    assert "loss" in shell("dvc", "plots", "show", "--json", env=env).out
+    traces = cli("audit", "v1", "--json").json["lineage"]["curate"]["traces"]
+    assert (
+        next(Path(".dvc/cache").rglob(traces["dvc_md5"][2:])).read_bytes()
+        == Path("build/distill/traces.jsonl").read_bytes()
+    )
+
+    shutil.copy("data/train/prompts.jsonl", "elsewhere.jsonl")
+    profile = Path("params/laptop.yaml")
+    profile.write_text(profile.read_text().replace("data/train/prompts.jsonl", "elsewhere.jsonl"))
+    assert "would not notice a change to elsewhere.jsonl" in shell("dvc", "repro", env=env, code=255).err
+
+
+def test_the_compiled_pipelines_are_current(tmp_path):
+    shell(sys.executable, "-m", "pipelines", tmp_path, cwd=ROOT)
+    committed = {path.name: path.read_text() for path in (ROOT / "pipelines/compiled").iterdir()}
+    assert committed == {path.name: path.read_text() for path in tmp_path.iterdir()}, "run `make compile`"
+    assert not any("pip install" in text for text in committed.values())
+
+
+@pytest.fixture
+def kfp_tasks():
+    return next(YAML().load_all(ROOT / "pipelines/compiled/retrain.yaml"))["root"]["dag"]["tasks"]
+
+
+def test_dvc_and_kfp_have_the_same_graph(kfp_tasks):
+    stages = YAML().load(ROOT / "dvc.yaml")["stages"]
+    outs = {
+        next(iter(out)) if isinstance(out, dict) else out: name
+        for name, stage in stages.items()
+        for out in stage["outs"]
+    }
+    dvc = {name: {outs[dep] for dep in stage["deps"] if dep in outs} for name, stage in stages.items()}
+    assert dvc == {name: set(task.get("dependentTasks", ())) for name, task in kfp_tasks.items()}
+    for name in ("distill", "curate", "train", "evaluate"):
+        assert tuple(stages[name]["params"][0]["params/${profile}.yaml"]) == STAGE_SECTIONS[name]
+        assert stages[name]["cmd"].startswith(f"flexjudge {name} ")
+
+
+def test_tasks_that_depend_on_the_champion_are_never_cached(kfp_tasks):
+    cached = {name for name, task in kfp_tasks.items() if task["cachingOptions"].get("enableCache")}
+    assert cached == {"distill", "curate", "train"}
+
+
+def test_a_wheel_runs_the_pipeline_outside_the_checkout(tiny, embedded, tmp_path):
+    shell("uv", "build", "--wheel", "--out-dir", tmp_path / "dist", ROOT)
+    shell(
+        "uv", "pip", "install", "--python", sys.executable, "--no-deps", "--target", "site", *Path("dist").glob("*.whl")
+    )
+    env = {"PYTHONPATH": str(tmp_path / "site")}
+    assert shell(sys.executable, "-c", "import flexjudge; print(flexjudge.__file__)", env=env).out.startswith(
+        str(tmp_path)
+    )
+    shell(sys.executable, "-m", "flexjudge", "init", ".", env=env)
+    assert Path("dvc.yaml").read_text() == (ROOT / "dvc.yaml").read_text()
+    install(tiny)
+    assert json.loads(shell(sys.executable, "-m", "flexjudge", "run", "--json", env=env).out)["version"] == 1

@@ -1,0 +1,122 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flexjudge.errors import InputError
+from flexjudge.records import tables
+from flexjudge.records.items import Item, Probe, read_items
+from tests.support.commands import write_lines
+
+ROWS = [
+    {"id": "1", "question": 'Why, "so"?\nSay; briefly', "response_a": "café", "response_b": "", "label": "a"},
+    {"id": "2", "question": "2+2", "response_a": "5", "response_b": "4", "label": "b"},
+]
+
+
+def as_csv(rows=ROWS, separator=",", ending="\n"):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), delimiter=separator, lineterminator=ending)
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def read(name, text, kind=Item):
+    Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return [item.model_dump() for item in read_items(Path(name), kind)]
+
+
+EVERYDAY = {
+    "plain.csv": as_csv(),
+    "bom.csv": "\ufeff" + as_csv(),
+    "crlf.csv": as_csv(ending="\r\n"),
+    "semicolons.csv": as_csv(separator=";"),
+    "tabs.TSV": as_csv(separator="\t"),
+    "empty rows.csv": "\n" + as_csv() + ",,,,\n\n",
+    "titre é.csv": "Our pairs, March;;\n\n" + as_csv(separator=";"),
+    "case.csv": as_csv(
+        [{k.replace("_", " ").title(): v.upper() if k == "label" else v for k, v in r.items()} for r in ROWS]
+    ),
+    "extra column.csv": as_csv([{**row, "notes": "x"} for row in ROWS]),
+    "list.json": "\ufeff" + json.dumps(ROWS, indent=2),
+    "numbers.jsonl": "\ufeff"
+    + json.dumps({**ROWS[0], "id": 1.0})
+    + "\r\n\r\n"
+    + json.dumps({**ROWS[1], "id": 2, "response_b": 4}),
+}
+
+
+@pytest.mark.parametrize("name", EVERYDAY)
+def test_an_everyday_file_reads_like_a_clean_one(name):
+    assert read(name, EVERYDAY[name]) == [Item(**row).model_dump() for row in ROWS]
+
+
+def test_parquet_reads_like_a_clean_file():
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), "pairs.parquet")
+    assert list(read_items(Path("pairs.parquet"), Item)) == [Item(**row) for row in ROWS]
+
+
+@given(
+    st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")).filter(str.strip),
+    st.sampled_from(",;\t"),
+)
+def test_any_text_survives_a_table(text, separator):
+    assert read("any.csv", as_csv([{**ROWS[1], "question": text}], separator, "\r\n"))[0]["question"] == text
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        (
+            "p.csv",
+            as_csv([ROWS[1], {**ROWS[0], "label": "frist"}]),
+            'p.csv, row 3: label "frist" is not one of a, b, tie.',
+        ),
+        ("p.csv", as_csv().replace("response_b", "answer_b"), "row 2: response_b is missing"),
+        ("p.csv", as_csv().replace("question", "query"), "no header with the column question"),
+        ("p.csv", as_csv() + "3,a, b,c,d,a\n", "row 4 has more cells"),
+        ("p.csv", as_csv() + '3,"open,c,d,a\n', "row 4: unexpected end of data"),
+        ("p.csv", as_csv().encode("latin-1"), "is not UTF-8"),
+        ("p.csv", as_csv([ROWS[1], ROWS[1]]), 'id "2" is used twice'),
+        ("p.csv", as_csv([{**ROWS[1], "scores": "9 2"}]), "contradict label b"),
+        ("p.csv", as_csv([{**ROWS[1], "image": "https://example.invalid/a.png"}]), "URLs are not fetched"),
+        ("p.jsonl", "\n\n", "has no rows"),
+        ("p.jsonl", '{"question": ', "line 1 is not valid JSON"),
+        ("p.jsonl", "[" * 100_000, "line 1 is not valid JSON"),
+        ("p.jsonl", "[1]", "expected an object"),
+        ("p.json", json.dumps(ROWS[0]), "expected a JSON list"),
+        ("p.parquet", "text", "not a readable Parquet file"),
+        ("p.xlsx", "", "ends in .jsonl"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_bad_input_names_the_place_and_the_cause(name, text, message):
+    with pytest.raises(InputError) as error:
+        read(name, text)
+    assert message in str(error.value)
+
+
+def test_a_row_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="line 1 is longer than the limit"):
+        read("long.jsonl", "x" * (tables.MAX_ROW_CHARACTERS + 1))
+
+
+def test_media_is_found_beside_the_file():
+    path = write_lines("suite/pairs.jsonl", [{**ROWS[0], "image": "a b.png"}])
+    Path("suite/a b.png").touch()
+    assert next(read_items(path, Item)).image == Path("suite/a b.png").absolute()
+
+
+def test_a_probe_names_its_answer_by_letter_or_text():
+    text = 'question;options;answer\nq;red | blue;B\nr;"[""red"", ""blue""]";Blue\n'
+    Path("probe.csv").write_text(text)
+    assert [probe.label for probe in read_items(Path("probe.csv"), Probe)] == ["b", "b"]
+    with pytest.raises(InputError, match="exactly one option"):
+        read("probe.csv", "question,options,answer\nq,b|a,a\n", Probe)
