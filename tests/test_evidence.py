@@ -46,7 +46,7 @@ def test_an_inconclusive_look_draws_more_judgments_and_a_clear_one_does_not(fact
     factory.configure(judge={"decoding": {"temperature": 0.6}})
     factory.champion(0.9)
     assert factory.gated(1.0)["decision"] == "pass" and drawn() == [2, 8]
-    decision = factory.gated(0.8)
+    decision = factory.gated(0.76)
     assert (
         drawn() == [8, 8] and "more items would settle it" in failures(decision)["text against champion v1"]["reason"]
     )

@@ -1,16 +1,18 @@
 """Training and judging with a tiny real model."""
 
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from flexjudge.judge.backends import Request
 from flexjudge.judge.backends.local import LocalBackend
 from flexjudge.judge.prompts import Choice, Prompt
 from flexjudge.params.load import load_params
-from flexjudge.records.items import Media
+from flexjudge.records.items import Item, Media
 from flexjudge.training.export import seal
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.judgments import failures
@@ -98,6 +100,45 @@ def test_log_probabilities_equal_those_of_a_plain_forward_pass(tiny):
         inputs = processor(text=[text], images=[[Image.open(image)]], return_tensors="pt")
         each = model(**inputs).logits[0, :-1].log_softmax(-1).gather(1, inputs["input_ids"][0, 1:, None])
         assert value == pytest.approx(each[-len(processor.tokenizer.encode(ending)) :].sum().item(), abs=1e-3)
+
+
+@pytest.fixture
+def talkative(tiny):
+    """The tiny model with noise on its weights, so that its replies vary in wording and length."""
+    install(tiny)
+    torch.manual_seed(0)
+    weights = load_file("base/model.safetensors")
+    save_file(
+        {name: tensor + 0.06 * torch.randn_like(tensor) for name, tensor in weights.items()}, "base/model.safetensors"
+    )
+    images = [Media("image", Path(f"data/suites/{n}.png")) for n in range(4)]
+    parts = [(*images[n % 3 : n % 3 + 1 + n % 2], QUESTION + "\nA: red" * n) for n in range(24)] + [(QUESTION,)]
+    item = Item(question="q", response_a="", response_b="", label="a")
+    return [Request(item, "ab", 100 * n + vote, Prompt(found)) for n, found in enumerate(parts) for vote in range(3)]
+
+
+def backend(temperature, share=True, top_p=0.9):
+    decoding = f"judge.decoding={{temperature: {temperature}, top_p: {top_p}, max_new_tokens: 40}}"
+    return LocalBackend(Path("base"), load_params("laptop", [decoding]).settings, share)
+
+
+def test_sharing_prefixes_changes_no_greedy_reply(talkative):
+    shared = backend(0).generate(talkative)
+    assert shared == backend(0, share=False).generate(talkative) and len({len(reply.text) for reply in shared}) > 3
+
+
+def test_a_sampled_reply_does_not_depend_on_its_batch(talkative):
+    judge = backend(1.0)
+    together = judge.generate(talkative[:18])
+    assert together == [judge.generate([request])[0] for request in talkative[:18]] and len(set(together)) > 9
+
+
+def test_sampling_follows_the_same_distribution_as_transformers(talkative):
+    requests = [Request(talkative[0].item, "ab", n, talkative[-1].prompt) for n in range(600)]
+    ours, theirs = (
+        Counter(reply.text[:1] for reply in backend(2.0, share, 0.5).generate(requests)) for share in (True, False)
+    )
+    assert len(ours) > 2 and all(abs(ours[start] - theirs[start]) < 50 for start in ours | theirs)
 
 
 def test_the_video_probe_runs_and_audio_is_refused_by_a_model_without_it(tiny):

@@ -60,6 +60,9 @@ def test_dvc_runs_the_same_stages_and_then_nothing(tiny, embedded):
     install(tiny)
     shell("git", "init", "--quiet")
     cli("init", ".")
+    Path("dvc.yaml").write_text(
+        Path("dvc.yaml").read_text().replace("deps: [build/curate]", "deps: [build/curate, base]")
+    )
     env = {"DVC_SITE_CACHE_DIR": str(Path("site").absolute())}
     assert "Next: flexjudge promote v1" in shell("dvc", "repro", env=env).out
     assert "Running stage" not in shell("dvc", "repro", env=env).out

@@ -1,10 +1,16 @@
 """Failures that a user can act on. Each kind has its exit code."""
 
+import re
+
 
 class FlexjudgeError(Exception):
     """A stage could not finish. The message names the place, the cause and the way out."""
 
     exit_code = 1
+
+    def __init__(self, message: str) -> None:
+        # Libraries quote the URLs that they fail on, passwords included.
+        super().__init__(re.sub(r"(?<=://)[^/\s]*@", "", message))
 
 
 class ServiceError(FlexjudgeError):

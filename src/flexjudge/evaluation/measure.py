@@ -48,6 +48,4 @@ def _probes(judge: Session, probes: list[Probe], shared: dict[str, Any]) -> Iter
 
 
 def _identity(item: Question) -> dict[str, Any]:
-    """Items are one cluster when they share the question's media or, lacking any, the question."""
-    shared: list[object] = [media.path for media in item.media()] or [item.question, item.smiles, *(m.path for m in item.all_media())]
-    return {"item": item.id, "slice": item.slice, "cluster": item.cluster or digest_of(shared)[:12]}
+    return {"item": item.id, "slice": item.slice, "cluster": item.cluster}

@@ -34,6 +34,17 @@ class Clip:
     frames: list[Image.Image]
     seconds: float
 
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """As transformers and vLLM take it, so that a model knows the time between frames."""
+        count = len(self.frames)
+        return {
+            "total_num_frames": count,
+            "fps": count / self.seconds,
+            "duration": self.seconds,
+            "frames_indices": list(range(count)),
+        }
+
 
 def decode(media: Media, params: MediaParams) -> Any:
     match media.kind:

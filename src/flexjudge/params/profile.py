@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self, get_type_hints
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from flexjudge.params.judge import Decoding, JudgeParams, JudgeSettings, ModelName, PromptParams
 from flexjudge.params.section import Named, Section, Share, Slug

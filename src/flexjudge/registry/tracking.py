@@ -3,7 +3,6 @@
 import fcntl
 import logging
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -47,8 +46,7 @@ class Tracking:
         try:
             yield
         except MlflowException as error:
-            message = re.sub(r"(?<=://)[^/\s]*@", "", f"MLflow at {self.uri} failed: {error.message}")
-            raise ServiceError(message[:600]) from None
+            raise ServiceError(f"MLflow at {self.uri} failed: {error.message}") from None
 
 
 @contextmanager
