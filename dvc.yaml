@@ -12,9 +12,9 @@ stages:
     outs: [build/distill]
   curate:
     cmd: flexjudge curate --profile ${profile}
-    deps: [build/distill]
+    deps: [build/distill, data/suites]
     params:
-      - params/${profile}.yaml: [student, prompt, curate]
+      - params/${profile}.yaml: [student, prompt, curate, evaluate]
     outs: [build/curate]
   train:
     cmd: flexjudge train --profile ${profile}

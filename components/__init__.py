@@ -2,5 +2,5 @@
 
 from kfp import dsl
 
-# A placeholder. The local runner ignores images.
+# A placeholder: each pipeline takes its images as parameters.
 stage = dsl.component(base_image="flexjudge", install_kfp_package=False)

@@ -1,10 +1,14 @@
-from kfp.dsl import Dataset, Input, Output
+from kfp.dsl import (
+    Dataset,
+    Input,
+    Output,
+)
 
 from components import stage
 
 
 @stage
-def curate(plan: str, traces: Input[Dataset], rows: Output[Dataset]) -> None:
+def curate(plan: str, data: str, traces: Input[Dataset], rows: Output[Dataset]) -> None:
     """Select the training rows."""
     from pathlib import Path
 
@@ -12,5 +16,5 @@ def curate(plan: str, traces: Input[Dataset], rows: Output[Dataset]) -> None:
     from flexjudge.records import layout
     from flexjudge.stages import curate
 
-    with task("curate", plan) as this:
+    with task("curate", plan, data) as this:
         curate.curate(Path(traces.path, layout.TRACES), Path(rows.path, layout.ROWS), this.params)

@@ -1,16 +1,30 @@
-from kfp.dsl import Dataset, Output
+from kfp.dsl import (
+    Dataset,
+    Output,
+)
 
 from components import stage
 
 
 @stage
-def distill(plan: str, traces: Output[Dataset]) -> None:
-    """Ask the teacher about every prompt."""
+def distill(plan: str, data: str, traces: Output[Dataset]) -> None:
+    """Ask the teacher about every prompt that no shard has answered, and gather the traces."""
     from pathlib import Path
 
     from flexjudge.kubeflow.task import task
     from flexjudge.records import layout
     from flexjudge.stages import distill
 
-    with task("distill", plan) as this:
+    with task("distill", plan, data) as this:
         distill.distill(Path(traces.path, layout.TRACES), this.params)
+
+
+@stage
+def distill_shard(plan: str, data: str, shard: str) -> None:
+    """Put the teacher's replies to one shard of the prompts in the store."""
+    from flexjudge import progress
+    from flexjudge.kubeflow.task import task
+    from flexjudge.stages import distill
+
+    with task("shard", plan, data) as this:
+        progress.note(f"{distill.distill_shard(int(shard), this.params):,} traces in shard {shard}")

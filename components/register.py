@@ -1,4 +1,11 @@
-from kfp.dsl import Artifact, Dataset, Input, Model
+from typing import NamedTuple
+
+from kfp.dsl import (
+    Artifact,
+    Dataset,
+    Input,
+    Model,
+)
 
 from components import stage
 
@@ -6,14 +13,16 @@ from components import stage
 @stage
 def register(
     plan: str,
-    run_id: str,
+    data_commit: str,
     traces: Input[Dataset],
     rows: Input[Dataset],
     model: Input[Model],
     evidence: Input[Artifact],
     decision: Input[Artifact],
-) -> None:
+) -> NamedTuple("outputs", request=str, outcome=str):
     """Store the candidate as a version, whether it passed or was blocked."""
+    import json
+    from collections import namedtuple
     from pathlib import Path
 
     from flexjudge.kubeflow.task import task
@@ -28,6 +37,8 @@ def register(
             Path(evidence.path),
             Path(decision.path),
             this.params,
-            run_id,
+            data_commit or None,
         )
         this.report(made)
+    outputs = namedtuple("outputs", ["request", "outcome"])
+    return outputs(json.dumps({"model": f"v{made.version}"}), made.decision.decision)

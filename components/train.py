@@ -1,10 +1,15 @@
-from kfp.dsl import Dataset, Input, Model, Output
+from kfp.dsl import (
+    Dataset,
+    Input,
+    Model,
+    Output,
+)
 
 from components import stage
 
 
 @stage
-def train(plan: str, rows: Input[Dataset], model: Output[Model]) -> None:
+def train(plan: str, data: str, rows: Input[Dataset], model: Output[Model]) -> None:
     """Fine-tune the base on text-only rows."""
     from pathlib import Path
 
@@ -12,5 +17,5 @@ def train(plan: str, rows: Input[Dataset], model: Output[Model]) -> None:
     from flexjudge.records import layout
     from flexjudge.stages import train
 
-    with task("train", plan) as this:
+    with task("train", plan, data) as this:
         train.train(Path(rows.path, layout.ROWS), Path(model.path, layout.CHECKPOINT), this.params)

@@ -15,6 +15,10 @@ distill:
   prompts: {source: "generated:scenes", limit: 300}
 curate:
   rows: 240
+  single_share: 0
+  five_share: 0
+  pair_tokens: 0
+  single_tokens: 0
   pick: random
   max_tokens: 1024
 train:

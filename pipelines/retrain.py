@@ -1,31 +1,45 @@
 from kfp import dsl
 
 from components.curate import curate
-from components.distill import distill
-from components.evaluate import evaluate
-from components.gate import gate
-from components.register import register
+from components.distill import distill, distill_shard
+from components.ending import finish
+from components.evaluate import evaluate, evaluate_suite
+from components.lookup import lookup
+from components.promote import promote_version
 from components.train import train
+from pipelines.ending import gate_and_register
+from pipelines.pods import Pods, pipeline
 
 
-@dsl.pipeline(name="flexjudge-retrain")
-def retrain(distill_plan: str, curate_plan: str, train_plan: str, evaluate_plan: str, register_plan: str) -> None:
+@pipeline
+def retrain(
+    pods: Pods,
+    lookup_plan: str,
+    distill_plan: str,
+    curate_plan: str,
+    train_plan: str,
+    evaluate_plan: str,
+    register_plan: str,
+    shards: list[str],
+    suites: list[str],
+    promote: bool,
+) -> None:
     """Retrain a judge, gate it and register it. Each plan is a stage's settings with the digests of its inputs."""
-    traces = distill(plan=distill_plan).outputs["traces"]
-    rows = curate(plan=curate_plan, traces=traces).outputs["rows"]
-    model = train(plan=train_plan, rows=rows).outputs["model"]
-    evaluation = evaluate(plan=evaluate_plan, model=model)
-    evidence = evaluation.outputs["evidence"]
-    gating = gate(evidence=evidence)
-    registration = register(
-        plan=register_plan,
-        run_id=dsl.PIPELINE_JOB_ID_PLACEHOLDER,
-        traces=traces,
-        rows=rows,
-        model=model,
-        evidence=evidence,
-        decision=gating.outputs["decision"],
-    )
-    # These depend on who the champion is now, which no cache key holds.
-    for task in (evaluation, gating, registration):
-        task.set_caching_options(False)
+    with dsl.ExitHandler(pods.cpu(finish(), cached=False)):
+        found = pods.cpu(lookup(plan=lookup_plan), cached=False).outputs
+        # The GPU tasks of each loop put their replies in the store, and the CPU task after it gathers them.
+        # With no shards or suites, as on a laptop, that task makes the replies itself.
+        with dsl.ParallelFor(shards) as shard:
+            sharded = pods.gpu(distill_shard(plan=distill_plan, data=found["distill_data"], shard=shard), "teacher")
+        traces = pods.cpu(distill(plan=distill_plan, data=found["distill_data"])).after(sharded).outputs["traces"]
+        rows = pods.cpu(curate(plan=curate_plan, data=found["evaluate_data"], traces=traces)).outputs["rows"]
+        model = pods.gpu(train(plan=train_plan, data=found["train_data"], rows=rows), "train").outputs["model"]
+        judging = {"plan": evaluate_plan, "data": found["evaluate_data"], "model": model}
+        with dsl.ParallelFor(suites) as suite:
+            judged = pods.gpu(evaluate_suite(**judging, suite=suite, releases=found["releases"]), "judge")
+        evaluation = pods.cpu(evaluate(**judging), cached=False).after(judged)
+        made = gate_and_register(
+            pods, register_plan, found["data_commit"], evaluation, traces=traces, rows=rows, model=model
+        )
+        with dsl.If(made.outputs["outcome"] == "pass", name="passed"), dsl.If(promote == True, name="promotion"):  # noqa: E712
+            pods.cpu(promote_version(plan=register_plan, request=made.outputs["request"]), cached=False)

@@ -46,7 +46,7 @@ def test_a_run_passes_is_promoted_and_then_blocks_an_overtrained_model(tiny, tmp
     assert reused(changed) == [] and changed.json["version"] == 3
 
     lineage = cli("audit", "v3", "--json").json["lineage"]
-    assert lineage["kfp_run"].isdigit() and lineage["params"]["train"]["learning_rate"] == 1e-4
+    assert Path(".flexjudge/logs", lineage["kfp_run"] + ".log").exists() and lineage["params"]["train"]["learning_rate"] == 1e-4
     assert lineage["distill"]["prompts"]["rows"] == 20
 
 
@@ -83,14 +83,14 @@ def test_dvc_runs_the_same_stages_and_then_nothing(tiny, embedded):
 
 def test_the_compiled_pipelines_are_current(tmp_path):
     shell(sys.executable, "-m", "pipelines", tmp_path, cwd=ROOT)
-    committed = {path.name: path.read_text() for path in (ROOT / "pipelines/compiled").iterdir()}
-    assert committed == {path.name: path.read_text() for path in tmp_path.iterdir()}, "run `make compile`"
-    assert not any("pip install" in text for text in committed.values())
+    fresh = {path.relative_to(tmp_path): path.read_text() for path in tmp_path.rglob("*.yaml")}
+    assert len(fresh) == 8 and not any("pip install" in text for text in fresh.values())
+    assert [name for name, text in fresh.items() if (ROOT / name).read_text() != text] == [], "run `make compile`"
 
 
 @pytest.fixture
 def kfp_tasks():
-    return next(YAML().load_all(ROOT / "pipelines/compiled/retrain.yaml"))["root"]["dag"]["tasks"]
+    return next(YAML().load_all(ROOT / "pipelines/compiled/retrain.yaml"))["components"]["comp-exit-handler-1"]["dag"]["tasks"]
 
 
 def test_dvc_and_kfp_have_the_same_graph(kfp_tasks):
@@ -101,14 +101,16 @@ def test_dvc_and_kfp_have_the_same_graph(kfp_tasks):
         for out in stage["outs"]
     }
     dvc = {name: {outs[dep] for dep in stage["deps"] if dep in outs} for name, stage in stages.items()}
-    assert dvc == {name: set(task.get("dependentTasks", ())) for name, task in kfp_tasks.items()}
+    # KFP's other tasks look things up, fan out ahead of a stage, or end the run. They make no output of a stage.
+    makers = {name: task for name, task in kfp_tasks.items() if not name.startswith(("lookup", "for-loop", "condition"))}
+    assert dvc == {name: makers.keys() & task.get("dependentTasks", ()) for name, task in makers.items()}
     for name in ("distill", "curate", "train", "evaluate"):
         assert tuple(stages[name]["params"][0]["params/${profile}.yaml"]) == STAGE_SECTIONS[name]
         assert stages[name]["cmd"].startswith(f"flexjudge {name} ")
 
 
 def test_tasks_that_depend_on_the_champion_are_never_cached(kfp_tasks):
-    cached = {name for name, task in kfp_tasks.items() if task["cachingOptions"].get("enableCache")}
+    cached = {name for name, task in kfp_tasks.items() if task.get("cachingOptions", {}).get("enableCache")}
     assert cached == {"distill", "curate", "train"}
 
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from flexjudge.errors import InputError
 from flexjudge.records import tables
-from flexjudge.records.items import Item, Probe, read_items
+from flexjudge.records.items import Item, Probe
+from flexjudge.sources.files import read_items
 from tests.support.commands import write_lines
 
 ROWS = [
@@ -77,7 +78,7 @@ def test_any_text_survives_a_table(text, separator):
         (
             "p.csv",
             as_csv([ROWS[1], {**ROWS[0], "label": "frist"}]),
-            'p.csv, row 3: label "frist" is not one of a, b, tie.',
+            'p.csv, row 3: label "frist" is not one of a, b, tie, both_good, both_bad.',
         ),
         ("p.csv", as_csv().replace("response_b", "answer_b"), "row 2: response_b is missing"),
         ("p.csv", as_csv().replace("question", "query"), "no header with the column question"),
@@ -86,7 +87,7 @@ def test_any_text_survives_a_table(text, separator):
         ("p.csv", as_csv().encode("latin-1"), "is not UTF-8"),
         ("p.csv", as_csv([ROWS[1], ROWS[1]]), 'id "2" is used twice'),
         ("p.csv", as_csv([{**ROWS[1], "scores": "9 2"}]), "contradict label b"),
-        ("p.csv", as_csv([{**ROWS[1], "image": "https://example.invalid/a.png"}]), "URLs are not fetched"),
+        ("p.csv", as_csv([{**ROWS[1], "smiles": "C1CC"}]), 'p.csv, row 2: smiles "C1CC" is not a valid molecule.'),
         ("p.jsonl", "\n\n", "has no rows"),
         ("p.jsonl", '{"question": ', "line 1 is not valid JSON"),
         ("p.jsonl", "[" * 100_000, "line 1 is not valid JSON"),
@@ -111,7 +112,7 @@ def test_a_row_past_the_limit_is_refused():
 def test_media_is_found_beside_the_file():
     path = write_lines("suite/pairs.jsonl", [{**ROWS[0], "image": "a b.png"}])
     Path("suite/a b.png").touch()
-    assert next(read_items(path, Item)).image == Path("suite/a b.png").absolute()
+    assert next(read_items(path, Item)).image == (Path("suite/a b.png").absolute(),)
 
 
 def test_a_probe_names_its_answer_by_letter_or_text():

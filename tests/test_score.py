@@ -39,12 +39,10 @@ def test_correlations_equal_scipys():
     rng = np.random.default_rng(0)
     labels = rng.integers(1, 6, 50)
     verdicts = labels + rng.integers(-2, 3, 50)
-    found = score([row(n, int(v), int(label)) for n, (v, label) in enumerate(zip(verdicts, labels, strict=True))])["s"][
-        "metrics"
-    ]
-    assert found["pearson"] == approx(stats.pearsonr(verdicts, labels)[0])
-    assert found["spearman"] == approx(stats.spearmanr(verdicts, labels)[0])
-    assert found["absolute_error"] == approx(np.abs(verdicts - labels).mean())
+    found = score([row(n, int(v), int(label)) for n, (v, label) in enumerate(zip(verdicts, labels, strict=True))])["s"]["figures"]
+    assert found["pearson"]["value"] == approx(stats.pearsonr(verdicts, labels)[0])
+    assert found["spearman"]["value"] == approx(stats.spearmanr(verdicts, labels)[0])
+    assert found["absolute_error"]["value"] == approx(np.abs(verdicts - labels).mean())
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,13 @@
 """Retrain a multimodal judge from text-only reasoning, and promote it only on evidence."""
 
+import importlib
 import os
+from typing import TYPE_CHECKING, Any
 
+if TYPE_CHECKING:
+    from flexjudge.api import Judge
+
+__all__ = ["Judge"]
 __version__ = "0.1.0"
 
 # Libraries read these when first imported, and child processes inherit them.
@@ -14,3 +20,10 @@ for _name, _value in {
     "VLLM_NO_USAGE_STATS": "1",
 }.items():
     os.environ.setdefault(_name, _value)
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `flexjudge --help` does not pay for it.
+    if name in __all__:
+        return getattr(importlib.import_module("flexjudge.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -29,9 +29,11 @@ class RefusedError(FlexjudgeError):
     exit_code = 5
 
 
-def missing_extra(error: ModuleNotFoundError) -> InputError:
-    """Say what to install for a command that needs an optional package."""
-    return InputError(
-        f"This command needs the package {error.name}. Install flexjudge with the extra `all`, "
-        "or a smaller one: `ops` for releases, `data` for endpoints, `train` for local models."
-    )
+FAILURES = (FlexjudgeError, ModuleNotFoundError, OSError)
+"""What gets a message rather than a traceback."""
+
+
+def explained(error: Exception) -> FlexjudgeError:
+    if isinstance(error, ModuleNotFoundError):
+        return InputError(f"This needs the package {error.name}. The README says which extra of flexjudge installs it.")
+    return error if isinstance(error, FlexjudgeError) else FlexjudgeError(str(error))

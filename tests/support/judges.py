@@ -17,6 +17,7 @@ from flexjudge.records.lineage import TrainSummary
 from flexjudge.stages.models import base_model, origin_of
 from flexjudge.training.export import seal
 from tests.support.commands import cli
+from tests.support.tiny import SHORT_PAIRS
 
 
 class SimulatedJudge:
@@ -59,7 +60,7 @@ class Factory:
             "prompt": {"style": "brief"},
             "judge": {"decoding": {"temperature": 0}},
             "distill": {"prompts": {"source": "generated:scenes", "limit": 12}},
-            "curate": {"rows": 8, "pick": "random"},
+            "curate": {"rows": 8, **SHORT_PAIRS},
             "evaluate": {
                 "suites": {"text": {"source": "generated:scenes", "limit": 40, "seed": 1}},
                 "batch_size": 1000,
@@ -87,7 +88,7 @@ class Factory:
             for start in range(0, weight_bytes, 1 << 24):
                 file.write(os.urandom(min(1 << 24, weight_bytes - start)))
         TrainSummary(
-            base=origin_of("base", base_model(params)),
+            base=origin_of("base", base_model(params.student)),
             rows=data_file("rows", Path("build/curate/rows.jsonl"), 8),
             weights=seal(folder, params.settings),
             losses=[1.0, 0.5],

@@ -12,7 +12,7 @@ from flexjudge.errors import ServiceError
 from flexjudge.judge.verdicts import write_reply
 from flexjudge.serving import served_name
 from flexjudge.serving.cluster import Cluster
-from flexjudge.serving.smoke import known_pair
+from flexjudge.sources.synthetic import known_pair
 from tests.support.endpoint import completion, http_server, text_of
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from flexjudge.judge.backends import Request
 from flexjudge.judge.backends.rules import RulesBackend
-from flexjudge.judge.prompts import pair_prompt
+from flexjudge.judge.prompts import judge_prompt
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.records.items import Item
 from tests.support.commands import write_lines
@@ -22,13 +22,14 @@ TEMPLATE = (
     "{{ p.text if p.type == 'text' else '<' + p.type + '>' }}{% endfor %}{% endif %}<end_of_utterance>\n{% endfor %}"
     "{% if add_generation_prompt %}assistant:{% endif %}"
 )
+SHORT_PAIRS = {"pick": "random", "single_share": 0, "five_share": 0, "pair_tokens": 0}
 PROFILE = {
     "student": {"model": "base"},
     "teacher": {"model": "rules"},
     "prompt": {"style": "brief"},
     "judge": {"decoding": {"temperature": 0, "max_new_tokens": 48}, "media": {"image_edge": 32, "video_frames": 2}},
     "distill": {"prompts": {"source": "data/train/prompts.jsonl"}},
-    "curate": {"rows": 16, "pick": "random"},
+    "curate": {"rows": 16, "similarity": None, **SHORT_PAIRS},
     "train": {"learning_rate": 1e-4, "batch_size": 4},
     "evaluate": {
         "suites": {"colors": {"source": "data/suites/colors.jsonl", "needs_media": True}},
@@ -81,7 +82,7 @@ def _picture(n, rng):
 
 def _example(n, told):
     item = Item(**_pair(n, told))
-    prompt = pair_prompt(item, SETTINGS.prompt)
+    prompt = judge_prompt(item, item.shown_responses(), SETTINGS.prompt)
     reply = RulesBackend(SETTINGS).generate([Request(item, "ab", 0, prompt)])[0].text
     return f"user: {'' if told else '<image>'}{prompt.parts[0]}<end_of_utterance>\nassistant: {reply}<end_of_utterance>"
 

@@ -1,8 +1,26 @@
 """The `flexjudge` command: arguments, printing and exit codes. Each command imports what it needs when it runs."""
 
+from collections.abc import Callable
+
 import typer
 
-from flexjudge.cli import evaluate, release, retrain
+from flexjudge.cli import cluster, evaluate, gate, mine, release, retrain, stages, use, workspace
+
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Retrain": [
+        retrain.run,
+        retrain.sweep,
+        workspace.init,
+        cluster.submit,
+        cluster.schedule,
+        cluster.doctor,
+        workspace.disk,
+    ],
+    "Retrain, stage by stage": [stages.distill, stages.curate, stages.train, stages.register],
+    "Evaluate": [evaluate.evaluate, evaluate.score, gate.gate, evaluate.compare, evaluate.suites, evaluate.fetch],
+    "Release": [release.promote, release.rollback, release.models, release.audit, release.serve],
+    "Use": [use.judge, use.best_of, use.dpo, mine.mine, mine.draft, mine.review],
+}
 
 app = typer.Typer(
     help="Retrain a multimodal judge from text-only reasoning, and promote it only on evidence.",
@@ -10,11 +28,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _panel, _commands in {
-    "Retrain": retrain.COMMANDS,
-    "Evaluate": evaluate.COMMANDS,
-    "Release": release.COMMANDS,
-}.items():
+for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
 

@@ -1,20 +1,39 @@
-"""Commands that measure a judge and decide on it."""
+"""Commands that measure judges."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Json, Profile, Sets, params_of
-from flexjudge.cli.output import Output, command
-from flexjudge.cli.retrain import CHECKPOINT, EVIDENCE, repeated_flags
+from flexjudge.cli.options import Json, Model, Profile, Sets, Votes
+from flexjudge.cli.output import command, table
+from flexjudge.cli.stages import CHECKPOINT, EVIDENCE
 from flexjudge.errors import InputError
+
+if TYPE_CHECKING:
+    from flexjudge.params.profile import EvaluateParams
+
+Suites = Annotated[
+    list[str] | None, Option("--suite", help="A name from `flexjudge suites` or the profile, or a file of items.")
+]
 
 
 def evaluate(
-    model: Annotated[str, Argument(help="A hub id, a folder, an endpoint URL, v3 or @champion.")] = str(CHECKPOINT),
+    model: Model = str(CHECKPOINT),
+    names: Suites = None,
+    folder: Annotated[
+        str | None, Option("--from", help="The folder of the suite's own files, instead of the hub.")
+    ] = None,
+    revision: Annotated[str | None, Option(help="The suite's hub revision.")] = None,
+    task: Annotated[str | None, Option(help="pair, pointwise, four-way, score or ranking.")] = None,
+    scale: Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="For scores.")] = None,
+    limit: Annotated[int | None, Option(min=1, help="Only this many items, from the top.")] = None,
+    votes: Votes = 1,
+    skip_bad_media: Annotated[
+        bool, Option("--skip-bad-media", help="Leave out items whose media is missing or corrupt.")
+    ] = False,
     out: Annotated[Path | None, Option(help="The judgments file, or with --for-gate a folder.")] = None,
-    samples: Annotated[int, Option(min=1, help="Judgments of each pair in each order.")] = 1,
     for_gate: Annotated[
         bool, Option("--for-gate", help="Also judge the base and the releases, as the policy asks.")
     ] = False,
@@ -22,36 +41,42 @@ def evaluate(
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Judge the profile's suites and probes."""
+    """Measure a judge on the named suites, or on the profile's."""
     with command(as_json) as output:
-        params = params_of(profile, sets)
-        from flexjudge.params.load import load_policy, overridden
-        from flexjudge.params.profile import ModelParams
-        from flexjudge.records.base import validated
-        from flexjudge.stages.models import resolve
+        from flexjudge.cli.views import show_scores
+        from flexjudge.params.load import load_policy
+        from flexjudge.stages.models import load_judge
         from flexjudge.stages.tracked import require_tracked
+        from flexjudge.store.locations import occupying
 
-        require_tracked(source.source for source in (params.evaluate.suites | params.evaluate.probes).values())
-        judge = resolve(validated(ModelParams, {"model": model}, "MODEL"), params)
-        if judge.settings:
-            stored = judge.settings.model_dump(include={"prompt", "judge"})
-            params = overridden(params.model_dump() | stored, sets or (), f"the settings of {model}")
-        if for_gate:
-            from flexjudge.stages import evaluate as stage
+        judge, params = load_judge(
+            model, profile, [*(sets or ()), *(["evaluate.skip_bad_media=true"] * skip_bad_media)]
+        )
+        options = {"folder": folder, "revision": revision, "task": task, "scale": scale, "limit": limit}
+        params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, **options)})
+        require_tracked(
+            [params.gate.policy, *(source.folder or source.source for source in params.evaluate.sources.values())]
+        )
+        with occupying():
+            if for_gate:
+                from flexjudge.stages import evaluate as stage
 
-            if judge.settings and judge.settings != params.settings:
-                raise InputError(
-                    f"{model} is served with the prompt and judge settings stored in it, so it is gated with them."
-                )
-            require_tracked([params.gate.policy])
-            evidence = stage.evaluate(judge, out or EVIDENCE, params, load_policy(params.gate.policy))
-            output.result(evidence, lambda: output.line(f"Wrote {out or EVIDENCE}"))
-        from flexjudge.stages.measure import measure_judge
+                if judge.settings and judge.settings != params.settings:
+                    raise InputError(
+                        f"{model} is served with the prompt and judge settings stored in it, so it is gated with them."
+                    )
+                evidence = stage.evaluate(judge, out or EVIDENCE, params, load_policy(params.gate.policy))
+                output.result(evidence, lambda: output.line(f"Wrote {out or EVIDENCE}"))
+            from flexjudge.scoring.summary import score_file
+            from flexjudge.stages.measure import measure_judge
 
-        out = out or Path("build/judgments.jsonl")
-        measure_judge(judge, out, params, samples)
-        output.note(f"Wrote {out}")
-        _show_scores(output, out)
+            out = out or Path(
+                "build/judgments", f"{_slug(judge.name)}.{_slug('-'.join(params.evaluate.sources))}.jsonl"
+            )
+            run = measure_judge(judge, out, params.settings, params.evaluate, votes)
+        output.note(f"Wrote {out}, from {run.model_calls:,} new model calls")
+        scores = score_file(out)
+        output.result({"suites": scores, "judgments": out, "run": run}, lambda: show_scores(output, scores))
 
 
 def score(
@@ -59,60 +84,88 @@ def score(
 ) -> None:
     """Score a judgments file."""
     with command(as_json) as output:
-        _show_scores(output, judgments)
+        from flexjudge.cli.views import show_scores
+        from flexjudge.scoring.summary import score_file
+
+        scores = score_file(judgments)
+        output.result({"suites": scores}, lambda: show_scores(output, scores))
 
 
-def gate(
-    model: Annotated[str | None, Argument(help="A version to gate again, against today's champion.")] = None,
-    candidate: Annotated[Path | None, Option(help="The candidate's judgments file.")] = None,
-    reference: Annotated[Path | None, Option(help="The judgments file to compare it with.")] = None,
-    policy: Annotated[
-        str | None, Option(metavar="NAME_OR_FILE", show_default="default", help="A policy in params/policies/.")
-    ] = None,
-    evidence: Annotated[Path | None, Option(help="What `evaluate --for-gate` wrote.")] = None,
-    out: Annotated[Path | None, Option(help="A folder for decision.json, report.html and summary.md.")] = None,
-    exit_zero: Annotated[bool, Option("--exit-zero", help="Exit with 0 whatever the decision.")] = False,
-    profile: Profile = None,
-    sets: Sets = None,
+def compare(
+    files: Annotated[list[str], Argument(metavar="[NAME=]FILE...", help="A judgments file for each judge.")],
+    out: Annotated[Path, Option(help="The page with the plots.")] = Path("build/compare.html"),
     as_json: Json = False,
 ) -> None:
-    """Decide whether a candidate may replace its reference. Exits with 3 on a regression and 4 when inconclusive."""
+    """Put several judges in one table and plot, beside published figures."""
     with command(as_json) as output:
-        from flexjudge.cli.views import show_decision, show_registration
-        from flexjudge.params.load import load_policy
-        from flexjudge.stages import gate as stage
+        from flexjudge.cli.views import show_standings
+        from flexjudge.evaluation.comparison import standings
+        from flexjudge.scoring.summary import score_file
+        from flexjudge.stages.measure import write_comparison
 
-        if model and not (candidate or reference or evidence):
-            from flexjudge.stages.regate import regate
-
-            overrides = [*(sets or ()), *([f"gate.policy={policy}"] if policy else [])]
-            made = regate(model, out, params_of(profile, overrides), overrides, named_profile=profile is not None)
-            flags = repeated_flags(profile, sets)
-            output.result(
-                made.decision, lambda: show_registration(output, made, flags), made.decision.exit_code * (not exit_zero)
-            )
-        if candidate and reference and not (model or evidence):
-            named = params_of(profile, sets).gate.policy if profile else "default"
-            if sets and not profile:
-                raise InputError("On judgments files the gate reads only a policy. Name one with --policy.")
-            decision = stage.gate_files(candidate, reference, out, load_policy(policy or named))
-        elif evidence and not (model or candidate or reference or policy):
-            decision = stage.gate(evidence, out)
-        else:
-            raise InputError(
-                "Give a version, or --candidate with --reference, or --evidence (which holds its own policy)."
-            )
-        output.result(decision, lambda: show_decision(output, decision), decision.exit_code * (not exit_zero))
+        judges: dict[str, dict[str, Any]] = {}
+        for word in files:
+            name, _, path = word.partition("=") if "=" in word and not Path(word).exists() else (word, "", word)
+            judges.setdefault(name, {}).update(score_file(Path(path)))
+        found = standings(judges)
+        write_comparison(out, found)
+        output.note(f"Wrote {out}")
+        output.result({"standings": found}, lambda: show_standings(output, found))
 
 
-def _show_scores(output: Output, judgments: Path) -> None:
-    from flexjudge.cli.views import show_scores
-    from flexjudge.scoring.read import read_judgments
-    from flexjudge.scoring.sheets import sheets_of
-    from flexjudge.scoring.summary import summarize
+def suites(as_json: Json = False) -> None:
+    """List the public data sets that flexjudge reads."""
+    with command(as_json) as output:
+        from flexjudge.sources.catalog import catalog
 
-    suites = {name: summarize(sheet) for name, sheet in sheets_of(read_judgments(judgments)).items()}
-    output.result({"suites": suites}, lambda: show_scores(output, suites))
+        rows = [
+            {
+                "name": found.name,
+                "use": "training"
+                if found.for_training
+                else {"Item": found.task or "pair", "Rated": "score", "Ranked": "ranking", "Probe": "probe"}[
+                    found.kind.__name__
+                ],
+                "modality": found.modality,
+                "licence": found.licence,
+                "get": f"{f'From the hub: {found.repository}. ' if found.repository else ''}{found.access}".strip(),
+            }
+            for found in catalog().values()
+        ]
+        output.result({"suites": rows}, lambda: output.out.print(table(list(rows[0]), (row.values() for row in rows))))
 
 
-COMMANDS = (evaluate, score, gate)
+def fetch(
+    name: Annotated[str, Argument(help="A name from `flexjudge suites`.")],
+    revision: Annotated[str | None, Option(help="A hub branch, tag or commit.")] = None,
+    out: Annotated[Path | None, Option(show_default="data/suites/NAME or data/train/NAME")] = None,
+    with_dvc: Annotated[bool, Option("--dvc", help="Add it to dvc.yaml as a stage, pinned to its commit.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Copy a public data set from the hub into the workspace."""
+    with command(as_json) as output:
+        from flexjudge.stages import fetch as stage
+
+        folder, commit = stage.fetch(name, revision, out, with_dvc)
+        output.result({"folder": folder, "revision": commit}, lambda: output.line(f"{folder} has {name} at {commit}."))
+
+
+def chosen_suites(params: "EvaluateParams", names: list[str] | None, **options: Any) -> "EvaluateParams":
+    """The profile's suites or those named, with the options that were given applied to each."""
+    from flexjudge.params.profile import EvaluateParams
+    from flexjudge.records.base import validated
+
+    known, given = params.model_dump(), {key: value for key, value in options.items() if value is not None}
+    chosen: dict[str, dict[str, Any]] = {"suites": {}, "probes": {}}
+    for name in names or params.sources:
+        kind = "probes" if name in params.probes else "suites"
+        title = name if name in params.sources else _slug(Path(name.removeprefix("generated:")).stem.lower())
+        if title in chosen[kind]:
+            raise InputError(f"Two of the suites would both be called {title}. Rename a file.")
+        allowed = {key: value for key, value in given.items() if kind == "suites" or key not in ("task", "scale")}
+        chosen[kind][title] = known[kind].get(name, {"source": name}) | allowed
+    return validated(EvaluateParams, known | chosen, "--suite")
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-_")[:60] or "suite"

@@ -1,17 +1,29 @@
 """Show a pipeline's progress, a line for each stage."""
 
+import os
 import time
 from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
 
 from flexjudge.cli.output import Output
 from flexjudge.kubeflow.events import Event
+from flexjudge.kubeflow.local import run_pipeline
+from flexjudge.store.locations import home, occupying
 
 # In a log file, a tick now and then shows that a long stage is alive.
 _SECONDS_BETWEEN_TICKS = 30
 
 
-def follow(output: Output, events: Iterable[Event], stages: Sequence[str]) -> dict[str, str]:
-    """Returns what each stage reported as its result."""
+def run_here(output: Output, pipeline: str, arguments: dict[str, Any], stages: Sequence[str]) -> dict[str, str]:
+    """Run a pipeline on this machine, and return what each stage reported as its result."""
+    log = home() / "logs" / f"{datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}.log"
+    output.note(f"KFP's log: {log}", "dim")
+    with occupying():
+        return _follow(output, run_pipeline(pipeline, arguments, log), stages)
+
+
+def _follow(output: Output, events: Iterable[Event], stages: Sequence[str]) -> dict[str, str]:
     results, waiting = {}, list(stages)
     started = ticked = time.monotonic()
     note = ""
@@ -37,6 +49,6 @@ def follow(output: Output, events: Iterable[Event], stages: Sequence[str]) -> di
                 note = event.text
             case "result":
                 results[event.stage] = event.text
-            case "done":
+            case "done" if note or event.stage in stages:
                 output.note(f"{label}{note or 'done'} ({time.monotonic() - started:.0f} s)")
     return results

@@ -1,5 +1,6 @@
 """Options that many commands share."""
 
+import shlex
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -7,20 +8,41 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from flexjudge.params.profile import Params
 
-DEFAULT_PROFILE = "laptop"
 
 Profile = Annotated[
     str | None,
-    Option(
-        metavar="NAME_OR_FILE", envvar="FLEXJUDGE_PROFILE", show_default=DEFAULT_PROFILE, help="A profile in params/."
-    ),
+    Option(metavar="NAME_OR_FILE", envvar="FLEXJUDGE_PROFILE", show_default="laptop", help="A profile in params/."),
 ]
 Sets = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a dotted key of the profile.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Version = Annotated[str, Argument(help="A version such as v3, or @champion.")]
+Model = Annotated[str, Argument(help="A hub id, a folder, an endpoint URL, v3 or @champion.")]
+Votes = Annotated[int, Option("--votes", "--samples", min=1, help="Judgments of each item in each order.")]
+Promote = Annotated[bool, Option("--promote", help="Promote the candidate if it passes.")]
+DataRev = Annotated[str | None, Option(metavar="REV", help="Start from the DVC data of this git revision.")]
+Sweeping = Annotated[str, Option(metavar="KEY=A,B,...", help="The parameter to sweep, and its values.")]
+
+SIZES = "curate.rows=500,1000,2000,4000"
 
 
 def params_of(profile: str | None, sets: list[str] | None) -> "Params":
     from flexjudge.params.load import load_params
 
-    return load_params(profile or DEFAULT_PROFILE, sets or ())
+    return load_params(profile, sets or ())
+
+
+def repeated_flags(profile: str | None, sets: list[str] | None) -> str:
+    """The options that a next command needs to reach the same model."""
+    words = ["--profile", profile] if profile else []
+    words += [word for value in sets or () if value.startswith(("registry.", "serving.")) for word in ("--set", value)]
+    return f" {shlex.join(words)}".rstrip()
+
+
+def trials_of(over: str, profile: str | None, sets: list[str] | None) -> "tuple[str, dict[str, Params]]":
+    from flexjudge.errors import InputError
+
+    key, _, listed = over.partition("=")
+    values = list(dict.fromkeys(value.strip() for value in listed.split(",") if value.strip()))
+    if len(values) < 2:
+        raise InputError(f"--over needs a key and at least two values, as in {SIZES}.")
+    return key, {value: params_of(profile, [*(sets or ()), f"{key}={value}"]) for value in values}

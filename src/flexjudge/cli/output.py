@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from flexjudge import progress
-from flexjudge.errors import FlexjudgeError, missing_extra
+from flexjudge.errors import FAILURES, explained
 
 # Piped output is not wrapped, so that a message stays on one line.
 _PIPED_WIDTH = 240
@@ -79,11 +79,10 @@ def command(as_json: bool) -> Iterator[Output]:
             yield output
     except BrokenPipeError:
         raise
-    except (FlexjudgeError, ModuleNotFoundError, OSError) as raised:
-        error = missing_extra(raised) if isinstance(raised, ModuleNotFoundError) else raised
-        code = error.exit_code if isinstance(error, FlexjudgeError) else 1
+    except FAILURES as raised:
+        error = explained(raised)
         output.status.stop()
         output.note(f"error: {error}", "red")
-        output.result({"error": str(error), "exit_code": code}, lambda: None, code)
+        output.result({"error": str(error), "exit_code": error.exit_code}, lambda: None, error.exit_code)
     finally:
         output.status.stop()

@@ -138,6 +138,8 @@ def audit(
             output.result(made, lambda: show_audit(output, made, chain), code)
         if form == Format.HTML:
             text = render("audit.html", audit=made, chain=chain)
+        elif form == Format.CARD and made.judge:
+            raise InputError("A model card describes a judge, and this is a tuned policy.")
         elif not (made.ok and made.lineage):
             raise RefusedError(f"Nothing is attested for a version that fails its audit. {' '.join(made.problems)}")
         elif form == Format.IN_TOTO:
@@ -179,6 +181,3 @@ def serve(
         words = server_command(folder, digest, JudgeSettings.load(folder / JUDGE_FILE), host, port)
         output.note(f"Starting {model} at http://{host}:{port}/v1")
         os.execv(words[0], words)
-
-
-COMMANDS = (promote, rollback, models, audit, serve)

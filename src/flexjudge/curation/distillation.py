@@ -1,21 +1,34 @@
-"""Ask the teacher about every prompt."""
+"""Ask the teacher about the prompts, one shard at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
-from flexjudge import progress
-from flexjudge.errors import InputError
+from flexjudge.curation.selection import Selection
 from flexjudge.judge.session import Session
+from flexjudge.judge.tasks import Task
+from flexjudge.params.profile import DistillParams
 from flexjudge.records.items import ORDERS, Item, Trace
 
 
-def traces_of(teacher: Session, items: Sequence[Item]) -> Iterator[Trace]:
-    """A trace for each order. It holds the item as it was shown, so its reply and its label speak of the same sides."""
-    answered = False
-    for done, (request, reply) in enumerate(teacher.judge_pairs(items), 1):
-        progress.tick("traces", done, len(ORDERS) * len(items))
-        if reply:
-            answered = True
-            shown = request.item.shown(request.order).model_dump(exclude_none=True)
-            yield Trace(**shown, reply=reply.text, cut_off=reply.cut_off)
-    if not answered:
-        raise InputError(f"The teacher {teacher.model.name} has a reply for none of the prompts. Check their ids.")
+def traces_of(
+    teacher: Session, items: Iterable[Item], params: DistillParams, shard: int, quota: Selection | None
+) -> Iterator[Trace]:
+    """Each trace holds its item as it was shown, so its reply and its label speak of the same sides.
+
+    With a `quota`, the shard ends once that is full. The point depends only on the replies, so a second pass over
+    cached ones ends at the same place.
+    """
+    remaining, orders = islice(items, shard, None, params.shards), ORDERS[: 1 + params.both_orders]
+    while chunk := list(islice(remaining, params.batch_size)):
+        for request, reply in teacher.ask(Task().requests(chunk, teacher.settings.prompt, params.seeds, orders)):
+            if reply and isinstance(request.item, Item):
+                shown = request.item.shown(request.order)
+                fields = shown.model_dump(exclude_defaults=True) | shown.model_dump(
+                    include={"response_a", "response_b"}
+                )
+                trace = Trace(**fields, reply=reply.text, cut_off=reply.cut_off, seed=request.sample)
+                if quota:
+                    quota.add(trace)
+                yield trace
+        if quota and quota.is_full():
+            return

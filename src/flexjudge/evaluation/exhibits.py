@@ -7,15 +7,13 @@ from PIL import Image
 
 from flexjudge.judge import media as decoder
 from flexjudge.records.evidence import Exhibit, Thumbnail
-from flexjudge.records.items import Item, Media, Probe, Question
+from flexjudge.records.items import Media, Question
 
 EDGE, FRAMES, SECONDS = 256, 4, 10
 
 
 def exhibit(suite: str, item: Question) -> Exhibit:
-    responses = dict(zip(ascii_lowercase, item.options, strict=False)) if isinstance(item, Probe) else {}
-    if isinstance(item, Item):
-        responses = {"a": item.response_a, "b": item.response_b}
+    responses = {letter: shown.text for letter, shown in zip(ascii_lowercase, item.shown_responses(), strict=False)}
     places = {"question": "", "response a": "_a", "response b": "_b"}
     media = [
         Thumbnail(caption=caption, kind=medium.kind, data=_thumbnail(medium))

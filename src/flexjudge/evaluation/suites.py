@@ -1,47 +1,124 @@
-"""Load the suites and probes that a profile names."""
+"""Open the suites and probes that a profile names, and check all of each before any model loads."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
+from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.params.profile import EvaluateParams, Source, SuiteParams
-from flexjudge.records.base import digest_of
+from flexjudge.judge.media import check
+from flexjudge.judge.prompts import TEN
+from flexjudge.judge.tasks import Task
+from flexjudge.params.profile import EvaluateParams, Source, SuiteParams, TaskName
+from flexjudge.records.base import digest_of, quoted
 from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.files import file_digest
-from flexjudge.records.items import Item, Probe, Question
-from flexjudge.synthetic.sources import describe, load_items
+from flexjudge.records.items import Item, Labelled, Modality, Probe, Ranked, Rated
+from flexjudge.sources.load import Items, benchmark_of, describe, kind_of, open_source
+
+_TASKS: dict[type, tuple[TaskName, ...]] = {
+    Item: ("pair", "pointwise", "four-way"),
+    Rated: ("score",),
+    Ranked: ("ranking",),
+    Probe: (),
+}
 
 
 @dataclass(frozen=True)
 class Suite:
     facts: SuiteFacts
-    items: Sequence[Question]
+    task: Task
+    source: Items[Any]
+    half: str | None
+    skipped: frozenset[str] = frozenset()
+
+    @property
+    def size(self) -> int:
+        return self.facts.data.rows - len(self.skipped)
+
+    def __iter__(self) -> Iterator[Labelled]:
+        return (item for item in _chosen(self.source, self.half) if item.id not in self.skipped)
 
 
 def load_suites(params: EvaluateParams) -> list[Suite]:
-    return [_suite(name, source) for name, source in {**params.suites, **params.probes}.items()]
+    return [_suite(name, source, params) for name, source in params.sources.items()]
 
 
-def _clustered(item: Question) -> Question:
-    """Items are one cluster when they share the question's media or, lacking any, the question."""
-    if item.cluster:
-        return item
-    text = [] if item.media() else [item.question, item.smiles]
-    media = [file_digest(medium.path) for medium in item.media() or item.all_media()]
-    return item.model_copy(update={"cluster": digest_of([text, media])[:12]})
-
-
-def _suite(name: str, source: Source) -> Suite:
-    judging = isinstance(source, SuiteParams)
-    items: list[Question] = [*load_items(source, Item)] if judging else [*load_items(source, Probe)]
-    items = [_clustered(item) for item in items]
-    modalities = sorted({modality for item in items for modality in item.modalities()})
-    flags = source.model_dump(include={"needs_media", "adversarial"})
-    if flags.get("needs_media") and modalities == ["text"]:
+def _suite(name: str, source: Source, params: EvaluateParams) -> Suite:
+    options = source if isinstance(source, SuiteParams) else None
+    kind, benchmark = kind_of(source) if options else Probe, benchmark_of(source)
+    items: Items[Any] = open_source(source, kind)
+    half = None if kind is Probe else params.half
+    survey = _Survey(name, params.skip_bad_media)
+    data = describe(name, items, map(survey.add, _chosen(items, half)))
+    if not data.rows - len(survey.skipped):
+        raise InputError(f"The suite {name} has no items that can be judged.")
+    if options and options.needs_media and survey.modalities == {"text"}:
         raise InputError(f"evaluate.suites.{name} sets needs_media, but {source.source} has no media.")
-    if not judging and len(modalities) > 1:
+    if kind is Probe and len(survey.modalities) > 1:
         # One image among text questions would otherwise count as covering images.
-        raise InputError(f"The probe {source.source} mixes {' and '.join(modalities)}. Use one file for each.")
-    return Suite(
-        SuiteFacts(data=describe(name, source, items), modalities=modalities, probe=not judging, **flags), items
+        raise InputError(
+            f"The probe {source.source} mixes {' and '.join(sorted(survey.modalities))}. Use one file for each."
+        )
+    if survey.skipped:
+        progress.note(f"{name}: skipping {len(survey.skipped):,} items whose media is missing or corrupt")
+    facts = SuiteFacts(
+        data=data,
+        modalities=sorted(survey.modalities),
+        probe=kind is Probe,
+        needs_media=bool(options and options.needs_media),
+        adversarial=bool((options and options.adversarial) or (benchmark and benchmark.adversarial)),
     )
+    return Suite(facts, _task(name, options, kind, survey), items, half, frozenset(survey.skipped))
+
+
+class _Survey:
+    """What one pass over a suite's items shows."""
+
+    def __init__(self, suite: str, skip: bool) -> None:
+        self.modalities: set[Modality] = set()
+        self.labels: set[Any] = set()
+        self.skipped: list[str] = []
+        self._suite, self._skip, self._check = suite, skip, lru_cache(maxsize=64)(check)
+
+    def add(self, item: Labelled) -> Labelled:
+        self.modalities |= item.modalities()
+        self.labels.add(item.label)
+        try:
+            for media in item.all_media():
+                self._check(media)
+        except InputError as error:
+            if not self._skip:
+                raise InputError(f"{self._suite}, item {quoted(item.id)}: {error}") from None
+            self.skipped.append(item.id)
+        return item
+
+
+def _task(name: str, options: SuiteParams | None, kind: type, survey: _Survey) -> Task:
+    if options is None or kind is Probe:
+        return Task()
+    benchmark, four_way = benchmark_of(options), bool(survey.labels & {"both_good", "both_bad"})
+    allowed: tuple[TaskName, ...] = ("four-way",) if four_way else _TASKS[kind]
+    task = Task(options.task or (benchmark and benchmark.task) or allowed[0])
+    if task.name not in allowed:
+        raise InputError(f"The task {task.name} does not fit the labels of {name}, which allow {', '.join(allowed)}.")
+    scale = options.scale or (benchmark.scale if benchmark else None)
+    if kind is Rated and not (scale and scale[0] <= min(survey.labels) and max(survey.labels) <= scale[1]):
+        raise InputError(
+            f"The labels of {name} run from {min(survey.labels):g} to {max(survey.labels):g}. "
+            "Give a scale that holds them, as `--scale LOW HIGH` or `scale: [LOW, HIGH]`."
+        )
+    return task if task.name in ("pair", "four-way") else replace(task, scale=scale or TEN)
+
+
+def _chosen(items: Items[Any], half: str | None) -> Iterator[Labelled]:
+    """Items are one cluster when they share the question's media or, lacking any, the question."""
+    content = lru_cache(maxsize=64)(lambda path: file_digest(path) if path.is_file() else path.name)
+    for item in items:
+        if not item.cluster:
+            text = [] if item.media() else [item.question, item.smiles]
+            media = [content(medium.path) for medium in item.media() or item.all_media()]
+            item = item.model_copy(update={"cluster": digest_of([text, media])[:12]})
+        if half is None or (int(digest_of(item.cluster), 16) % 2 == 0) == (half == "selection"):
+            yield item

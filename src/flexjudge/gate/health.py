@@ -29,7 +29,7 @@ def health_checks(case: Case, sheet: Sheet, limits: Health, balanced: bool) -> I
 
 
 def _one_position(sheet: Sheet) -> float | None:
-    if sheet.task != "pair":
+    if not sheet.has_positions:
         return None
     shares = behavior.first_share(sheet, sheet.verdicts)
     if np.isnan(shares).all():

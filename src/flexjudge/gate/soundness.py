@@ -35,7 +35,7 @@ def unlike(ours: Sheet, theirs: Sheet, other: str) -> str | None:
 
 def position_check(case: Case, judge: str, sheet: Sheet) -> Check | None:
     """A failing check where the right answer was mostly shown in one position, so that bias would pass for skill."""
-    if sheet.task != "pair":
+    if not sheet.has_positions:
         return None
     shares = first_share(sheet, sheet.truth)
     decisive = ~np.isnan(shares)

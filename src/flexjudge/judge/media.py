@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 SAMPLE_RATE = 16_000
 MAX_CLIP_SECONDS = 600
+_SMALLEST = 16
 
 # Containers only. Playlist formats would make FFmpeg open whatever files and URLs they list.
 _CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,ogg,wav,flac,mp3,aac,aiff"
@@ -56,10 +57,19 @@ def decode(media: Media, params: MediaParams) -> Any:
             return load_audio(media.path)
 
 
+def check(media: Media) -> None:
+    """Raise unless the file decodes to its end."""
+    if not media.path.is_file():
+        raise InputError(f"there is no file {media.path}. Media paths are relative to the file; URLs are not fetched.")
+    decode(media, MediaParams(image_edge=_SMALLEST, video_frames=1))
+
+
 def load_image(path: Path, edge: int) -> Image.Image:
     """Upright, in RGB, on white where it is transparent, and no larger than `edge`."""
     try:
         with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning), Image.open(path) as file:
+            # JPEG can skip detail that the shrinking would throw away.
+            file.draft(None, (2 * edge, 2 * edge))
             upright = ImageOps.exif_transpose(file)
     except (OSError, SyntaxError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise InputError(f"{path} cannot be read as an image: {error}") from None

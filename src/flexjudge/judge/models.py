@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from flexjudge.errors import InputError, ServiceError
+from flexjudge.errors import InputError
 from flexjudge.judge.backends import Backend, Model
+from flexjudge.judge.hardware import require_gpu
+from flexjudge.judge.hub import snapshot
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings, without_secrets
 from flexjudge.records.base import quoted
 from flexjudge.records.files import file_digest, reading
@@ -54,10 +56,14 @@ def find_model(name: str, revision: str | None = None) -> Model:
 
 def in_process(folder: Callable[[], Path]) -> Callable[[JudgeSettings], Backend]:
     def load(settings: JudgeSettings) -> Backend:
-        path = folder()
+        if settings.judge.engine == "vllm":
+            require_gpu("engine: vllm")
+            from flexjudge.judge.backends.vllm import VllmBackend
+
+            return VllmBackend(folder(), settings)
         from flexjudge.judge.backends.local import LocalBackend
 
-        return LocalBackend(path, settings)
+        return LocalBackend(folder(), settings)
 
     return load
 
@@ -72,20 +78,12 @@ def model_folder(name: str, revision: str | None, weights: bool = True) -> tuple
         return Path(name), None
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
         raise InputError(f"There is no folder {name}, and that is not a hub id like OWNER/NAME.")
-    from huggingface_hub import errors, snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
+    return snapshot(name, revision, _ALL_FILES if weights else _SMALL_FILES)
 
-    disable_progress_bars()
-    try:
-        path = snapshot_download(
-            name, revision=revision, allow_patterns=_ALL_FILES if weights else _SMALL_FILES, ignore_patterns="*/*"
-        )
-    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError):
-        at = f" at revision {revision}" if revision else ""
-        raise InputError(f"{name} is neither a folder nor a hub model that you may read{at}.") from None
-    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError) as error:
-        raise ServiceError(f"{name} is not a folder, and the model hub did not give it: {error}") from None
-    return Path(path), Path(path).name
+
+def model_files(folder: Path) -> list[Path]:
+    """The weights, configuration, tokenizer, processor and side files."""
+    return sorted({path for pattern in _ALL_FILES for path in folder.glob(pattern)})
 
 
 def modalities_of(folder: Path) -> frozenset[Modality]:
@@ -110,7 +108,7 @@ def _digest(folder: Path, commit: str | None) -> str:
     if commit is None:
         return sealed_digest(folder)
     # Other programs may have downloaded more of the same snapshot.
-    return manifest_of({path.name: path for pattern in _ALL_FILES for path in folder.glob(pattern)}).digest
+    return manifest_of({path.name: path for path in model_files(folder)}).digest
 
 
 def _endpoint(url: str, revision: str | None) -> Model:

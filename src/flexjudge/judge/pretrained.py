@@ -10,17 +10,15 @@ from flexjudge.errors import InputError
 from flexjudge.params.judge import MediaParams
 
 
-def load(folder: Path, media: MediaParams) -> tuple[Any, Any]:
+def load(folder: Path, media: MediaParams, full_precision: bool = False) -> tuple[Any, Any]:
     """Code that comes with a model is never run, and weights are read from safetensors only."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     # On a CPU, bf16 is several times slower than fp32.
-    dtype = torch.bfloat16 if torch.cuda.is_available() else torch.float32
+    dtype = torch.bfloat16 if torch.cuda.is_available() and not full_precision else torch.float32
     try:
         processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
-        multimodal = hasattr(processor, "tokenizer")
-        auto = transformers.AutoModelForMultimodalLM if multimodal else transformers.AutoModelForCausalLM
-        model, loading = auto.from_pretrained(
+        model, loading = _model_class(folder, processor).from_pretrained(
             folder, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
         )
     except (OSError, ValueError) as error:
@@ -34,6 +32,15 @@ def load(folder: Path, media: MediaParams) -> tuple[Any, Any]:
             # Otherwise each image is first enlarged for tiling, and then shrunk again.
             images.size = images.size.__class__(**images.max_image_size)
     return model, processor
+
+
+def _model_class(folder: Path, processor: Any) -> Any:
+    if transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type == "qwen2_5_omni":
+        # A judge reads and writes with the thinker. The talker only speaks.
+        return transformers.Qwen2_5OmniThinkerForConditionalGeneration
+    return (
+        transformers.AutoModelForMultimodalLM if hasattr(processor, "tokenizer") else transformers.AutoModelForCausalLM
+    )
 
 
 def tokenizer_of(processor: Any) -> Any:

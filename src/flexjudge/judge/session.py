@@ -1,39 +1,48 @@
 """Ask a model in batches. It is loaded only for what the cache lacks."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, TypeVar
 
 from flexjudge.errors import InputError
-from flexjudge.judge import verdicts
+from flexjudge.judge import molecules, verdicts
 from flexjudge.judge.backends import Backend, Model, Reply, Request, Scorer
 from flexjudge.judge.cache import ReplyCache
-from flexjudge.judge.prompts import Choice, Prompt, pair_prompt
+from flexjudge.judge.prompts import Choice, Prompt, judge_prompt
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import digest_of
 from flexjudge.records.files import file_digest
-from flexjudge.records.items import MEDIA_KINDS, ORDERS, Item, Modality
-from flexjudge.store.locations import open_store
+from flexjudge.records.items import MEDIA_KINDS, Media, Modality, Question, Response
+from flexjudge.store.locations import media_file, open_store
 
-T = TypeVar("T")
+Ask = TypeVar("Ask", Request, Choice)
+
+# Requests are sorted by length within this many batches, so that a batch has little padding.
+_WINDOW = 4
 
 
 def protocol_of(settings: JudgeSettings) -> str:
     """The digest of everything but the weights and the items that decides a judgment."""
-    wording = pair_prompt(Item(question="?", response_a="", response_b="", label="tie"), settings.prompt)
+    forms = [(1, False), (2, False), (2, True), (3, False)]
+    wording = [
+        judge_prompt(Question(question="?"), [Response("!")] * n, settings.prompt, four_way=four) for n, four in forms
+    ]
     return digest_of([settings, wording, verdicts.VERSION])
 
 
 class Session:
-    def __init__(self, model: Model, settings: JudgeSettings, batch_size: int) -> None:
+    def __init__(
+        self, model: Model, settings: JudgeSettings, batch_size: int = 32, cache_as: str | None = None
+    ) -> None:
+        """Replies are cached only under `cache_as`, which is the weights' digest wherever there is one."""
         self.model, self.settings, self.protocol = model, settings, protocol_of(settings)
         self.made = 0
         """How many answers came from the model rather than the cache."""
+        self.cache = ReplyCache(open_store(), cache_as, self.protocol) if cache_as else None
         self._batch_size = batch_size
-        self._cache = ReplyCache(open_store(), model.weights, self.protocol) if model.weights else None
-        self._digest = lru_cache(maxsize=1024)(file_digest)
+        self._digest = lru_cache(maxsize=256)(file_digest)
 
     def require(self, modalities: Iterable[Modality], what: str) -> None:
         """Refuse, before any work, media that the model cannot take."""
@@ -41,26 +50,15 @@ class Session:
             if modality in MEDIA_KINDS and self.model.modalities is not None and modality not in self.model.modalities:
                 raise InputError(f"{what} has {modality}, which {self.model.name} does not take.")
 
-    def judge_pairs(self, items: Iterable[Item], samples: int = 1) -> Iterator[tuple[Request, Reply | None]]:
-        """Judge every pair in both orders, `samples` times in each."""
-        requests = (
-            Request(item, order, sample, prompt)
-            for item in items
-            for order in ORDERS
-            for prompt in [pair_prompt(item.shown(order), self.settings.prompt)]
-            for sample in range(samples)
-        )
-        greedy = self.settings.judge.decoding.temperature == 0
+    def ask(self, requests: Iterable[Request]) -> Iterator[tuple[Request, Reply | None]]:
+        """Replies come in the order of the requests."""
+        # Under greedy decoding the same weights give one reply to a prompt, whichever item or sample asks.
+        repeats = self.settings.judge.decoding.temperature == 0 and self.model.weights
 
         def key(request: Request) -> object:
-            # Under greedy decoding the same weights give one reply to a prompt, whichever item or sample asks.
-            draw = None if greedy and self._cache else (request.item.id, request.order, request.sample)
-            return self._content(request.prompt), draw
+            return self._content(request.prompt), None if repeats else (request.item.id, request.order, request.sample)
 
-        def make(batch: Sequence[Request]) -> list[Any]:
-            return [reply and astuple(reply) for reply in self._backend.generate(batch)]
-
-        for request, answer in self._answers(requests, key, make):
+        for request, answer in self._answers(map(self._drawn, requests), key, self._generate):
             yield request, Reply(*answer) if answer else None
 
     def log_probabilities(self, choices: Iterable[Choice]) -> Iterator[list[float]]:
@@ -79,20 +77,49 @@ class Session:
     def _backend(self) -> Backend:
         return self.model.open(self.settings)
 
+    def _drawn(self, request: Request) -> Request:
+        wanted = self.settings.judge.media.draw_molecules
+        if not request.item.smiles or not ("image" in (self.model.modalities or ()) if wanted is None else wanted):
+            return request
+        picture = Media("image", media_file(molecules.drawing(request.item.smiles)))
+        return replace(request, prompt=replace(request.prompt, parts=(picture, *request.prompt.parts)))
+
+    def _generate(self, requests: Sequence[Request]) -> list[Any]:
+        decoding = self.settings.judge.decoding
+        replies = self._continue(requests, [decoding.start] * len(requests))
+        # Budget forcing: take the verdict away, and have the judge think on.
+        for _ in range(decoding.waits):
+            replies = self._continue(requests, [verdicts.reopened(reply.text if reply else "") for reply in replies])
+        if self.settings.prompt.verdict_first:
+            replies = [reply and replace(reply, text=verdicts.verdict_last(reply.text)) for reply in replies]
+        return [reply and astuple(reply) for reply in replies]
+
+    def _continue(self, requests: Sequence[Request], starts: Sequence[str]) -> Sequence[Reply | None]:
+        started = [replace(r, prompt=replace(r.prompt, start=start)) for r, start in zip(requests, starts, strict=True)]
+        return self._backend.generate(started)
+
     def _content(self, prompt: Prompt) -> object:
         return prompt.system, [p if isinstance(p, str) else (p.kind, self._digest(p.path)) for p in prompt.parts]
 
     def _answers(
-        self, asks: Iterable[T], key: Callable[[T], object], make: Callable[[Sequence[T]], list[Any]]
-    ) -> Iterator[tuple[T, Any]]:
+        self, asks: Iterable[Ask], key: Callable[[Ask], object], make: Callable[[Sequence[Ask]], list[Any]]
+    ) -> Iterator[tuple[Ask, Any]]:
         remaining = iter(asks)
-        while batch := list(islice(remaining, self._batch_size)):
-            keys = [digest_of(key(ask))[:32] for ask in batch]
-            known = {name: self._cache.get(name) for name in keys} if self._cache else {}
-            if missing := {name: ask for name, ask in zip(keys, batch, strict=True) if known.get(name) is None}:
-                made = dict(zip(missing, make(list(missing.values())), strict=True))
+        while window := list(islice(remaining, _WINDOW * self._batch_size)):
+            keys = [digest_of(key(ask))[:32] for ask in window]
+            known = {name: self.cache.get(name) for name in keys} if self.cache else {}
+            missing = {name: ask for name, ask in zip(keys, window, strict=True) if known.get(name) is None}
+            names = sorted(missing, key=lambda name: _size(missing[name].prompt))
+            for start in range(0, len(names), self._batch_size):
+                batch = names[start : start + self._batch_size]
+                made = dict(zip(batch, make([missing[name] for name in batch]), strict=True))
                 self.made += len(made)
                 known |= made
-                if self._cache:
-                    self._cache.add(made)
-            yield from zip(batch, (known[name] for name in keys), strict=True)
+                if self.cache:
+                    self.cache.add(made)
+            yield from zip(window, (known[name] for name in keys), strict=True)
+
+
+def _size(prompt: Prompt) -> tuple[list[str], int]:
+    """Sorts by length, but keeps the prompts about one medium together."""
+    return sorted(str(media.path) for media in prompt.media), sum(len(p) for p in prompt.parts if isinstance(p, str))

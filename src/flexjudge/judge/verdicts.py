@@ -9,19 +9,23 @@ VERSION = 1
 """Part of every protocol. Raise it when a reply would be read differently."""
 
 # JudgeLRM gives zeros although it is asked for 1 to 10.
-LOWEST_SCORE, HIGHEST_SCORE = 0, 10
+USUAL_SCORES = (0, 10)
 
 # An answer block is a few dozen characters, so a search of the reply's tail takes constant time.
 _TAIL = 1000
-_END_TOKEN = r"<\|\w+\|>|<end_of_\w+>|</s>|<eos>|<pad>"
-_ENDING = re.compile(rf"(?:\s|{_END_TOKEN})*\Z")
-_BLOCK = re.compile(r"(?:<answer>[^<]*</answer>\s*)+\Z", re.IGNORECASE)
+_TAGS = r"(?:<answer>[^<]*</answer>\s*)+"
+_BLOCK = re.compile(rf"({_TAGS})(?:\s|<\|\w+\|>|<end_of_\w+>|</s>|<eos>|<pad>)*+\Z", re.IGNORECASE)
+_LEADING_BLOCK = re.compile(rf"\s*({_TAGS})(<think>.*</think>)\s*", re.DOTALL)
 _ANSWER = re.compile(r"<answer>([^<]*)</answer>", re.IGNORECASE)
-_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
+_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _CHOICES = {
     "a": "a",
     "b": "b",
     "tie": "tie",
+    "both good": "both_good",
+    "both bad": "both_bad",
+    "[[a>>b]]": "a",
+    "[[b>>a]]": "b",
     "[[a>b]]": "a",
     "[[b>a]]": "b",
     "[[a=b]]": "tie",
@@ -55,15 +59,36 @@ def parse_pair(reply: str) -> Verdict | None:
             return None
 
 
-def parse_scores(reply: str, count: int) -> list[float] | None:
-    """Read exactly `count` scores."""
-    scores = _numbers(_split(reply)[1])
+def parse_scores(reply: str, count: int, scale: tuple[float, float] | None = None) -> list[float] | None:
+    """Read exactly `count` scores within the scale."""
+    scores = _numbers(_split(reply)[1], scale)
     return scores if len(scores) == count else None
 
 
-def write_reply(reasoning: str, *answers: str) -> str:
+def reasoning_of(reply: str) -> str:
+    return _split(reply)[0]
+
+
+def is_complete(reply: str, answers: int) -> bool:
+    """Whether the reasoning has closed and this many answers follow it, so that generation can stop."""
+    return answers > 0 and "</think>" in reply and len(_split(reply)[1]) == answers
+
+
+def reopened(reply: str) -> str:
+    """The start of a reply that has the same reasoning, no verdict, and a doubt."""
+    return f"<think>{reasoning_of(reply).removeprefix('<think>').partition('</think>')[0]} Wait,"
+
+
+def verdict_last(reply: str) -> str:
+    """A reply of the verdict-first ablation, put in the usual order."""
+    found = _LEADING_BLOCK.fullmatch(reply)
+    return found[2] + found[1] if found else reply
+
+
+def write_reply(reasoning: str, *answers: str, verdict_first: bool = False) -> str:
     """A reply in the form that judges are trained to write."""
-    return f"<think>{reasoning}</think>" + "".join(f"<answer>{answer}</answer>" for answer in answers)
+    thought, verdict = f"<think>{reasoning}</think>", "".join(f"<answer>{answer}</answer>" for answer in answers)
+    return verdict + thought if verdict_first else thought + verdict
 
 
 def _split(reply: str) -> tuple[str, list[str]]:
@@ -71,15 +96,16 @@ def _split(reply: str) -> tuple[str, list[str]]:
     lowered = reply.lower()
     if lowered.rfind("<think>") > lowered.rfind("</think>"):
         return reply, []
-    head, tail = reply[:-_TAIL], _ENDING.sub("", reply[-_TAIL:], count=1)
+    head, tail = reply[:-_TAIL], reply[-_TAIL:]
     block = _BLOCK.search(tail)
     if block is None:
         return reply, []
     reasoning = (head + tail[: block.start()]).strip().removeprefix("<think>").removesuffix("</think>")
-    return reasoning.strip(), [answer.strip() for answer in _ANSWER.findall(block[0])]
+    return reasoning.strip(), [answer.strip() for answer in _ANSWER.findall(block[1])]
 
 
-def _numbers(answers: list[str]) -> list[float]:
-    if all(_NUMBER.fullmatch(answer) and LOWEST_SCORE <= float(answer) <= HIGHEST_SCORE for answer in answers):
+def _numbers(answers: list[str], scale: tuple[float, float] | None = None) -> list[float]:
+    low, high = scale if scale and scale != (1, 10) else USUAL_SCORES
+    if all(_NUMBER.fullmatch(answer) and low <= float(answer) <= high for answer in answers):
         return [float(answer) for answer in answers]
     return []

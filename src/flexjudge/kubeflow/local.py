@@ -30,9 +30,10 @@ def run_pipeline(pipeline: str, arguments: dict[str, Any], log: Path) -> Iterato
         "PYTHONUNBUFFERED": "1",
         "PYTHONSAFEPATH": "1",
         "FLEXJUDGE_HOME": str(home()),
+        "FLEXJUDGE_KFP_RUN": log.stem,
     }
     failure: Event | None = None
-    stage = "the pipeline"
+    running: list[str] = []
     # The runner ends its tasks when its standard input closes, so none outlives this process however it ends.
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with (
@@ -43,13 +44,22 @@ def run_pipeline(pipeline: str, arguments: dict[str, Any], log: Path) -> Iterato
             for line in runner.stdout or ():
                 file.write(line)
                 if event := Event.of_line(line):
-                    stage, failure = event.stage, event if event.kind == "error" else failure
+                    failure = failure or (event if event.kind == "error" else None)
+                    if event.kind == "start":
+                        running.append(event.stage)
+                    elif event.kind == "done":
+                        running.remove(event.stage)
                     yield event
             runner.wait()
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(runner.pid, signal.SIGTERM)
-    if runner.returncode:
-        error = FlexjudgeError(failure.text if failure else f"{stage} crashed. The traceback is in {log}.")
+    # The task that marks a run as blocked fails on purpose. The decision is already among the results.
+    if runner.returncode and running != ["blocked"]:
+        error = FlexjudgeError(
+            failure.text
+            if failure
+            else f"{running[0] if running else 'The pipeline'} crashed. The traceback is in {log}."
+        )
         error.exit_code = failure.exit_code if failure else 1
         raise error

@@ -2,15 +2,22 @@
 
 import re
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from flexjudge.records.decision import change, figure
+from flexjudge.records.files import writing
 
 
 def render(template: str, **values: Any) -> str:
     return _environment(template.endswith(".html")).get_template(template).render(values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    with writing(path) as file:
+        file.write(render(template, **values).encode())
 
 
 def _markdown_text(value: object) -> str:

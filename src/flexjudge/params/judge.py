@@ -1,6 +1,6 @@
 """Settings that decide what a judge sees and how it replies."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt
 
@@ -17,6 +17,7 @@ def without_secrets(model: str) -> str:
     return model
 
 
+Engine = Literal["transformers", "vllm"]
 ModelName = Annotated[str, Field(min_length=1), AfterValidator(without_secrets)]
 
 
@@ -25,12 +26,18 @@ class PromptParams(Section):
     """`full` adds a system message with the criteria; `brief` is a few tokens, for small models."""
     answer: Literal["scores", "choice"] = "scores"
     """Whether the judge scores each response from 1 to 10, or names the better one."""
+    verdict_first: bool = False
+    """The paper's ablation, where the judge gives its verdict and then its reasons."""
 
 
 class Decoding(Section):
     temperature: float = Field(default=0.6, ge=0, le=2)
     top_p: float = Field(default=0.95, gt=0, le=1)
     max_new_tokens: PositiveInt = 4096
+    start: str = ""
+    """Pre-fills each reply. An endpoint must be vLLM's for this and for `waits`."""
+    waits: int = Field(default=0, ge=0, le=8)
+    """Budget forcing: how many times the verdict is taken away and the reasoning continued with "Wait"."""
 
 
 class MediaParams(Section):
@@ -39,9 +46,12 @@ class MediaParams(Section):
     split_images: bool = False
     """Whether a processor that can cut an image into tiles does so."""
     video_frames: PositiveInt = 8
+    draw_molecules: bool | None = None
+    """Whether a SMILES also comes as a drawing. By default it does for a model that is known to take images."""
 
 
 class JudgeParams(Section):
+    engine: Engine = "transformers"
     decoding: Decoding = Decoding()
     media: MediaParams = MediaParams()
 
@@ -51,3 +61,8 @@ class JudgeSettings(Stored):
 
     prompt: PromptParams
     judge: JudgeParams
+
+    def changed(self, engine: Engine | None = None, **decoding: object) -> Self:
+        """A copy with another engine or other decoding settings."""
+        changes = {"engine": engine or self.judge.engine, "decoding": self.judge.decoding.model_copy(update=decoding)}
+        return self.model_copy(update={"judge": self.judge.model_copy(update=changes)})

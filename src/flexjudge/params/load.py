@@ -1,5 +1,6 @@
 """Find and read profiles and policies."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,13 @@ from flexjudge.records.base import quoted, validated
 from flexjudge.records.files import reading
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
+DEFAULT_PROFILE = "laptop"
 MAX_CHARACTERS = 200_000
 
 
-def load_params(profile: str, overrides: Sequence[str] = ()) -> Params:
+def load_params(profile: str | None, overrides: Sequence[str] = ()) -> Params:
     """Read a profile, by name or from a file, and apply `dotted.key=value` overrides."""
-    path = _find(profile, "profile", "params")
+    path = _find(profile or os.environ.get("FLEXJUDGE_PROFILE") or DEFAULT_PROFILE, "profile", "params")
     return overridden(_read(path), overrides, str(path))
 
 

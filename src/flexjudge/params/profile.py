@@ -2,26 +2,36 @@
 
 from typing import Annotated, Any, Literal, Self, get_type_hints
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, model_validator
 
-from flexjudge.params.judge import Decoding, JudgeParams, JudgeSettings, ModelName, PromptParams
+from flexjudge.params.cluster import ClusterParams
+from flexjudge.params.judge import Decoding, Engine, JudgeParams, JudgeSettings, ModelName, PromptParams
 from flexjudge.params.section import Named, Section, Share, Slug
 from flexjudge.params.serving import ServingParams
+
+TaskName = Literal["pair", "pointwise", "four-way", "score", "ranking"]
 
 
 class Source(Section):
     """Where items come from."""
 
     source: str = Field(min_length=1)
-    """A file, or `generated:scenes`, `generated:images`, `generated:videos` or `generated:sounds`."""
+    """A file, a name from `flexjudge suites`, or `generated:` with `scenes`, `images`, `videos` or `sounds`."""
+    folder: str | None = None
+    """Where a public data set's own files are. Without it they come from the hub."""
+    revision: str | None = None
     limit: PositiveInt | None = None
-    """How many items to generate, or to take from the top of the file."""
+    """How many items to generate, or to take from the top."""
     seed: NonNegativeInt = 0
     licence: str | None = None
     """Shown on the model card."""
 
 
 class SuiteParams(Source):
+    task: TaskName | None = None
+    """By default, the one that the items' labels call for."""
+    scale: tuple[float, float] | None = None
+    """The lowest and the highest score."""
     needs_media: bool = False
     """The right answer cannot be told without the media, so the judge must do worse when it is withheld."""
     adversarial: bool = False
@@ -35,20 +45,53 @@ class ModelParams(Section):
 
 
 class TeacherParams(ModelParams):
+    engine: Engine = "transformers"
     decoding: Decoding = Decoding(temperature=0.1)
 
 
 class DistillParams(Section):
     prompts: Source
+    seeds: tuple[NonNegativeInt, ...] = Field(default=(0,), min_length=1)
+    """The teacher answers each prompt once for each."""
+    both_orders: bool = True
+    shards: int = Field(default=1, ge=1, le=256)
+    """On a cluster, each runs as a pod of its own."""
+    stop_early: bool = False
+    """Stop once curation could fill its quotas. Its longest traces are then the longest of fewer."""
     batch_size: PositiveInt = 32
 
 
 class CurateParams(Section):
+    """The defaults are the paper's, with the checks that it lacks."""
+
     rows: PositiveInt = 1000
-    pick: Literal["longest", "random"] = "longest"
+    single_share: Share = 0.5
+    """The share of rows that score one response alone."""
+    five_share: Share = 0.5
+    """The share of rows that are moved to the scale of 1 to 5."""
+    pair_tokens: NonNegativeInt = 750
+    """A pair row's reasoning must be longer than this."""
+    single_tokens: NonNegativeInt = 375
     max_tokens: PositiveInt = 4096
     """A row whose prompt and completion are longer than this is dropped, never cut."""
+    agreement: Literal["exact", "winner", "none"] = "exact"
+    """With the reference scores where there are any, with the label, or with nothing."""
+    both_orders: bool = False
+    """Keep only prompts on which the teacher agrees in both orders."""
+    pick: Literal["longest", "random", "shortest"] = "longest"
+    balance: bool = True
+    """Have each side win equally often."""
+    max_ties: Share = 0.1
+    similarity: Annotated[float, Field(gt=0, le=1)] | None = 0.8
+    """A prompt that shares this much of its wording with a kept one is a near-duplicate."""
+    images: bool = False
+    """The paper's ablation, where rows may have images."""
     seed: NonNegativeInt = 0
+
+
+class LoraParams(Section):
+    rank: PositiveInt = 16
+    alpha: PositiveInt = 32
 
 
 class TrainParams(Section):
@@ -57,23 +100,62 @@ class TrainParams(Section):
     warmup: Annotated[Share, Field(lt=1)] = 0.05
     epochs: PositiveFloat = 1
     batch_size: PositiveInt = 2
+    """On each device."""
     accumulation: PositiveInt = 1
+    betas: tuple[Share, Share] = (0.9, 0.999)
     weight_decay: float = Field(default=0, ge=0)
     embeddings: bool = False
     """Whether the token embeddings and the output head are trained with the decoder layers."""
+    lora: LoraParams | None = None
+    gpu: bool = False
+    """Fail at once where there is none."""
+    zero: Literal[0, 2, 3] = 0
+    """DeepSpeed's ZeRO stage. 0 leaves DeepSpeed out."""
+    offload_optimizer: bool = False
+    processes: PositiveInt | None = None
+    """By default, one for each GPU."""
+    save_steps: PositiveInt | None = None
+    """How often the state is saved, for a run that is pre-empted to resume from."""
     seed: NonNegativeInt = 0
 
 
 class EvaluateParams(Section):
-    suites: Annotated[dict[Slug, SuiteParams], Named] = Field(min_length=1)
+    suites: Annotated[dict[Slug, SuiteParams], Named] = {}
     probes: Annotated[dict[Slug, Source], Named] = {}
+    half: Literal["selection", "holdout"] | None = None
+    """Use only this half of each suite's clusters. A sweep chooses on one and gates on the other."""
+    skip_bad_media: bool = False
+    """Leave out items whose media is missing or corrupt. The gate then sees the gap, and blocks."""
     batch_size: PositiveInt = 32
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        return {**self.suites, **self.probes}
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
         if shared := self.suites.keys() & self.probes.keys():
             raise ValueError(f"{min(shared)} names both a suite and a probe.")
+        if not self.sources:
+            raise ValueError("name at least one suite or probe.")
         return self
+
+
+class PreferenceParams(Section):
+    """For `flexjudge dpo`."""
+
+    policy: ModelParams
+    """The model that answers the prompts."""
+    base: ModelParams | None = None
+    """Its weights, where the policy is an endpoint."""
+    judge: ModelParams = ModelParams(model="@champion")
+    prompts: Source
+    temperatures: tuple[PositiveFloat, PositiveFloat] = (0.8, 1.2)
+    max_new_tokens: PositiveInt = 1024
+    beta: PositiveFloat = 0.1
+    train: TrainParams = TrainParams()
+    name: Slug = "flexjudge-policy"
+    """The registered model for tuned policies."""
 
 
 class GateParams(Section):
@@ -98,6 +180,8 @@ class Params(Section):
     gate: GateParams = Field(default_factory=GateParams)
     registry: RegistryParams = Field(default_factory=RegistryParams)
     serving: ServingParams = Field(default_factory=ServingParams)
+    cluster: ClusterParams = Field(default_factory=ClusterParams)
+    preferences: PreferenceParams | None = None
 
     @property
     def settings(self) -> JudgeSettings:
@@ -105,13 +189,14 @@ class Params(Section):
 
     def sections(self, stage: str) -> dict[str, Any]:
         """The settings that a stage reads, and so those whose change reruns it."""
-        return self.model_dump(mode="json", include=set(STAGE_SECTIONS[stage]))
+        early = STAGE_SECTIONS["curate"] if stage == "distill" and self.distill.stop_early else ()
+        return self.model_dump(mode="json", include={*STAGE_SECTIONS[stage], *early})
 
     @classmethod
     def of_sections(cls, sections: dict[str, Any]) -> "Params":
         """The inverse of `sections`. Other sections are absent rather than set to their defaults."""
         kinds = get_type_hints(cls)
-        values = {name: kinds[name].model_validate(section) for name, section in sections.items()}
+        values = {name: TypeAdapter(kinds[name]).validate_python(section) for name, section in sections.items()}
         partial = cls.model_construct(**values)
         for name in cls.model_fields.keys() - sections.keys():
             vars(partial).pop(name, None)
@@ -120,9 +205,10 @@ class Params(Section):
 
 STAGE_SECTIONS: dict[str, tuple[str, ...]] = {
     "distill": ("teacher", "prompt", "distill", "registry"),
-    "curate": ("student", "prompt", "curate"),
+    "curate": ("student", "prompt", "curate", "evaluate"),
     "train": ("student", "prompt", "judge", "train"),
     "evaluate": ("student", "evaluate", "gate", "registry"),
-    "gate": (),
+    "preferences": ("preferences", "registry"),
+    "promote": ("registry", "serving"),
     "register": tuple(Params.model_fields),
 }

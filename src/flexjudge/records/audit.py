@@ -23,3 +23,5 @@ class Audit(Stored):
     lineage: Lineage | None
     evidence: Evidence | None
     decision: Decision | None
+    judge: "Audit | None" = None
+    """For a tuned policy, the audit of the judge whose preferences it learned."""

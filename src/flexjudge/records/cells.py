@@ -5,6 +5,7 @@ import math
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, StringConstraints, model_validator
+from pydantic_core import from_json
 
 from flexjudge.records.base import Record
 
@@ -20,6 +21,12 @@ def _name(value: Any) -> Any:
     return _text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def _listed(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    return from_json(cell) if cell.lstrip().startswith("[") else [entry.strip() for entry in cell.split("|")]
+
+
 def fold(value: Any) -> Any:
     """Make `Both Good` equal to `both_good`."""
     return value.strip().lower().replace(" ", "_") if isinstance(value, str) else value
@@ -27,6 +34,8 @@ def fold(value: Any) -> Any:
 
 Text = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_name)]
+Listed = BeforeValidator(_listed)
+"""For a list that a CSV cell holds as JSON, or with `|` between its entries."""
 Folded = BeforeValidator(fold)
 
 

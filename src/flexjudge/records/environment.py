@@ -1,5 +1,6 @@
 """Describe where a stage runs, and the files that it reads and writes."""
 
+import getpass
 import os
 import platform
 import shutil
@@ -28,6 +29,15 @@ def environment() -> Environment:
         python=platform.python_version(),
         packages={name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)},
     )
+
+
+def actor() -> str:
+    return os.environ.get("FLEXJUDGE_ACTOR") or getpass.getuser()
+
+
+def kfp_run() -> str | None:
+    """From a variable rather than a task's input, which would make every run miss KFP's cache."""
+    return os.environ.get("FLEXJUDGE_KFP_RUN") or None
 
 
 def data_file(name: str, path: Path, rows: int) -> DataSet:

@@ -1,29 +1,29 @@
-"""Items: the pairs that a judge is asked about, the multiple-choice questions that probe it, and traces."""
+"""Items: what a judge is asked about. Pairs, rated responses, rankings, multiple-choice probes, and traces."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import Field, field_validator, model_validator
-from pydantic_core import from_json
+from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator, model_validator
 
-from flexjudge.errors import InputError
-from flexjudge.records.base import digest_of, quoted, validated
-from flexjudge.records.cells import Folded, Name, Row, Text
-from flexjudge.records.tables import read_table
+from flexjudge.records.base import quoted
+from flexjudge.records.cells import Folded, Listed, Name, Row, Text
 
 MediaKind = Literal["image", "video", "audio"]
 Modality = Literal["text", "image", "video", "audio", "molecule"]
 Order = Literal["ab", "ba"]
 Side = Literal["a", "b", "tie"]
+Label = Literal["a", "b", "tie", "both_good", "both_bad"]
 
 MEDIA_KINDS: tuple[MediaKind, ...] = ("image", "video", "audio")
 ORDERS: tuple[Order, ...] = ("ab", "ba")
 OPPOSITE = {"a": "b", "b": "a"}
+
+Files = Annotated[tuple[Path, ...], BeforeValidator(lambda cell: [cell] if isinstance(cell, str | Path) else cell)]
 
 
 def winner(first: float, second: float) -> Side:
@@ -36,51 +36,64 @@ class Media:
     path: Path
 
 
-class Question(Row):
-    """What pairs and probes share."""
+@dataclass(frozen=True)
+class Response:
+    text: str
+    media: tuple[Media, ...] = ()
 
-    columns: ClassVar[tuple[str, ...]]
+
+class Question(Row):
+    """What every kind of item has."""
+
+    columns: ClassVar[tuple[str, ...]] = ("question",)
+    """Those by which a table's header is found."""
 
     id: Name = ""
     question: Text
     slice: Name | None = None
     cluster: Name | None = None
-    image: Path | None = None
-    video: Path | None = None
-    audio: Path | None = None
+    origin: Name | None = None
+    """The data set that the item was drawn from, where that is another one."""
+    image: Files = ()
+    video: Files = ()
+    audio: Files = ()
     smiles: str | None = None
 
-    def media(self, suffix: str = "") -> list[Media]:
-        """The question's media, or with the suffix `_a` or `_b` a response's."""
-        return [Media(kind, path) for kind in MEDIA_KINDS if (path := getattr(self, kind + suffix, None))]
+    def shown_responses(self, order: Order = "ab") -> list[Response]:
+        return []
 
-    def all_media(self) -> list[Media]:
-        return [*self.media(), *self.media("_a"), *self.media("_b")]
+    def media(self, suffix: str = "") -> tuple[Media, ...]:
+        """The question's media, or with the suffix `_a` or `_b` a response's."""
+        return tuple(Media(kind, path) for kind in MEDIA_KINDS for path in vars(self).get(kind + suffix, ()))
+
+    def all_media(self) -> tuple[Media, ...]:
+        return tuple(Media(kind, path) for field, kind in _media_fields(type(self)) for path in getattr(self, field))
 
     def modalities(self) -> set[Modality]:
         found: set[Modality] = {media.kind for media in self.all_media()}
         return (found | {"molecule"} if self.smiles else found) or {"text"}
 
+    def with_files(self, change: Callable[[Path], Any]) -> dict[str, tuple[Any, ...]]:
+        """Each media field that is in use, with its paths changed."""
+        fields = (field for field, _ in _media_fields(type(self)) if getattr(self, field))
+        return {field: tuple(map(change, getattr(self, field))) for field in fields}
+
     def withheld(self) -> Self:
         """The same item with nothing to look at or listen to."""
-        return self.model_copy(update=dict.fromkeys([*_paths(self), "smiles"]))
+        return self.model_copy(update={**dict.fromkeys(self.with_files(str), ()), "smiles": None})
 
 
-class Item(Question):
-    """A question, two responses, and which of them is better."""
-
-    columns: ClassVar[tuple[str, ...]] = ("question",)
+class Pair(Question):
+    """A question and two responses. Either response may be a medium."""
 
     response_a: Text = ""
     response_b: Text = ""
-    label: Annotated[Side, Folded]
-    scores: tuple[float, float] | None = None
-    image_a: Path | None = None
-    image_b: Path | None = None
-    video_a: Path | None = None
-    video_b: Path | None = None
-    audio_a: Path | None = None
-    audio_b: Path | None = None
+    image_a: Files = ()
+    image_b: Files = ()
+    video_a: Files = ()
+    video_b: Files = ()
+    audio_a: Files = ()
+    audio_b: Files = ()
 
     @model_validator(mode="wrap")
     @classmethod
@@ -90,6 +103,16 @@ class Item(Question):
             if isinstance(row, dict) and not any(f"{kind}_{side}" in row for kind in ("response", *MEDIA_KINDS)):
                 raise ValueError(f"response_{side} is missing.")
         return build(row)
+
+    def shown_responses(self, order: Order = "ab") -> list[Response]:
+        return [Response(getattr(self, f"response_{side}"), self.media(f"_{side}")) for side in order]
+
+
+class Item(Pair):
+    """A pair, and which response is better."""
+
+    label: Annotated[Label, Folded]
+    scores: tuple[float, float] | None = None
 
     @field_validator("scores", mode="before")
     @classmethod
@@ -128,6 +151,44 @@ class Trace(Item):
 
     reply: Text = ""
     cut_off: bool = False
+    seed: NonNegativeInt = 0
+
+
+class Single(Question):
+    """One response. It is empty where the question's medium is itself the thing to rate."""
+
+    response: Text = ""
+
+    def shown_responses(self, order: Order = "ab") -> list[Response]:
+        return [Response(self.response)]
+
+
+class Rated(Single):
+    label: float
+    system: Name | None = None
+    """What produced the response, for correlations of the mean scores of systems."""
+
+
+class Candidates(Question):
+    """Several responses to one question."""
+
+    columns = ("question", "responses")
+
+    responses: Annotated[tuple[Text, ...], Listed] = Field(min_length=2, max_length=len(ascii_lowercase))
+
+    def shown_responses(self, order: Order = "ab") -> list[Response]:
+        return [Response(text) for text in self.responses[:: 1 if order == "ab" else -1]]
+
+
+class Ranked(Candidates):
+    label: Annotated[str, Folded]
+    """The responses' letters, best first."""
+
+    @model_validator(mode="after")
+    def _ranks_each_response(self) -> Self:
+        if "".join(sorted(self.label)) != (letters := ascii_lowercase[: len(self.responses)]):
+            raise ValueError(f"label {quoted(self.label)} must have each of the letters {letters} once, best first.")
+        return self
 
 
 class Probe(Question):
@@ -135,61 +196,40 @@ class Probe(Question):
 
     columns = ("question", "options", "answer")
 
-    options: tuple[Text, ...] = Field(min_length=2, max_length=len(ascii_lowercase))
+    options: Annotated[tuple[Text, ...], Listed] = Field(min_length=2, max_length=len(ascii_lowercase))
     answer: Name
     stem: Text | None = None
     """The start of a reply that each option completes. Without it, options are listed and scored by letter."""
-
-    @field_validator("options", mode="before")
-    @classmethod
-    def _split_options(cls, cell: Any) -> Any:
-        if not isinstance(cell, str):
-            return cell
-        return from_json(cell) if cell.lstrip().startswith("[") else [option.strip() for option in cell.split("|")]
+    lettered: bool = False
+    """Says that `answer` is a letter, where an option's text could be one too."""
 
     @model_validator(mode="after")
     def _answer_names_one_option(self) -> Self:
         if len(self._letters()) != 1:
-            raise ValueError(f"answer {quoted(self.answer)} must be the text or the letter of exactly one option.")
+            raise ValueError(
+                f"answer {quoted(self.answer)} must be the text or the letter of exactly one option. "
+                "Where it could be either, set the column lettered to true."
+            )
         return self
 
     def _letters(self) -> list[str]:
-        lettered = zip(ascii_lowercase, self.options, strict=False)
-        return [letter for letter, text in lettered if self.answer.lower() in (letter, text.strip().lower())]
+        texts = ["" if self.lettered else option.strip().lower() for option in self.options]
+        return [names[0] for names in zip(ascii_lowercase, texts, strict=False) if self.answer.lower() in names]
 
     @property
     def label(self) -> str:
         """The right option's letter."""
         return self._letters()[0]
 
+    def shown_responses(self, order: Order = "ab") -> list[Response]:
+        return [Response(option) for option in self.options]
 
+
+Labelled = Item | Rated | Ranked | Probe
 Q = TypeVar("Q", bound=Question)
 
 
-def read_items(path: Path, kind: type[Q]) -> Iterator[Q]:
-    """Read items, probes or traces. Media must exist, and an item without an id is named after its content."""
-    seen: Counter[str] = Counter()
-    for place, row in read_table(path, kind.columns):
-        item = validated(kind, row, place)
-        changes: dict[str, Any] = {
-            field: _media_file(path.parent / name, place) for field, name in _paths(item).items()
-        }
-        name = item.id or digest_of(item.model_dump(exclude_defaults=True, exclude={"reply", "cut_off"}))[:12]
-        if kind is not Trace:
-            seen[name] += 1
-            if seen[name] > 1 and item.id:
-                raise InputError(f"{place}: id {quoted(name)} is used twice. Make ids unique, or leave them out.")
-            name += f"-{seen[name]}" if seen[name] > 1 else ""
-        yield item.model_copy(update={**changes, "id": name})
-
-
-def _paths(item: Question) -> dict[str, Path]:
-    return {field: value for field, value in item if isinstance(value, Path)}
-
-
-def _media_file(path: Path, place: str) -> Path:
-    if not path.is_file():
-        raise InputError(
-            f"{place}: there is no file {path}. Media paths are relative to the file; URLs are not fetched."
-        )
-    return path.absolute()
+@cache
+def _media_fields(kind: type[Question]) -> list[tuple[str, MediaKind]]:
+    named = ((medium + suffix, medium) for suffix in ("", "_a", "_b") for medium in MEDIA_KINDS)
+    return [(field, medium) for field, medium in named if field in kind.model_fields]

@@ -45,7 +45,12 @@ class Judgment(Row):
     verdict: Outcome | None = None
     """None when the reply was unreadable."""
     reply: Text | None = None
+    replies: tuple[Text, Text] | None = None
+    """Instead of `reply`, where each response was scored alone: the reply on a, then that on b."""
     cut_off: bool = False
+    scale: tuple[float, float] | None = None
+    """The scores that a reply may give, where they are not 1 to 10."""
+    system: Name | None = None
     probe: bool = False
     """True for a multiple-choice probe, whose label and verdict are option letters."""
     protocol: Name | None = None

@@ -12,6 +12,8 @@ DROPPED_FILE = "dropped.jsonl"
 class DataSet(Record):
     name: str
     source: str
+    revision: str | None = None
+    """The hub commit of a public data set."""
     rows: int
     content: str | None = None
     """The digest of the items as read, with their media."""
@@ -52,7 +54,7 @@ class Message(Record):
 
 
 class TrainingRow(Record):
-    """trl's conversational prompt-completion format. It has no place for media."""
+    """trl's conversational prompt-completion format. Text alone, unless the image ablation adds `images`."""
 
     id: str
     prompt: list[Message]
@@ -60,6 +62,8 @@ class TrainingRow(Record):
     format: Literal["pair", "single"]
     scale: Literal[10, 5] | None
     """None where the verdict is a choice."""
+    images: list[str] = []
+    """Relative to the file of rows. They stand before the user's text."""
 
 
 class Dropped(Record):
@@ -73,6 +77,10 @@ class CurateSummary(Stored):
     traces: DataSet
     rows: DataSet
     dropped: dict[str, int]
+    kept: dict[str, int]
+    """By format and scale."""
+    checked_against: list[str]
+    """The suites and probes with which no row overlaps."""
     environment: Environment
 
 
@@ -81,17 +89,53 @@ class TrainSummary(Stored):
     rows: DataSet
     weights: str
     losses: list[float]
+    run_key: str | None = None
+    """Names the MLflow run that the loss was streamed to."""
+    environment: Environment
+
+
+class PreferenceRow(Record):
+    """trl's conversational preference format."""
+
+    id: str
+    prompt: list[Message]
+    chosen: list[Message]
+    rejected: list[Message]
+    images: list[str] = []
+
+
+class PreferenceSummary(Stored):
+    registry: str
+    """The registered model of which the judge is a version."""
+    judge: ModelOrigin
+    policy: ModelOrigin
+    prompts: DataSet
+    rows: DataSet
+    dropped: dict[str, int]
     environment: Environment
 
 
 class Lineage(Stored):
+    """A judge has `curate`, and `distill` unless the user brought the traces. A tuned policy has `preferences`."""
+
     params: dict[str, Any]
-    distill: DistillSummary | None
-    """None where the user brought the traces."""
-    curate: CurateSummary
+    distill: DistillSummary | None = None
+    curate: CurateSummary | None = None
+    preferences: PreferenceSummary | None = None
     train: TrainSummary
     kfp_run: str | None
+    data_commit: str | None = None
+    """The git commit whose DVC data the run started from."""
+    environment: Environment
+    """Where it was registered. On a cluster, its commit is that of the submitter's workspace."""
+
+    @property
+    def teacher(self) -> ModelOrigin | None:
+        """The model whose judgments it learned from."""
+        return self.distill.teacher if self.distill else self.preferences.judge if self.preferences else None
 
     @property
     def data_sets(self) -> list[DataSet]:
-        return [*([self.distill.prompts] if self.distill else []), self.curate.traces, self.curate.rows]
+        """From the prompts to the rows."""
+        prompts = [summary.prompts for summary in (self.distill, self.preferences) if summary]
+        return [*prompts, *([self.curate.traces] if self.curate else []), self.train.rows]

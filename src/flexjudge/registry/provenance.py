@@ -28,7 +28,10 @@ def chain(audit: Audit) -> list[Link]:
     ]
     if audit.decision and audit.evidence:
         links.append(_gate(audit.decision, audit.evidence))
-    return links + (_training(audit.lineage) if audit.lineage else [])
+    links += _training(audit.lineage) if audit.lineage else []
+    return links + (
+        [Link(f"judge: {audit.judge.name} v{audit.judge.version.number}", chain(audit.judge))] if audit.judge else []
+    )
 
 
 def release_line(entry: Release) -> str:
@@ -43,7 +46,7 @@ def release_line(entry: Release) -> str:
 def statement(audit: Audit, lineage: Lineage) -> dict[str, Any]:
     """An unsigned in-toto v1 statement with a SLSA provenance predicate."""
     where, version = lineage.train.environment, audit.version
-    models = {"base": lineage.train.base} | ({"teacher": lineage.distill.teacher} if lineage.distill else {})
+    models = {"base": lineage.train.base} | ({"teacher": lineage.teacher} if lineage.teacher else {})
     dependencies = [
         *({"name": data.name, "digest": {"sha256": data.sha256 or data.content}} for data in lineage.data_sets),
         *(_descriptor(role, model) for role, model in models.items()),
@@ -96,21 +99,41 @@ def _gate(decision: Decision, evidence: Evidence) -> Link:
 
 
 def _training(lineage: Lineage) -> list[Link]:
-    train, curate, distill = lineage.train, lineage.curate, lineage.distill
-    run = [Link(f"KFP run {lineage.kfp_run}")] if lineage.kfp_run else []
-    dropped = [Link(f"dropped {count:,}: {reason}") for reason, count in curate.dropped.items()]
-    source = (
-        [_model("teacher", distill.teacher), _data(distill.prompts)] if distill else [Link("the user's own traces")]
-    )
-    return [
-        Link(f"train: {len(train.losses)} steps", [_model("base", train.base), *_environment(train.environment), *run]),
-        Link("curate", [_data(curate.rows), *dropped]),
-        Link("distill", [_data(curate.traces), *source]),
+    train, curate, distill, preferences = lineage.train, lineage.curate, lineage.distill, lineage.preferences
+    known = {
+        "KFP run": lineage.kfp_run,
+        "data commit": lineage.data_commit,
+        "registered from commit": lineage.environment.git_commit,
+    }
+    run = [Link(f"{name} {value}") for name, value in known.items() if value]
+    links = [
+        Link(f"train: {len(train.losses)} steps", [_model("base", train.base), *_environment(train.environment), *run])
     ]
+    if curate:
+        source = (
+            [_model("teacher", distill.teacher), _data(distill.prompts)] if distill else [Link("the user's own traces")]
+        )
+        links += [
+            Link("curate", [_data(curate.rows), *_dropped(curate.dropped)]),
+            Link("distill", [_data(curate.traces), *source]),
+        ]
+    if preferences:
+        models = [_model("policy", preferences.policy), _model("judge", preferences.judge)]
+        links.append(
+            Link(
+                "preferences",
+                [_data(preferences.rows), *_dropped(preferences.dropped), *models, _data(preferences.prompts)],
+            )
+        )
+    return links
+
+
+def _dropped(counts: dict[str, int]) -> list[Link]:
+    return [Link(f"dropped {count:,}: {reason}") for reason, count in counts.items()]
 
 
 def _data(data: DataSet) -> Link:
-    digests = {"SHA-256": data.sha256, "DVC md5": data.dvc_md5, "content": data.content}
+    digests = {"SHA-256": data.sha256, "DVC md5": data.dvc_md5, "content": data.content, "revision": data.revision}
     return Link(f"{data.name}: {data.rows:,} from {data.source}", [Link(f"{k} {d}") for k, d in digests.items() if d])
 
 

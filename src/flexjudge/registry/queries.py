@@ -1,9 +1,10 @@
 """Questions across versions: what differs between two, and which ones some data went into."""
 
+import json
 from typing import Any
 
 from flexjudge.records.base import Record
-from flexjudge.records.lineage import ROWS_FILE, TrainingRow
+from flexjudge.records.lineage import ROWS_FILE
 from flexjudge.records.releases import Version
 from flexjudge.registry.runs import flattened
 from flexjudge.registry.versions import Registry
@@ -48,7 +49,7 @@ def trained_on(registry: Registry, query: str) -> list[Use]:
         ]
         if query in _row_ids(registry, version):
             ways.append("a training row has this id")
-        if lineage.distill and (teacher := affected.get(lineage.distill.teacher.weights)):
+        if lineage.teacher and (teacher := affected.get(lineage.teacher.weights)):
             ways.append(f"its teacher was v{teacher}")
         if ways:
             affected[version.weights] = version.number
@@ -63,21 +64,21 @@ def trained_on(registry: Registry, query: str) -> list[Use]:
 
 
 def _facts(registry: Registry, version: Version) -> dict[str, Any]:
-    lineage, decision = registry.lineage(version), registry.decision(version)
+    lineage = registry.lineage(version)
     facts = {
         "weights": version.weights,
         "params": lineage.params,
         "base": lineage.train.base.model_dump(),
-        "teacher": lineage.distill.teacher.model_dump() if lineage.distill else {},
+        "teacher": lineage.teacher.model_dump() if lineage.teacher else {},
         "data": {data.name: data.sha256 or data.content for data in lineage.data_sets},
         "environment": lineage.train.environment.model_dump(),
-        "gate": decision.model_dump(include={"decision", "policy", "protocol"}),
-        "scores": {name: round(value, 4) for name, value in decision.metrics.items() if "/candidate/" in name},
     }
+    if version.decision:
+        decision = registry.decision(version)
+        facts["gate"] = decision.model_dump(include={"decision", "policy", "protocol"})
+        facts["scores"] = {name: round(value, 4) for name, value in decision.metrics.items() if "/candidate/" in name}
     return dict(flattened(facts))
 
 
 def _row_ids(registry: Registry, version: Version) -> set[str]:
-    return {
-        TrainingRow.model_validate_json(line).id for line in registry.training(version).read(ROWS_FILE).splitlines()
-    }
+    return {json.loads(line)["id"] for line in registry.training(version).read(ROWS_FILE).splitlines()}

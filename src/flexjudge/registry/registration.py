@@ -22,26 +22,29 @@ def check_reachable(registry: Registry) -> None:
 
 
 def register(
-    registry: Registry, checkpoint: Path, training: dict[str, Path], evidence: dict[str, Path]
+    registry: Registry, checkpoint: Path, training: dict[str, Path], evidence: dict[str, Path] | None
 ) -> tuple[Version, bool]:
-    """Returns the version, and whether it is new. The same weights never make a second one."""
+    """Returns the version, and whether it is new. The same weights never make a second one. A policy has no evidence."""
     check_reachable(registry)
-    manifest, decision = Manifest.load(checkpoint / MANIFEST_FILE), Decision.load(evidence[DECISION_FILE])
-    lineage = Lineage.load(training[LINEAGE_FILE])
-    if not manifest.digest == decision.weights == lineage.train.weights:
+    manifest, lineage = Manifest.load(checkpoint / MANIFEST_FILE), Lineage.load(training[LINEAGE_FILE])
+    decision = Decision.load(evidence[DECISION_FILE]) if evidence else None
+    if {lineage.train.weights, decision.weights if decision else manifest.digest} != {manifest.digest}:
         raise RefusedError(f"The decision or the training summary is about other weights than those in {checkpoint}.")
     # MLflow marks a missing or half-uploaded source READY, so the files are verified before it hears of them.
     weights = Bundle.put(registry.store, "checkpoints", files_in(checkpoint), manifest)
     if known := _first_with(registry, weights.digest):
-        return record_decision(registry, known, evidence), False
+        return record_decision(registry, known, evidence) if evidence else known, False
     run_id, stored = log_lineage(registry, lineage), Bundle.put(registry.store, "lineage", training)
     log_files(registry, run_id, stored, training)
-    tags = {"weights": weights.digest, "lineage": stored.digest, **_stored_decision(registry, run_id, evidence)}
+    tags = {"weights": weights.digest, "lineage": stored.digest}
+    tags |= _stored_decision(registry, run_id, evidence) if evidence else {"outcome": "not gated"}
     with registry.tracking.client() as client:
         with unless("RESOURCE_ALREADY_EXISTS"):
             client.create_registered_model(registry.name)
         tags = {TAG + name: value for name, value in tags.items()}
-        made = client.create_model_version(registry.name, weights.uri(), run_id, tags, description=decision.summary)
+        made = client.create_model_version(
+            registry.name, weights.uri(), run_id, tags, description=decision and decision.summary
+        )
         first = _first_with(registry, weights.digest) or registry.find(f"v{made.version}")
         if first.number != int(made.version):
             # Another process registered the same weights at the same moment.

@@ -3,14 +3,13 @@
 MLflow aliases have no compare-and-set, so racing promoters would all win. Here entry N is created only if absent.
 """
 
-import getpass
 import hashlib
-import os
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from flexjudge.errors import RefusedError
+from flexjudge.records.environment import actor
 from flexjudge.records.releases import Release, Released
 from flexjudge.store import Store, read
 
@@ -74,8 +73,7 @@ class ReleaseLog:
 
     def append(self, **fields: Any) -> "ReleaseLog":
         number, now = len(self.entries) + 1, datetime.now(UTC).replace(microsecond=0)
-        actor = os.environ.get("FLEXJUDGE_ACTOR") or getpass.getuser()
-        entry = Release(number=number, previous=self.last_digest, actor=actor, time=now, **fields)
+        entry = Release(number=number, previous=self.last_digest, actor=actor(), time=now, **fields)
         line = entry.model_dump_json().encode()
         if not self.store.create(self._key(number), _sealed(line)):
             raise RefusedError("Another release was made at the same moment, and won. See `flexjudge models`.")

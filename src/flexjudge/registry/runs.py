@@ -3,29 +3,60 @@
 import json
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from flexjudge.records.base import digest_of
+from flexjudge import progress
+from flexjudge.errors import ServiceError
 from flexjudge.records.decision import Decision
+from flexjudge.records.environment import kfp_run
 from flexjudge.records.lineage import DataSet, Lineage
-from flexjudge.registry.tracking import unless
+from flexjudge.registry.tracking import Tracking, unless
 from flexjudge.registry.versions import TAG, Registry
 from flexjudge.store.bundles import Bundle, files_in, manifest_of
+from flexjudge.store.locations import open_store
+
+EXPERIMENT = "flexjudge"
 
 
-def open_run(registry: Registry, key: str) -> str:
+def open_run(tracking: Tracking, key: str) -> str:
     """The run with this key, started if there is none, so that a repeated command adds no second run."""
-    with registry.tracking.client() as client:
-        if client.get_experiment_by_name(registry.name) is None:
+    with tracking.client() as client:
+        if client.get_experiment_by_name(EXPERIMENT) is None:
             # Without a server, MLflow would put artifacts under whichever folder the command ran in.
-            location = None if registry.tracking.is_server else registry.store.uri("mlflow")
             with unless("RESOURCE_ALREADY_EXISTS"):
-                client.create_experiment(registry.name, location)
-        experiment = client.get_experiment_by_name(registry.name).experiment_id
+                client.create_experiment(EXPERIMENT, None if tracking.is_server else open_store().uri("mlflow"))
+        experiment = client.get_experiment_by_name(EXPERIMENT).experiment_id
         runs = client.search_runs([experiment], f"tags.`{TAG}key` = '{key}'", max_results=1)
-        return str((runs[0] if runs else client.create_run(experiment, tags={f"{TAG}key": key})).info.run_id)
+        tags = {f"{TAG}key": key, f"{TAG}kfp_run": kfp_run() or ""}
+        return str((runs[0] if runs else client.create_run(experiment, tags=tags)).info.run_id)
+
+
+@contextmanager
+def streaming_loss(key: str) -> Iterator[Callable[[int, float], None]]:
+    """Yields a function that logs a step's loss. An outage of MLflow does not end hours of training."""
+    tracking = Tracking()
+    run_id, reachable = open_run(tracking, key), True
+
+    def send(method: str, *arguments: Any, **options: Any) -> None:
+        nonlocal reachable
+        try:
+            if reachable:
+                with tracking.client() as client:
+                    getattr(client, method)(run_id, *arguments, **options)
+        except ServiceError as error:
+            reachable = False
+            progress.note(f"{error} The rest of the loss is logged at registration.")
+
+    send("update_run", status="RUNNING")
+    try:
+        yield lambda step, loss: send("log_metric", "train/loss", loss, step=step)
+    except BaseException:
+        send("set_terminated", "FAILED")
+        raise
+    send("set_terminated")
 
 
 def log_lineage(registry: Registry, lineage: Lineage) -> str:
@@ -33,23 +64,25 @@ def log_lineage(registry: Registry, lineage: Lineage) -> str:
     from mlflow.entities import Metric, Param, RunTag
 
     train, now = lineage.train, int(time.time() * 1000)
-    run_id = open_run(registry, digest_of([train.weights, lineage.params]))
+    run_id = open_run(registry.tracking, train.run_key or train.weights)
     tags = {
-        "mlflow.source.git.commit": train.environment.git_commit,
+        "mlflow.source.git.commit": train.environment.git_commit or lineage.environment.git_commit,
         f"{TAG}weights": train.weights,
         f"{TAG}kfp_run": lineage.kfp_run,
         **dict(flattened(train.base.model_dump(), f"{TAG}base.")),
-        **dict(flattened(lineage.distill.teacher.model_dump() if lineage.distill else {}, f"{TAG}teacher.")),
+        **dict(flattened(lineage.teacher.model_dump() if lineage.teacher else {}, f"{TAG}teacher.")),
         **dict(flattened(train.environment.model_dump(), TAG)),
     }
     metrics = [Metric("train/loss", loss, now, step) for step, loss in enumerate(train.losses, 1)]
     params = [Param(key, str(value)) for key, value in flattened(lineage.params)]
     with registry.tracking.client() as client:
-        logged = client.get_run(run_id).data.metrics
+        streamed = {metric.step for metric in client.get_metric_history(run_id, "train/loss")}
+        # MLflow's params cannot change. The lineage file is the record, and these only show it.
+        logged = client.get_run(run_id).data.params
         client.log_batch(
             run_id,
-            metrics=[] if "train/loss" in logged else metrics,
-            params=params,
+            metrics=[metric for metric in metrics if metric.step not in streamed],
+            params=[param for param in params if param.key not in logged],
             tags=[RunTag(key, str(value)) for key, value in tags.items() if value is not None],
         )
         client.log_inputs(run_id, [_input(data, "training") for data in lineage.data_sets])
@@ -57,14 +90,31 @@ def log_lineage(registry: Registry, lineage: Lineage) -> str:
 
 
 def log_decision(registry: Registry, run_id: str, decision: Decision, suites: list[DataSet]) -> None:
-    from mlflow.entities import Metric
+    from mlflow.entities import Metric, RunTag
 
     now = int(time.time() * 1000)
     with registry.tracking.client() as client:
         client.log_batch(run_id, metrics=[Metric(name, value, now, 0) for name, value in decision.metrics.items()])
         client.log_inputs(run_id, [_input(data, "evaluation") for data in suites])
-        client.set_tag(run_id, f"{TAG}outcome", decision.decision)
+        client.log_batch(
+            run_id, tags=[RunTag(f"{TAG}outcome", decision.decision), RunTag(f"{TAG}gated_in", kfp_run() or "")]
+        )
         client.set_terminated(run_id)
+
+
+def close_runs(kfp_run: str) -> str | None:
+    """End the runs that a pipeline left open, and return its gate's decision if it reached one."""
+    with Tracking().client() as client:
+        if (experiment := client.get_experiment_by_name(EXPERIMENT)) is None:
+            return None
+        started, gated = (
+            client.search_runs([experiment.experiment_id], f"tags.`{TAG}{tag}` = '{kfp_run}'")
+            for tag in ("kfp_run", "gated_in")
+        )
+        for run in started:
+            if run.info.status == "RUNNING":
+                client.set_terminated(run.info.run_id, "KILLED")
+    return str(gated[0].data.tags[f"{TAG}outcome"]) if gated else None
 
 
 def log_files(registry: Registry, run_id: str, bundle: Bundle, files: dict[str, Path]) -> None:

@@ -23,15 +23,21 @@ class Registry:
 
     def versions(self) -> list[Version]:
         """Oldest first. Versions that flexjudge did not make are left out."""
+        return [version for _, version in self.all_versions(f"name = '{self.name}'")]
+
+    def all_versions(self, query: str = "") -> list[tuple[str, Version]]:
+        """Of every registered model, each with that model's name."""
         found: list[Any] = []
         with self.tracking.client() as client:
             token = None
             while True:
-                page = client.search_model_versions(f"name = '{self.name}'", page_token=token)
+                page = client.search_model_versions(query, page_token=token)
                 found += page
                 if not (token := page.token):
                     break
-        return sorted((_version(v) for v in found if f"{TAG}weights" in v.tags), key=lambda version: version.number)
+        return sorted(
+            ((v.name, _version(v)) for v in found if f"{TAG}weights" in v.tags), key=lambda named: named[1].number
+        )
 
     def find(self, model: str) -> Version:
         """`v3` or `@champion`."""
@@ -85,6 +91,8 @@ class Registry:
         return Bundle(self.store, "lineage", version.lineage)
 
     def evidence(self, version: Version | Released) -> Bundle:
+        if not version.decision:
+            raise RefusedError(f"That version of {self.name} has no decision. A tuned policy is not gated as a judge.")
         return Bundle(self.store, "decisions", version.decision)
 
     def lineage(self, version: Version) -> Lineage:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from flexjudge.scoring.sheets import Floats, Sheet
 
-_TIES = ("tie", "both_good", "both_bad")
+TIES = ("tie", "both_good", "both_bad")
 
 
 def unreadable(sheet: Sheet) -> float:
@@ -22,16 +22,16 @@ def tied(sheet: Sheet) -> float | None:
     """The share of ties among the judgments on pairs that have a winner."""
     if sheet.task != "pair":
         return None
-    decisive = ~np.isin(sheet.truth, _TIES)
-    return float(np.isin(sheet.verdicts[decisive], _TIES).mean()) if decisive.any() else None
+    decisive = ~np.isin(sheet.truth, TIES)
+    return float(np.isin(sheet.verdicts[decisive], TIES).mean()) if decisive.any() else None
 
 
 def order_consistency(sheet: Sheet) -> float | None:
     """The chance that an item's verdict in one order is readable and equals its verdict in the other."""
-    if sheet.task != "pair":
+    if not sheet.has_positions:
         return None
     agreement = np.zeros(len(sheet.items))
-    for outcome in ("a", "b", *_TIES):
+    for outcome in ("a", "b", *TIES):
         gave = sheet.verdicts == outcome
         agreement += sheet.per_item(gave, ~sheet.swapped) * sheet.per_item(gave, sheet.swapped)
     both = ~np.isnan(agreement)
@@ -48,7 +48,10 @@ def constant_answer(sheet: Sheet) -> Floats:
     """Each item's accuracy under the best answer that ignores the item, such as always "first"."""
     truth = sheet.truth
     if sheet.task == "pair":
-        answers = [sheet.shown_first(truth), sheet.shown_second(truth), *(truth == tie for tie in _TIES)]
+        # A judge that scores each response alone has no position to favor. Its best blind guess is a coin.
+        coin = np.isin(truth, ("a", "b")) / 2
+        sides = [sheet.shown_first(truth), sheet.shown_second(truth)] if sheet.has_positions else [coin]
+        answers = [*sides, *(truth == tie for tie in TIES)]
         return max((sheet.per_item(answer) for answer in answers), key=lambda values: round(values.sum(), 9))
     labels, counts = np.unique(sheet.labels, return_counts=True)
     return np.asarray(sheet.labels == labels[counts.argmax()], dtype=float)

@@ -1,5 +1,7 @@
 """Read a judgments file from any harness."""
 
+import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from string import ascii_lowercase
@@ -7,29 +9,30 @@ from string import ascii_lowercase
 from flexjudge.errors import InputError
 from flexjudge.judge.verdicts import parse_pair, parse_scores
 from flexjudge.records.base import quoted, validated
+from flexjudge.records.items import winner
 from flexjudge.records.judgments import Judgment
 from flexjudge.records.tables import read_table
 
 
 def read_judgments(path: Path, reparse: bool = False) -> Iterator[Judgment]:
     """Yield rows that agree with each other. With `reparse`, a stored reply counts and its stored verdict does not."""
-    seen: set[tuple[str, str, str, int]] = set()
-    items: dict[tuple[str, str], tuple[object, ...]] = {}
+    seen: dict[tuple[str, str, int], set[str]] = defaultdict(set)
+    items: dict[str, dict[str, int]] = defaultdict(dict)
     suites: dict[str, tuple[object, ...]] = {}
     for place, cells in read_table(path, ("suite", "item", "label")):
-        if "verdict" not in cells and "reply" not in cells:
+        if not cells.keys() & {"verdict", "reply", "replies"}:
             raise InputError(f"{place}: verdict is missing. Give a verdict, null if unreadable, or the raw reply.")
         if isinstance(verdict := cells.get("verdict"), str) and verdict.strip().lower() in ("null", "none"):
             cells["verdict"] = None
         row = validated(Judgment, cells, place)
-        key = row.suite, row.item, row.order, row.sample
-        if key in seen:
-            raise InputError(f"{place}: item {quoted(row.item)} already has a row with this suite, order and sample.")
-        seen.add(key)
-        facts = row.label, row.slice, row.cluster
-        if items.setdefault(key[:2], facts) != facts:
-            raise InputError(f"{place}: item {quoted(row.item)} has another label, slice or cluster in an earlier row.")
-        method = row.task, row.protocol
+        item, drawn = sys.intern(row.item), seen[row.suite, row.order, row.sample]
+        if item in drawn:
+            raise InputError(f"{place}: item {quoted(item)} already has a row with this suite, order and sample.")
+        drawn.add(item)
+        facts = hash(repr((row.label, row.slice, row.cluster, row.system)))
+        if items[row.suite].setdefault(item, facts) != facts:
+            raise InputError(f"{place}: item {quoted(item)} has another label, slice or cluster in an earlier row.")
+        method = row.task, row.protocol, row.replies is None
         if suites.setdefault(row.suite, method) != method:
             raise InputError(f"{place}: suite {quoted(row.suite)} has another protocol or kind of label further up.")
         yield with_verdict(row) if "verdict" not in cells or (reparse and not row.probe) else row
@@ -37,22 +40,25 @@ def read_judgments(path: Path, reparse: bool = False) -> Iterator[Judgment]:
 
 def with_verdict(row: Judgment) -> Judgment:
     """The row with the verdict that its reply gives. A reply that was cut off gives none."""
-    return row.model_copy(update={"verdict": None if row.cut_off or not row.reply else _verdict(row, row.reply)})
+    return row.model_copy(update={"verdict": None if row.cut_off else _verdict(row, row.reply or "")})
 
 
 def _verdict(row: Judgment, reply: str) -> str | float | None:
     match row.task:
+        case "pair" if row.replies:
+            first, second = (parse_scores(alone, 1, row.scale) for alone in row.replies)
+            return winner(first[0], second[0]) if first and second else None
         case "pair":
             verdict = parse_pair(reply)
             return verdict.of_item(row.order) if verdict else None
         case "score":
-            scores = parse_scores(reply, 1)
+            scores = parse_scores(reply, 1, row.scale)
             return scores[0] if scores else None
         case "ranking":
-            scores = parse_scores(reply, len(str(row.label)))
+            scores = parse_scores(reply, len(str(row.label)), row.scale)
             if not scores:
                 return None
             letters = ascii_lowercase[: len(scores)][:: 1 if row.order == "ab" else -1]
             return "".join(letter for letter, _ in sorted(zip(letters, scores, strict=True), key=lambda pair: -pair[1]))
-        case "probe":
+        case _:
             return None

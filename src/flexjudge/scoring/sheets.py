@@ -1,8 +1,9 @@
 """One judge's judgments on one suite, as columns."""
 
-from collections import defaultdict
+from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
+from sys import intern
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,18 @@ class Sheet:
     labels: NDArray[Any]
     slices: NDArray[np.object_]
     clusters: NDArray[np.object_]
-    # One entry for each judgment. An unreadable verdict is "", or NaN among numbers.
+    # One entry for each judgment, by item and then as drawn. An unreadable verdict is "", or NaN among numbers.
     item_of: Indices
     swapped: Mask
     verdicts: NDArray[Any]
     cut_off: Mask
+    systems: NDArray[np.object_] | None = None
+    pointwise: bool = False
+
+    @property
+    def has_positions(self) -> bool:
+        """Whether two responses were shown one after the other."""
+        return self.task == "pair" and not self.pointwise
 
     @property
     def readable(self) -> Mask:
@@ -59,30 +67,49 @@ class Sheet:
 
 def sheets_of(judgments: Iterable[Judgment]) -> dict[str, Sheet]:
     """A sheet for each suite, in order of name. Replies are not kept."""
-    facts: dict[str, dict[str, tuple[Any, str, str]]] = defaultdict(dict)
-    rows: dict[str, list[tuple[str, bool, int, Any, bool]]] = defaultdict(list)
-    methods: dict[str, tuple[Task, str | None]] = {}
+    drafts: dict[str, _Draft] = {}
     for row in judgments:
-        task, _ = methods.setdefault(row.suite, (row.task, row.protocol))
-        facts[row.suite][row.item] = row.label, row.slice or "", row.cluster or ""
-        verdict = row.verdict if row.verdict is not None else np.nan if task == "score" else ""
-        rows[row.suite].append((row.item, row.order == "ba", row.sample, verdict, row.cut_off))
-    return {suite: _sheet(*methods[suite], facts[suite], rows[suite]) for suite in sorted(rows)}
+        if row.suite not in drafts:
+            drafts[row.suite] = _Draft(row)
+        drafts[row.suite].add(row)
+    return {suite: drafts[suite].sheet() for suite in sorted(drafts)}
 
 
-def _sheet(task: Task, protocol: str | None, facts: dict[str, Any], rows: list[Any]) -> Sheet:
-    index = {name: number for number, name in enumerate(sorted(facts))}
-    labels, slices, clusters = zip(*(facts[name] for name in index), strict=True)
-    names, swapped, _, verdicts, cut_off = zip(*sorted(rows, key=lambda row: row[:3]), strict=True)
-    return Sheet(
-        task=task,
-        protocol=protocol,
-        items=np.array(list(index), dtype=object),
-        labels=np.array(labels),
-        slices=np.array(slices, dtype=object),
-        clusters=np.array(clusters, dtype=object),
-        item_of=np.array([index[name] for name in names]),
-        swapped=np.array(swapped),
-        verdicts=np.array(verdicts),
-        cut_off=np.array(cut_off),
-    )
+class _Draft:
+    def __init__(self, first: Judgment) -> None:
+        self._first = first
+        self._index: dict[str, int] = {}
+        self._facts: list[tuple[Any, str, str, str]] = []
+        self._numbers = array("q")
+        self._verdicts: list[Any] = []
+
+    def add(self, row: Judgment) -> None:
+        if row.item not in self._index:
+            self._index[intern(row.item)] = len(self._facts)
+            self._facts.append(
+                (row.label, intern(row.slice or ""), intern(row.cluster or ""), intern(row.system or ""))
+            )
+        self._numbers.extend((self._index[row.item], row.sample, row.order == "ba", row.cut_off))
+        self._verdicts.append(row.verdict if row.verdict is not None else np.nan if row.task == "score" else "")
+
+    def sheet(self) -> Sheet:
+        items = np.array(list(self._index), dtype=object)
+        by_name = items.argsort()
+        labels, slices, clusters, systems = np.array(self._facts, dtype=object)[by_name].T
+        index, samples, swapped, cut_off = np.array(self._numbers).reshape(-1, 4).T
+        item_of = by_name.argsort()[index]
+        order = np.lexsort((swapped, samples, item_of))
+        return Sheet(
+            task=self._first.task,
+            protocol=self._first.protocol,
+            items=items[by_name],
+            labels=np.array(labels.tolist()),
+            slices=slices,
+            clusters=clusters,
+            item_of=item_of[order],
+            swapped=swapped[order] == 1,
+            verdicts=np.array(self._verdicts)[order],
+            cut_off=cut_off[order] == 1,
+            systems=systems if any(systems) else None,
+            pointwise=self._first.replies is not None,
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from flexjudge.errors import RefusedError
-from flexjudge.params.profile import Params
+from flexjudge.params.profile import Params, RegistryParams
 from flexjudge.records.audit import Audit
 from flexjudge.records.decision import Decision
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
@@ -19,16 +19,23 @@ from flexjudge.stages.gate import follows_from
 def audit(model: str, params: Params) -> Audit:
     registry = Registry(params.registry.name)
     version = registry.find(model)
-    checkpoint, training, evidence = (
-        registry.checkpoint(version),
-        registry.training(version),
-        registry.evidence(version),
-    )
-    damage = {bundle: bundle.problems() for bundle in (checkpoint, training, evidence)}
+    checkpoint, training = registry.checkpoint(version), registry.training(version)
+    evidence = registry.evidence(version) if version.decision else None
+    damage = {bundle: bundle.problems() for bundle in (checkpoint, training, evidence) if bundle}
     problems = [problem for found in damage.values() for problem in found]
     lineage = None if damage[training] else registry.lineage(version)
-    decision = None if damage[evidence] else registry.decision(version)
+    decision = None if evidence is None or damage[evidence] else registry.decision(version)
     problems += _mismatches(registry, version, lineage, decision)
+    judge = None
+    if lineage and (taught := lineage.preferences):
+        judge = audit(taught.judge.name, params.model_copy(update={"registry": RegistryParams(name=taught.registry)}))
+        problems += judge.problems
+        if judge.version.weights != taught.judge.weights:
+            problems.append(
+                f"{taught.registry} {taught.judge.name} no longer has the weights that judged the preferences."
+            )
+    elif lineage and evidence is None:
+        problems.append(f"v{version.number} is a judge, but MLflow names no decision for it.")
     try:
         log = registry.log()
     except RefusedError as error:
@@ -36,7 +43,7 @@ def audit(model: str, params: Params) -> Audit:
         problems.append(str(error))
     else:
         problems += _release_problems(registry, version, log)
-        served, astray = _serving(registry, log, params)
+        served, astray = (None, []) if judge else _serving(registry, log, params)
         problems += astray
     champion = log.version
     return Audit(
@@ -49,15 +56,16 @@ def audit(model: str, params: Params) -> Audit:
         releases=list(log.entries),
         files={} if damage[checkpoint] else checkpoint.manifest().files,
         lineage=lineage,
-        evidence=Evidence.decode(evidence.read(EVIDENCE_FILE), evidence.uri()) if decision else None,
+        evidence=Evidence.decode(evidence.read(EVIDENCE_FILE), evidence.uri()) if evidence and decision else None,
         decision=decision,
+        judge=judge,
     )
 
 
 def _mismatches(
     registry: Registry, version: Version, lineage: Lineage | None, decision: Decision | None
 ) -> Iterator[str]:
-    name, training, evidence = f"v{version.number}", registry.training(version), registry.evidence(version)
+    name, training = f"v{version.number}", registry.training(version)
     if not version.source.endswith(registry.checkpoint(version).key):
         yield f"MLflow loads {name} from {version.source}, which is not its checkpoint."
     if lineage:
@@ -68,6 +76,7 @@ def _mismatches(
         ):
             yield f"{training.uri()} is the lineage of other weights or rows than those of {name}."
     if decision:
+        evidence = registry.evidence(version)
         yield from copy_problems(registry, version.run_id, evidence)
         if decision.weights != version.weights:
             yield f"{evidence.uri()} is a decision on other weights than those of {name}."

@@ -1,45 +1,83 @@
 """Curate: traces in, training rows out."""
 
+import shutil
 from collections import Counter
 from pathlib import Path
+from typing import TypeVar
 
 from flexjudge import progress
-from flexjudge.curation.selection import select
+from flexjudge.curation.overlap import Suites
+from flexjudge.curation.pool import CountTokens
+from flexjudge.curation.selection import Selection
 from flexjudge.errors import InputError
 from flexjudge.judge.models import model_folder
-from flexjudge.params.profile import Params
+from flexjudge.params.profile import ModelParams, Params
 from flexjudge.records.environment import data_file, environment
-from flexjudge.records.files import write_rows
-from flexjudge.records.items import Trace, read_items
+from flexjudge.records.files import file_digest, write_rows
+from flexjudge.records.items import Probe, Trace
 from flexjudge.records.layout import dropped_of, summary_of
-from flexjudge.records.lineage import CurateSummary
+from flexjudge.records.lineage import CurateSummary, PreferenceRow, TrainingRow
+from flexjudge.sources.files import read_items
+from flexjudge.sources.load import benchmark_of, kind_of, local_path, open_source
+
+R = TypeVar("R", TrainingRow, PreferenceRow)
 
 
 def curate(traces: Path, out: Path, params: Params) -> CurateSummary:
     """Select the training rows and record why each other trace was dropped."""
-    from tokenizers import Tokenizer
-
     if out.resolve() == traces.resolve():
         raise InputError(f"{out} is also the input, which would be overwritten. Name another file.")
-    folder, _ = model_folder(params.student.model, params.student.revision, weights=False)
-    if not (folder / "tokenizer.json").is_file():
-        raise InputError(f"{params.student.model} has no tokenizer.json, which is needed to count tokens.")
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    rows, dropped = select(
-        read_items(traces, Trace),
-        params.prompt,
-        params.curate,
-        lambda text: len(tokenizer.encode(text, add_special_tokens=False)),
-    )
+    suites = evaluation_items(params)
+    selection = Selection(params.prompt, params.curate, token_counter(params.student), suites)
+    for trace in read_items(traces, Trace):
+        selection.add(trace)
+    rows, dropped, funnel = selection.finish()
     write_rows(dropped_of(out), dropped)
     summary = CurateSummary(
-        traces=data_file("traces", traces, len(rows) + len(dropped)),
-        rows=data_file("rows", out, write_rows(out, rows)),
-        dropped=dict(Counter(entry.reason for entry in dropped).most_common()),
+        traces=data_file("traces", traces, len(rows) + funnel.total()),
+        rows=data_file("rows", out, write_rows(out, (with_images(row, out) for row in rows))),
+        dropped=dict(funnel.most_common()),
+        kept=dict(
+            sorted(Counter(f"{row.format}, {f'1 to {row.scale}' if row.scale else 'choice'}" for row in rows).items())
+        ),
+        checked_against=suites.names,
         environment=environment(),
     )
     summary.save(summary_of(out))
     progress.note(f"kept {len(rows):,} of {summary.traces.rows:,} traces")
     return summary
+
+
+def token_counter(student: ModelParams) -> CountTokens:
+    from tokenizers import Tokenizer
+
+    folder, _ = model_folder(student.model, student.revision, weights=False)
+    if not (folder / "tokenizer.json").is_file():
+        raise InputError(f"{student.model} has no tokenizer.json, which is needed to count tokens.")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return lambda texts: [len(tokens) for tokens in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+
+
+def evaluation_items(params: Params) -> Suites:
+    suites = Suites()
+    for name, source in params.evaluate.sources.items():
+        if benchmark_of(source) and (folder := local_path(source)) and not folder.exists():
+            progress.note(
+                f"{folder} is not fetched, so overlap with {name} is not checked, and these rows cannot be registered with it"
+            )
+            continue
+        suites.add(name, open_source(source, kind_of(source) if name in params.evaluate.suites else Probe))
+    return suites
+
+
+def with_images(row: R, out: Path) -> R:
+    """Copy a row's images beside the rows, named after their content, so that the rows' digest covers them."""
+    if not row.images:
+        return row
+    names = [f"images/{file_digest(Path(image))}" for image in row.images]
+    (out.parent / "images").mkdir(parents=True, exist_ok=True)
+    for image, name in zip(row.images, names, strict=True):
+        shutil.copyfile(image, out.parent / name)
+    return row.model_copy(update={"images": names})

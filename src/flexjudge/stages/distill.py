@@ -1,35 +1,93 @@
 """Distill: prompts in, the teacher's traces out."""
 
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.curation.distillation import traces_of
+from flexjudge.curation.selection import Selection
+from flexjudge.errors import InputError
 from flexjudge.judge.models import RULES
 from flexjudge.judge.session import Session
 from flexjudge.params.judge import JudgeParams, JudgeSettings
 from flexjudge.params.profile import Params
 from flexjudge.records.environment import data_file, environment
 from flexjudge.records.files import write_rows
-from flexjudge.records.items import Item
+from flexjudge.records.items import Item, Modality, Trace
 from flexjudge.records.layout import summary_of
-from flexjudge.records.lineage import DistillSummary
-from flexjudge.stages.models import origin_of, resolve
-from flexjudge.synthetic.sources import describe, load_items
+from flexjudge.records.lineage import DataSet, DistillSummary
+from flexjudge.sources.load import Items, describe, open_source
+from flexjudge.stages.curate import evaluation_items, token_counter
+from flexjudge.stages.models import origin_of, resolve, resuming
+
+# Shards stop without seeing each other's rows, some of which will prove to be near-duplicates.
+_SPARE = 1.2
 
 
 def distill(out: Path, params: Params) -> DistillSummary:
-    items = load_items(params.distill.prompts, Item)
-    model = resolve(params.teacher, params)
-    settings = JudgeSettings(prompt=params.prompt, judge=JudgeParams(decoding=params.teacher.decoding))
-    teacher = Session(model, settings, params.distill.batch_size)
-    teacher.require({modality for item in items for modality in item.modalities()}, params.distill.prompts.source)
-    count = write_rows(out, traces_of(teacher, items))
+    """Replies that a shard or an interrupted run has already made come from the cache."""
+    job = _Job(params)
+    with resuming(job.model, job.settings, params.distill.batch_size, job.prompts) as teacher:
+        count = write_rows(out, job.traces(teacher, range(params.distill.shards)))
     summary = DistillSummary(
-        teacher=origin_of(model.name, model),
-        prompts=describe("prompts", params.distill.prompts, items),
+        teacher=origin_of(job.model.name, job.model),
+        prompts=job.prompts,
         traces=data_file("traces", out, count),
         environment=environment(),
     )
     summary.save(summary_of(out))
-    progress.note(f"{count:,} traces from {'a rule-based teacher' if model.name == RULES else model.name}")
+    progress.note(f"{count:,} traces from {'a rule-based teacher' if job.model.name == RULES else job.model.name}")
     return summary
+
+
+def distill_shard(shard: int, params: Params) -> int:
+    """Put one shard's replies in the store's cache, for `distill` to gather. Returns the number of traces."""
+    if not 0 <= shard < params.distill.shards:
+        raise InputError(f"Shards are numbered from 0, and distill.shards is {params.distill.shards}.")
+    job = _Job(params)
+    with resuming(job.model, job.settings, params.distill.batch_size, job.prompts, finishes=False) as teacher:
+        return sum(1 for _ in job.traces(teacher, [shard]))
+
+
+class _Job:
+    def __init__(self, params: Params) -> None:
+        self._params, self._modalities = params, set[Modality]()
+        self._items: Items[Item] = open_source(params.distill.prompts, Item)
+        self.prompts: DataSet = describe("prompts", self._items, map(self._noted, self._items))
+        self.model = resolve(params.teacher, params)
+        # The teacher always reasons first, and a registered judge is asked in the words that it was trained on.
+        prompt = (
+            self.model.settings.prompt
+            if self.model.settings
+            else params.prompt.model_copy(update={"verdict_first": False})
+        )
+        judge = self.model.settings.judge if self.model.settings else JudgeParams()
+        self.settings = JudgeSettings(
+            prompt=prompt,
+            judge=judge.model_copy(update={"engine": params.teacher.engine, "decoding": params.teacher.decoding}),
+        )
+
+    def traces(self, teacher: Session, shards: Sequence[int]) -> Iterator[Trace]:
+        params, done = self._params.distill, 0
+        teacher.require(self._modalities, params.prompts.source)
+        total = self.prompts.rows * len(params.seeds) * (1 + params.both_orders) * len(shards) // params.shards
+        for shard in shards:
+            for trace in traces_of(teacher, self._items, params, shard, self._quota()):
+                done += 1
+                progress.tick("traces", done, total)
+                yield trace
+        if not done and len(shards) == params.shards:
+            raise InputError(f"The teacher {self.model.name} has a reply for none of the prompts. Check their ids.")
+
+    def _noted(self, item: Item) -> Item:
+        self._modalities |= item.modalities()
+        return item
+
+    def _quota(self) -> Selection | None:
+        params = self._params
+        if not params.distill.stop_early:
+            return None
+        share = 1 if params.distill.shards == 1 else _SPARE / params.distill.shards
+        curate = params.curate.model_copy(update={"rows": math.ceil(params.curate.rows * share)})
+        return Selection(params.prompt, curate, token_counter(params.student), evaluation_items(params))

@@ -1,5 +1,6 @@
 """Evaluate: gather the evidence that the gate needs about a candidate."""
 
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -37,7 +38,7 @@ def evaluate(candidate: Model, out: Path, params: Params, policy: Policy) -> Evi
     if not (candidate.settings and candidate.weights):
         raise InputError(f"{candidate.name} is not a checkpoint that flexjudge trained, so it cannot be gated.")
     suites, registry = load_suites(params.evaluate), Registry(params.registry.name)
-    log, base = registry.log(), base_model(params)
+    log, base = registry.log(), base_model(params.student)
     others = {release.weights: release for release in reversed(log.standing) if release.weights != candidate.weights}
     champion = log.champion and Champion(version=log.champion.version, weights=log.champion.weights)
     rivals = [
@@ -68,13 +69,27 @@ def evaluate(candidate: Model, out: Path, params: Params, policy: Policy) -> Evi
             rivals=rivals,
             suites=[case.facts for case in cases],
             policy=policy.model_dump(mode="json"),
-            protocol=digest_of([protocol_of(candidate.settings), [suite.facts for suite in suites]]),
+            protocol=digest_of([protocol_of(candidate.settings), [(suite.facts, suite.task) for suite in suites]]),
             environment=environment(),
         )
         evidence.save(folder / files.EVIDENCE_FILE)
     total = sum(len(rows) for by_suite in bench.rows.values() for rows in by_suite.values())
     progress.note(f"{total:,} judgments, from {sum(session.made for session in bench.sessions):,} new model calls")
     return evidence
+
+
+def evaluate_suite(candidate: Model, name: str, params: Params, policy: Policy) -> None:
+    """Draw all that `evaluate` will ask for on one suite, so that it finds every reply in the cache."""
+    alone = {
+        kind: {n: s for n, s in getattr(params.evaluate, kind).items() if n == name} for kind in ("suites", "probes")
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        evaluate(
+            candidate,
+            Path(scratch),
+            params.model_copy(update={"evaluate": params.evaluate.model_copy(update=alone)}),
+            policy,
+        )
 
 
 @dataclass
@@ -88,7 +103,7 @@ class _Bench:
     sessions: list[Session] = field(default_factory=list)
 
     def session(self, model: Model) -> Session:
-        self.sessions.append(Session(model, self.settings, self.batch_size))
+        self.sessions.append(Session(model, self.settings, self.batch_size, model.weights))
         return self.sessions[-1]
 
     def reference(self, file: str, model: Model, suites: list[Suite], look: int) -> None:
@@ -114,11 +129,11 @@ class _Bench:
 
     def _draw(self, file: str, judge: Session, suite: Suite, look: int, withhold: bool = False) -> None:
         judge.require(suite.facts.modalities, suite.facts.name)
-        samples = 1 if self._repeats(suite) else self.policy.looks[look].judgments // 2
+        samples = 1 if self._repeats(suite) else self.policy.looks[look].judgments // len(suite.task.orders)
         self.rows.setdefault(file, {})[suite.facts.name] = list(measure(judge, suite, samples, withhold))
 
 
 def _exhibits(suites: list[Suite], cases: list[Case]) -> Iterable[files.Exhibit]:
     for suite, case in zip(suites, cases, strict=True):
         shown = dict(flips_of(case).shown)
-        yield from (exhibit(case.suite, item) for item in suite.items if item.id in shown)
+        yield from (exhibit(case.suite, item) for item in suite if item.id in shown)

@@ -1,23 +1,63 @@
-"""Measure one judge on a profile's suites, with nothing to compare it with."""
+"""Measure judges on suites, with no gate behind it."""
 
 from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.errors import InputError
+from flexjudge.evaluation.comparison import Standing
 from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.judge.backends import Model
-from flexjudge.judge.session import Session
-from flexjudge.params.profile import Params
+from flexjudge.pages import write_page
+from flexjudge.pages.charts import Chart
+from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.profile import EvaluateParams
+from flexjudge.records.base import Stored
 from flexjudge.records.files import write_rows
+from flexjudge.records.layout import summary_of
+from flexjudge.records.lineage import DataSet, ModelOrigin
+from flexjudge.stages.models import origin_of, resuming
 
 
-def measure_judge(model: Model, out: Path, params: Params, samples: int) -> None:
-    suites, judge = load_suites(params.evaluate), Session(model, params.settings, params.evaluate.batch_size)
-    if not model.weights and params.evaluate.probes:
+class Measurement(Stored):
+    """Kept beside the judgments."""
+
+    judge: ModelOrigin
+    settings: JudgeSettings
+    suites: list[DataSet]
+    model_calls: int
+
+
+def measure_judge(
+    model: Model, out: Path, settings: JudgeSettings, params: EvaluateParams, samples: int = 1
+) -> Measurement:
+    suites = load_suites(params)
+    if not model.weights and (judging := [suite for suite in suites if not suite.facts.probe]) and judging != suites:
         progress.note(f"skipping the probes, since {model.name} gives no log-probabilities")
-        suites = [suite for suite in suites if not suite.facts.probe]
-    for suite in suites:
-        judge.require(suite.facts.modalities, suite.facts.name)
-    if not write_rows(out, (row for suite in suites for row in measure(judge, suite, samples))):
-        raise InputError(f"{model.name} has a reply for none of the items. Check their ids.")
+        suites = judging
+    with resuming(model, settings, params.batch_size, [suite.facts for suite in suites]) as judge:
+        for suite in suites:
+            judge.require(suite.facts.modalities, suite.facts.name)
+        if not write_rows(out, (row for suite in suites for row in measure(judge, suite, samples))):
+            raise InputError(f"{model.name} has a reply for none of the items. Check their ids.")
+    made = Measurement(
+        judge=origin_of(model.name, model),
+        settings=settings,
+        suites=[s.facts.data for s in suites],
+        model_calls=judge.made,
+    )
+    made.save(summary_of(out))
+    return made
+
+
+def write_comparison(out: Path, standings: list[Standing]) -> None:
+    charts = []
+    for standing in standings:
+        curves = {entry.judge: entry.score.by_votes for entry in standing.entries if entry.score}
+        if len(steps := sorted({count for curve in curves.values() for count in curve})) > 1:
+            series = {judge: [curve.get(count) for count in steps] for judge, curve in curves.items()}
+            metric = "pearson" if standing.metric == "pearson" else "accuracy"
+            charts.append(
+                Chart(f"{standing.suite}: {metric} against the number of votes", "votes", steps, series, metric)
+            )
+    write_page(out, "compare.html", standings=standings, charts=charts)

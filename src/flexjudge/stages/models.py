@@ -1,11 +1,17 @@
 """Resolve any name of a model, registry versions included."""
 
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from flexjudge.judge.backends import Model
-from flexjudge.judge.models import find_model, in_process, is_registered, model_folder
+from flexjudge.judge.models import RULES, find_model, in_process, is_registered, model_folder
+from flexjudge.judge.session import Session
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
+from flexjudge.params.load import load_params, overridden
 from flexjudge.params.profile import ModelParams, Params
+from flexjudge.records.base import digest_of, validated
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 from flexjudge.records.lineage import ModelOrigin
 from flexjudge.records.releases import Released
@@ -17,6 +23,19 @@ def resolve(model: ModelParams, params: Params) -> Model:
         return find_model(model.model, model.revision)
     registry = Registry(params.registry.name)
     return registered(registry, registry.find(model.model).released)
+
+
+def load_judge(name: str, profile: str | None, overrides: Sequence[str]) -> tuple[Model, Params]:
+    """A checkpoint's own prompt and judge settings replace the profile's, and the overrides apply on top of them."""
+    params = load_params(profile, overrides)
+    model = resolve(validated(ModelParams, {"model": name}, "The model"), params)
+    if model.settings:
+        stored = model.settings.model_dump(include={"prompt", "judge"})
+        params = overridden(params.model_dump() | stored, overrides, f"the settings of {name}")
+    elif name != RULES and not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
+        # The default profile's few words and few tokens suit only the model that it trains.
+        params = overridden(params.model_dump(exclude={"prompt", "judge"}), overrides, f"the settings of {name}")
+    return model, params
 
 
 def registered(registry: Registry, version: Released) -> Model:
@@ -31,10 +50,27 @@ def registered(registry: Registry, version: Released) -> Model:
     )
 
 
-def base_model(params: Params) -> Model:
+def base_model(student: ModelParams) -> Model:
     """Always a hub model or a folder. Probes are held against it, so a tuned base would hide what it had lost."""
-    model_folder(params.student.model, params.student.revision, weights=False)
-    return replace(find_model(params.student.model, params.student.revision), name="base")
+    model_folder(student.model, student.revision, weights=False)
+    return replace(find_model(student.model, student.revision), name="base")
+
+
+@contextmanager
+def resuming(
+    model: Model, settings: JudgeSettings, batch_size: int, work: object, finishes: bool = True
+) -> Iterator[Session]:
+    """A session that a second run of the same `work` picks up from.
+
+    What stands behind an endpoint can change unseen, so its replies are kept only until the work finishes, unless the
+    profile names a revision for it.
+    """
+    remote = "://" in model.name
+    identity = model.weights or (digest_of([model.name, model.revision or work]) if remote else None)
+    session = Session(model, settings, batch_size, identity)
+    yield session
+    if session.cache and remote and finishes and not model.revision:
+        session.cache.clear()
 
 
 def origin_of(name: str, model: Model) -> ModelOrigin:

@@ -10,6 +10,7 @@ from flexjudge.params.profile import Params
 from flexjudge.records import decision as reports
 from flexjudge.records.base import Stored
 from flexjudge.records.decision import Decision
+from flexjudge.records.environment import environment, kfp_run
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 from flexjudge.records.files import file_digest
 from flexjudge.records.layout import dropped_of, summary_of
@@ -45,20 +46,25 @@ def register(
     evidence: Path,
     decision: Path,
     params: Params,
-    kfp_run: str | None = None,
+    data_commit: str | None = None,
 ) -> Registration:
+    curated = CurateSummary.load(summary_of(rows))
     lineage = Lineage(
         params=params.model_dump(mode="json"),
         distill=DistillSummary.load(summary_of(traces)) if summary_of(traces).exists() else None,
-        curate=CurateSummary.load(summary_of(rows)),
+        curate=curated,
         train=TrainSummary.load(summary_of(checkpoint)),
-        kfp_run=kfp_run,
+        kfp_run=kfp_run(),
+        data_commit=data_commit,
+        environment=environment(),
     )
-    if lineage.distill and lineage.distill.traces.sha256 != lineage.curate.traces.sha256:
+    if lineage.distill and lineage.distill.traces.sha256 != curated.traces.sha256:
         raise RefusedError(f"{rows} was not selected from the traces that distill wrote to {traces}.")
-    if not file_digest(rows) == lineage.curate.rows.sha256 == lineage.train.rows.sha256:
+    if not file_digest(rows) == curated.rows.sha256 == lineage.train.rows.sha256:
         raise RefusedError(f"{checkpoint} was not trained on the rows that curate wrote to {rows}.")
     files = decision_files(evidence, decision, lineage)
+    if unchecked := {facts.name for facts in Evidence.load(files[EVIDENCE_FILE]).suites} - {*curated.checked_against}:
+        raise RefusedError(f"{rows} was not checked for overlap with {min(unchecked)}. Run `flexjudge curate` again.")
     registry = Registry(params.registry.name)
     with tempfile.TemporaryDirectory() as scratch:
         lineage.save(Path(scratch, LINEAGE_FILE))

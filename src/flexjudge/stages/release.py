@@ -13,7 +13,7 @@ from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import ALIAS, Registry
 from flexjudge.serving.kserve import checkpoint_uri, inference_service
 from flexjudge.serving.rollout import RolloutError, Service, SupersededError, Target
-from flexjudge.serving.smoke import known_pair
+from flexjudge.sources.synthetic import known_pair
 from flexjudge.stages.gate import follows_from
 from flexjudge.stages.models import registered
 

@@ -1,37 +1,92 @@
 """Train: rows in, a checkpoint out."""
 
+import shutil
+import uuid
 from pathlib import Path
 
 from flexjudge import progress
+from flexjudge.errors import InputError
+from flexjudge.judge.hardware import require_gpu
 from flexjudge.judge.models import model_folder
-from flexjudge.params.profile import Params
-from flexjudge.records.base import validated
+from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.profile import ModelParams, Params, TrainParams
+from flexjudge.records.base import digest_of, validated
 from flexjudge.records.environment import data_file, environment
 from flexjudge.records.files import writing, writing_folder
 from flexjudge.records.layout import losses_of, summary_of
-from flexjudge.records.lineage import TrainingRow, TrainSummary
+from flexjudge.records.lineage import DataSet, TrainingRow, TrainSummary
 from flexjudge.records.tables import read_table
+from flexjudge.registry.runs import streaming_loss
 from flexjudge.stages.models import base_model, origin_of
 from flexjudge.store.bundles import MANIFEST_FILE
+from flexjudge.store.locations import home
+from flexjudge.training import jobs
+from flexjudge.training.export import export, seal
+from flexjudge.training.inspection import inspect_export, judge_in_fresh_process
 
 
 def train(rows: Path, out: Path, params: Params) -> TrainSummary:
     examples = [validated(TrainingRow, row, place) for place, row in read_table(rows, ("prompt", "completion"))]
-    data, base, where = data_file("rows", rows, len(examples)), base_model(params), environment()
-    with writing_folder(out, MANIFEST_FILE) as folder:
-        from flexjudge.judge import pretrained
-        from flexjudge.training.export import export
-        from flexjudge.training.sft import fine_tune
+    with_images = sum(bool(row.images) for row in examples)
+    if 0 < with_images < len(examples):
+        # Ranks that disagree on whether the vision tower ran wait for each other forever.
+        raise InputError(f"{rows} mixes rows with and without images. Train on text alone, or on images alone.")
+    summary = tune(rows, data_file("rows", rows, len(examples)), out, params.student, params.train, params.settings)
+    kind = "image-text" if with_images else "text-only"
+    progress.note(
+        f"{len(summary.losses)} steps on {len(examples):,} {kind} rows, loss {summary.losses[0]:.3f} to {summary.losses[-1]:.3f}"
+    )
+    return summary
 
-        source, _ = model_folder(params.student.model, base.revision)
-        model, processor = pretrained.load(source, params.judge.media)
-        losses = fine_tune(model, processor, examples, params.train)
-        weights = export(model, processor, params.settings, folder)
+
+def tune(
+    rows: Path,
+    data: DataSet,
+    out: Path,
+    student: ModelParams,
+    params: TrainParams,
+    settings: JudgeSettings,
+    dpo_beta: float | None = None,
+) -> TrainSummary:
+    """Train, export and inspect. A run that was interrupted resumes from its last saved state."""
+    if params.gpu:
+        require_gpu("train.gpu")
+    base, where = base_model(student), environment()
+    source = model_folder(student.model, base.revision)[0].absolute()
+    work = home() / "training" / digest_of([data.sha256, base.weights, params, settings, dpo_beta, where.packages])[:32]
+    job = jobs.Job(
+        base=source, rows=rows.absolute(), work=work, params=params, media=settings.judge.media, dpo_beta=dpo_beta
+    )
+    with writing_folder(out, MANIFEST_FILE) as folder, jobs.claimed(work):
+        run_key = _run_key(work)
+        with streaming_loss(run_key) as log_loss:
+
+            def on_step(step: jobs.Step) -> None:
+                log_loss(step.number, step.loss)
+                progress.tick(f"loss {step.loss:.3f}, step", step.number, step.total)
+
+            losses = jobs.run(job, on_step).losses
+            inspect_export(source, folder, export(source, job.tensors, settings.judge.media, folder))
+            weights = seal(folder, settings, is_judge=dpo_beta is None)
+            judge_in_fresh_process(folder)
+        shutil.rmtree(work)
     with writing(losses_of(out)) as file:
         file.write("".join(["step,loss\n", *(f"{step},{loss}\n" for step, loss in enumerate(losses, 1))]).encode())
     summary = TrainSummary(
-        base=origin_of(params.student.model, base), rows=data, weights=weights, losses=losses, environment=where
+        base=origin_of(student.model, base),
+        rows=data,
+        weights=weights,
+        losses=losses,
+        run_key=run_key,
+        environment=where,
     )
     summary.save(summary_of(out))
-    progress.note(f"{len(losses)} steps on {len(examples):,} text-only rows, loss {losses[0]:.3f} to {losses[-1]:.3f}")
     return summary
+
+
+def _run_key(work: Path) -> str:
+    """A resumed job goes on with the same MLflow run."""
+    if not (work / "run").exists():
+        with writing(work / "run") as file:
+            file.write(uuid.uuid4().hex.encode())
+    return (work / "run").read_text()

@@ -1,9 +1,14 @@
 """Where state lives, as the environment says."""
 
+import fcntl
+import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from flexjudge.errors import InputError
+from flexjudge.errors import InputError, RefusedError
+from flexjudge.records.files import writing
 from flexjudge.store import Store
 from flexjudge.store.folder import FolderStore
 
@@ -16,8 +21,28 @@ def home() -> Path:
     return path
 
 
-def open_store() -> Store:
-    location = os.environ.get("FLEXJUDGE_STORE")
+def media_file(content: bytes) -> Path:
+    """A file for media that was generated or embedded, named after its content."""
+    path = home() / "media" / hashlib.sha256(content).hexdigest()[:32]
+    if not path.exists():
+        with writing(path) as file:
+            file.write(content)
+    return path
+
+
+@contextmanager
+def occupying(alone: bool = False) -> Iterator[None]:
+    """Commands that write under the home share this lock. A clean-up needs it alone."""
+    with (home() / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        except BlockingIOError:
+            raise RefusedError(f"Another command is at work in {home()}. Clean up when it has ended.") from None
+        yield
+
+
+def open_store(location: str | None = None) -> Store:
+    location = location or os.environ.get("FLEXJUDGE_STORE")
     if not location:
         return FolderStore(home() / "store")
     if location.startswith("s3://") and "@" not in location:

@@ -1,9 +1,17 @@
-"""Write a checkpoint that needs nothing else to be served."""
+"""Write a checkpoint as a copy of the base in which only the trained tensors differ.
 
+Trainers rename tensors, save only a model's thinker, and forget side files. A copy has the base's names, shapes, shards
+and files by construction, so whatever serves the base serves it.
+"""
+
+import json
+import shutil
 from pathlib import Path
 from typing import Any
 
-from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
+from flexjudge.errors import FlexjudgeError
+from flexjudge.judge.models import model_files
+from flexjudge.params.judge import JUDGE_FILE, JudgeSettings, MediaParams
 from flexjudge.store.bundles import MANIFEST_FILE, files_in, manifest_of
 
 # With this beside the weights, MLflow loads the folder itself as a model: no pickle and no second copy.
@@ -12,18 +20,54 @@ flavors:
   python_function:
     loader_module: flexjudge.serving.pyfunc
 """
+# The parts of a tensor's name that only say how the language model is wrapped, which differs between versions.
+_WRAPPERS = {"model", "thinker", "language_model", "text_model"}
 
 
-def export(model: Any, processor: Any, settings: JudgeSettings, folder: Path) -> str:
-    """Returns the digest of the files."""
-    model.save_pretrained(folder)
-    processor.save_pretrained(folder)
-    return seal(folder, settings)
+def export(base: Path, tensors: Path, media: MediaParams, folder: Path) -> set[str]:
+    """Returns the base's names for the tensors that were replaced."""
+    from safetensors import safe_open
+    from safetensors.torch import load_file, save_file
+
+    replaced: dict[str, str] = {}
+    with safe_open(tensors, "pt") as trained:
+        by_core = {_core(name): name for name in trained.keys()}  # noqa: SIM118  (not a dict)
+        for path in model_files(base):
+            if path.suffix != ".safetensors":
+                shutil.copyfile(path, folder / path.name)
+                continue
+            shard = load_file(path)
+            for name in shard.keys() & {name for name in shard if _core(name) in by_core}:
+                if replaced.setdefault(_core(name), name) != name:
+                    raise FlexjudgeError(f"{name} and {replaced[_core(name)]} in {base} cannot be told apart.")
+                shard[name] = trained.get_tensor(by_core[_core(name)]).to(shard[name].dtype)
+            save_file(shard, folder / path.name, {"format": "pt"})
+    if lost := by_core.keys() - replaced.keys():
+        raise FlexjudgeError(f"The trained tensor {by_core[min(lost)]} has no place among those of {base}.")
+    for path in folder.glob("*processor_config.json"):
+        _set_splitting(path, media)
+    return set(replaced.values())
 
 
-def seal(folder: Path, settings: JudgeSettings) -> str:
+def seal(folder: Path, settings: JudgeSettings, is_judge: bool = True) -> str:
+    """Add the judge's settings and, last, the manifest. Returns the digest."""
     settings.save(folder / JUDGE_FILE)
-    (folder / "MLmodel").write_text(_MLMODEL)
+    if is_judge:
+        (folder / "MLmodel").write_text(_MLMODEL)
     manifest = manifest_of(files_in(folder))
     manifest.save(folder / MANIFEST_FILE)
     return manifest.digest
+
+
+def _core(name: str) -> str:
+    return ".".join(part for part in name.split(".") if part not in _WRAPPERS)
+
+
+def _set_splitting(path: Path, media: MediaParams) -> None:
+    """A server reads this file, and must tile images as the gate did."""
+    config: dict[str, Any] = json.loads(path.read_bytes())
+    images = config.get("image_processor", config)
+    if "do_image_splitting" in images:
+        images["do_image_splitting"] = media.split_images
+        images |= {} if media.split_images else {"size": images["max_image_size"]}
+        path.write_text(json.dumps(config, indent=2) + "\n")

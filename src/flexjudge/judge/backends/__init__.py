@@ -7,14 +7,14 @@ from typing import Protocol, runtime_checkable
 from flexjudge.judge.prompts import Choice, Prompt
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import digest_of
-from flexjudge.records.items import Item, Modality, Order
+from flexjudge.records.items import Modality, Order, Question
 
 
 @dataclass(frozen=True)
 class Request:
     """One judgment to make. Models see only `prompt`; the rest tells recorded and rule-based replies apart."""
 
-    item: Item
+    item: Question
     order: Order
     sample: int
     prompt: Prompt
@@ -32,7 +32,7 @@ class Reply:
 
 class Backend(Protocol):
     def generate(self, requests: Sequence[Request]) -> Sequence[Reply | None]:
-        """One reply for each request, or None where a recording has none."""
+        """One reply for each request, or None where a recording has none. A reply includes its prompt's `start`."""
 
 
 @runtime_checkable

@@ -1,6 +1,5 @@
 """Any OpenAI-compatible endpoint."""
 
-import base64
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,13 +9,12 @@ from typing import Any
 import openai
 
 from flexjudge.errors import InputError, ServiceError
-from flexjudge.judge import media as decoder
 from flexjudge.judge.backends import Reply, Request
+from flexjudge.judge.backends.chat import CONTINUING, ChatWriter
 from flexjudge.params.judge import JudgeSettings
-from flexjudge.records.items import Media
 
 CONCURRENCY = 8
-RETRIES = 4
+RETRIES = 5
 
 
 class EndpointBackend:
@@ -24,7 +22,7 @@ class EndpointBackend:
 
     def __init__(self, url: str, settings: JudgeSettings, timeout: float = 600) -> None:
         self._url, _, self._model = url.partition("#")
-        self._params = settings.judge
+        self._decoding, self._chats = settings.judge.decoding, ChatWriter(settings.judge.media)
         # Not OPENAI_API_KEY: a key for one service must not be sent to whichever URL a profile names.
         self._key = os.environ.get("FLEXJUDGE_API_KEY", "").strip()
         self._client = openai.OpenAI(
@@ -36,12 +34,14 @@ class EndpointBackend:
         self._model = self._model or self._only_model()
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | None]:
-        with ThreadPoolExecutor(CONCURRENCY) as pool:
-            return list(pool.map(self._reply, requests))
+        pool = ThreadPoolExecutor(int(os.environ.get("FLEXJUDGE_CONCURRENCY") or CONCURRENCY))
+        try:
+            return list(pool.map(self._reply, requests, (self._chats.messages(request.prompt) for request in requests)))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
-    def _reply(self, request: Request) -> Reply:
-        messages: Any = request.prompt.messages(self._part)
-        decoding = self._params.decoding
+    def _reply(self, request: Request, messages: list[Any]) -> Reply:
+        decoding, start = self._decoding, request.prompt.start
         with self._errors():
             completion = self._client.chat.completions.create(
                 model=self._model,
@@ -50,32 +50,20 @@ class EndpointBackend:
                 top_p=decoding.top_p,
                 max_tokens=decoding.max_new_tokens,
                 seed=request.seed,
+                extra_body=CONTINUING if start else None,
             )
         choices = getattr(completion, "choices", None) or []
         if len(choices) != 1:
             raise ServiceError(f"The endpoint {self._url} gave {len(choices)} choices for one request.")
-        return Reply(choices[0].message.content or "", cut_off=choices[0].finish_reason == "length")
-
-    def _part(self, media: Media) -> dict[str, Any]:
-        """Media is decoded and encoded again, so a file that is not media never leaves the machine."""
-        decoded = decoder.decode(media, self._params.media)
-        match media.kind:
-            case "image":
-                url = f"data:image/png;base64,{decoder.image_base64(decoded, 'PNG')}"
-                return {"type": "image_url", "image_url": {"url": url}}
-            case "video":
-                frames = ",".join(decoder.image_base64(frame, "JPEG") for frame in decoded.frames)
-                return {"type": "video_url", "video_url": {"url": f"data:video/jpeg;base64,{frames}"}}
-            case "audio":
-                data = base64.b64encode(decoder.wav_bytes(decoded)).decode()
-                return {"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}
+        return Reply(start + (choices[0].message.content or ""), cut_off=choices[0].finish_reason == "length")
 
     def _only_model(self) -> str:
         with self._errors():
-            names = [model.id for model in self._client.models.list()]
-        if len(names) != 1:
-            raise InputError(f"{self._url} serves {len(names)} models. Name one, as in {self._url}#NAME.")
-        return names[0]
+            listed = list(self._client.models.list())
+        # vLLM lists each alias of a model, with the same root.
+        if len({getattr(model, "root", None) or model.id for model in listed}) != 1:
+            raise InputError(f"{self._url} serves {len(listed)} models. Name one, as in {self._url}#NAME.")
+        return listed[0].id
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ from flexjudge.judge.backends import Reply, Request
 from flexjudge.judge.prompts import inert
 from flexjudge.judge.verdicts import write_reply
 from flexjudge.params.judge import JudgeSettings
+from flexjudge.records.items import Item
 
 
 class RulesBackend:
@@ -18,9 +19,9 @@ class RulesBackend:
         return [self._reply(request) for request in requests]
 
     def _reply(self, request: Request) -> Reply | None:
-        item = request.item.shown(request.order)
-        if item.label == "tie":
+        if not isinstance(request.item, Item) or request.item.label not in ("a", "b"):
             return None
+        item = request.item.shown(request.order)
         first, second = inert(item.response_a), inert(item.response_b)
         # Stating the answer before comparing is what carries over to images. A bare verdict does not.
         if item.label == "a":

@@ -11,6 +11,7 @@ from flexjudge.judge.backends.local.chats import Chat, end_tokens
 from flexjudge.judge.backends.local.plain import PlainEngine
 from flexjudge.judge.backends.local.sharing import SharingEngine
 from flexjudge.judge.prompts import Choice, Prompt
+from flexjudge.judge.verdicts import is_complete
 from flexjudge.params.judge import JudgeSettings
 
 
@@ -26,19 +27,29 @@ class LocalBackend:
         self._sharing = SharingEngine(model, self._processor, settings.judge) if shares else None
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | None]:
-        chats = [Chat(r.item.id, self._opening(r.prompt), r.prompt.media) for r in requests]
+        chats = [Chat(r.item.id, self._text(r.prompt, r.prompt.start), r.prompt.media) for r in requests]
+
+        def ended(row: int, tokens: list[int]) -> bool:
+            if tokens[-1] in self._ends:
+                return True
+            prompt = requests[row].prompt
+            closes_tag = ">" in self._tokenizer.decode(tokens[-1:])
+            return closes_tag and is_complete(prompt.start + self._tokenizer.decode(tokens), prompt.answers)
+
         with torch.inference_mode():
-            replies = self._engine(chats).generate(chats, [request.seed for request in requests])
-        return [self._reply(tokens) for tokens in replies]
+            replies = self._engine(chats).generate(chats, [request.seed for request in requests], ended)
+        texts = (self._tokenizer.decode([token for token in tokens if token not in self._ends]) for tokens in replies)
+        return [
+            Reply((request.prompt.start + text).strip(), cut_off=not ended(row, replies[row]))
+            for row, (request, text) in enumerate(zip(requests, texts, strict=True))
+        ]
 
     def log_probabilities(self, choices: Sequence[Choice]) -> list[list[float]]:
         chats, lengths = [], []
         for choice in choices:
-            opening = self._opening(choice.prompt)
-            # A template that ends in "Assistant:" puts a space before the reply.
-            stem = f" {choice.stem}" if opening.endswith(":") else choice.stem
+            text, stem = self._text(choice.prompt, choice.stem), choice.stem
             for ending in choice.endings:
-                chats.append(Chat(str(choice.prompt.parts[-1]), opening + stem + ending, choice.prompt.media))
+                chats.append(Chat(str(choice.prompt.parts[-1]), text + ending, choice.prompt.media))
                 lengths.append(self._count(stem + ending) - self._count(stem))
         with torch.inference_mode():
             totals = iter(self._engine(chats).ending_log_probabilities(chats, lengths))
@@ -48,14 +59,12 @@ class LocalBackend:
         only_images = all(media.kind == "image" for chat in chats for media in chat.media)
         return self._sharing if self._sharing and only_images else self._plain
 
-    def _opening(self, prompt: Prompt) -> str:
-        """The chat up to where the reply begins."""
+    def _text(self, prompt: Prompt, start: str) -> str:
+        """The chat, with the start of the reply."""
         messages = prompt.messages(lambda media: {"type": media.kind})
-        return str(self._processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
+        opening = str(self._processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
+        # A template that ends in "Assistant:" puts a space before the reply.
+        return f"{opening} {start}" if start and opening.endswith(":") else opening + start
 
     def _count(self, text: str) -> int:
         return len(self._tokenizer.encode(text, add_special_tokens=False))
-
-    def _reply(self, tokens: list[int]) -> Reply:
-        end = next((index for index, token in enumerate(tokens) if token in self._ends), None)
-        return Reply(self._tokenizer.decode(tokens[:end]).strip(), cut_off=end is None)

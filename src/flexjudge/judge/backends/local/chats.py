@@ -1,6 +1,6 @@
 """What both engines take."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,10 @@ class Chat:
     text: str
     """After the chat template, with one placeholder for each medium."""
     media: list[Media]
+
+
+Ended = Callable[[int, list[int]], bool]
+"""Whether a row's reply is over, given its tokens so far."""
 
 
 def end_tokens(model: Any, tokenizer: Any) -> set[int]:

@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from transformers import GenerationConfig
 
-from flexjudge.judge.backends.local.chats import Chat, check_lengths, end_tokens
-from flexjudge.judge.media import Clip, decode
+from flexjudge.errors import InputError
+from flexjudge.judge.backends.local.chats import Chat, Ended, check_lengths, end_tokens
+from flexjudge.judge.media import SAMPLE_RATE, Clip, decode
 from flexjudge.judge.pretrained import tokenizer_of
 from flexjudge.params.judge import JudgeParams
+from flexjudge.records.base import quoted
 
 # Logits take tokens x vocabulary for each row, which is too much for a whole batch of long prompts.
 _SCORED_AT_ONCE = 8
@@ -25,15 +27,24 @@ class PlainEngine:
         ends = sorted(end_tokens(model, tokenizer))
         model.generation_config = GenerationConfig(eos_token_id=ends, pad_token_id=tokenizer.pad_token_id)
 
-    def generate(self, chats: Sequence[Chat], seeds: Sequence[int]) -> list[list[int]]:
+    def generate(self, chats: Sequence[Chat], seeds: Sequence[int], ended: Ended) -> list[list[int]]:
         decoding = self._params.decoding
         sampling = {"do_sample": True, "temperature": decoding.temperature, "top_p": decoding.top_p, "top_k": 0}
         inputs = self._inputs(chats, decoding.max_new_tokens)
         torch.manual_seed(sum(seeds))
-        output = self._model.generate(
-            **inputs, max_new_tokens=decoding.max_new_tokens, **(sampling if decoding.temperature else {})
-        )
-        return list(output[:, inputs["input_ids"].shape[1] :].tolist())
+        replies: list[list[int]] = [[] for _ in chats]
+        over = [False] * len(chats)
+
+        def stop(tokens: Any, *_: Any, **__: Any) -> Any:
+            for row, token in enumerate(tokens[:, -1].tolist()):
+                if not over[row]:
+                    replies[row].append(token)
+                    over[row] = ended(row, replies[row])
+            return torch.tensor(over, device=tokens.device)
+
+        limits = {"max_new_tokens": decoding.max_new_tokens, "stopping_criteria": [stop]}
+        self._model.generate(**inputs, **limits, **(sampling if decoding.temperature else {}))
+        return replies
 
     def ending_log_probabilities(self, chats: Sequence[Chat], lengths: Sequence[int]) -> list[float]:
         """For each chat, the log-probability of its last `length` tokens."""
@@ -57,6 +68,12 @@ class PlainEngine:
             arguments |= _video_arguments(clips)
         if any(sounds):
             arguments["audio"] = [sound for row in sounds for sound in row]
+            # The feature extractor would silently drop the rest of a longer clip.
+            longest = self._processor.feature_extractor.n_samples
+            if long := [chat for chat, row in zip(chats, sounds, strict=True) if any(len(s) > longest for s in row)]:
+                raise InputError(
+                    f"Item {quoted(long[0].name)} has a clip of over {longest // SAMPLE_RATE} seconds, the model's limit."
+                )
         inputs = self._processor(**arguments, padding=True, add_special_tokens=False, return_tensors="pt")
         check_lengths(self._model, chats, inputs["attention_mask"].sum(1).tolist(), reply_tokens)
         return inputs.to(self._model.device)

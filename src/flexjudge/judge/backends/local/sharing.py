@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from flexjudge.judge.backends.local.chats import Chat, check_lengths, end_tokens
+from flexjudge.judge.backends.local.chats import Chat, Ended, check_lengths
 from flexjudge.judge.backends.local.images import ImageEncoder
 from flexjudge.judge.backends.local.prefixes import Branches, PrefixTree
 from flexjudge.judge.pretrained import tokenizer_of
@@ -24,10 +24,9 @@ class SharingEngine:
 
     def __init__(self, model: Any, processor: Any, params: JudgeParams) -> None:
         self._model, self._tokenizer, self._decoding = model, tokenizer_of(processor), params.decoding
-        self._ends = end_tokens(model, self._tokenizer)
         self._encode = ImageEncoder(model, processor, params.media) if hasattr(processor, "image_processor") else None
 
-    def generate(self, chats: Sequence[Chat], seeds: Sequence[int]) -> list[list[int]]:
+    def generate(self, chats: Sequence[Chat], seeds: Sequence[int], ended: Ended) -> list[list[int]]:
         steps = self._decoding.max_new_tokens
         branches = Branches(self._read(chats, steps)[0], steps)
         dice = [Random(seed) for seed in seeds]
@@ -40,7 +39,7 @@ class SharingEngine:
             tokens = dict(zip(branches.slot_of, chosen, strict=True))
             for row, token in tokens.items():
                 replies[row].append(token)
-            going = {row: token for row, token in tokens.items() if token not in self._ends}
+            going = {row: token for row, token in tokens.items() if not ended(row, replies[row])}
             if not going or step == steps - 1:
                 break
             branches.extend(going)

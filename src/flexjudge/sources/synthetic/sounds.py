@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 
 from flexjudge.judge.media import SAMPLE_RATE, wav_bytes
-from flexjudge.synthetic.facts import NUMBERS, Scene, fact
+from flexjudge.sources.synthetic.facts import NUMBERS, Scene, fact
 
 
 def sound(rng: Random) -> Scene:

@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from flexjudge.synthetic.facts import COLORS, NUMBERS, Fact, Scene, fact
+from flexjudge.sources.synthetic.facts import COLORS, NUMBERS, Fact, Scene, fact
 
 EDGE = 512
 _SHAPES = ("circle", "square", "triangle")

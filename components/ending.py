@@ -1,0 +1,33 @@
+from kfp.dsl import (
+    PipelineTaskFinalStatus,
+)
+
+from components import stage
+
+
+@stage
+def blocked_regressed() -> None:
+    """Fail, so that the run shows as blocked. The gate's task has the report."""
+    from flexjudge.kubeflow.task import task
+
+    with task("blocked"):
+        raise SystemExit("The gate found a regression. The candidate is registered as blocked.")
+
+
+@stage
+def blocked_inconclusive() -> None:
+    """Fail, so that the run shows as blocked. The gate's task has the report."""
+    from flexjudge.kubeflow.task import task
+
+    with task("blocked"):
+        raise SystemExit("The gate's evidence is inconclusive. The candidate is registered as blocked.")
+
+
+@stage
+def finish(status: PipelineTaskFinalStatus) -> None:
+    """Close the MLflow runs that were left open, and post the outcome to the webhook."""
+    from flexjudge.kubeflow.task import task
+    from flexjudge.stages import finish
+
+    with task("finish"):
+        finish.finish(status.state)

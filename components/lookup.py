@@ -1,0 +1,21 @@
+from typing import NamedTuple
+
+from components import stage
+
+
+@stage
+def lookup(plan: str) -> NamedTuple(
+    "outputs", distill_data=str, train_data=str, evaluate_data=str, data_commit=str, releases=str
+):
+    """Find out what the data and the releases are now."""
+    from collections import namedtuple
+
+    from flexjudge.kubeflow.task import task
+    from flexjudge.stages.lookup import Lookup, look_up
+
+    with task("lookup"):
+        found = look_up(Lookup.model_validate_json(plan))
+    outputs = namedtuple("outputs", ["distill_data", "train_data", "evaluate_data", "data_commit", "releases"])
+    return outputs(
+        found.data["distill"], found.data["train"], found.data["evaluate"], found.data_commit, found.releases
+    )

@@ -1,0 +1,836 @@
+apiVersion: pipelines.kubeflow.org/v2beta1
+kind: Pipeline
+metadata:
+  name: flexjudge-dpo
+spec:
+  description: Have a judge choose between a policy's answers, tune the policy on
+    its choices, and register the result.
+  displayName: flexjudge-dpo
+---
+apiVersion: pipelines.kubeflow.org/v2beta1
+kind: PipelineVersion
+metadata:
+  name: flexjudge-dpo-e5cbf2b56db4
+spec:
+  description: Have a judge choose between a policy's answers, tune the policy on
+    its choices, and register the result.
+  displayName: flexjudge-dpo-e5cbf2b56db4
+  pipelineName: flexjudge-dpo
+  pipelineSpec:
+    components:
+      comp-exit-handler-1:
+        dag:
+          tasks:
+            lookup:
+              cachingOptions: {}
+              componentRef:
+                name: comp-lookup
+              inputs:
+                parameters:
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+                  plan:
+                    componentInputParameter: pipelinechannel--lookup_plan
+              taskInfo:
+                name: lookup
+            prefer:
+              cachingOptions:
+                enableCache: true
+              componentRef:
+                name: comp-prefer
+              dependentTasks:
+              - lookup
+              inputs:
+                parameters:
+                  accelerator_count:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
+                  accelerator_type:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+                  data:
+                    taskOutputParameter:
+                      outputParameterKey: distill_data
+                      producerTask: lookup
+                  memory_limit:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  memory_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  pipelinechannel--accelerator:
+                    componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--infer_image:
+                    componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_gpus:
+                    componentInputParameter: pipelinechannel--judge_gpus
+                  pipelinechannel--memory:
+                    componentInputParameter: pipelinechannel--memory
+                  plan:
+                    componentInputParameter: pipelinechannel--plan
+              retryPolicy:
+                backoffDuration: 60s
+                backoffFactor: 2.0
+                backoffMaxDuration: 3600s
+                maxRetryCount: 2
+              taskInfo:
+                name: prefer
+            register-policy:
+              cachingOptions: {}
+              componentRef:
+                name: comp-register-policy
+              dependentTasks:
+              - prefer
+              - tune-policy
+              inputs:
+                artifacts:
+                  model:
+                    taskOutputArtifact:
+                      outputArtifactKey: model
+                      producerTask: tune-policy
+                  rows:
+                    taskOutputArtifact:
+                      outputArtifactKey: rows
+                      producerTask: prefer
+                parameters:
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+                  plan:
+                    componentInputParameter: pipelinechannel--plan
+              taskInfo:
+                name: register-policy
+            tune-policy:
+              cachingOptions:
+                enableCache: true
+              componentRef:
+                name: comp-tune-policy
+              dependentTasks:
+              - lookup
+              - prefer
+              inputs:
+                artifacts:
+                  rows:
+                    taskOutputArtifact:
+                      outputArtifactKey: rows
+                      producerTask: prefer
+                parameters:
+                  accelerator_count:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
+                  accelerator_type:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
+                  data:
+                    taskOutputParameter:
+                      outputParameterKey: train_data
+                      producerTask: lookup
+                  memory_limit:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  memory_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  pipelinechannel--accelerator:
+                    componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--memory:
+                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--train_gpus:
+                    componentInputParameter: pipelinechannel--train_gpus
+                  pipelinechannel--train_image:
+                    componentInputParameter: pipelinechannel--train_image
+                  plan:
+                    componentInputParameter: pipelinechannel--plan
+              retryPolicy:
+                backoffDuration: 60s
+                backoffFactor: 2.0
+                backoffMaxDuration: 3600s
+                maxRetryCount: 2
+              taskInfo:
+                name: tune-policy
+        inputDefinitions:
+          parameters:
+            pipelinechannel--cache_volume:
+              parameterType: STRING
+            pipelinechannel--infer_image:
+              parameterType: STRING
+            pipelinechannel--lookup_plan:
+              parameterType: STRING
+            pipelinechannel--node_selector:
+              parameterType: STRUCT
+            pipelinechannel--ops_image:
+              parameterType: STRING
+            pipelinechannel--plan:
+              parameterType: STRING
+            pipelinechannel--secret:
+              parameterType: STRING
+            pipelinechannel--tolerations:
+              parameterType: LIST
+            pipelinechannel--train_image:
+              parameterType: STRING
+      comp-finish:
+        executorLabel: exec-finish
+        inputDefinitions:
+          parameters:
+            status:
+              isOptional: true
+              parameterType: TASK_FINAL_STATUS
+      comp-lookup:
+        executorLabel: exec-lookup
+        inputDefinitions:
+          parameters:
+            plan:
+              parameterType: STRING
+        outputDefinitions:
+          parameters:
+            data_commit:
+              parameterType: STRING
+            distill_data:
+              parameterType: STRING
+            evaluate_data:
+              parameterType: STRING
+            releases:
+              parameterType: STRING
+            train_data:
+              parameterType: STRING
+      comp-prefer:
+        executorLabel: exec-prefer
+        inputDefinitions:
+          parameters:
+            data:
+              parameterType: STRING
+            plan:
+              parameterType: STRING
+        outputDefinitions:
+          artifacts:
+            rows:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+      comp-register-policy:
+        executorLabel: exec-register-policy
+        inputDefinitions:
+          artifacts:
+            model:
+              artifactType:
+                schemaTitle: system.Model
+                schemaVersion: 0.0.1
+            rows:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+          parameters:
+            plan:
+              parameterType: STRING
+      comp-tune-policy:
+        executorLabel: exec-tune-policy
+        inputDefinitions:
+          artifacts:
+            rows:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+          parameters:
+            data:
+              parameterType: STRING
+            plan:
+              parameterType: STRING
+        outputDefinitions:
+          artifacts:
+            model:
+              artifactType:
+                schemaTitle: system.Model
+                schemaVersion: 0.0.1
+    deploymentSpec:
+      executors:
+        exec-finish:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - finish
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef finish(status: PipelineTaskFinalStatus) -> None:\n\
+              \    \"\"\"Close the MLflow runs that were left open, and post the outcome\
+              \ to the webhook.\"\"\"\n    from flexjudge.kubeflow.task import task\n\
+              \    from flexjudge.stages import finish\n\n    with task(\"finish\"\
+              ):\n        finish.finish(status.state)\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-lookup:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - lookup
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\"\
+              , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
+              \ releases=str\n):\n    \"\"\"Find out what the data and the releases\
+              \ are now.\"\"\"\n    from collections import namedtuple\n\n    from\
+              \ flexjudge.kubeflow.task import task\n    from flexjudge.stages.lookup\
+              \ import Lookup, look_up\n\n    with task(\"lookup\"):\n        found\
+              \ = look_up(Lookup.model_validate_json(plan))\n    outputs = namedtuple(\"\
+              outputs\", [\"distill_data\", \"train_data\", \"evaluate_data\", \"\
+              data_commit\", \"releases\"])\n    return outputs(\n        found.data[\"\
+              distill\"], found.data[\"train\"], found.data[\"evaluate\"], found.data_commit,\
+              \ found.releases\n    )\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-prefer:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - prefer
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef prefer(plan: str, data: str, rows: Output[Dataset])\
+              \ -> None:\n    \"\"\"Sample two answers to each prompt, and keep the\
+              \ pairs that the judge is sure of.\"\"\"\n    from pathlib import Path\n\
+              \n    from flexjudge.kubeflow.task import task\n    from flexjudge.records\
+              \ import layout\n    from flexjudge.stages import preferences\n\n  \
+              \  with task(\"prefer\", plan, data) as this:\n        preferences.prefer(Path(rows.path,\
+              \ layout.ROWS), this.params)\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+            resources:
+              accelerator:
+                resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
+                resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+              cpuRequest: 4.0
+              resourceCpuRequest: '4'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+        exec-register-policy:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - register_policy
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef register_policy(plan: str, rows: Input[Dataset], model:\
+              \ Input[Model]) -> None:\n    \"\"\"Store the policy as a version whose\
+              \ lineage names the judge.\"\"\"\n    from pathlib import Path\n\n \
+              \   from flexjudge.kubeflow.task import task\n    from flexjudge.records\
+              \ import layout\n    from flexjudge.stages import preferences\n\n  \
+              \  with task(\"register\", plan) as this:\n        this.report(\n  \
+              \          preferences.register_policy(Path(rows.path, layout.ROWS),\
+              \ Path(model.path, layout.CHECKPOINT), this.params)\n        )\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-tune-policy:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - tune_policy
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef tune_policy(plan: str, data: str, rows: Input[Dataset],\
+              \ model: Output[Model]) -> None:\n    \"\"\"Tune the policy with DPO.\"\
+              \"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
+              \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import preferences\n\n    with task(\"tune\", plan, data) as this:\n\
+              \        preferences.tune_policy(Path(rows.path, layout.ROWS), Path(model.path,\
+              \ layout.CHECKPOINT), this.params)\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
+            resources:
+              accelerator:
+                resourceCount: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
+                resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+              cpuRequest: 4.0
+              resourceCpuRequest: '4'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+    pipelineInfo:
+      description: Have a judge choose between a policy's answers, tune the policy
+        on its choices, and register the result.
+      name: flexjudge-dpo
+    root:
+      dag:
+        tasks:
+          exit-handler-1:
+            componentRef:
+              name: comp-exit-handler-1
+            inputs:
+              parameters:
+                pipelinechannel--cache_volume:
+                  componentInputParameter: cache_volume
+                pipelinechannel--infer_image:
+                  componentInputParameter: infer_image
+                pipelinechannel--lookup_plan:
+                  componentInputParameter: lookup_plan
+                pipelinechannel--node_selector:
+                  componentInputParameter: node_selector
+                pipelinechannel--ops_image:
+                  componentInputParameter: ops_image
+                pipelinechannel--plan:
+                  componentInputParameter: plan
+                pipelinechannel--secret:
+                  componentInputParameter: secret
+                pipelinechannel--tolerations:
+                  componentInputParameter: tolerations
+                pipelinechannel--train_image:
+                  componentInputParameter: train_image
+            taskInfo:
+              name: exit-handler-1
+          finish:
+            cachingOptions: {}
+            componentRef:
+              name: comp-finish
+            dependentTasks:
+            - exit-handler-1
+            inputs:
+              parameters:
+                base_image:
+                  runtimeValue:
+                    constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                pipelinechannel--ops_image:
+                  componentInputParameter: ops_image
+                status:
+                  taskFinalStatus:
+                    producerTask: exit-handler-1
+            taskInfo:
+              name: finish
+            triggerPolicy:
+              strategy: ALL_UPSTREAM_TASKS_COMPLETED
+      inputDefinitions:
+        parameters:
+          accelerator:
+            defaultValue: nvidia.com/gpu
+            isOptional: true
+            parameterType: STRING
+          cache_volume:
+            defaultValue: flexjudge-cache
+            isOptional: true
+            parameterType: STRING
+          infer_image:
+            defaultValue: flexjudge-infer
+            isOptional: true
+            parameterType: STRING
+          judge_gpus:
+            defaultValue: '0'
+            isOptional: true
+            parameterType: STRING
+          lookup_plan:
+            parameterType: STRING
+          memory:
+            defaultValue: 16Gi
+            isOptional: true
+            parameterType: STRING
+          node_selector:
+            defaultValue: {}
+            isOptional: true
+            parameterType: STRUCT
+          ops_image:
+            defaultValue: flexjudge-ops
+            isOptional: true
+            parameterType: STRING
+          plan:
+            parameterType: STRING
+          secret:
+            defaultValue: flexjudge
+            isOptional: true
+            parameterType: STRING
+          teacher_gpus:
+            defaultValue: '0'
+            isOptional: true
+            parameterType: STRING
+          tolerations:
+            defaultValue: []
+            isOptional: true
+            parameterType: LIST
+          train_gpus:
+            defaultValue: '0'
+            isOptional: true
+            parameterType: STRING
+          train_image:
+            defaultValue: flexjudge-train
+            isOptional: true
+            parameterType: STRING
+    schemaVersion: 2.1.0
+    sdkVersion: kfp-2.18.2
+  platformSpec:
+    platforms:
+      kubernetes:
+        deploymentSpec:
+          executors:
+            exec-finish:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-lookup:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-prefer:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              emptyDirMounts:
+              - medium: Memory
+                mountPath: /dev/shm
+                sizeLimit: 16Gi
+                volumeName: shared-memory
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              nodeSelector:
+                nodeSelectorJson:
+                  componentInputParameter: pipelinechannel--node_selector
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+              tolerations:
+              - tolerationJson:
+                  componentInputParameter: pipelinechannel--tolerations
+            exec-register-policy:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-tune-policy:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              emptyDirMounts:
+              - medium: Memory
+                mountPath: /dev/shm
+                sizeLimit: 16Gi
+                volumeName: shared-memory
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              nodeSelector:
+                nodeSelectorJson:
+                  componentInputParameter: pipelinechannel--node_selector
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+              tolerations:
+              - tolerationJson:
+                  componentInputParameter: pipelinechannel--tolerations

@@ -1,0 +1,2077 @@
+apiVersion: pipelines.kubeflow.org/v2beta1
+kind: Pipeline
+metadata:
+  name: flexjudge-sweep
+spec:
+  description: Train once for each value of a parameter, choose on half of each suite,
+    and gate the winner on the other half.
+  displayName: flexjudge-sweep
+---
+apiVersion: pipelines.kubeflow.org/v2beta1
+kind: PipelineVersion
+metadata:
+  name: flexjudge-sweep-2b63f907d05c
+spec:
+  description: Train once for each value of a parameter, choose on half of each suite,
+    and gate the winner on the other half.
+  displayName: flexjudge-sweep-2b63f907d05c
+  pipelineName: flexjudge-sweep
+  pipelineSpec:
+    components:
+      comp-blocked-inconclusive:
+        executorLabel: exec-blocked-inconclusive
+      comp-blocked-regressed:
+        executorLabel: exec-blocked-regressed
+      comp-choose:
+        executorLabel: exec-choose
+        inputDefinitions:
+          artifacts:
+            all_models:
+              artifactType:
+                schemaTitle: system.Model
+                schemaVersion: 0.0.1
+              isArtifactList: true
+            all_rows:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+              isArtifactList: true
+            all_scores:
+              artifactType:
+                schemaTitle: system.Artifact
+                schemaVersion: 0.0.1
+              isArtifactList: true
+            all_traces:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+              isArtifactList: true
+          parameters:
+            key:
+              parameterType: STRING
+            trials:
+              parameterType: LIST
+        outputDefinitions:
+          artifacts:
+            model:
+              artifactType:
+                schemaTitle: system.Model
+                schemaVersion: 0.0.1
+            plot:
+              artifactType:
+                schemaTitle: system.HTML
+                schemaVersion: 0.0.1
+            rows:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+            traces:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+          parameters:
+            evaluate_plan:
+              parameterType: STRING
+            register_plan:
+              parameterType: STRING
+      comp-condition-3:
+        dag:
+          tasks:
+            blocked-regressed:
+              cachingOptions: {}
+              componentRef:
+                name: comp-blocked-regressed
+              inputs:
+                parameters:
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+              taskInfo:
+                name: blocked-regressed
+        inputDefinitions:
+          parameters:
+            pipelinechannel--cache_volume:
+              parameterType: STRING
+            pipelinechannel--ops_image:
+              parameterType: STRING
+            pipelinechannel--register-outcome:
+              parameterType: STRING
+            pipelinechannel--secret:
+              parameterType: STRING
+      comp-condition-4:
+        dag:
+          tasks:
+            blocked-inconclusive:
+              cachingOptions: {}
+              componentRef:
+                name: comp-blocked-inconclusive
+              inputs:
+                parameters:
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+              taskInfo:
+                name: blocked-inconclusive
+        inputDefinitions:
+          parameters:
+            pipelinechannel--cache_volume:
+              parameterType: STRING
+            pipelinechannel--ops_image:
+              parameterType: STRING
+            pipelinechannel--register-outcome:
+              parameterType: STRING
+            pipelinechannel--secret:
+              parameterType: STRING
+      comp-curate:
+        executorLabel: exec-curate
+        inputDefinitions:
+          artifacts:
+            traces:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+          parameters:
+            data:
+              parameterType: STRING
+            plan:
+              parameterType: STRING
+        outputDefinitions:
+          artifacts:
+            rows:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+      comp-distill:
+        executorLabel: exec-distill
+        inputDefinitions:
+          parameters:
+            data:
+              parameterType: STRING
+            plan:
+              parameterType: STRING
+        outputDefinitions:
+          artifacts:
+            traces:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+      comp-evaluate:
+        executorLabel: exec-evaluate
+        inputDefinitions:
+          artifacts:
+            model:
+              artifactType:
+                schemaTitle: system.Model
+                schemaVersion: 0.0.1
+          parameters:
+            data:
+              parameterType: STRING
+            plan:
+              parameterType: STRING
+        outputDefinitions:
+          artifacts:
+            evidence:
+              artifactType:
+                schemaTitle: system.Artifact
+                schemaVersion: 0.0.1
+      comp-exit-handler-1:
+        dag:
+          tasks:
+            choose:
+              cachingOptions: {}
+              componentRef:
+                name: comp-choose
+              dependentTasks:
+              - for-loop-2
+              inputs:
+                artifacts:
+                  all_models:
+                    taskOutputArtifact:
+                      outputArtifactKey: pipelinechannel--train-model
+                      producerTask: for-loop-2
+                  all_rows:
+                    taskOutputArtifact:
+                      outputArtifactKey: pipelinechannel--curate-rows
+                      producerTask: for-loop-2
+                  all_scores:
+                    taskOutputArtifact:
+                      outputArtifactKey: pipelinechannel--measure-trial-scores
+                      producerTask: for-loop-2
+                  all_traces:
+                    taskOutputArtifact:
+                      outputArtifactKey: pipelinechannel--distill-traces
+                      producerTask: for-loop-2
+                parameters:
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                  key:
+                    componentInputParameter: pipelinechannel--key
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+                  trials:
+                    componentInputParameter: pipelinechannel--trials
+              taskInfo:
+                name: choose
+            condition-3:
+              componentRef:
+                name: comp-condition-3
+              dependentTasks:
+              - register
+              inputs:
+                parameters:
+                  pipelinechannel--cache_volume:
+                    componentInputParameter: pipelinechannel--cache_volume
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+                  pipelinechannel--register-outcome:
+                    taskOutputParameter:
+                      outputParameterKey: outcome
+                      producerTask: register
+                  pipelinechannel--secret:
+                    componentInputParameter: pipelinechannel--secret
+              taskInfo:
+                name: BLOCKED, regressed
+              triggerPolicy:
+                condition: inputs.parameter_values['pipelinechannel--register-outcome']
+                  == 'regressed'
+            condition-4:
+              componentRef:
+                name: comp-condition-4
+              dependentTasks:
+              - register
+              inputs:
+                parameters:
+                  pipelinechannel--cache_volume:
+                    componentInputParameter: pipelinechannel--cache_volume
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+                  pipelinechannel--register-outcome:
+                    taskOutputParameter:
+                      outputParameterKey: outcome
+                      producerTask: register
+                  pipelinechannel--secret:
+                    componentInputParameter: pipelinechannel--secret
+              taskInfo:
+                name: BLOCKED, inconclusive
+              triggerPolicy:
+                condition: inputs.parameter_values['pipelinechannel--register-outcome']
+                  == 'inconclusive'
+            evaluate:
+              cachingOptions: {}
+              componentRef:
+                name: comp-evaluate
+              dependentTasks:
+              - choose
+              - lookup
+              inputs:
+                artifacts:
+                  model:
+                    taskOutputArtifact:
+                      outputArtifactKey: model
+                      producerTask: choose
+                parameters:
+                  accelerator_count:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
+                  accelerator_type:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+                  data:
+                    taskOutputParameter:
+                      outputParameterKey: evaluate_data
+                      producerTask: lookup
+                  memory_limit:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  memory_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  pipelinechannel--accelerator:
+                    componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--infer_image:
+                    componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_gpus:
+                    componentInputParameter: pipelinechannel--judge_gpus
+                  pipelinechannel--memory:
+                    componentInputParameter: pipelinechannel--memory
+                  plan:
+                    taskOutputParameter:
+                      outputParameterKey: evaluate_plan
+                      producerTask: choose
+              retryPolicy:
+                backoffDuration: 60s
+                backoffFactor: 2.0
+                backoffMaxDuration: 3600s
+                maxRetryCount: 2
+              taskInfo:
+                name: evaluate
+            for-loop-2:
+              componentRef:
+                name: comp-for-loop-2
+              dependentTasks:
+              - lookup
+              inputs:
+                parameters:
+                  pipelinechannel--cache_volume:
+                    componentInputParameter: pipelinechannel--cache_volume
+                  pipelinechannel--infer_image:
+                    componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--lookup-distill_data:
+                    taskOutputParameter:
+                      outputParameterKey: distill_data
+                      producerTask: lookup
+                  pipelinechannel--lookup-evaluate_data:
+                    taskOutputParameter:
+                      outputParameterKey: evaluate_data
+                      producerTask: lookup
+                  pipelinechannel--lookup-train_data:
+                    taskOutputParameter:
+                      outputParameterKey: train_data
+                      producerTask: lookup
+                  pipelinechannel--node_selector:
+                    componentInputParameter: pipelinechannel--node_selector
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+                  pipelinechannel--secret:
+                    componentInputParameter: pipelinechannel--secret
+                  pipelinechannel--tolerations:
+                    componentInputParameter: pipelinechannel--tolerations
+                  pipelinechannel--train_image:
+                    componentInputParameter: pipelinechannel--train_image
+                  pipelinechannel--trials:
+                    componentInputParameter: pipelinechannel--trials
+              iteratorPolicy:
+                parallelismLimit: 1
+              parameterIterator:
+                itemInput: pipelinechannel--trials-loop-item
+                items:
+                  inputParameter: pipelinechannel--trials
+              taskInfo:
+                name: for-loop-2
+            gate:
+              cachingOptions: {}
+              componentRef:
+                name: comp-gate
+              dependentTasks:
+              - evaluate
+              inputs:
+                artifacts:
+                  evidence:
+                    taskOutputArtifact:
+                      outputArtifactKey: evidence
+                      producerTask: evaluate
+                parameters:
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+              taskInfo:
+                name: gate
+            lookup:
+              cachingOptions: {}
+              componentRef:
+                name: comp-lookup
+              inputs:
+                parameters:
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+                  plan:
+                    componentInputParameter: pipelinechannel--lookup_plan
+              taskInfo:
+                name: lookup
+            register:
+              cachingOptions: {}
+              componentRef:
+                name: comp-register
+              dependentTasks:
+              - choose
+              - evaluate
+              - gate
+              - lookup
+              inputs:
+                artifacts:
+                  decision:
+                    taskOutputArtifact:
+                      outputArtifactKey: decision
+                      producerTask: gate
+                  evidence:
+                    taskOutputArtifact:
+                      outputArtifactKey: evidence
+                      producerTask: evaluate
+                  model:
+                    taskOutputArtifact:
+                      outputArtifactKey: model
+                      producerTask: choose
+                  rows:
+                    taskOutputArtifact:
+                      outputArtifactKey: rows
+                      producerTask: choose
+                  traces:
+                    taskOutputArtifact:
+                      outputArtifactKey: traces
+                      producerTask: choose
+                parameters:
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                  data_commit:
+                    taskOutputParameter:
+                      outputParameterKey: data_commit
+                      producerTask: lookup
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+                  plan:
+                    taskOutputParameter:
+                      outputParameterKey: register_plan
+                      producerTask: choose
+              taskInfo:
+                name: register
+        inputDefinitions:
+          parameters:
+            pipelinechannel--cache_volume:
+              parameterType: STRING
+            pipelinechannel--infer_image:
+              parameterType: STRING
+            pipelinechannel--key:
+              parameterType: STRING
+            pipelinechannel--lookup_plan:
+              parameterType: STRING
+            pipelinechannel--node_selector:
+              parameterType: STRUCT
+            pipelinechannel--ops_image:
+              parameterType: STRING
+            pipelinechannel--secret:
+              parameterType: STRING
+            pipelinechannel--tolerations:
+              parameterType: LIST
+            pipelinechannel--train_image:
+              parameterType: STRING
+            pipelinechannel--trials:
+              parameterType: LIST
+      comp-finish:
+        executorLabel: exec-finish
+        inputDefinitions:
+          parameters:
+            status:
+              isOptional: true
+              parameterType: TASK_FINAL_STATUS
+      comp-for-loop-2:
+        dag:
+          outputs:
+            artifacts:
+              pipelinechannel--curate-rows:
+                artifactSelectors:
+                - outputArtifactKey: rows
+                  producerSubtask: curate
+              pipelinechannel--distill-traces:
+                artifactSelectors:
+                - outputArtifactKey: traces
+                  producerSubtask: distill
+              pipelinechannel--measure-trial-scores:
+                artifactSelectors:
+                - outputArtifactKey: scores
+                  producerSubtask: measure-trial
+              pipelinechannel--train-model:
+                artifactSelectors:
+                - outputArtifactKey: model
+                  producerSubtask: train
+          tasks:
+            curate:
+              cachingOptions:
+                enableCache: true
+              componentRef:
+                name: comp-curate
+              dependentTasks:
+              - distill
+              inputs:
+                artifacts:
+                  traces:
+                    taskOutputArtifact:
+                      outputArtifactKey: traces
+                      producerTask: distill
+                parameters:
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                  data:
+                    componentInputParameter: pipelinechannel--lookup-evaluate_data
+                  pipelinechannel--ops_image:
+                    componentInputParameter: pipelinechannel--ops_image
+                  plan:
+                    componentInputParameter: pipelinechannel--trials-loop-item
+                    parameterExpressionSelector: parseJson(string_value)["curate_plan"]
+              taskInfo:
+                name: curate
+            distill:
+              cachingOptions:
+                enableCache: true
+              componentRef:
+                name: comp-distill
+              inputs:
+                parameters:
+                  accelerator_count:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--teacher_gpus'']}}'
+                  accelerator_type:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+                  data:
+                    componentInputParameter: pipelinechannel--lookup-distill_data
+                  memory_limit:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  memory_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  pipelinechannel--accelerator:
+                    componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--infer_image:
+                    componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--memory:
+                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--teacher_gpus:
+                    componentInputParameter: pipelinechannel--teacher_gpus
+                  plan:
+                    componentInputParameter: pipelinechannel--trials-loop-item
+                    parameterExpressionSelector: parseJson(string_value)["distill_plan"]
+              retryPolicy:
+                backoffDuration: 60s
+                backoffFactor: 2.0
+                backoffMaxDuration: 3600s
+                maxRetryCount: 2
+              taskInfo:
+                name: distill
+            measure-trial:
+              cachingOptions:
+                enableCache: true
+              componentRef:
+                name: comp-measure-trial
+              dependentTasks:
+              - train
+              inputs:
+                artifacts:
+                  model:
+                    taskOutputArtifact:
+                      outputArtifactKey: model
+                      producerTask: train
+                parameters:
+                  accelerator_count:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
+                  accelerator_type:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+                  data:
+                    componentInputParameter: pipelinechannel--lookup-evaluate_data
+                  memory_limit:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  memory_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  pipelinechannel--accelerator:
+                    componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--infer_image:
+                    componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_gpus:
+                    componentInputParameter: pipelinechannel--judge_gpus
+                  pipelinechannel--memory:
+                    componentInputParameter: pipelinechannel--memory
+                  plan:
+                    componentInputParameter: pipelinechannel--trials-loop-item
+                    parameterExpressionSelector: parseJson(string_value)["evaluate_plan"]
+                  value:
+                    componentInputParameter: pipelinechannel--trials-loop-item
+                    parameterExpressionSelector: parseJson(string_value)["setting"]
+              retryPolicy:
+                backoffDuration: 60s
+                backoffFactor: 2.0
+                backoffMaxDuration: 3600s
+                maxRetryCount: 2
+              taskInfo:
+                name: measure-trial
+            train:
+              cachingOptions:
+                enableCache: true
+              componentRef:
+                name: comp-train
+              dependentTasks:
+              - curate
+              inputs:
+                artifacts:
+                  rows:
+                    taskOutputArtifact:
+                      outputArtifactKey: rows
+                      producerTask: curate
+                parameters:
+                  accelerator_count:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
+                  accelerator_type:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+                  base_image:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
+                  data:
+                    componentInputParameter: pipelinechannel--lookup-train_data
+                  memory_limit:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  memory_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  pipelinechannel--accelerator:
+                    componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--memory:
+                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--train_gpus:
+                    componentInputParameter: pipelinechannel--train_gpus
+                  pipelinechannel--train_image:
+                    componentInputParameter: pipelinechannel--train_image
+                  plan:
+                    componentInputParameter: pipelinechannel--trials-loop-item
+                    parameterExpressionSelector: parseJson(string_value)["train_plan"]
+              retryPolicy:
+                backoffDuration: 60s
+                backoffFactor: 2.0
+                backoffMaxDuration: 3600s
+                maxRetryCount: 2
+              taskInfo:
+                name: train
+        inputDefinitions:
+          parameters:
+            pipelinechannel--cache_volume:
+              parameterType: STRING
+            pipelinechannel--infer_image:
+              parameterType: STRING
+            pipelinechannel--lookup-distill_data:
+              parameterType: STRING
+            pipelinechannel--lookup-evaluate_data:
+              parameterType: STRING
+            pipelinechannel--lookup-train_data:
+              parameterType: STRING
+            pipelinechannel--node_selector:
+              parameterType: STRUCT
+            pipelinechannel--ops_image:
+              parameterType: STRING
+            pipelinechannel--secret:
+              parameterType: STRING
+            pipelinechannel--tolerations:
+              parameterType: LIST
+            pipelinechannel--train_image:
+              parameterType: STRING
+            pipelinechannel--trials:
+              parameterType: LIST
+            pipelinechannel--trials-loop-item:
+              parameterType: STRUCT
+        outputDefinitions:
+          artifacts:
+            pipelinechannel--curate-rows:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+              isArtifactList: true
+            pipelinechannel--distill-traces:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+              isArtifactList: true
+            pipelinechannel--measure-trial-scores:
+              artifactType:
+                schemaTitle: system.Artifact
+                schemaVersion: 0.0.1
+              isArtifactList: true
+            pipelinechannel--train-model:
+              artifactType:
+                schemaTitle: system.Model
+                schemaVersion: 0.0.1
+              isArtifactList: true
+      comp-gate:
+        executorLabel: exec-gate
+        inputDefinitions:
+          artifacts:
+            evidence:
+              artifactType:
+                schemaTitle: system.Artifact
+                schemaVersion: 0.0.1
+        outputDefinitions:
+          artifacts:
+            decision:
+              artifactType:
+                schemaTitle: system.Artifact
+                schemaVersion: 0.0.1
+            metrics:
+              artifactType:
+                schemaTitle: system.Metrics
+                schemaVersion: 0.0.1
+            report:
+              artifactType:
+                schemaTitle: system.HTML
+                schemaVersion: 0.0.1
+            summary:
+              artifactType:
+                schemaTitle: system.Markdown
+                schemaVersion: 0.0.1
+      comp-lookup:
+        executorLabel: exec-lookup
+        inputDefinitions:
+          parameters:
+            plan:
+              parameterType: STRING
+        outputDefinitions:
+          parameters:
+            data_commit:
+              parameterType: STRING
+            distill_data:
+              parameterType: STRING
+            evaluate_data:
+              parameterType: STRING
+            releases:
+              parameterType: STRING
+            train_data:
+              parameterType: STRING
+      comp-measure-trial:
+        executorLabel: exec-measure-trial
+        inputDefinitions:
+          artifacts:
+            model:
+              artifactType:
+                schemaTitle: system.Model
+                schemaVersion: 0.0.1
+          parameters:
+            data:
+              parameterType: STRING
+            plan:
+              parameterType: STRING
+            value:
+              parameterType: STRING
+        outputDefinitions:
+          artifacts:
+            scores:
+              artifactType:
+                schemaTitle: system.Artifact
+                schemaVersion: 0.0.1
+      comp-register:
+        executorLabel: exec-register
+        inputDefinitions:
+          artifacts:
+            decision:
+              artifactType:
+                schemaTitle: system.Artifact
+                schemaVersion: 0.0.1
+            evidence:
+              artifactType:
+                schemaTitle: system.Artifact
+                schemaVersion: 0.0.1
+            model:
+              artifactType:
+                schemaTitle: system.Model
+                schemaVersion: 0.0.1
+            rows:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+            traces:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+          parameters:
+            data_commit:
+              parameterType: STRING
+            plan:
+              parameterType: STRING
+        outputDefinitions:
+          parameters:
+            outcome:
+              parameterType: STRING
+            request:
+              parameterType: STRING
+      comp-train:
+        executorLabel: exec-train
+        inputDefinitions:
+          artifacts:
+            rows:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+          parameters:
+            data:
+              parameterType: STRING
+            plan:
+              parameterType: STRING
+        outputDefinitions:
+          artifacts:
+            model:
+              artifactType:
+                schemaTitle: system.Model
+                schemaVersion: 0.0.1
+    deploymentSpec:
+      executors:
+        exec-blocked-inconclusive:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - blocked_inconclusive
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef blocked_inconclusive() -> None:\n    \"\"\"Fail, so\
+              \ that the run shows as blocked. The gate's task has the report.\"\"\
+              \"\n    from flexjudge.kubeflow.task import task\n\n    with task(\"\
+              blocked\"):\n        raise SystemExit(\"The gate's evidence is inconclusive.\
+              \ The candidate is registered as blocked.\")\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-blocked-regressed:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - blocked_regressed
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef blocked_regressed() -> None:\n    \"\"\"Fail, so that\
+              \ the run shows as blocked. The gate's task has the report.\"\"\"\n\
+              \    from flexjudge.kubeflow.task import task\n\n    with task(\"blocked\"\
+              ):\n        raise SystemExit(\"The gate found a regression. The candidate\
+              \ is registered as blocked.\")\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-choose:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - choose
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef choose(\n    key: str,\n    trials: list,\n    all_scores:\
+              \ Input[list[Artifact]],\n    all_traces: Input[list[Dataset]],\n  \
+              \  all_rows: Input[list[Dataset]],\n    all_models: Input[list[Model]],\n\
+              \    traces: Output[Dataset],\n    rows: Output[Dataset],\n    model:\
+              \ Output[Model],\n    plot: Output[HTML],\n) -> NamedTuple(\"outputs\"\
+              , evaluate_plan=str, register_plan=str):\n    \"\"\"Pick the winner,\
+              \ plot the curve, and hand the winner's outputs on.\"\"\"\n    from\
+              \ collections import namedtuple\n    from pathlib import Path\n\n  \
+              \  from flexjudge.kubeflow.task import task\n    from flexjudge.stages\
+              \ import sweep\n\n    with task(\"choose\") as this:\n        plans\
+              \ = {trial[\"setting\"]: trial for trial in trials}\n        result\
+              \ = sweep.choose(key, list(plans), [Path(scores.path) for scores in\
+              \ all_scores], Path(plot.path))\n        made = [[Path(artifact.path)\
+              \ for artifact in artifacts] for artifacts in (all_traces, all_rows,\
+              \ all_models)]\n        sweep.copy_winner(result.best.weights, made,\
+              \ [Path(artifact.path) for artifact in (traces, rows, model)])\n   \
+              \     this.report(result)\n    outputs = namedtuple(\"outputs\", [\"\
+              evaluate_plan\", \"register_plan\"])\n    return outputs(plans[result.winner][\"\
+              evaluate_plan\"], plans[result.winner][\"register_plan\"])\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-curate:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - curate
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef curate(plan: str, data: str, traces: Input[Dataset],\
+              \ rows: Output[Dataset]) -> None:\n    \"\"\"Select the training rows.\"\
+              \"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
+              \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import curate\n\n    with task(\"curate\", plan, data) as this:\n\
+              \        curate.curate(Path(traces.path, layout.TRACES), Path(rows.path,\
+              \ layout.ROWS), this.params)\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-distill:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - distill
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef distill(plan: str, data: str, traces: Output[Dataset])\
+              \ -> None:\n    \"\"\"Ask the teacher about every prompt that no shard\
+              \ has answered, and gather the traces.\"\"\"\n    from pathlib import\
+              \ Path\n\n    from flexjudge.kubeflow.task import task\n    from flexjudge.records\
+              \ import layout\n    from flexjudge.stages import distill\n\n    with\
+              \ task(\"distill\", plan, data) as this:\n        distill.distill(Path(traces.path,\
+              \ layout.TRACES), this.params)\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+            resources:
+              accelerator:
+                resourceCount: '{{$.inputs.parameters[''pipelinechannel--teacher_gpus'']}}'
+                resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+              cpuRequest: 4.0
+              resourceCpuRequest: '4'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+        exec-evaluate:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - evaluate
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef evaluate(plan: str, data: str, model: Input[Model],\
+              \ evidence: Output[Artifact]) -> None:\n    \"\"\"Look up the champion,\
+              \ make the judgments that the store lacks, and gather the evidence.\"\
+              \"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models\
+              \ import find_model\n    from flexjudge.kubeflow.task import task\n\
+              \    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import evaluate\n\n    with task(\"evaluate\", plan, data) as this:\n\
+              \        candidate = find_model(str(Path(model.path, layout.CHECKPOINT)))\n\
+              \        evaluate.evaluate(candidate, Path(evidence.path), this.params,\
+              \ this.policy)\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+            resources:
+              accelerator:
+                resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
+                resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+              cpuRequest: 4.0
+              resourceCpuRequest: '4'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+        exec-finish:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - finish
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef finish(status: PipelineTaskFinalStatus) -> None:\n\
+              \    \"\"\"Close the MLflow runs that were left open, and post the outcome\
+              \ to the webhook.\"\"\"\n    from flexjudge.kubeflow.task import task\n\
+              \    from flexjudge.stages import finish\n\n    with task(\"finish\"\
+              ):\n        finish.finish(status.state)\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-gate:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - gate
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef gate(\n    evidence: Input[Artifact],\n    decision:\
+              \ Output[Artifact],\n    report: Output[HTML],\n    summary: Output[Markdown],\n\
+              \    metrics: Output[Metrics],\n) -> None:\n    \"\"\"Decide, and write\
+              \ the report.\"\"\"\n    from pathlib import Path\n\n    from flexjudge\
+              \ import progress\n    from flexjudge.kubeflow.task import task\n  \
+              \  from flexjudge.records.decision import REPORT_FILE, SUMMARY_FILE\n\
+              \    from flexjudge.stages import gate\n\n    with task(\"gate\"):\n\
+              \        made = gate.gate(Path(evidence.path), Path(decision.path))\n\
+              \        Path(report.path).write_bytes(Path(decision.path, REPORT_FILE).read_bytes())\n\
+              \        Path(summary.path).write_bytes(Path(decision.path, SUMMARY_FILE).read_bytes())\n\
+              \        metrics.metadata.update(made.metrics)\n        progress.note(made.decision)\n\
+              \n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-lookup:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - lookup
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\"\
+              , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
+              \ releases=str\n):\n    \"\"\"Find out what the data and the releases\
+              \ are now.\"\"\"\n    from collections import namedtuple\n\n    from\
+              \ flexjudge.kubeflow.task import task\n    from flexjudge.stages.lookup\
+              \ import Lookup, look_up\n\n    with task(\"lookup\"):\n        found\
+              \ = look_up(Lookup.model_validate_json(plan))\n    outputs = namedtuple(\"\
+              outputs\", [\"distill_data\", \"train_data\", \"evaluate_data\", \"\
+              data_commit\", \"releases\"])\n    return outputs(\n        found.data[\"\
+              distill\"], found.data[\"train\"], found.data[\"evaluate\"], found.data_commit,\
+              \ found.releases\n    )\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-measure-trial:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - measure_trial
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef measure_trial(plan: str, data: str, value: str, model:\
+              \ Input[Model], scores: Output[Artifact]) -> None:\n    \"\"\"Measure\
+              \ a trial on the selection half of each suite.\"\"\"\n    from pathlib\
+              \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
+              \ flexjudge.records import layout\n    from flexjudge.stages import\
+              \ sweep\n\n    with task(\"measure\", plan, data) as this:\n       \
+              \ sweep.measure_trial(value, Path(model.path, layout.CHECKPOINT), Path(scores.path),\
+              \ this.params.evaluate)\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+            resources:
+              accelerator:
+                resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
+                resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+              cpuRequest: 4.0
+              resourceCpuRequest: '4'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+        exec-register:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - register
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef register(\n    plan: str,\n    data_commit: str,\n\
+              \    traces: Input[Dataset],\n    rows: Input[Dataset],\n    model:\
+              \ Input[Model],\n    evidence: Input[Artifact],\n    decision: Input[Artifact],\n\
+              ) -> NamedTuple(\"outputs\", request=str, outcome=str):\n    \"\"\"\
+              Store the candidate as a version, whether it passed or was blocked.\"\
+              \"\"\n    import json\n    from collections import namedtuple\n    from\
+              \ pathlib import Path\n\n    from flexjudge.kubeflow.task import task\n\
+              \    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import register\n\n    with task(\"register\", plan) as this:\n  \
+              \      made = register.register(\n            Path(traces.path, layout.TRACES),\n\
+              \            Path(rows.path, layout.ROWS),\n            Path(model.path,\
+              \ layout.CHECKPOINT),\n            Path(evidence.path),\n          \
+              \  Path(decision.path),\n            this.params,\n            data_commit\
+              \ or None,\n        )\n        this.report(made)\n    outputs = namedtuple(\"\
+              outputs\", [\"request\", \"outcome\"])\n    return outputs(json.dumps({\"\
+              model\": f\"v{made.version}\"}), made.decision.decision)\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            resources:
+              cpuRequest: 1.0
+              memoryLimit: 8.589934592
+              memoryRequest: 2.147483648
+              resourceCpuRequest: '1'
+              resourceMemoryLimit: 8Gi
+              resourceMemoryRequest: 2Gi
+        exec-train:
+          container:
+            args:
+            - --executor_input
+            - '{{$}}'
+            - --function_to_execute
+            - train
+            command:
+            - sh
+            - -ec
+            - 'program_path=$(mktemp -d)
+
+
+              printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+              _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+              '
+            - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
+              \ import *\n\ndef train(plan: str, data: str, rows: Input[Dataset],\
+              \ model: Output[Model]) -> None:\n    \"\"\"Fine-tune the base on text-only\
+              \ rows.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
+              \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import train\n\n    with task(\"train\", plan, data) as this:\n  \
+              \      train.train(Path(rows.path, layout.ROWS), Path(model.path, layout.CHECKPOINT),\
+              \ this.params)\n\n"
+            image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
+            resources:
+              accelerator:
+                resourceCount: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
+                resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+              cpuRequest: 4.0
+              resourceCpuRequest: '4'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+    pipelineInfo:
+      description: Train once for each value of a parameter, choose on half of each
+        suite, and gate the winner on the other half.
+      name: flexjudge-sweep
+    root:
+      dag:
+        tasks:
+          exit-handler-1:
+            componentRef:
+              name: comp-exit-handler-1
+            inputs:
+              parameters:
+                pipelinechannel--cache_volume:
+                  componentInputParameter: cache_volume
+                pipelinechannel--infer_image:
+                  componentInputParameter: infer_image
+                pipelinechannel--key:
+                  componentInputParameter: key
+                pipelinechannel--lookup_plan:
+                  componentInputParameter: lookup_plan
+                pipelinechannel--node_selector:
+                  componentInputParameter: node_selector
+                pipelinechannel--ops_image:
+                  componentInputParameter: ops_image
+                pipelinechannel--secret:
+                  componentInputParameter: secret
+                pipelinechannel--tolerations:
+                  componentInputParameter: tolerations
+                pipelinechannel--train_image:
+                  componentInputParameter: train_image
+                pipelinechannel--trials:
+                  componentInputParameter: trials
+            taskInfo:
+              name: exit-handler-1
+          finish:
+            cachingOptions: {}
+            componentRef:
+              name: comp-finish
+            dependentTasks:
+            - exit-handler-1
+            inputs:
+              parameters:
+                base_image:
+                  runtimeValue:
+                    constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+                pipelinechannel--ops_image:
+                  componentInputParameter: ops_image
+                status:
+                  taskFinalStatus:
+                    producerTask: exit-handler-1
+            taskInfo:
+              name: finish
+            triggerPolicy:
+              strategy: ALL_UPSTREAM_TASKS_COMPLETED
+      inputDefinitions:
+        parameters:
+          accelerator:
+            defaultValue: nvidia.com/gpu
+            isOptional: true
+            parameterType: STRING
+          cache_volume:
+            defaultValue: flexjudge-cache
+            isOptional: true
+            parameterType: STRING
+          infer_image:
+            defaultValue: flexjudge-infer
+            isOptional: true
+            parameterType: STRING
+          judge_gpus:
+            defaultValue: '0'
+            isOptional: true
+            parameterType: STRING
+          key:
+            parameterType: STRING
+          lookup_plan:
+            parameterType: STRING
+          memory:
+            defaultValue: 16Gi
+            isOptional: true
+            parameterType: STRING
+          node_selector:
+            defaultValue: {}
+            isOptional: true
+            parameterType: STRUCT
+          ops_image:
+            defaultValue: flexjudge-ops
+            isOptional: true
+            parameterType: STRING
+          secret:
+            defaultValue: flexjudge
+            isOptional: true
+            parameterType: STRING
+          teacher_gpus:
+            defaultValue: '0'
+            isOptional: true
+            parameterType: STRING
+          tolerations:
+            defaultValue: []
+            isOptional: true
+            parameterType: LIST
+          train_gpus:
+            defaultValue: '0'
+            isOptional: true
+            parameterType: STRING
+          train_image:
+            defaultValue: flexjudge-train
+            isOptional: true
+            parameterType: STRING
+          trials:
+            parameterType: LIST
+    schemaVersion: 2.1.0
+    sdkVersion: kfp-2.18.2
+  platformSpec:
+    platforms:
+      kubernetes:
+        deploymentSpec:
+          executors:
+            exec-blocked-inconclusive:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-blocked-regressed:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-choose:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-curate:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-distill:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              emptyDirMounts:
+              - medium: Memory
+                mountPath: /dev/shm
+                sizeLimit: 16Gi
+                volumeName: shared-memory
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              nodeSelector:
+                nodeSelectorJson:
+                  componentInputParameter: pipelinechannel--node_selector
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+              tolerations:
+              - tolerationJson:
+                  componentInputParameter: pipelinechannel--tolerations
+            exec-evaluate:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              emptyDirMounts:
+              - medium: Memory
+                mountPath: /dev/shm
+                sizeLimit: 16Gi
+                volumeName: shared-memory
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              nodeSelector:
+                nodeSelectorJson:
+                  componentInputParameter: pipelinechannel--node_selector
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+              tolerations:
+              - tolerationJson:
+                  componentInputParameter: pipelinechannel--tolerations
+            exec-finish:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-gate:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-lookup:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-measure-trial:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              emptyDirMounts:
+              - medium: Memory
+                mountPath: /dev/shm
+                sizeLimit: 16Gi
+                volumeName: shared-memory
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              nodeSelector:
+                nodeSelectorJson:
+                  componentInputParameter: pipelinechannel--node_selector
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+              tolerations:
+              - tolerationJson:
+                  componentInputParameter: pipelinechannel--tolerations
+            exec-register:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+            exec-train:
+              configMapAsEnv:
+              - configMapName: flexjudge
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge
+                keyToEnv:
+                - configMapKey: MLFLOW_TRACKING_URI
+                  envVar: MLFLOW_TRACKING_URI
+                - configMapKey: FLEXJUDGE_STORE
+                  envVar: FLEXJUDGE_STORE
+                - configMapKey: AWS_ENDPOINT_URL
+                  envVar: AWS_ENDPOINT_URL
+                - configMapKey: AWS_DEFAULT_REGION
+                  envVar: AWS_DEFAULT_REGION
+                optional: true
+              emptyDirMounts:
+              - medium: Memory
+                mountPath: /dev/shm
+                sizeLimit: 16Gi
+                volumeName: shared-memory
+              fieldPathAsEnv:
+              - fieldPath: metadata.labels['pipeline/runid']
+                name: FLEXJUDGE_KFP_RUN
+              nodeSelector:
+                nodeSelectorJson:
+                  componentInputParameter: pipelinechannel--node_selector
+              podMetadata:
+                labels:
+                  app.kubernetes.io/name: flexjudge-task
+              pvcMount:
+              - componentInputParameter: pipelinechannel--cache_volume
+                mountPath: /cache
+                pvcNameParameter:
+                  componentInputParameter: pipelinechannel--cache_volume
+              secretAsEnv:
+              - keyToEnv:
+                - envVar: AWS_ACCESS_KEY_ID
+                  secretKey: AWS_ACCESS_KEY_ID
+                - envVar: AWS_SECRET_ACCESS_KEY
+                  secretKey: AWS_SECRET_ACCESS_KEY
+                - envVar: MLFLOW_TRACKING_TOKEN
+                  secretKey: MLFLOW_TRACKING_TOKEN
+                - envVar: MLFLOW_TRACKING_USERNAME
+                  secretKey: MLFLOW_TRACKING_USERNAME
+                - envVar: MLFLOW_TRACKING_PASSWORD
+                  secretKey: MLFLOW_TRACKING_PASSWORD
+                - envVar: HF_TOKEN
+                  secretKey: HF_TOKEN
+                - envVar: FLEXJUDGE_API_KEY
+                  secretKey: FLEXJUDGE_API_KEY
+                - envVar: FLEXJUDGE_GIT_TOKEN
+                  secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_WEBHOOK
+                  secretKey: FLEXJUDGE_WEBHOOK
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
+              securityContext:
+                runAsGroup: '65532'
+                runAsNonRoot: true
+                runAsUser: '65532'
+              tolerations:
+              - tolerationJson:
+                  componentInputParameter: pipelinechannel--tolerations

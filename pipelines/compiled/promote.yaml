@@ -1,0 +1,201 @@
+# PIPELINE DEFINITION
+# Name: flexjudge-promote
+# Description: Promote a version, under the one service account that may change serving.
+# Inputs:
+#    accelerator: str [Default: 'nvidia.com/gpu']
+#    cache_volume: str [Default: 'flexjudge-cache']
+#    infer_image: str [Default: 'flexjudge-infer']
+#    judge_gpus: str [Default: '0']
+#    memory: str [Default: '16Gi']
+#    node_selector: dict [Default: {}]
+#    ops_image: str [Default: 'flexjudge-ops']
+#    plan: str
+#    request: str
+#    secret: str [Default: 'flexjudge']
+#    teacher_gpus: str [Default: '0']
+#    tolerations: list [Default: []]
+#    train_gpus: str [Default: '0']
+#    train_image: str [Default: 'flexjudge-train']
+components:
+  comp-promote-version:
+    executorLabel: exec-promote-version
+    inputDefinitions:
+      parameters:
+        plan:
+          parameterType: STRING
+        request:
+          parameterType: STRING
+deploymentSpec:
+  executors:
+    exec-promote-version:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - promote_version
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef promote_version(plan: str, request: str) -> None:\n    \"\"\"\
+          Verify a version again, and make it the champion.\"\"\"\n    import json\n\
+          \n    from flexjudge import progress\n    from flexjudge.kubeflow.task import\
+          \ task\n    from flexjudge.stages.release import Releaser\n\n    with task(\"\
+          promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
+          \        this.report(result)\n        progress.note(f\"v{result.champion}\
+          \ is the champion\")\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+        resources:
+          cpuRequest: 1.0
+          memoryLimit: 8.589934592
+          memoryRequest: 2.147483648
+          resourceCpuRequest: '1'
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 2Gi
+pipelineInfo:
+  description: Promote a version, under the one service account that may change serving.
+  name: flexjudge-promote
+root:
+  dag:
+    tasks:
+      promote-version:
+        cachingOptions: {}
+        componentRef:
+          name: comp-promote-version
+        inputs:
+          parameters:
+            base_image:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+            pipelinechannel--ops_image:
+              componentInputParameter: ops_image
+            plan:
+              componentInputParameter: plan
+            request:
+              componentInputParameter: request
+        taskInfo:
+          name: promote-version
+  inputDefinitions:
+    parameters:
+      accelerator:
+        defaultValue: nvidia.com/gpu
+        isOptional: true
+        parameterType: STRING
+      cache_volume:
+        defaultValue: flexjudge-cache
+        isOptional: true
+        parameterType: STRING
+      infer_image:
+        defaultValue: flexjudge-infer
+        isOptional: true
+        parameterType: STRING
+      judge_gpus:
+        defaultValue: '0'
+        isOptional: true
+        parameterType: STRING
+      memory:
+        defaultValue: 16Gi
+        isOptional: true
+        parameterType: STRING
+      node_selector:
+        defaultValue: {}
+        isOptional: true
+        parameterType: STRUCT
+      ops_image:
+        defaultValue: flexjudge-ops
+        isOptional: true
+        parameterType: STRING
+      plan:
+        parameterType: STRING
+      request:
+        parameterType: STRING
+      secret:
+        defaultValue: flexjudge
+        isOptional: true
+        parameterType: STRING
+      teacher_gpus:
+        defaultValue: '0'
+        isOptional: true
+        parameterType: STRING
+      tolerations:
+        defaultValue: []
+        isOptional: true
+        parameterType: LIST
+      train_gpus:
+        defaultValue: '0'
+        isOptional: true
+        parameterType: STRING
+      train_image:
+        defaultValue: flexjudge-train
+        isOptional: true
+        parameterType: STRING
+schemaVersion: 2.1.0
+sdkVersion: kfp-2.18.2
+---
+platforms:
+  kubernetes:
+    deploymentSpec:
+      executors:
+        exec-promote-version:
+          configMapAsEnv:
+          - configMapName: flexjudge
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: FLEXJUDGE_STORE
+              envVar: FLEXJUDGE_STORE
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.labels['pipeline/runid']
+            name: FLEXJUDGE_KFP_RUN
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: flexjudge-task
+          pvcMount:
+          - componentInputParameter: cache_volume
+            mountPath: /cache
+            pvcNameParameter:
+              componentInputParameter: cache_volume
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: HF_TOKEN
+              secretKey: HF_TOKEN
+            - envVar: FLEXJUDGE_API_KEY
+              secretKey: FLEXJUDGE_API_KEY
+            - envVar: FLEXJUDGE_GIT_TOKEN
+              secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_WEBHOOK
+              secretKey: FLEXJUDGE_WEBHOOK
+            optional: true
+            secretNameParameter:
+              componentInputParameter: secret
+          securityContext:
+            runAsGroup: '65532'
+            runAsNonRoot: true
+            runAsUser: '65532'

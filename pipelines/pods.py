@@ -1,0 +1,83 @@
+"""What a task's pod gets. The local runner ignores all of this."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from kfp import dsl, kubernetes
+
+SETTINGS = ("MLFLOW_TRACKING_URI", "FLEXJUDGE_STORE", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")
+SECRETS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "MLFLOW_TRACKING_TOKEN",
+    "MLFLOW_TRACKING_USERNAME",
+    "MLFLOW_TRACKING_PASSWORD",
+    "HF_TOKEN",
+    "FLEXJUDGE_API_KEY",
+    "FLEXJUDGE_GIT_TOKEN",
+    "FLEXJUDGE_WEBHOOK",
+)
+USER = 65532
+# KFP takes only a constant here. The container runtime's own 64 MB crashes data loaders and NCCL.
+SHARED_MEMORY = "16Gi"
+
+# Parameters that every pipeline has. `flexjudge submit` fills them from the profile's `cluster` section.
+_DEFAULTS: dict[str, Any] = {
+    "ops_image": "flexjudge-ops",
+    "train_image": "flexjudge-train",
+    "infer_image": "flexjudge-infer",
+    "accelerator": "nvidia.com/gpu",
+    "teacher_gpus": "0",
+    "train_gpus": "0",
+    "judge_gpus": "0",
+    "memory": "16Gi",
+    "node_selector": {},
+    "tolerations": [],
+    "cache_volume": "flexjudge-cache",
+    "secret": "flexjudge",
+}
+
+
+@dataclass(frozen=True)
+class Pods:
+    given: dict[str, Any]
+
+    def cpu(self, task: Any, cached: bool = True) -> Any:
+        task.set_cpu_request("1").set_memory_request("2Gi").set_memory_limit("8Gi")
+        return self._common(task.set_caching_options(cached), "ops")
+
+    def gpu(self, task: Any, role: str, cached: bool = True) -> Any:
+        """`role` is teacher, train or judge. A retry resumes from the cached replies or the saved state."""
+        # With a count but no type, the cluster would request no GPU at all.
+        task.set_accelerator_type(self.given["accelerator"]).set_accelerator_limit(self.given[f"{role}_gpus"])
+        task.set_cpu_request("4").set_memory_request(self.given["memory"]).set_memory_limit(self.given["memory"])
+        task.set_retry(2, backoff_duration="60s")
+        kubernetes.empty_dir_mount(task, "shared-memory", "/dev/shm", medium="Memory", size_limit=SHARED_MEMORY)
+        kubernetes.add_toleration_json(task, self.given["tolerations"])
+        kubernetes.add_node_selector_json(task, self.given["node_selector"])
+        return self._common(task.set_caching_options(cached), "train" if role == "train" else "infer")
+
+    def _common(self, task: Any, image: str) -> Any:
+        task.set_container_image(self.given[f"{image}_image"])
+        kubernetes.mount_pvc(task, self.given["cache_volume"], "/cache")
+        kubernetes.use_config_map_as_env(task, "flexjudge", {name: name for name in SETTINGS}, optional=True)
+        kubernetes.use_secret_as_env(task, self.given["secret"], {name: name for name in SECRETS}, optional=True)
+        kubernetes.use_field_path_as_env(task, "FLEXJUDGE_KFP_RUN", "metadata.labels['pipeline/runid']")
+        kubernetes.add_pod_label(task, "app.kubernetes.io/name", "flexjudge-task")
+        return kubernetes.set_security_context(task, run_as_user=USER, run_as_group=USER, run_as_non_root=True)
+
+
+def pipeline(define: Callable[..., None]) -> Any:
+    """Compile `define(pods, ...)` as a pipeline with its own parameters, followed by those of the pods."""
+    own = list(inspect.signature(define).parameters.values())[1:]
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    shared = [inspect.Parameter(name, kind, default=value, annotation=type(value)) for name, value in _DEFAULTS.items()]
+
+    def build(*values: Any) -> None:
+        define(Pods(dict(zip(_DEFAULTS, values[len(own) :], strict=True))), *values[: len(own)])
+
+    build.__name__, build.__doc__ = define.__name__, define.__doc__
+    vars(build)["__signature__"] = inspect.Signature([*own, *shared])
+    return dsl.pipeline(build, name=f"flexjudge-{define.__name__}")

@@ -1,0 +1,141 @@
+"""Commands that reach a Kubeflow Pipelines server."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from flexjudge.cli.options import SIZES, DataRev, Json, Profile, Promote, Sets, Sweeping, params_of, trials_of
+from flexjudge.cli.output import command
+from flexjudge.errors import InputError
+
+Host = Annotated[str | None, Option(help="KFP's URL. By default KF_PIPELINES_ENDPOINT, else the kubeconfig's cluster.")]
+Namespace = Annotated[str | None, Option(help="Sets cluster.namespace.")]
+Images = Annotated[Path | None, Option(exists=True, dir_okay=False, help="The digests that `make images` wrote.")]
+
+
+class Pipeline(StrEnum):
+    RETRAIN = "retrain"
+    SWEEP = "sweep"
+    DPO = "dpo"
+    PROMOTE = "promote"
+
+
+def submit(
+    pipeline: Annotated[Pipeline, Option(help="What to run.")] = Pipeline.RETRAIN,
+    wait: Annotated[bool, Option("--wait", help="Follow the run, and exit with the gate's code.")] = False,
+    promote: Promote = False,
+    over: Sweeping = SIZES,
+    model: Annotated[str | None, Option(help="The version for the promote pipeline.")] = None,
+    override: Annotated[
+        str | None, Option(metavar="REASON", help="Have the promote pipeline override the gate.")
+    ] = None,
+    data_rev: DataRev = None,
+    images: Images = None,
+    host: Host = None,
+    namespace: Namespace = None,
+    profile: Profile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Upload a pipeline to Kubeflow and start a run. Its data is that of HEAD, unless --data-rev names another."""
+    with command(as_json) as output:
+        sets = _settings(sets, images, namespace)
+        params = params_of(profile, sets)
+        if (
+            (pipeline == Pipeline.PROMOTE) != (model is not None)
+            or (override and not model)
+            or (promote and pipeline != Pipeline.RETRAIN)
+        ):
+            raise InputError(
+                "--model and --override go with --pipeline promote, which needs a model. --promote goes with retrain."
+            )
+        from flexjudge.kubeflow.remote import Server
+        from flexjudge.stages.arguments import Launch
+
+        launch = Launch(on_cluster=True, data_rev=data_rev)
+        if model:
+            arguments = launch.promote(params, model, override)
+        elif pipeline == Pipeline.SWEEP:
+            arguments = launch.sweep(*trials_of(over, profile, sets))
+        else:
+            arguments = launch.preferences(params) if pipeline == Pipeline.DPO else launch.retrain(params, promote)
+        server = Server(host, params.cluster)
+        started = server.submit(pipeline.value, arguments, promotes=promote or model is not None)
+        if not wait:
+            output.result(started, lambda: output.line(started.link))
+        output.note(started.link)
+        ended = server.wait(started)
+        text = (
+            f"The gate blocked the candidate as {ended.decision}."
+            if ended.decision
+            else f"The run ended as {ended.state}."
+        )
+        output.result(ended, lambda: output.line(f"{text} {ended.link}"), ended.exit_code)
+
+
+def schedule(
+    cron: Annotated[str, Option(help="Five fields, as in crontab, or KFP's six with seconds first.")] = "0 2 * * 1",
+    name: Annotated[
+        str | None, Option(help="The recurring run to create or update.", show_default="the registry's name")
+    ] = None,
+    promote: Promote = False,
+    data_rev: DataRev = None,
+    images: Images = None,
+    host: Host = None,
+    namespace: Namespace = None,
+    profile: Profile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Create or update a recurring retraining. It does no GPU work while data, params, images and releases are unchanged."""
+    with command(as_json) as output:
+        params = params_of(profile, _settings(sets, images, namespace))
+        if len(fields := cron.split()) not in (5, 6):
+            raise InputError(f"--cron has {len(fields)} fields. Give five, as in '0 2 * * 1'.")
+        from flexjudge.kubeflow.remote import Server
+        from flexjudge.stages.arguments import Launch
+
+        arguments = Launch(on_cluster=True, data_rev=data_rev, recurring=True).retrain(params, promote)
+        # KFP reads the first field as seconds, so a crontab's weekly line would otherwise run every hour.
+        expression = " ".join(["0"] * (6 - len(fields)) + fields)
+        made = Server(host, params.cluster).schedule(name or params.registry.name, expression, arguments, promote)
+        if not params.cluster.repository:
+            output.note("Its data is fixed as it is now. Set cluster.repository to have each run look the revision up.")
+        output.result(made, lambda: output.line(f"{made.state.capitalize()}: {made.link}"))
+
+
+def doctor(
+    data_rev: DataRev = None,
+    images: Images = None,
+    host: Host = None,
+    namespace: Namespace = None,
+    profile: Profile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Check KFP, MLflow, the bucket, secrets, permissions, GPU nodes and data. Exits with 1 if any check fails."""
+    with command(as_json) as output:
+        params = params_of(profile, _settings(sets, images, namespace))
+        from flexjudge.kubeflow.remote import Server
+        from flexjudge.stages.doctor import Doctor
+
+        findings = list(Doctor(params, data_rev or "HEAD", lambda: Server(host, params.cluster).describe()).findings())
+
+        def show() -> None:
+            for finding in findings:
+                output.line(
+                    f"{'ok' if finding.ok else 'FAILED':<7}{finding.check}: {finding.detail}",
+                    "" if finding.ok else "red",
+                )
+                if finding.mend:
+                    output.line(f"       {finding.mend}")
+
+        healthy = all(finding.ok for finding in findings)
+        output.result({"ok": healthy, "checks": findings}, show, 0 if healthy else 1)
+
+
+def _settings(sets: list[str] | None, images: Path | None, namespace: str | None) -> list[str]:
+    given = {"cluster.images": images and images.read_text(), "cluster.namespace": namespace}
+    return [*(f"{key}={value}" for key, value in given.items() if value), *(sets or ())]

@@ -1,0 +1,53 @@
+"""The gate as a command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from flexjudge.cli.options import Json, Profile, Sets, params_of, repeated_flags
+from flexjudge.cli.output import command
+from flexjudge.errors import InputError
+
+
+def gate(
+    model: Annotated[str | None, Argument(help="A version to gate again, against today's champion.")] = None,
+    candidate: Annotated[Path | None, Option(help="The candidate's judgments file.")] = None,
+    reference: Annotated[Path | None, Option(help="The judgments file to compare it with.")] = None,
+    policy: Annotated[
+        str | None, Option(metavar="NAME_OR_FILE", show_default="default", help="A policy in params/policies/.")
+    ] = None,
+    evidence: Annotated[Path | None, Option(help="What `evaluate --for-gate` wrote.")] = None,
+    out: Annotated[Path | None, Option(help="A folder for decision.json, report.html and summary.md.")] = None,
+    exit_zero: Annotated[bool, Option("--exit-zero", help="Exit with 0 whatever the decision.")] = False,
+    profile: Profile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Decide whether a candidate may replace its reference. Exits with 3 on a regression and 4 when inconclusive."""
+    with command(as_json) as output:
+        from flexjudge.cli.views import show_decision, show_registration
+        from flexjudge.params.load import load_policy
+        from flexjudge.stages import gate as stage
+
+        if model and not (candidate or reference or evidence):
+            from flexjudge.stages.regate import regate
+
+            overrides = [*(sets or ()), *([f"gate.policy={policy}"] if policy else [])]
+            made = regate(model, out, params_of(profile, overrides), overrides, named_profile=profile is not None)
+            flags = repeated_flags(profile, sets)
+            output.result(
+                made.decision, lambda: show_registration(output, made, flags), made.decision.exit_code * (not exit_zero)
+            )
+        if candidate and reference and not (model or evidence):
+            named = params_of(profile, sets).gate.policy if profile else "default"
+            if sets and not profile:
+                raise InputError("On judgments files the gate reads only a policy. Name one with --policy.")
+            decision = stage.gate_files(candidate, reference, out, load_policy(policy or named))
+        elif evidence and not (model or candidate or reference or policy):
+            decision = stage.gate(evidence, out)
+        else:
+            raise InputError(
+                "Give a version, or --candidate with --reference, or --evidence (which holds its own policy)."
+            )
+        output.result(decision, lambda: show_decision(output, decision), decision.exit_code * (not exit_zero))

@@ -1,0 +1,138 @@
+"""Commands that put a judge to work."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from flexjudge.cli.evaluate import chosen_suites
+from flexjudge.cli.options import DataRev, Json, Model, Profile, Sets, Votes, params_of
+from flexjudge.cli.output import command, table
+from flexjudge.errors import InputError
+
+Files = Annotated[list[Path] | None, Option(help="May be given several times.")]
+
+
+class Method(StrEnum):
+    KNOCKOUT = "knockout"
+    POINTWISE = "pointwise"
+
+
+def judge(
+    model: Model = "@champion",
+    question: Annotated[str | None, Option("--question", "-q")] = None,
+    responses: Annotated[
+        list[str] | None, Option("--response", "-r", help="One is scored, two are compared, more are ranked.")
+    ] = None,
+    image: Files = None,
+    video: Files = None,
+    audio: Files = None,
+    smiles: str | None = None,
+    file: Annotated[Path | None, Option(help="A file of items, which need no labels.")] = None,
+    out: Annotated[Path | None, Option(help="Write the results as JSON Lines.")] = None,
+    scale: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="For a score.")] = (1, 10),
+    votes: Votes = 1,
+    profile: Profile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Compare, score or rank responses, with the prompt and settings stored in the checkpoint."""
+    with command(as_json) as output:
+        if (file is None) == (question is None):
+            raise InputError("Give either --question with its responses, or --file.")
+        from flexjudge.records.files import write_rows
+        from flexjudge.stages import judging as stage
+        from flexjudge.stages.models import load_judge
+
+        context = {"question": question, "image": image, "video": video, "audio": audio, "smiles": smiles}
+        items = stage.items_in(file) if file else stage.item_of(context, responses or [])
+        found, params = load_judge(model, profile, sets or ())
+        results = stage.judge_items(found, params, items, votes, scale)
+        if out:
+            count = write_rows(out, results)
+            output.result({"results": out, "count": count}, lambda: output.line(f"Wrote {count:,} results to {out}"))
+        listed: list[Any] = list(results)
+
+        def show() -> None:
+            for result in listed:
+                output.out.print(table(["", ""], (pair for pair in result if file or pair[0] != "id")))
+
+        output.result({"results": listed} if file else listed[0], show)
+
+
+def best_of(
+    source: Annotated[str, Argument(help="A file of questions with `responses`, or any suite of pairs with --policy.")],
+    judges: Annotated[list[str] | None, Option("--judge", help="May be given several times.")] = None,
+    method: Method = Method.KNOCKOUT,
+    policy: Annotated[str | None, Option(help="Sample the candidates from this model.")] = None,
+    count: Annotated[int, Option("-n", min=2, help="How many to sample.")] = 4,
+    temperature: Annotated[float, Option(min=0, max=2, help="For sampling.")] = 1.0,
+    max_new_tokens: Annotated[int, Option(min=1, help="For sampling.")] = 512,
+    folder: Annotated[str | None, Option("--from", help="The folder of a public data set's own files.")] = None,
+    limit: Annotated[int | None, Option(min=1, help="Only this many questions, from the top.")] = None,
+    suite: Annotated[
+        str | None, Option(help="Also correlate the judges' accuracy on this suite with their gain.")
+    ] = None,
+    votes: Votes = 1,
+    out: Annotated[Path, Option(help="A folder for the choices and the plot.")] = Path("build/best-of"),
+    profile: Profile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Choose the best of N candidates. With an answer key, plot accuracy against N."""
+    with command(as_json) as output:
+        from flexjudge.judge.session import Session
+        from flexjudge.params.judge import PromptParams
+        from flexjudge.params.profile import Source
+        from flexjudge.records.decision import change, figure
+        from flexjudge.stages import best_of as stage
+        from flexjudge.stages.models import load_judge
+
+        loaded = [load_judge(name, profile, sets or ()) for name in judges or ()]
+        benchmark = chosen_suites(params_of(profile, sets).evaluate, [suite]) if suite else None
+        sampler = None
+        if policy:
+            model, params = load_judge(policy, profile, sets or ())
+            settings = params.settings.changed(
+                temperature=temperature, max_new_tokens=max_new_tokens, start="", waits=0
+            )
+            sampler = Session(model, settings.model_copy(update={"prompt": PromptParams()}), cache_as=model.weights)
+        contests = stage.contests_of(Source(source=source, folder=folder, limit=limit), sampler, count)
+        result = stage.best_of(
+            contests, [(model, params.settings) for model, params in loaded], method.value, votes, benchmark, out
+        )
+
+        def show() -> None:
+            rows = [
+                [name, *(f"{value:.2%}" for value in found.accuracy), figure(found.benchmark, "accuracy")]
+                + (
+                    ["{} ({} to {})".format(*(change(value, "accuracy") for _, value in found.gain))]
+                    if found.gain
+                    else []
+                )
+                for name, found in result.curves.items()
+            ]
+            if rows:
+                sizes = [f"N={n + 1}" for n in range(len(result.curves["random choice"].accuracy))]
+                output.out.print(table(["", *sizes, "benchmark", "gain, with 95% interval"], rows, numbers_from=1))
+            if result.correlation is not None:
+                output.line(f"Correlation of benchmark accuracy with the gain: {result.correlation:.3f}")
+            output.line(f"Wrote {out}")
+
+        output.result(result, show)
+
+
+def dpo(profile: Profile = None, sets: Sets = None, data_rev: DataRev = None, as_json: Json = False) -> None:
+    """Run the pipeline that turns a judge's preferences into a tuned, registered policy."""
+    with command(as_json) as output:
+        params = params_of(profile, sets)
+        from flexjudge.cli.follow import run_here
+        from flexjudge.stages.arguments import Launch
+        from flexjudge.stages.preferences import PolicyVersion
+
+        results = run_here(output, "dpo", Launch(data_rev=data_rev).preferences(params), ("prefer", "tune", "register"))
+        made = PolicyVersion.model_validate_json(results["register"])
+        output.result(
+            made, lambda: output.line(f"Next: flexjudge audit v{made.version} --set registry.name={made.name}")
+        )

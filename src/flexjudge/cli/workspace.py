@@ -1,0 +1,43 @@
+"""Commands that make and tidy a workspace."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from flexjudge.cli.options import Json, Profile, Sets, params_of
+from flexjudge.cli.output import command, table
+
+
+def init(folder: Annotated[Path, Argument(help="Where to write it.")], as_json: Json = False) -> None:
+    """Write a workspace: params/, dvc.yaml and folders for data. Existing files are kept."""
+    with command(as_json) as output:
+        from flexjudge.stages import workspace
+
+        written = workspace.init(folder)
+        text = f"Wrote {len(written)} files. Next: cd {shlex.quote(str(folder))} && flexjudge run"
+        output.result({"workspace": str(folder), "written": written}, lambda: output.line(text))
+
+
+def disk(
+    clean: Annotated[
+        bool, Option("--clean", help="Remove what can be made again, and unreferenced checkpoints.")
+    ] = False,
+    profile: Profile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Show what takes disk space. A registered or released checkpoint is never removed."""
+    with command(as_json) as output:
+        params = params_of(profile, sets)
+        from rich.filesize import decimal
+
+        from flexjudge.stages import disk as stage
+
+        found = stage.disk(params, clean)
+        rows = [
+            [use.what, "removed" if use.removed else "removable" if use.removable else "kept", decimal(use.bytes)]
+            for use in found
+        ]
+        output.result({"usage": found}, lambda: output.out.print(table(["what", "", "size"], rows, numbers_from=2)))

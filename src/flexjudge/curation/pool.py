@@ -1,0 +1,98 @@
+"""The traces that pass the cheap checks. Their text waits in a temporary file, so memory holds only their lengths."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from flexjudge.curation import rewriting
+from flexjudge.judge.verdicts import Verdict, parse_pair
+from flexjudge.params.judge import PromptParams
+from flexjudge.params.profile import CurateParams
+from flexjudge.records.items import Trace
+
+CountTokens = Callable[[list[str]], list[int]]
+
+_COUNTED_AT_ONCE = 256
+
+
+@dataclass(slots=True)
+class Candidate:
+    position: int
+    id: str
+    winner: str
+    offset: int
+    pair_tokens: int = 0
+    single_tokens: int = 0
+
+
+class Pool:
+    def __init__(self, prompt: PromptParams, params: CurateParams, count_tokens: CountTokens) -> None:
+        self.ids: list[str] = []
+        """Of every trace, by position."""
+        self.flaws: dict[int, str] = {}
+        self._prompt, self._params, self._count_tokens = prompt, params, count_tokens
+        self._candidates: list[Candidate] = []
+        self._uncounted: list[str] = []
+        self._first_shown: dict[str, set[int]] = {}
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115  (lives as long as the pool, and has no name to clean up)
+
+    def add(self, trace: Trace) -> None:
+        position = len(self.ids)
+        self.ids.append(trace.id)
+        verdict = self._verdict(trace)
+        if isinstance(verdict, str):
+            self.flaws[position] = verdict
+            return
+        self._candidates.append(Candidate(position, trace.id, verdict.choice, self._spool.seek(0, 2)))
+        self._spool.write(trace.model_dump_json().encode() + b"\n")
+        if self._params.both_orders:
+            self._first_shown.setdefault(trace.id, set()).add(hash(trace.response_a))
+        # Counted in pieces, so that one pass gives the length of the whole and of the part on the first response.
+        self._uncounted += (
+            rewriting.split_first(verdict.reasoning) if self._params.single_share else (verdict.reasoning, "", "")
+        )
+        if len(self._uncounted) >= 3 * _COUNTED_AT_ONCE:
+            self._count()
+
+    def candidates(self) -> list[Candidate]:
+        self._count()
+        return self._candidates
+
+    def agrees_in_both_orders(self, candidate: Candidate) -> bool:
+        return len(self._first_shown.get(candidate.id, ())) > 1
+
+    def read(self, candidate: Candidate) -> tuple[Trace, Verdict]:
+        self._spool.seek(candidate.offset)
+        trace = Trace.model_validate_json(self._spool.readline())
+        verdict = parse_pair(trace.reply)
+        assert verdict
+        return trace, verdict
+
+    def _count(self) -> None:
+        counts = self._count_tokens(self._uncounted)
+        for index, candidate in enumerate(self._candidates[len(self._candidates) - len(counts) // 3 :]):
+            candidate.pair_tokens, candidate.single_tokens = (
+                sum(counts[3 * index : 3 * index + 3]),
+                counts[3 * index + 1],
+            )
+        self._uncounted = []
+
+    def _verdict(self, trace: Trace) -> Verdict | str:
+        """The teacher's verdict, or the reason why the trace is of no use."""
+        if (media := trace.all_media()) and not (self._params.images and len(media) == len(trace.image)):
+            return "has media"
+        if trace.cut_off:
+            return "cut off"
+        verdict = parse_pair(trace.reply)
+        if verdict is None or verdict.choice.startswith("both"):
+            return "unreadable"
+        if (verdict.scores is not None) != (self._prompt.answer == "scores"):
+            return f"not in the form of prompt.answer ({self._prompt.answer})"
+        if self._params.agreement != "none" and verdict.choice != trace.label:
+            return "disagrees with the label"
+        if self._params.agreement == "exact" and trace.scores and verdict.scores not in (None, trace.scores):
+            return "disagrees with the scores"
+        # JudgeLRM sometimes gives a 0, which the prompt of the row does not allow.
+        if verdict.scores and min(verdict.scores) < 1:
+            return "score off the scale"
+        return verdict if verdict.reasoning else "no reasoning"

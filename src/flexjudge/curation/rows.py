@@ -1,0 +1,52 @@
+"""A training row from a trace."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from flexjudge.curation import rewriting
+from flexjudge.judge.prompts import judge_prompt
+from flexjudge.judge.verdicts import Verdict, write_reply
+from flexjudge.params.judge import PromptParams
+from flexjudge.records.items import Trace
+from flexjudge.records.lineage import Message, TrainingRow
+
+Format = Literal["pair", "single"]
+
+_WORDS = {"a": "A", "b": "B", "tie": "tie"}
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What one row teaches."""
+
+    trace: Trace
+    format: Format
+    reasoning: str
+    scores: tuple[float, ...]
+    choice: str
+    scale: Literal[10, 5] = 10
+
+    @classmethod
+    def of(cls, trace: Trace, verdict: Verdict, format: Format) -> "Lesson":
+        scores = verdict.scores or ()
+        if format == "pair":
+            return cls(trace, format, verdict.reasoning, scores, verdict.choice)
+        return cls(trace, format, rewriting.unnumbered(rewriting.split_first(verdict.reasoning)[1]), scores[:1], "")
+
+    def halved(self) -> "Lesson | None":
+        found = rewriting.halved(self.reasoning, self.scores) if self.scores else None
+        return replace(self, reasoning=found[0], scores=found[1], scale=5) if found else None
+
+    def row(self, params: PromptParams) -> TrainingRow:
+        shown = self.trace.shown_responses()[: 2 if self.format == "pair" else 1]
+        prompt = judge_prompt(self.trace.model_copy(update={"image": ()}), shown, params, (1, self.scale))
+        answers = [f"{score:g}" for score in self.scores] or [_WORDS[self.choice]]
+        reply = write_reply(self.reasoning, *answers, verdict_first=params.verdict_first)
+        return TrainingRow(
+            id=self.trace.id,
+            prompt=[Message(**message) for message in prompt.messages(lambda _: {})],
+            completion=[Message(role="assistant", content=reply)],
+            format=self.format,
+            scale=self.scale if self.scores else None,
+            **({"images": [str(path) for path in self.trace.image]} if self.trace.image else {}),
+        )

@@ -1,0 +1,48 @@
+"""Several judges side by side, with published figures marked as such."""
+
+from flexjudge.records.base import Record
+from flexjudge.scoring.figures import Figure
+from flexjudge.scoring.metrics import USUAL_METRIC
+from flexjudge.scoring.summary import SuiteScore
+from flexjudge.sources.catalog import catalog
+
+
+class Entry(Record):
+    judge: str
+    published: bool = False
+    """Taken from the Flex-Judge paper, not measured here."""
+    score: SuiteScore | None = None
+    figure: Figure | None = None
+    official: float | None = None
+    """Counted as the benchmark's own scorer counts, which is what papers report."""
+
+
+class Standing(Record):
+    suite: str
+    metric: str
+    official_metric: str
+    entries: list[Entry]
+
+
+def official_figure(suite: str, score: SuiteScore) -> str:
+    return benchmark.official if (benchmark := catalog().get(suite)) else USUAL_METRIC[score.task].name
+
+
+def standings(judges: dict[str, dict[str, SuiteScore]]) -> list[Standing]:
+    found = []
+    for suite, first in {suite: score for scores in judges.values() for suite, score in scores.items()}.items():
+        metric, official = USUAL_METRIC[first.task].name, official_figure(suite, first)
+        entries = [
+            Entry(
+                judge=judge,
+                score=score,
+                figure=score.figures.get(metric),
+                official=(f := score.figures.get(official)) and f.value,
+            )
+            for judge, scores in judges.items()
+            if (score := scores.get(suite))
+        ]
+        published = catalog()[suite].published if suite in catalog() else {}
+        entries += [Entry(judge=judge, published=True, official=value) for judge, value in published.items()]
+        found.append(Standing(suite=suite, metric=metric, official_metric=official, entries=entries))
+    return found

@@ -1,0 +1,153 @@
+"""Every figure that applies to a suite, each with a 95% interval from resampling its clusters."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from flexjudge.records.base import Record
+from flexjudge.scoring import votes
+from flexjudge.scoring.behavior import TIES
+from flexjudge.scoring.intervals import cluster_codes, mean_estimate
+from flexjudge.scoring.metrics import ACCURACY, METRICS, Metric, right
+from flexjudge.scoring.sheets import Floats, Indices, Mask, Sheet
+
+RESAMPLES = 200
+
+Statistic = Callable[[Indices], dict[str, float]]
+"""From how many times each item is counted, to some figures."""
+
+
+class Figure(Record):
+    value: float
+    lower: float | None
+    upper: float | None
+
+
+def figures_of(sheet: Sheet) -> dict[str, Figure]:
+    """A figure that is undefined, such as the correlation of a constant, is left out."""
+    clusters, statistics = cluster_codes(sheet), _statistics(sheet)
+    count, rng = int(clusters.max()) + 1, np.random.default_rng(0)
+
+    def compute(weights: Indices) -> dict[str, float]:
+        return {name: value for statistic in statistics for name, value in statistic(weights).items()}
+
+    with warnings.catch_warnings(action="ignore"):
+        values = compute(np.ones(len(clusters), dtype=int))
+        draws = [
+            compute(np.bincount(rng.integers(count, size=count), minlength=count)[clusters]) for _ in range(RESAMPLES)
+        ]
+    figures = {}
+    for name, value in values.items():
+        defined = [draw[name] for draw in draws if not np.isnan(draw[name])]
+        lower, upper = (
+            np.quantile(defined, [0.025, 0.975]) if count > 1 and len(defined) > RESAMPLES / 2 else (None, None)
+        )
+        if not np.isnan(value):
+            figures[name] = Figure(value=value, lower=lower, upper=upper)
+    if "accuracy" in figures:
+        # Resampling gives a perfect score an interval of no width.
+        value, reach = values["accuracy"], mean_estimate(ACCURACY.per_item(sheet), clusters).reach(0.025)
+        figures["accuracy"] = Figure(value=value, lower=max(0, value - reach), upper=min(1, value + reach))
+    return figures
+
+
+def _statistics(sheet: Sheet) -> list[Statistic]:
+    metrics = [metric for metric in METRICS.values() if sheet.task in metric.tasks]
+    if sheet.task in ("score", "ranking"):
+        metrics.remove(ACCURACY)
+    found = [_metric(metric, sheet) for metric in metrics]
+    if sheet.task == "score" and sheet.systems is not None:
+        found.append(_by_system(sheet))
+    if sheet.task == "pair":
+        found += [_pair_accuracies(sheet), _agreement(sheet)]
+    return found
+
+
+def _mean(values: Floats, weights: Indices, where: Mask | bool = True) -> float:
+    kept = ~np.isnan(values) & where
+    return float(values[kept] @ weights[kept] / weights[kept].sum())
+
+
+def _metric(metric: Metric, sheet: Sheet) -> Statistic:
+    values, slices = metric.per_item(sheet), sheet.by_slice()
+
+    def over(weights: Indices, where: Mask | bool) -> float:
+        if not metric.correlate:
+            return _mean(values, weights, where)
+        chosen = np.repeat(np.arange(len(values)), weights * (~np.isnan(values) & where))
+        return metric.correlate(values[chosen], sheet.labels[chosen]) if len(chosen) else np.nan
+
+    def statistic(weights: Indices) -> dict[str, float]:
+        macro = {f"macro_{metric.name}": fmean(over(weights, mask) for mask in slices.values())} if slices else {}
+        return {metric.name: over(weights, True), **macro}
+
+    return statistic
+
+
+def _by_system(sheet: Sheet) -> Statistic:
+    scores = METRICS["pearson"].per_item(sheet)
+    _, systems = np.unique(np.asarray(sheet.systems), return_inverse=True)
+
+    def statistic(weights: Indices) -> dict[str, float]:
+        weights = weights * ~np.isnan(scores)
+        counts = np.bincount(systems, weights)
+        ours, theirs = (
+            np.bincount(systems, np.nan_to_num(v) * weights)[counts > 0] / counts[counts > 0]
+            for v in (scores, sheet.labels)
+        )
+        return {
+            f"system_{m.name}": m.correlate(ours, theirs) if len(ours) else np.nan
+            for m in METRICS.values()
+            if m.correlate
+        }
+
+    return statistic
+
+
+def _pair_accuracies(sheet: Sheet) -> Statistic:
+    """Accuracy by class, and under other scorers' denominators, which drop something that `accuracy` counts."""
+    correct, is_tie = right(sheet), np.isin(sheet.verdicts, TIES)
+    variants = {
+        "accuracy_tied_items_dropped": np.where(np.isin(sheet.labels, TIES), np.nan, sheet.per_item(correct)),
+        "accuracy_tied_verdicts_dropped": sheet.per_item(correct, ~is_tie),
+        # VL-RewardBench's own prompt allows no tie, so there a tie is no verdict at all.
+        "accuracy_undecided_dropped": votes.majority(
+            replace(sheet, verdicts=np.where(is_tie & ~correct, "", sheet.verdicts))
+        ),
+    }
+    classes, accuracy = [sheet.labels == label for label in np.unique(sheet.labels)], sheet.per_item(correct)
+
+    def statistic(weights: Indices) -> dict[str, float]:
+        return {
+            "balanced_accuracy": fmean(_mean(accuracy, weights, members) for members in classes),
+            "majority_class": max(_mean(members.astype(float), weights) for members in classes),
+            **{name: _mean(values, weights) for name, values in variants.items()},
+        }
+
+    return statistic
+
+
+def _agreement(sheet: Sheet) -> Statistic:
+    """Macro precision, recall and F1 over the labels, and Cohen's kappa. An unreadable reply is a miss."""
+    from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
+
+    names, codes = np.unique(np.concatenate([sheet.truth, sheet.verdicts]), return_inverse=True)
+    truth, verdicts = codes.reshape(2, -1)
+    cells, cell_of = np.unique(truth * len(names) + verdicts, return_inverse=True)
+    pair, share = divmod(cells, len(names)), 1 / np.bincount(sheet.item_of)
+
+    def statistic(weights: Indices) -> dict[str, float]:
+        counts = np.bincount(cell_of, (weights * share)[sheet.item_of])
+        options = {"labels": np.unique(pair[0]), "average": "macro", "zero_division": 0}
+        precision, recall, f1, _ = precision_recall_fscore_support(*pair, sample_weight=counts, **options)
+        return {
+            "precision": precision,
+            "recall": recall,
+            "f1": f1,
+            "kappa": cohen_kappa_score(*pair, sample_weight=counts),
+        }
+
+    return statistic

@@ -1,0 +1,1 @@
+"""Where items come from: users' files, public benchmarks in their own layouts, and generators."""

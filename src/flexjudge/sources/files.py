@@ -1,0 +1,43 @@
+"""Items from a user's file."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from flexjudge.errors import InputError
+from flexjudge.judge import molecules
+from flexjudge.records.base import digest_of, quoted, validated
+from flexjudge.records.items import Item, Labelled, Probe, Q, Ranked, Rated, Trace
+from flexjudge.records.tables import read_table
+
+PlacedRows = Iterable[tuple[str, dict[str, Any]]]
+
+
+def read_items(path: Path, kind: type[Q]) -> Iterator[Q]:
+    return items_of(read_table(path, kind.columns), kind, path.parent)
+
+
+def items_of(rows: PlacedRows, kind: type[Q], folder: Path) -> Iterator[Q]:
+    """Media paths become absolute, and an item without an id is named after its content."""
+    seen: Counter[str] = Counter()
+    for place, row in rows:
+        item = validated(kind, row, place)
+        if item.smiles:
+            molecules.parse(item.smiles, place)
+        changes: dict[str, Any] = item.with_files(lambda path: (folder / path).absolute())
+        name = item.id or digest_of(item.model_dump(exclude_defaults=True, exclude={"reply", "cut_off", "seed"}))[:12]
+        if kind is not Trace:
+            seen[name] += 1
+            if seen[name] > 1 and item.id:
+                raise InputError(f"{place}: id {quoted(name)} is used twice. Make ids unique, or leave them out.")
+            name += f"-{seen[name]}" if seen[name] > 1 else ""
+        yield item.model_copy(update={**changes, "id": name}) if changes or name != item.id else item
+
+
+def kind_of_file(path: Path) -> type[Labelled]:
+    """The kind of item that a file's columns show."""
+    _, row = next(read_table(path, ("question",)))
+    if any(column.endswith(("_a", "_b")) for column in row):
+        return Item
+    return Probe if "options" in row else Ranked if "responses" in row else Rated

@@ -1,0 +1,128 @@
+"""Open a source. Its items are read anew on each pass, so memory does not grow with it."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Generic
+
+from flexjudge.errors import InputError
+from flexjudge.judge.hub import snapshot
+from flexjudge.params.profile import Source
+from flexjudge.params.section import suggest
+from flexjudge.records.base import digest_of, quoted
+from flexjudge.records.files import file_digest
+from flexjudge.records.items import Item, Labelled, Probe, Q, Question
+from flexjudge.records.lineage import DataSet
+from flexjudge.sources.benchmark import Benchmark
+from flexjudge.sources.catalog import catalog
+from flexjudge.sources.files import items_of, kind_of_file, read_items
+
+GENERATED = "generated:"
+GENERATED_SIZE = 128
+REVISION_FILE = "REVISION"
+
+
+@dataclass(frozen=True)
+class Items(Generic[Q]):
+    source: Source
+    read: Callable[[], Iterator[Q]]
+    revision: str | None = None
+
+    def __iter__(self) -> Iterator[Q]:
+        generated = self.source.source.startswith(GENERATED)
+        return islice(self.read(), self.source.limit or (GENERATED_SIZE if generated else None))
+
+
+def benchmark_of(source: Source) -> Benchmark | None:
+    return catalog().get(source.source.lower())
+
+
+def local_path(source: Source) -> Path | None:
+    """The file or folder that the source needs on this machine."""
+    if source.source.startswith(GENERATED):
+        return None
+    if benchmark_of(source):
+        return Path(source.folder) if source.folder else None
+    if not Path(source.source).suffix and not Path(source.source).exists():
+        raise InputError(
+            f"{quoted(source.source)} is neither a file nor a suite. {suggest(source.source, list(catalog()))}"
+        )
+    return Path(source.source)
+
+
+def kind_of(source: Source) -> type[Labelled]:
+    if benchmark := benchmark_of(source):
+        return benchmark.kind
+    return kind_of_file(path) if (path := local_path(source)) else Item
+
+
+def open_source(source: Source, kind: type[Q]) -> Items[Q]:
+    path = local_path(source)
+    if benchmark := benchmark_of(source):
+        if kind in (Item, Probe) and benchmark.kind is not kind:
+            raise InputError(
+                f"{benchmark.name} has no {'multiple-choice questions' if kind is Probe else 'pairs'}, which are needed here."
+            )
+        folder, revision = _folder(benchmark, path, source.revision)
+        return Items(source, lambda: items_of(_native(benchmark, folder), kind, folder), revision)
+    if path:
+        return Items(source, lambda: read_items(path, kind))
+    from flexjudge.sources.synthetic import generate
+
+    return Items(source, lambda: generate(source.source.removeprefix(GENERATED), source.seed, kind))
+
+
+def describe(name: str, items: Items[Q], chosen: Iterable[Question] | None = None) -> DataSet:
+    """Identify the items, or those `chosen` among them, down to the bytes of their media."""
+    source, content, rows = items.source, hashlib.sha256(), 0
+    media_digest = lru_cache(maxsize=64)(lambda path: file_digest(path) if path.is_file() else None)
+    for item in items if chosen is None else chosen:
+        rows += 1
+        content.update(digest_of(item.model_dump(exclude_defaults=True) | item.with_files(media_digest)).encode())
+    benchmark = benchmark_of(source)
+    path = None if benchmark else local_path(source)
+    return DataSet(
+        name=name,
+        source=source.source,
+        revision=items.revision,
+        rows=rows,
+        content=content.hexdigest(),
+        sha256=file_digest(path) if path else None,
+        dvc_md5=file_digest(path, "md5") if path else None,
+        licence=source.licence or (benchmark.licence if benchmark else None if path else "Apache-2.0"),
+    )
+
+
+def resolve_revision(benchmark: Benchmark, revision: str | None) -> str:
+    """The commit that a revision stands for, with no data downloaded."""
+    return download(replace(benchmark, files=("README.md",)), revision)[1]
+
+
+def download(benchmark: Benchmark, revision: str | None) -> tuple[Path, str]:
+    if not benchmark.repository:
+        raise InputError(f"{benchmark.name} is not on the hub. {benchmark.access} Then name its folder.")
+    return snapshot(benchmark.repository, revision, list(benchmark.files), kind="dataset")
+
+
+def _folder(benchmark: Benchmark, path: Path | None, revision: str | None) -> tuple[Path, str | None]:
+    if path is None:
+        return download(benchmark, revision)
+    if not path.is_dir():
+        way = f"Run `flexjudge fetch {benchmark.name}`." if benchmark.repository else benchmark.access
+        raise InputError(f"There is no folder {path}. {way}")
+    return path.absolute(), (path / REVISION_FILE).read_text().strip() if (path / REVISION_FILE).exists() else revision
+
+
+def _native(benchmark: Benchmark, folder: Path) -> Iterator[tuple[str, dict[str, object]]]:
+    place = None
+    try:
+        for place, row in benchmark.read(folder):
+            yield place, row
+    except (KeyError, IndexError, TypeError, ValueError, SyntaxError) as error:
+        where = f"the row after {place}" if place else f"the first row in {folder}"
+        raise InputError(f"{where} is not in the layout of {benchmark.name}: {error!r}") from None
+    if place is None:
+        raise InputError(f"{folder} has no items of {benchmark.name}.")

@@ -1,0 +1,47 @@
+"""Generated items, whose right answers hold by construction."""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+from random import Random
+from typing import Any
+
+from flexjudge.errors import InputError
+from flexjudge.params.section import suggest
+from flexjudge.records.base import quoted
+from flexjudge.records.items import Item, Probe, Q
+from flexjudge.sources.synthetic import pictures, scenes, sounds
+from flexjudge.sources.synthetic.facts import Scene
+from flexjudge.store.locations import media_file
+
+_GENERATORS: dict[str, Callable[[Random], Scene]] = {
+    "scenes": scenes.scene,
+    "images": pictures.image,
+    "videos": pictures.video,
+    "sounds": sounds.sound,
+}
+
+
+def known_pair(sees: bool) -> Item:
+    """An easy pair, about an image or told in words."""
+    return next(generate("images" if sees else "scenes", 0, Item))
+
+
+def generate(name: str, seed: int, kind: type[Q]) -> Iterator[Q]:
+    """Endless pairs or probes. The same seed gives both about the same scenes."""
+    if name not in _GENERATORS:
+        raise InputError(f"There is no generator {quoted(name)}. {suggest(name, list(_GENERATORS))}")
+    for number in count():
+        scene = _GENERATORS[name](Random(f"{name}-{seed}-{number}"))
+        shared: dict[str, Any] = {"cluster": f"{name}-{seed}-{number}"}
+        if scene.kind:
+            shared[scene.kind] = media_file(scene.content)
+        for index, fact in enumerate(scene.facts):
+            row = {**shared, "id": f"{shared['cluster']}-{fact.topic}", "question": fact.question}
+            if len(scene.facts) > 1:
+                row["slice"] = fact.topic
+            first = (number + index) % 2 == 0
+            a, b = (fact.right, fact.wrong) if first else (fact.wrong, fact.right)
+            if kind is Probe:
+                yield kind.model_validate({**row, "options": (a, b), "answer": fact.right, "stem": fact.stem})
+            else:
+                yield kind.model_validate({**row, "response_a": a, "response_b": b, "label": "a" if first else "b"})

@@ -1,0 +1,54 @@
+"""Judge unlabelled items, given singly or in a file."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from flexjudge import progress
+from flexjudge.errors import InputError
+from flexjudge.judge import judging
+from flexjudge.judge.backends import Model
+from flexjudge.judge.media import check
+from flexjudge.judge.prompts import Scale
+from flexjudge.judge.session import Session
+from flexjudge.params.profile import Params
+from flexjudge.records.base import quoted
+from flexjudge.records.items import Candidates, Item, Pair, Question, Ranked, Single
+from flexjudge.sources.files import items_of, kind_of_file, read_items
+
+
+def items_in(path: Path) -> list[Question]:
+    kinds: dict[type, type[Question]] = {Item: Pair, Ranked: Candidates}
+    return list(read_items(path, kinds.get(kind_of_file(path), Single)))
+
+
+def item_of(context: dict[str, Any], responses: Sequence[str]) -> list[Question]:
+    kind: type[Question] = Single if len(responses) < 2 else Pair if len(responses) == 2 else Candidates
+    named = dict(zip(("response_a", "response_b"), responses, strict=False)) | {
+        "response": "".join(responses[:1]),
+        "responses": responses,
+    }
+    return list(items_of([("The item", context | named)], kind, Path()))
+
+
+def judge_items(
+    model: Model, params: Params, items: Sequence[Question], votes: int, scale: Scale
+) -> Iterator[judging.Result]:
+    """Nothing is cached, so what users judge is not stored."""
+    for item in items:
+        try:
+            for media in item.all_media():
+                check(media)
+        except InputError as error:
+            raise InputError(f"Item {quoted(item.id)}: {error}") from None
+    judge = Session(model, params.settings, params.evaluate.batch_size)
+    results: Iterator[judging.Result]
+    if isinstance(items[0], Single):
+        results = judging.score(judge, items, votes, scale)
+    else:
+        results = (
+            judging.compare(judge, items, votes) if isinstance(items[0], Pair) else judging.rank(judge, items, votes)
+        )
+    for done, result in enumerate(results, 1):
+        progress.tick("judged", done, len(items))
+        yield result

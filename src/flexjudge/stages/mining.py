@@ -1,0 +1,55 @@
+"""From judgments or unlabelled answers to a review sheet, and from reviewed sheets to a suite."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from flexjudge.errors import InputError
+from flexjudge.judge.backends import Model
+from flexjudge.judge.session import Session
+from flexjudge.params.profile import Params
+from flexjudge.records.base import quoted
+from flexjudge.records.items import Candidates, Item
+from flexjudge.scoring.read import read_judgments
+from flexjudge.scoring.sheets import sheets_of
+from flexjudge.sources.files import read_items
+from flexjudge.uses import mining
+from flexjudge.uses.review import Draft, Reviewed, pairs_file, read_reviews, write_items, write_sheet
+
+
+def mine(files: Sequence[Path], suite: str | None) -> tuple[list[str], int]:
+    """The hard items, and the number of all."""
+    judges = {}
+    for path in files:
+        sheets = sheets_of(read_judgments(path))
+        if (suite not in sheets) if suite else len(sheets) > 1:
+            raise InputError(f"{path} has the suites {', '.join(sheets)}. Name one with --suite.")
+        judges[str(path)] = sheets[suite or next(iter(sheets))]
+    return mining.hard_items(judges), len(judges[str(files[0])].items)
+
+
+def sheet_of_kept(kept: Sequence[str], items: Path, sheet: Path) -> None:
+    by_id = {item.id: item for item in read_items(items, Item)}
+    if absent := [name for name in kept if name not in by_id]:
+        raise InputError(f"{items} has no item {quoted(absent[0])}.")
+    write_sheet(sheet, [Draft(**by_id[name].model_dump(), labelled_by=f"as in {items.name}") for name in kept])
+
+
+def draft(answers: Path, model: Model, params: Params, gap: float, votes: int, sheet: Path) -> int:
+    if not (pairs := list(mining.similar_pairs(read_items(answers, Candidates), gap))):
+        raise InputError(f"No two answers in {answers} differ, yet have lengths within {gap:.0%}. Raise --gap.")
+    judge = Session(model, params.settings, params.evaluate.batch_size, model.weights)
+    write_sheet(sheet, list(mining.drafted(judge, pairs, votes)))
+    return len(pairs)
+
+
+def review(sheets: Sequence[Path], pairs: Path | None, keep_drafts: bool, out: Path) -> Reviewed:
+    pairs = pairs or pairs_file(sheets[0])
+    if not pairs.exists():
+        raise InputError(f"There is no {pairs}. Name the file that was written beside the sheet with --pairs.")
+    if out.resolve() in (path.resolve() for path in (pairs, *sheets)):
+        raise InputError(f"{out} is also an input, which would be overwritten. Name another file.")
+    kept, result = read_reviews(sheets, list(read_items(pairs, Draft)), keep_drafts)
+    if not kept:
+        raise InputError("No pair has a verdict of a, b or tie from most of its reviewers.")
+    write_items(out, kept)
+    return result

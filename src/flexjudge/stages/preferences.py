@@ -1,0 +1,114 @@
+"""The DPO pipeline's stages: sample and judge preferences, tune the policy on them, and register it."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from flexjudge import progress
+from flexjudge.errors import InputError, RefusedError
+from flexjudge.judge.session import Session
+from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
+from flexjudge.params.profile import Params, PreferenceParams
+from flexjudge.records.base import Stored
+from flexjudge.records.environment import data_file, environment, kfp_run
+from flexjudge.records.files import file_digest, write_rows
+from flexjudge.records.items import Question
+from flexjudge.records.layout import summary_of
+from flexjudge.records.lineage import LINEAGE_FILE, ROWS_FILE, Lineage, PreferenceSummary, TrainSummary
+from flexjudge.registry import registration
+from flexjudge.registry.versions import Registry
+from flexjudge.sources.load import describe, open_source
+from flexjudge.stages.curate import with_images
+from flexjudge.stages.models import origin_of, resolve
+from flexjudge.stages.train import tune
+from flexjudge.store.bundles import files_in
+from flexjudge.uses.preferences import preferred
+from flexjudge.uses.sampling import answers
+
+
+class PolicyVersion(Stored):
+    name: str
+    version: int
+    preferences: PreferenceSummary
+
+
+def prefer(out: Path, params: Params) -> PreferenceSummary:
+    wanted = _wanted(params)
+    source = open_source(wanted.prompts, Question)
+    items, policy, judge = list(source), resolve(wanted.policy, params), resolve(wanted.judge, params)
+    if len({len(item.image) > 0 for item in items}) > 1 or any(item.video or item.audio for item in items):
+        raise InputError(
+            f"DPO takes prompts that are all text, or all about images. {wanted.prompts.source} has others."
+        )
+    if not judge.settings:
+        raise InputError("preferences.judge must be a version or @champion.")
+    sampled = []
+    for sample, temperature in enumerate(wanted.temperatures):
+        settings = _policy_settings(judge.settings).changed(
+            temperature=temperature, max_new_tokens=wanted.max_new_tokens
+        )
+        session = Session(policy, settings, cache_as=policy.weights)
+        sampled.append([replies[0] for replies in answers(session, items, range(sample, sample + 1))])
+        session.unload()
+    rows, dropped = preferred(
+        Session(judge, judge.settings, cache_as=judge.weights), items, list(zip(*sampled, strict=True))
+    )
+    if not rows:
+        raise InputError(
+            f"None of the {len(items):,} prompts gave a preference: "
+            + "; ".join(f"{n:,} {why}" for why, n in dropped.items())
+        )
+    summary = PreferenceSummary(
+        registry=params.registry.name,
+        judge=origin_of(judge.name, judge),
+        policy=origin_of(policy.name, policy),
+        prompts=describe("prompts", source),
+        rows=data_file("preferences", out, write_rows(out, (with_images(row, out) for row in rows))),
+        dropped=dropped,
+        environment=environment(),
+    )
+    summary.save(summary_of(out))
+    progress.note(f"{len(rows):,} preferences from {len(items):,} prompts, by {params.registry.name} {judge.name}")
+    return summary
+
+
+def tune_policy(rows: Path, out: Path, params: Params) -> TrainSummary:
+    wanted, made = _wanted(params), PreferenceSummary.load(summary_of(rows))
+    settings = resolve(wanted.judge, params).settings
+    assert settings
+    summary = tune(
+        rows, made.rows, out, wanted.base or wanted.policy, wanted.train, _policy_settings(settings), wanted.beta
+    )
+    progress.note(f"{len(summary.losses)} steps of DPO, loss {summary.losses[0]:.3f} to {summary.losses[-1]:.3f}")
+    return summary
+
+
+def register_policy(rows: Path, checkpoint: Path, params: Params) -> PolicyVersion:
+    """A policy is no judge, so it has a registered model of its own, no decision, and no way to be promoted."""
+    wanted, made = _wanted(params), PreferenceSummary.load(summary_of(rows))
+    trained = TrainSummary.load(summary_of(checkpoint))
+    if not file_digest(rows) == made.rows.sha256 == trained.rows.sha256:
+        raise RefusedError(f"{checkpoint} was not tuned on the preferences in {rows}.")
+    lineage = Lineage(
+        params=params.sections("preferences"),
+        preferences=made,
+        train=trained,
+        kfp_run=kfp_run(),
+        environment=environment(),
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        lineage.save(Path(scratch, LINEAGE_FILE))
+        shutil.copyfile(rows, Path(scratch, ROWS_FILE))
+        version, _ = registration.register(Registry(wanted.name), checkpoint, files_in(Path(scratch)), None)
+    progress.note(f"{wanted.name} v{version.number}")
+    return PolicyVersion(name=wanted.name, version=version.number, preferences=made)
+
+
+def _wanted(params: Params) -> PreferenceParams:
+    assert params.preferences
+    return params.preferences
+
+
+def _policy_settings(judge: JudgeSettings) -> JudgeSettings:
+    """The policy sees the media as the judge does."""
+    return JudgeSettings(prompt=PromptParams(), judge=JudgeParams(engine=judge.judge.engine, media=judge.judge.media))

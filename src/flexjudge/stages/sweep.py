@@ -1,0 +1,92 @@
+"""A sweep's own stages: measure each trial on the selection half, then choose among them."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+from flexjudge import progress
+from flexjudge.evaluation.suites import load_suites
+from flexjudge.judge.models import find_model
+from flexjudge.pages import write_page
+from flexjudge.pages.charts import Chart
+from flexjudge.params.profile import EvaluateParams
+from flexjudge.records import layout
+from flexjudge.records.base import Stored
+from flexjudge.records.lineage import CurateSummary, DistillSummary, TrainSummary
+from flexjudge.scoring.metrics import ACCURACY
+from flexjudge.scoring.read import read_judgments
+from flexjudge.scoring.sheets import sheets_of
+from flexjudge.stages.measure import measure_judge
+
+TRIAL_FILE = "trial.json"
+
+
+class Trial(Stored):
+    value: str
+    weights: str
+    suites: dict[str, float]
+    text: float | None
+    """The mean accuracy of the suites of pairs that have no media."""
+    multimodal: float | None
+
+
+class Sweep(Stored):
+    key: str
+    trials: list[Trial]
+    winner: str
+    plot: str
+
+    @property
+    def best(self) -> Trial:
+        return next(trial for trial in self.trials if trial.value == self.winner)
+
+
+def measure_trial(value: str, checkpoint: Path, out: Path, params: EvaluateParams) -> Trial:
+    params = params.model_copy(update={"half": "selection", "probes": {}})
+    model = find_model(str(checkpoint))
+    assert model.settings and model.weights
+    measure_judge(model, out / "judgments.jsonl", model.settings, params)
+    sheets = sheets_of(read_judgments(out / "judgments.jsonl"))
+    scores = {name: ACCURACY.value(sheet) or 0 for name, sheet in sheets.items() if sheet.task == "pair"}
+    is_text = {suite.facts.name: suite.facts.modalities == ["text"] for suite in load_suites(params)}
+    text, multimodal = (
+        [score for name, score in scores.items() if is_text[name] == wanted] for wanted in (True, False)
+    )
+    trial = Trial(
+        value=value,
+        weights=model.weights,
+        suites=scores,
+        text=fmean(text) if text else None,
+        multimodal=fmean(multimodal) if multimodal else None,
+    )
+    trial.save(out / TRIAL_FILE)
+    progress.note(f"{value}: " + ", ".join(f"{name} {score:.1%}" for name, score in scores.items()))
+    return trial
+
+
+def choose(key: str, values: Sequence[str], folders: Sequence[Path], plot: Path) -> Sweep:
+    """The best multimodal accuracy wins. Text accuracy, and then the order given, settle a tie."""
+    by_value = {trial.value: trial for trial in (Trial.load(folder / TRIAL_FILE) for folder in folders)}
+    trials = [by_value[value] for value in values]
+    best = max(trials, key=lambda trial: (trial.multimodal or 0, trial.text or 0))
+    series = {"text": [trial.text for trial in trials], "multimodal": [trial.multimodal for trial in trials]}
+    chart = Chart("Accuracy on the selection half", key, values, series)
+    write_page(plot, "charts.html", title=f"The sweep chose {key} = {best.value}", charts=[chart])
+    progress.note(f"{key} = {best.value}")
+    return Sweep(key=key, trials=trials, winner=best.value, plot=str(plot))
+
+
+def copy_winner(weights: str, made: Sequence[Sequence[Path]], outs: Sequence[Path]) -> None:
+    """Copy the winner's traces, rows and model. KFP collects each list in any order, so digests match them up."""
+    traces, rows, models = made
+    trained = {folder: TrainSummary.load(layout.summary_of(folder / layout.CHECKPOINT)) for folder in models}
+    model = next(folder for folder, summary in trained.items() if summary.weights == weights)
+    curated = {folder: CurateSummary.load(layout.summary_of(folder / layout.ROWS)) for folder in rows}
+    chosen = next(folder for folder, summary in curated.items() if summary.rows.sha256 == trained[model].rows.sha256)
+    distilled = {folder: DistillSummary.load(layout.summary_of(folder / layout.TRACES)) for folder in traces}
+    taught = next(
+        folder for folder, summary in distilled.items() if summary.traces.sha256 == curated[chosen].traces.sha256
+    )
+    for source, out in zip((taught, chosen, model), outs, strict=True):
+        shutil.copytree(source, out, dirs_exist_ok=True)

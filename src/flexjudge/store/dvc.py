@@ -1,0 +1,123 @@
+"""DVC-versioned data without DVC: look its hashes up in a git revision, and fetch it by hash."""
+
+import configparser
+import hashlib
+import json
+import os
+import subprocess
+import tempfile
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from posixpath import normpath
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from flexjudge.errors import InputError, RefusedError, ServiceError
+from flexjudge.records.base import Record
+from flexjudge.records.files import writing
+from flexjudge.store import Store
+from flexjudge.store.locations import open_store
+
+
+class Pins(Record):
+    """Where some data is, and its DVC hash by path. A folder's hash ends in `.dir`."""
+
+    remote: str = ""
+    files: dict[str, str] = {}
+
+    def covering(self, paths: Sequence[str]) -> "Pins":
+        """Those that the paths need. A file of items also needs the media beside it."""
+        files = {}
+        for path in (PurePosixPath(normpath(path)) for path in paths):
+            if not any(path.is_relative_to(out) or PurePosixPath(out).is_relative_to(path) for out in self.files):
+                raise InputError(
+                    f"DVC does not track {path} at that revision. Run `dvc add`, `dvc push` and `git commit`."
+                )
+            near = path.parent if path.suffix and path.parent.name and str(path) in self.files else path
+            files |= {
+                out: md5
+                for out, md5 in self.files.items()
+                if path.is_relative_to(out) or PurePosixPath(out).is_relative_to(near)
+            }
+        return Pins(remote=self.remote, files=dict(sorted(files.items()))) if files else Pins()
+
+
+def read_pins(revision: str, repository: str | None = None) -> tuple[Pins, str]:
+    """All that DVC tracks at a revision, and its commit: in this checkout, or in a repository that is fetched."""
+    with _checkout(revision, repository) as (folder, name):
+        commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
+        names = _git(folder, "ls-tree", "-r", "-z", "--name-only", commit).split("\0")
+        files = {}
+        for path in (PurePosixPath(name) for name in names if name.endswith((".dvc", "dvc.lock"))):
+            record = YAML(typ="safe").load(_git(folder, "show", f"{commit}:./{path}"))
+            for stage in record.get("stages", {"": record}).values():
+                files |= {
+                    normpath(path.parent / out["path"]): out["md5"] for out in stage.get("outs", ()) if "md5" in out
+                }
+        config = configparser.ConfigParser(interpolation=None)
+        config.read_string(_git(folder, "show", f"{commit}:./.dvc/config") if ".dvc/config" in names else "")
+    remote = config.get(f"""'remote "{config.get("core", "remote", fallback="")}"'""", "url", fallback="")
+    if not remote.startswith("s3://"):
+        raise InputError(
+            f"{revision} has no default DVC remote on S3. Run `dvc remote add --default data s3://...` and commit."
+        )
+    return Pins(remote=remote, files=files), commit
+
+
+def fetch(pins: Pins, folder: Path) -> None:
+    """DVC's own pull accepts a corrupted object unless told to verify. This never does."""
+    remote, files = open_store(pins.remote), {}
+    for path, md5 in pins.files.items():
+        listed: list[dict[str, Any]] = json.loads(b"".join(_verified(remote, md5))) if md5.endswith(".dir") else []
+        files |= (
+            {f"{path}/{entry['relpath']}": entry["md5"] for entry in listed} if md5.endswith(".dir") else {path: md5}
+        )
+
+    def download(name: str) -> None:
+        if not (folder / name).resolve().is_relative_to(folder.resolve()):
+            raise RefusedError(f"The DVC data names {name}, which lies outside the workspace.")
+        with writing(folder / name) as file:
+            file.writelines(_verified(remote, files[name]))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(download, files))
+
+
+def _verified(remote: Store, md5: str) -> Iterator[bytes]:
+    key, found = f"files/md5/{md5[:2]}/{md5[2:]}", hashlib.md5(usedforsecurity=False)
+    try:
+        for chunk in remote.chunks(key):
+            found.update(chunk)
+            yield chunk
+    except FileNotFoundError:
+        raise InputError(f"{remote.uri(key)} is missing. Run `dvc push`.") from None
+    if found.hexdigest() != md5.removesuffix(".dir"):
+        raise RefusedError(f"{remote.uri(key)} does not match its hash. Remove it, and run `dvc push` again.")
+
+
+@contextmanager
+def _checkout(revision: str, repository: str | None) -> Iterator[tuple[Path, str]]:
+    if repository is None:
+        yield Path(), revision
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        _git(Path(folder), "init", "--quiet")
+        _git(Path(folder), "fetch", "--quiet", "--depth=1", "--end-of-options", repository, revision)
+        yield Path(folder), "FETCH_HEAD"
+
+
+def _git(folder: Path, *words: str) -> str:
+    environment = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
+    if token := os.environ.get("FLEXJUDGE_GIT_TOKEN"):
+        # In the environment, since a command line shows in the process list and in errors.
+        header = f"Authorization: Basic {b64encode(f'git:{token}'.encode()).decode()}"
+        environment |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "http.extraHeader", "GIT_CONFIG_VALUE_0": header}
+    done = subprocess.run(["git", *words], cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        kind = ServiceError if words[0] == "fetch" else InputError
+        raise kind(f"The data revision cannot be read. `git {words[0]}` said: {done.stderr.strip()}")
+    return done.stdout

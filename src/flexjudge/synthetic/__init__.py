@@ -1,1 +1,0 @@
-"""Generated items, whose right answers hold by construction."""

@@ -1,0 +1,95 @@
+"""trl's trainers, set up for a job: supervised tuning on rows, or DPO on preferences."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset, disable_progress_bars
+
+from flexjudge.errors import InputError
+from flexjudge.judge.media import load_image
+from flexjudge.params.profile import TrainParams
+from flexjudge.records.base import quoted
+from flexjudge.records.tables import read_table
+from flexjudge.training.jobs import Job
+
+
+def configuration(job: Job, gpu: bool) -> Any:
+    import trl
+
+    params = job.params
+    shared = {
+        "output_dir": str(job.work),
+        "learning_rate": params.learning_rate,
+        "lr_scheduler_type": params.schedule,
+        "warmup_steps": params.warmup,
+        "num_train_epochs": params.epochs,
+        "per_device_train_batch_size": params.batch_size,
+        "gradient_accumulation_steps": params.accumulation,
+        "adam_beta1": params.betas[0],
+        "adam_beta2": params.betas[1],
+        "weight_decay": params.weight_decay,
+        "seed": params.seed,
+        # Truncation would cut the verdict off, so a row that is too long is refused instead.
+        "max_length": None,
+        "use_cpu": not gpu,
+        "bf16": gpu,
+        "activation_checkpointing": gpu,
+        "ddp_backend": "gloo" if "RANK" in os.environ and not gpu else None,
+        "deepspeed": _deepspeed(params) if params.zero else None,
+        "logging_steps": 1,
+        "logging_nan_inf_filter": False,
+        "save_strategy": "steps" if params.save_steps else "no",
+        "save_steps": params.save_steps or 1,
+        # Two, so that one is whole while the next is being written.
+        "save_total_limit": 2,
+        "report_to": "none",
+        "disable_tqdm": True,
+    }
+    return (
+        trl.DPOConfig(**shared, beta=job.dpo_beta)
+        if job.dpo_beta
+        else trl.SFTConfig(**shared, completion_only_loss=True)
+    )
+
+
+def trainer(job: Job, model: Any, processor: Any, config: Any) -> Any:
+    import trl
+
+    disable_progress_bars()
+    columns = ("prompt", "chosen", "rejected") if job.dpo_beta else ("prompt", "completion")
+    rows = [row for _, row in read_table(job.rows, columns)]
+    examples = [{column: row[column] for column in columns} for row in rows]
+    if any(row.get("images") for row in rows):
+        for example, row in zip(examples, rows, strict=True):
+            example["images"] = [
+                load_image(job.rows.parent / Path(name), job.media.image_edge) for name in row["images"]
+            ]
+    kind = trl.DPOTrainer if job.dpo_beta else trl.SFTTrainer
+    made = kind(model, args=config, train_dataset=Dataset.from_list(examples), processing_class=processor)
+    context = model.config.get_text_config().max_position_embeddings
+    if "input_ids" in made.train_dataset.column_names:
+        for row, tokens in zip(rows, made.train_dataset["input_ids"], strict=True):
+            if len(tokens) > context:
+                raise InputError(
+                    f"Row {quoted(row['id'])} has {len(tokens):,} tokens, but the model reads {context:,}."
+                )
+    return made
+
+
+def _deepspeed(params: TrainParams) -> dict[str, Any]:
+    zero: dict[str, Any] = {"stage": params.zero}
+    if params.offload_optimizer:
+        zero["offload_optimizer"] = {"device": "cpu", "pin_memory": True}
+    automatic = (
+        "train_batch_size",
+        "train_micro_batch_size_per_gpu",
+        "gradient_accumulation_steps",
+        "gradient_clipping",
+    )
+    # With torch's own Adam, offloading needs no compiler in the image.
+    return dict.fromkeys(automatic, "auto") | {
+        "bf16": {"enabled": "auto"},
+        "zero_optimization": zero,
+        "zero_force_ds_cpu_optimizer": False,
+    }

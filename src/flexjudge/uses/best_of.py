@@ -1,0 +1,135 @@
+"""Best-of-N: have a judge choose among candidates, and measure what that gains."""
+
+import re
+from collections.abc import Sequence
+from random import Random
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from flexjudge.judge import judging
+from flexjudge.judge.session import Session
+from flexjudge.records.base import Record
+from flexjudge.records.cells import Folded, Listed, Text
+from flexjudge.records.items import Pair, Question, Single
+from flexjudge.scoring.figures import Figure
+from flexjudge.scoring.intervals import mean_estimate
+
+Method = Literal["pointwise", "knockout"]
+
+
+class Contest(Question):
+    """A question with its candidates. The key is `correct`, or else `answer`, or else the labelled winner of a pair."""
+
+    responses: Annotated[tuple[Text, ...], Listed] = ()
+    correct: Annotated[tuple[bool, ...], Listed] = ()
+    answer: Text | None = None
+    response_a: Text | None = None
+    response_b: Text | None = None
+    label: Annotated[Text | None, Folded] = None
+
+    @model_validator(mode="after")
+    def _one_mark_each(self) -> Self:
+        if self.correct and len(self.correct) != len(self.responses):
+            raise ValueError(f"correct has {len(self.correct)} entries for {len(self.responses)} responses.")
+        return self
+
+    def marks(self) -> list[bool] | None:
+        """Which responses are right, or None without a key."""
+        key = self.answer or {"a": self.response_a, "b": self.response_b}.get(self.label or "")
+        return list(self.correct) or ([_concludes(response, key) for response in self.responses] if key else None)
+
+    def drawn(self) -> list[int]:
+        """The responses in a seeded random order, so that the first N are a fair sample whatever the file's order."""
+        return Random(self.id).sample(range(len(self.responses)), len(self.responses))
+
+
+class Curve(Record):
+    """Accuracy for N from 1 up."""
+
+    accuracy: list[float]
+    gain: Figure | None = None
+    """Over random choice at the largest N, with a 95% interval."""
+    benchmark: float | None = None
+
+
+def choices(judge: Session, contests: Sequence[Contest], method: Method, votes: int = 1) -> list[list[int]]:
+    """For each contest, the response that is chosen among its first 1, 2, ... N."""
+    orders = [contest.drawn() for contest in contests]
+    if method == "pointwise":
+        singles = (
+            _about(Single, c, f"{i}", response=c.responses[i])
+            for c, order in zip(contests, orders, strict=True)
+            for i in order
+        )
+        results = judging.score(judge, singles, votes)
+        # An unreadable score loses to any other. Of equal scores the first wins, which is a random one.
+        scores = [[-np.inf if (found := next(results).score) is None else found for _ in order] for order in orders]
+        return [
+            [order[int(np.argmax(row[:n]))] for n in range(1, len(order) + 1)]
+            for order, row in zip(orders, scores, strict=True)
+        ]
+    chosen = [order[:1] for order in orders]
+    for step in range(1, max(map(len, orders))):
+        going = [
+            (c, order[step], held) for c, order, held in zip(contests, orders, chosen, strict=True) if step < len(order)
+        ]
+        pairs = [
+            _about(Pair, c, f"{step}", response_a=c.responses[held[-1]], response_b=c.responses[rival])
+            for c, rival, held in going
+        ]
+        # The winner stays on, and keeps its place on a tie.
+        for (_, rival, held), result in zip(going, judging.compare(judge, pairs, votes), strict=True):
+            held.append(rival if result.verdict == "b" else held[-1])
+    return chosen
+
+
+def baselines(contests: Sequence[Contest]) -> dict[str, Curve]:
+    marks = _marks(contests)
+    drawn = np.array(
+        [
+            [row[index] for index in contest.drawn()[: _most(contests)]]
+            for contest, row in zip(contests, marks, strict=True)
+        ]
+    )
+    random = float(np.mean([np.mean(row) for row in marks]))
+    return {
+        "random choice": Curve(accuracy=[random] * _most(contests)),
+        "perfect selector": Curve(accuracy=np.maximum.accumulate(drawn, axis=1).mean(0)),
+    }
+
+
+def curve(contests: Sequence[Contest], chosen: list[list[int]]) -> Curve:
+    marks = _marks(contests)
+    right = np.array(
+        [[row[index] for index in picks[: _most(contests)]] for row, picks in zip(marks, chosen, strict=True)],
+        dtype=float,
+    )
+    _, clusters = np.unique([c.cluster or str(c.media() or c.question) for c in contests], return_inverse=True)
+    gain = mean_estimate(right[:, -1] - [np.mean(row) for row in marks], clusters)
+    reach = gain.reach(0.025)
+    return Curve(
+        accuracy=right.mean(0), gain=Figure(value=gain.value, lower=gain.value - reach, upper=gain.value + reach)
+    )
+
+
+def _marks(contests: Sequence[Contest]) -> list[list[bool]]:
+    return [contest.marks() or [] for contest in contests]
+
+
+def _most(contests: Sequence[Contest]) -> int:
+    """The largest N that every contest has."""
+    return min(len(contest.responses) for contest in contests)
+
+
+def _about(kind: type[Question], contest: Contest, part: str, **responses: str) -> Question:
+    return kind(**contest.model_dump(include=set(Question.model_fields)) | responses | {"id": f"{contest.id}/{part}"})
+
+
+def _concludes(response: str, key: str) -> bool:
+    """Whether the key stands as whole words after the last "answer", or else in the last line."""
+    ending = re.split(r"(?i)\banswer\b(?: is)?\W*", response.strip().rpartition("\n")[2])[-1]
+    if len(key) == 1 and key.isalpha():
+        return re.match(rf"\W*{key.upper()}\b", ending) is not None
+    return re.search(rf"(?<![\w.]){re.escape(key.strip())}(?!\w|\.\d)", ending, re.IGNORECASE) is not None
