@@ -28,7 +28,7 @@ def measure_trial(plan: str, data: str, value: str, model: Input[Model], scores:
 @stage
 def choose(
     key: str,
-    trials: list,
+    trials: list[dict[str, str]],
     all_scores: Input[list[Artifact]],
     all_traces: Input[list[Dataset]],
     all_rows: Input[list[Dataset]],

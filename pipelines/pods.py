@@ -53,6 +53,8 @@ class Pods:
         # With a count but no type, the cluster would request no GPU at all.
         task.set_accelerator_type(self.given["accelerator"]).set_accelerator_limit(self.given[f"{role}_gpus"])
         task.set_cpu_request("4").set_memory_request(self.given["memory"]).set_memory_limit(self.given["memory"])
+        # KFP does not hand a parameter down into a loop or an exit handler for a resource request alone.
+        task.register_pipeline_channels([self.given[name] for name in ("accelerator", f"{role}_gpus", "memory")])
         task.set_retry(2, backoff_duration="60s")
         kubernetes.empty_dir_mount(task, "shared-memory", "/dev/shm", medium="Memory", size_limit=SHARED_MEMORY)
         kubernetes.add_toleration_json(task, self.given["tolerations"])

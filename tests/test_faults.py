@@ -51,7 +51,9 @@ def test_register_finishes_after_a_kill_at_any_step(each_store, factory):
         assert cli("register", "--json").json["version"] == len(registry.versions()) == step + 1
         cli("audit", f"v{step + 1}")
     with registry.tracking.client() as client:
-        runs = client.search_runs([client.get_experiment_by_name("flexjudge").experiment_id], f"params.`registry.name` = '{factory.name}'")
+        runs = client.search_runs(
+            [client.get_experiment_by_name("flexjudge").experiment_id], f"params.`registry.name` = '{factory.name}'"
+        )
     assert step > 20 and [run.info.status for run in runs] == ["FINISHED"] * (step + 1)
 
 

@@ -46,7 +46,10 @@ def test_a_run_passes_is_promoted_and_then_blocks_an_overtrained_model(tiny, tmp
     assert reused(changed) == [] and changed.json["version"] == 3
 
     lineage = cli("audit", "v3", "--json").json["lineage"]
-    assert Path(".flexjudge/logs", lineage["kfp_run"] + ".log").exists() and lineage["params"]["train"]["learning_rate"] == 1e-4
+    assert (
+        Path(".flexjudge/logs", lineage["kfp_run"] + ".log").exists()
+        and lineage["params"]["train"]["learning_rate"] == 1e-4
+    )
     assert lineage["distill"]["prompts"]["rows"] == 20
 
 
@@ -90,7 +93,9 @@ def test_the_compiled_pipelines_are_current(tmp_path):
 
 @pytest.fixture
 def kfp_tasks():
-    return next(YAML().load_all(ROOT / "pipelines/compiled/retrain.yaml"))["components"]["comp-exit-handler-1"]["dag"]["tasks"]
+    return next(YAML().load_all(ROOT / "pipelines/compiled/retrain.yaml"))["components"]["comp-exit-handler-1"]["dag"][
+        "tasks"
+    ]
 
 
 def test_dvc_and_kfp_have_the_same_graph(kfp_tasks):
@@ -102,7 +107,9 @@ def test_dvc_and_kfp_have_the_same_graph(kfp_tasks):
     }
     dvc = {name: {outs[dep] for dep in stage["deps"] if dep in outs} for name, stage in stages.items()}
     # KFP's other tasks look things up, fan out ahead of a stage, or end the run. They make no output of a stage.
-    makers = {name: task for name, task in kfp_tasks.items() if not name.startswith(("lookup", "for-loop", "condition"))}
+    makers = {
+        name: task for name, task in kfp_tasks.items() if not name.startswith(("lookup", "for-loop", "condition"))
+    }
     assert dvc == {name: makers.keys() & task.get("dependentTasks", ()) for name, task in makers.items()}
     for name in ("distill", "curate", "train", "evaluate"):
         assert tuple(stages[name]["params"][0]["params/${profile}.yaml"]) == STAGE_SECTIONS[name]

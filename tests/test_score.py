@@ -39,7 +39,9 @@ def test_correlations_equal_scipys():
     rng = np.random.default_rng(0)
     labels = rng.integers(1, 6, 50)
     verdicts = labels + rng.integers(-2, 3, 50)
-    found = score([row(n, int(v), int(label)) for n, (v, label) in enumerate(zip(verdicts, labels, strict=True))])["s"]["figures"]
+    found = score([row(n, int(v), int(label)) for n, (v, label) in enumerate(zip(verdicts, labels, strict=True))])["s"][
+        "figures"
+    ]
     assert found["pearson"]["value"] == approx(stats.pearsonr(verdicts, labels)[0])
     assert found["spearman"]["value"] == approx(stats.spearmanr(verdicts, labels)[0])
     assert found["absolute_error"]["value"] == approx(np.abs(verdicts - labels).mean())

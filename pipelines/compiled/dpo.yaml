@@ -160,11 +160,17 @@ components:
             name: tune-policy
     inputDefinitions:
       parameters:
+        pipelinechannel--accelerator:
+          parameterType: STRING
         pipelinechannel--cache_volume:
           parameterType: STRING
         pipelinechannel--infer_image:
           parameterType: STRING
+        pipelinechannel--judge_gpus:
+          parameterType: STRING
         pipelinechannel--lookup_plan:
+          parameterType: STRING
+        pipelinechannel--memory:
           parameterType: STRING
         pipelinechannel--node_selector:
           parameterType: STRUCT
@@ -176,6 +182,8 @@ components:
           parameterType: STRING
         pipelinechannel--tolerations:
           parameterType: LIST
+        pipelinechannel--train_gpus:
+          parameterType: STRING
         pipelinechannel--train_image:
           parameterType: STRING
   comp-finish:
@@ -439,12 +447,18 @@ root:
           name: comp-exit-handler-1
         inputs:
           parameters:
+            pipelinechannel--accelerator:
+              componentInputParameter: accelerator
             pipelinechannel--cache_volume:
               componentInputParameter: cache_volume
             pipelinechannel--infer_image:
               componentInputParameter: infer_image
+            pipelinechannel--judge_gpus:
+              componentInputParameter: judge_gpus
             pipelinechannel--lookup_plan:
               componentInputParameter: lookup_plan
+            pipelinechannel--memory:
+              componentInputParameter: memory
             pipelinechannel--node_selector:
               componentInputParameter: node_selector
             pipelinechannel--ops_image:
@@ -455,6 +469,8 @@ root:
               componentInputParameter: secret
             pipelinechannel--tolerations:
               componentInputParameter: tolerations
+            pipelinechannel--train_gpus:
+              componentInputParameter: train_gpus
             pipelinechannel--train_image:
               componentInputParameter: train_image
         taskInfo:

@@ -400,6 +400,8 @@ components:
           - lookup
           inputs:
             parameters:
+              pipelinechannel--accelerator:
+                componentInputParameter: pipelinechannel--accelerator
               pipelinechannel--cache_volume:
                 componentInputParameter: pipelinechannel--cache_volume
               pipelinechannel--distill_plan:
@@ -410,12 +412,16 @@ components:
                 taskOutputParameter:
                   outputParameterKey: distill_data
                   producerTask: lookup
+              pipelinechannel--memory:
+                componentInputParameter: pipelinechannel--memory
               pipelinechannel--node_selector:
                 componentInputParameter: pipelinechannel--node_selector
               pipelinechannel--secret:
                 componentInputParameter: pipelinechannel--secret
               pipelinechannel--shards:
                 componentInputParameter: pipelinechannel--shards
+              pipelinechannel--teacher_gpus:
+                componentInputParameter: pipelinechannel--teacher_gpus
               pipelinechannel--tolerations:
                 componentInputParameter: pipelinechannel--tolerations
           parameterIterator:
@@ -437,12 +443,16 @@ components:
                   outputArtifactKey: model
                   producerTask: train
             parameters:
+              pipelinechannel--accelerator:
+                componentInputParameter: pipelinechannel--accelerator
               pipelinechannel--cache_volume:
                 componentInputParameter: pipelinechannel--cache_volume
               pipelinechannel--evaluate_plan:
                 componentInputParameter: pipelinechannel--evaluate_plan
               pipelinechannel--infer_image:
                 componentInputParameter: pipelinechannel--infer_image
+              pipelinechannel--judge_gpus:
+                componentInputParameter: pipelinechannel--judge_gpus
               pipelinechannel--lookup-evaluate_data:
                 taskOutputParameter:
                   outputParameterKey: evaluate_data
@@ -451,6 +461,8 @@ components:
                 taskOutputParameter:
                   outputParameterKey: releases
                   producerTask: lookup
+              pipelinechannel--memory:
+                componentInputParameter: pipelinechannel--memory
               pipelinechannel--node_selector:
                 componentInputParameter: pipelinechannel--node_selector
               pipelinechannel--secret:
@@ -600,6 +612,8 @@ components:
             name: train
     inputDefinitions:
       parameters:
+        pipelinechannel--accelerator:
+          parameterType: STRING
         pipelinechannel--cache_volume:
           parameterType: STRING
         pipelinechannel--curate_plan:
@@ -610,7 +624,11 @@ components:
           parameterType: STRING
         pipelinechannel--infer_image:
           parameterType: STRING
+        pipelinechannel--judge_gpus:
+          parameterType: STRING
         pipelinechannel--lookup_plan:
+          parameterType: STRING
+        pipelinechannel--memory:
           parameterType: STRING
         pipelinechannel--node_selector:
           parameterType: STRUCT
@@ -626,8 +644,12 @@ components:
           parameterType: LIST
         pipelinechannel--suites:
           parameterType: LIST
+        pipelinechannel--teacher_gpus:
+          parameterType: STRING
         pipelinechannel--tolerations:
           parameterType: LIST
+        pipelinechannel--train_gpus:
+          parameterType: STRING
         pipelinechannel--train_image:
           parameterType: STRING
         pipelinechannel--train_plan:
@@ -687,6 +709,8 @@ components:
             name: distill-shard
     inputDefinitions:
       parameters:
+        pipelinechannel--accelerator:
+          parameterType: STRING
         pipelinechannel--cache_volume:
           parameterType: STRING
         pipelinechannel--distill_plan:
@@ -695,6 +719,8 @@ components:
           parameterType: STRING
         pipelinechannel--lookup-distill_data:
           parameterType: STRING
+        pipelinechannel--memory:
+          parameterType: STRING
         pipelinechannel--node_selector:
           parameterType: STRUCT
         pipelinechannel--secret:
@@ -702,6 +728,8 @@ components:
         pipelinechannel--shards:
           parameterType: LIST
         pipelinechannel--shards-loop-item:
+          parameterType: STRING
+        pipelinechannel--teacher_gpus:
           parameterType: STRING
         pipelinechannel--tolerations:
           parameterType: LIST
@@ -763,15 +791,21 @@ components:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
       parameters:
+        pipelinechannel--accelerator:
+          parameterType: STRING
         pipelinechannel--cache_volume:
           parameterType: STRING
         pipelinechannel--evaluate_plan:
           parameterType: STRING
         pipelinechannel--infer_image:
           parameterType: STRING
+        pipelinechannel--judge_gpus:
+          parameterType: STRING
         pipelinechannel--lookup-evaluate_data:
           parameterType: STRING
         pipelinechannel--lookup-releases:
+          parameterType: STRING
+        pipelinechannel--memory:
           parameterType: STRING
         pipelinechannel--node_selector:
           parameterType: STRUCT
@@ -1357,6 +1391,8 @@ root:
           name: comp-exit-handler-1
         inputs:
           parameters:
+            pipelinechannel--accelerator:
+              componentInputParameter: accelerator
             pipelinechannel--cache_volume:
               componentInputParameter: cache_volume
             pipelinechannel--curate_plan:
@@ -1367,8 +1403,12 @@ root:
               componentInputParameter: evaluate_plan
             pipelinechannel--infer_image:
               componentInputParameter: infer_image
+            pipelinechannel--judge_gpus:
+              componentInputParameter: judge_gpus
             pipelinechannel--lookup_plan:
               componentInputParameter: lookup_plan
+            pipelinechannel--memory:
+              componentInputParameter: memory
             pipelinechannel--node_selector:
               componentInputParameter: node_selector
             pipelinechannel--ops_image:
@@ -1383,8 +1423,12 @@ root:
               componentInputParameter: shards
             pipelinechannel--suites:
               componentInputParameter: suites
+            pipelinechannel--teacher_gpus:
+              componentInputParameter: teacher_gpus
             pipelinechannel--tolerations:
               componentInputParameter: tolerations
+            pipelinechannel--train_gpus:
+              componentInputParameter: train_gpus
             pipelinechannel--train_image:
               componentInputParameter: train_image
             pipelinechannel--train_plan:

@@ -320,10 +320,14 @@ components:
           - lookup
           inputs:
             parameters:
+              pipelinechannel--accelerator:
+                componentInputParameter: pipelinechannel--accelerator
               pipelinechannel--cache_volume:
                 componentInputParameter: pipelinechannel--cache_volume
               pipelinechannel--infer_image:
                 componentInputParameter: pipelinechannel--infer_image
+              pipelinechannel--judge_gpus:
+                componentInputParameter: pipelinechannel--judge_gpus
               pipelinechannel--lookup-distill_data:
                 taskOutputParameter:
                   outputParameterKey: distill_data
@@ -336,14 +340,20 @@ components:
                 taskOutputParameter:
                   outputParameterKey: train_data
                   producerTask: lookup
+              pipelinechannel--memory:
+                componentInputParameter: pipelinechannel--memory
               pipelinechannel--node_selector:
                 componentInputParameter: pipelinechannel--node_selector
               pipelinechannel--ops_image:
                 componentInputParameter: pipelinechannel--ops_image
               pipelinechannel--secret:
                 componentInputParameter: pipelinechannel--secret
+              pipelinechannel--teacher_gpus:
+                componentInputParameter: pipelinechannel--teacher_gpus
               pipelinechannel--tolerations:
                 componentInputParameter: pipelinechannel--tolerations
+              pipelinechannel--train_gpus:
+                componentInputParameter: pipelinechannel--train_gpus
               pipelinechannel--train_image:
                 componentInputParameter: pipelinechannel--train_image
               pipelinechannel--trials:
@@ -440,13 +450,19 @@ components:
             name: register
     inputDefinitions:
       parameters:
+        pipelinechannel--accelerator:
+          parameterType: STRING
         pipelinechannel--cache_volume:
           parameterType: STRING
         pipelinechannel--infer_image:
           parameterType: STRING
+        pipelinechannel--judge_gpus:
+          parameterType: STRING
         pipelinechannel--key:
           parameterType: STRING
         pipelinechannel--lookup_plan:
+          parameterType: STRING
+        pipelinechannel--memory:
           parameterType: STRING
         pipelinechannel--node_selector:
           parameterType: STRUCT
@@ -454,8 +470,12 @@ components:
           parameterType: STRING
         pipelinechannel--secret:
           parameterType: STRING
+        pipelinechannel--teacher_gpus:
+          parameterType: STRING
         pipelinechannel--tolerations:
           parameterType: LIST
+        pipelinechannel--train_gpus:
+          parameterType: STRING
         pipelinechannel--train_image:
           parameterType: STRING
         pipelinechannel--trials:
@@ -659,9 +679,13 @@ components:
             name: train
     inputDefinitions:
       parameters:
+        pipelinechannel--accelerator:
+          parameterType: STRING
         pipelinechannel--cache_volume:
           parameterType: STRING
         pipelinechannel--infer_image:
+          parameterType: STRING
+        pipelinechannel--judge_gpus:
           parameterType: STRING
         pipelinechannel--lookup-distill_data:
           parameterType: STRING
@@ -669,14 +693,20 @@ components:
           parameterType: STRING
         pipelinechannel--lookup-train_data:
           parameterType: STRING
+        pipelinechannel--memory:
+          parameterType: STRING
         pipelinechannel--node_selector:
           parameterType: STRUCT
         pipelinechannel--ops_image:
           parameterType: STRING
         pipelinechannel--secret:
           parameterType: STRING
+        pipelinechannel--teacher_gpus:
+          parameterType: STRING
         pipelinechannel--tolerations:
           parameterType: LIST
+        pipelinechannel--train_gpus:
+          parameterType: STRING
         pipelinechannel--train_image:
           parameterType: STRING
         pipelinechannel--trials:
@@ -909,23 +939,24 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef choose(\n    key: str,\n    trials: list,\n    all_scores: Input[list[Artifact]],\n\
-          \    all_traces: Input[list[Dataset]],\n    all_rows: Input[list[Dataset]],\n\
-          \    all_models: Input[list[Model]],\n    traces: Output[Dataset],\n   \
-          \ rows: Output[Dataset],\n    model: Output[Model],\n    plot: Output[HTML],\n\
-          ) -> NamedTuple(\"outputs\", evaluate_plan=str, register_plan=str):\n  \
-          \  \"\"\"Pick the winner, plot the curve, and hand the winner's outputs\
-          \ on.\"\"\"\n    from collections import namedtuple\n    from pathlib import\
-          \ Path\n\n    from flexjudge.kubeflow.task import task\n    from flexjudge.stages\
-          \ import sweep\n\n    with task(\"choose\") as this:\n        plans = {trial[\"\
-          setting\"]: trial for trial in trials}\n        result = sweep.choose(key,\
-          \ list(plans), [Path(scores.path) for scores in all_scores], Path(plot.path))\n\
-          \        made = [[Path(artifact.path) for artifact in artifacts] for artifacts\
-          \ in (all_traces, all_rows, all_models)]\n        sweep.copy_winner(result.best.weights,\
-          \ made, [Path(artifact.path) for artifact in (traces, rows, model)])\n \
-          \       this.report(result)\n    outputs = namedtuple(\"outputs\", [\"evaluate_plan\"\
-          , \"register_plan\"])\n    return outputs(plans[result.winner][\"evaluate_plan\"\
-          ], plans[result.winner][\"register_plan\"])\n\n"
+          \ *\n\ndef choose(\n    key: str,\n    trials: list[dict[str, str]],\n \
+          \   all_scores: Input[list[Artifact]],\n    all_traces: Input[list[Dataset]],\n\
+          \    all_rows: Input[list[Dataset]],\n    all_models: Input[list[Model]],\n\
+          \    traces: Output[Dataset],\n    rows: Output[Dataset],\n    model: Output[Model],\n\
+          \    plot: Output[HTML],\n) -> NamedTuple(\"outputs\", evaluate_plan=str,\
+          \ register_plan=str):\n    \"\"\"Pick the winner, plot the curve, and hand\
+          \ the winner's outputs on.\"\"\"\n    from collections import namedtuple\n\
+          \    from pathlib import Path\n\n    from flexjudge.kubeflow.task import\
+          \ task\n    from flexjudge.stages import sweep\n\n    with task(\"choose\"\
+          ) as this:\n        plans = {trial[\"setting\"]: trial for trial in trials}\n\
+          \        result = sweep.choose(key, list(plans), [Path(scores.path) for\
+          \ scores in all_scores], Path(plot.path))\n        made = [[Path(artifact.path)\
+          \ for artifact in artifacts] for artifacts in (all_traces, all_rows, all_models)]\n\
+          \        sweep.copy_winner(result.best.weights, made, [Path(artifact.path)\
+          \ for artifact in (traces, rows, model)])\n        this.report(result)\n\
+          \    outputs = namedtuple(\"outputs\", [\"evaluate_plan\", \"register_plan\"\
+          ])\n    return outputs(plans[result.winner][\"evaluate_plan\"], plans[result.winner][\"\
+          register_plan\"])\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 1.0
@@ -1269,22 +1300,32 @@ root:
           name: comp-exit-handler-1
         inputs:
           parameters:
+            pipelinechannel--accelerator:
+              componentInputParameter: accelerator
             pipelinechannel--cache_volume:
               componentInputParameter: cache_volume
             pipelinechannel--infer_image:
               componentInputParameter: infer_image
+            pipelinechannel--judge_gpus:
+              componentInputParameter: judge_gpus
             pipelinechannel--key:
               componentInputParameter: key
             pipelinechannel--lookup_plan:
               componentInputParameter: lookup_plan
+            pipelinechannel--memory:
+              componentInputParameter: memory
             pipelinechannel--node_selector:
               componentInputParameter: node_selector
             pipelinechannel--ops_image:
               componentInputParameter: ops_image
             pipelinechannel--secret:
               componentInputParameter: secret
+            pipelinechannel--teacher_gpus:
+              componentInputParameter: teacher_gpus
             pipelinechannel--tolerations:
               componentInputParameter: tolerations
+            pipelinechannel--train_gpus:
+              componentInputParameter: train_gpus
             pipelinechannel--train_image:
               componentInputParameter: train_image
             pipelinechannel--trials:

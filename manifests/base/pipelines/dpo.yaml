@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-dpo-e5cbf2b56db4
+  name: flexjudge-dpo-fb922f9219f6
 spec:
   description: Have a judge choose between a policy's answers, tune the policy on
     its choices, and register the result.
-  displayName: flexjudge-dpo-e5cbf2b56db4
+  displayName: flexjudge-dpo-fb922f9219f6
   pipelineName: flexjudge-dpo
   pipelineSpec:
     components:
@@ -161,11 +161,17 @@ spec:
                 name: tune-policy
         inputDefinitions:
           parameters:
+            pipelinechannel--accelerator:
+              parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
+            pipelinechannel--judge_gpus:
+              parameterType: STRING
             pipelinechannel--lookup_plan:
+              parameterType: STRING
+            pipelinechannel--memory:
               parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
@@ -177,6 +183,8 @@ spec:
               parameterType: STRING
             pipelinechannel--tolerations:
               parameterType: LIST
+            pipelinechannel--train_gpus:
+              parameterType: STRING
             pipelinechannel--train_image:
               parameterType: STRING
       comp-finish:
@@ -441,12 +449,18 @@ spec:
               name: comp-exit-handler-1
             inputs:
               parameters:
+                pipelinechannel--accelerator:
+                  componentInputParameter: accelerator
                 pipelinechannel--cache_volume:
                   componentInputParameter: cache_volume
                 pipelinechannel--infer_image:
                   componentInputParameter: infer_image
+                pipelinechannel--judge_gpus:
+                  componentInputParameter: judge_gpus
                 pipelinechannel--lookup_plan:
                   componentInputParameter: lookup_plan
+                pipelinechannel--memory:
+                  componentInputParameter: memory
                 pipelinechannel--node_selector:
                   componentInputParameter: node_selector
                 pipelinechannel--ops_image:
@@ -457,6 +471,8 @@ spec:
                   componentInputParameter: secret
                 pipelinechannel--tolerations:
                   componentInputParameter: tolerations
+                pipelinechannel--train_gpus:
+                  componentInputParameter: train_gpus
                 pipelinechannel--train_image:
                   componentInputParameter: train_image
             taskInfo:

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-b2bcc70e5ba5
+  name: flexjudge-retrain-223cd616fd22
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-b2bcc70e5ba5
+  displayName: flexjudge-retrain-223cd616fd22
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -395,6 +395,8 @@ spec:
               - lookup
               inputs:
                 parameters:
+                  pipelinechannel--accelerator:
+                    componentInputParameter: pipelinechannel--accelerator
                   pipelinechannel--cache_volume:
                     componentInputParameter: pipelinechannel--cache_volume
                   pipelinechannel--distill_plan:
@@ -405,12 +407,16 @@ spec:
                     taskOutputParameter:
                       outputParameterKey: distill_data
                       producerTask: lookup
+                  pipelinechannel--memory:
+                    componentInputParameter: pipelinechannel--memory
                   pipelinechannel--node_selector:
                     componentInputParameter: pipelinechannel--node_selector
                   pipelinechannel--secret:
                     componentInputParameter: pipelinechannel--secret
                   pipelinechannel--shards:
                     componentInputParameter: pipelinechannel--shards
+                  pipelinechannel--teacher_gpus:
+                    componentInputParameter: pipelinechannel--teacher_gpus
                   pipelinechannel--tolerations:
                     componentInputParameter: pipelinechannel--tolerations
               parameterIterator:
@@ -432,12 +438,16 @@ spec:
                       outputArtifactKey: model
                       producerTask: train
                 parameters:
+                  pipelinechannel--accelerator:
+                    componentInputParameter: pipelinechannel--accelerator
                   pipelinechannel--cache_volume:
                     componentInputParameter: pipelinechannel--cache_volume
                   pipelinechannel--evaluate_plan:
                     componentInputParameter: pipelinechannel--evaluate_plan
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_gpus:
+                    componentInputParameter: pipelinechannel--judge_gpus
                   pipelinechannel--lookup-evaluate_data:
                     taskOutputParameter:
                       outputParameterKey: evaluate_data
@@ -446,6 +456,8 @@ spec:
                     taskOutputParameter:
                       outputParameterKey: releases
                       producerTask: lookup
+                  pipelinechannel--memory:
+                    componentInputParameter: pipelinechannel--memory
                   pipelinechannel--node_selector:
                     componentInputParameter: pipelinechannel--node_selector
                   pipelinechannel--secret:
@@ -595,6 +607,8 @@ spec:
                 name: train
         inputDefinitions:
           parameters:
+            pipelinechannel--accelerator:
+              parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
             pipelinechannel--curate_plan:
@@ -605,7 +619,11 @@ spec:
               parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
+            pipelinechannel--judge_gpus:
+              parameterType: STRING
             pipelinechannel--lookup_plan:
+              parameterType: STRING
+            pipelinechannel--memory:
               parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
@@ -621,8 +639,12 @@ spec:
               parameterType: LIST
             pipelinechannel--suites:
               parameterType: LIST
+            pipelinechannel--teacher_gpus:
+              parameterType: STRING
             pipelinechannel--tolerations:
               parameterType: LIST
+            pipelinechannel--train_gpus:
+              parameterType: STRING
             pipelinechannel--train_image:
               parameterType: STRING
             pipelinechannel--train_plan:
@@ -682,6 +704,8 @@ spec:
                 name: distill-shard
         inputDefinitions:
           parameters:
+            pipelinechannel--accelerator:
+              parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
             pipelinechannel--distill_plan:
@@ -690,6 +714,8 @@ spec:
               parameterType: STRING
             pipelinechannel--lookup-distill_data:
               parameterType: STRING
+            pipelinechannel--memory:
+              parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
             pipelinechannel--secret:
@@ -697,6 +723,8 @@ spec:
             pipelinechannel--shards:
               parameterType: LIST
             pipelinechannel--shards-loop-item:
+              parameterType: STRING
+            pipelinechannel--teacher_gpus:
               parameterType: STRING
             pipelinechannel--tolerations:
               parameterType: LIST
@@ -758,15 +786,21 @@ spec:
                 schemaTitle: system.Model
                 schemaVersion: 0.0.1
           parameters:
+            pipelinechannel--accelerator:
+              parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
             pipelinechannel--evaluate_plan:
               parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
+            pipelinechannel--judge_gpus:
+              parameterType: STRING
             pipelinechannel--lookup-evaluate_data:
               parameterType: STRING
             pipelinechannel--lookup-releases:
+              parameterType: STRING
+            pipelinechannel--memory:
               parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
@@ -1360,6 +1394,8 @@ spec:
               name: comp-exit-handler-1
             inputs:
               parameters:
+                pipelinechannel--accelerator:
+                  componentInputParameter: accelerator
                 pipelinechannel--cache_volume:
                   componentInputParameter: cache_volume
                 pipelinechannel--curate_plan:
@@ -1370,8 +1406,12 @@ spec:
                   componentInputParameter: evaluate_plan
                 pipelinechannel--infer_image:
                   componentInputParameter: infer_image
+                pipelinechannel--judge_gpus:
+                  componentInputParameter: judge_gpus
                 pipelinechannel--lookup_plan:
                   componentInputParameter: lookup_plan
+                pipelinechannel--memory:
+                  componentInputParameter: memory
                 pipelinechannel--node_selector:
                   componentInputParameter: node_selector
                 pipelinechannel--ops_image:
@@ -1386,8 +1426,12 @@ spec:
                   componentInputParameter: shards
                 pipelinechannel--suites:
                   componentInputParameter: suites
+                pipelinechannel--teacher_gpus:
+                  componentInputParameter: teacher_gpus
                 pipelinechannel--tolerations:
                   componentInputParameter: tolerations
+                pipelinechannel--train_gpus:
+                  componentInputParameter: train_gpus
                 pipelinechannel--train_image:
                   componentInputParameter: train_image
                 pipelinechannel--train_plan:

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-2b63f907d05c
+  name: flexjudge-sweep-9c6f596c9aed
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-2b63f907d05c
+  displayName: flexjudge-sweep-9c6f596c9aed
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -320,10 +320,14 @@ spec:
               - lookup
               inputs:
                 parameters:
+                  pipelinechannel--accelerator:
+                    componentInputParameter: pipelinechannel--accelerator
                   pipelinechannel--cache_volume:
                     componentInputParameter: pipelinechannel--cache_volume
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_gpus:
+                    componentInputParameter: pipelinechannel--judge_gpus
                   pipelinechannel--lookup-distill_data:
                     taskOutputParameter:
                       outputParameterKey: distill_data
@@ -336,14 +340,20 @@ spec:
                     taskOutputParameter:
                       outputParameterKey: train_data
                       producerTask: lookup
+                  pipelinechannel--memory:
+                    componentInputParameter: pipelinechannel--memory
                   pipelinechannel--node_selector:
                     componentInputParameter: pipelinechannel--node_selector
                   pipelinechannel--ops_image:
                     componentInputParameter: pipelinechannel--ops_image
                   pipelinechannel--secret:
                     componentInputParameter: pipelinechannel--secret
+                  pipelinechannel--teacher_gpus:
+                    componentInputParameter: pipelinechannel--teacher_gpus
                   pipelinechannel--tolerations:
                     componentInputParameter: pipelinechannel--tolerations
+                  pipelinechannel--train_gpus:
+                    componentInputParameter: pipelinechannel--train_gpus
                   pipelinechannel--train_image:
                     componentInputParameter: pipelinechannel--train_image
                   pipelinechannel--trials:
@@ -440,13 +450,19 @@ spec:
                 name: register
         inputDefinitions:
           parameters:
+            pipelinechannel--accelerator:
+              parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
+            pipelinechannel--judge_gpus:
+              parameterType: STRING
             pipelinechannel--key:
               parameterType: STRING
             pipelinechannel--lookup_plan:
+              parameterType: STRING
+            pipelinechannel--memory:
               parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
@@ -454,8 +470,12 @@ spec:
               parameterType: STRING
             pipelinechannel--secret:
               parameterType: STRING
+            pipelinechannel--teacher_gpus:
+              parameterType: STRING
             pipelinechannel--tolerations:
               parameterType: LIST
+            pipelinechannel--train_gpus:
+              parameterType: STRING
             pipelinechannel--train_image:
               parameterType: STRING
             pipelinechannel--trials:
@@ -659,9 +679,13 @@ spec:
                 name: train
         inputDefinitions:
           parameters:
+            pipelinechannel--accelerator:
+              parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
             pipelinechannel--infer_image:
+              parameterType: STRING
+            pipelinechannel--judge_gpus:
               parameterType: STRING
             pipelinechannel--lookup-distill_data:
               parameterType: STRING
@@ -669,14 +693,20 @@ spec:
               parameterType: STRING
             pipelinechannel--lookup-train_data:
               parameterType: STRING
+            pipelinechannel--memory:
+              parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
             pipelinechannel--ops_image:
               parameterType: STRING
             pipelinechannel--secret:
               parameterType: STRING
+            pipelinechannel--teacher_gpus:
+              parameterType: STRING
             pipelinechannel--tolerations:
               parameterType: LIST
+            pipelinechannel--train_gpus:
+              parameterType: STRING
             pipelinechannel--train_image:
               parameterType: STRING
             pipelinechannel--trials:
@@ -909,9 +939,9 @@ spec:
 
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
-              \ import *\n\ndef choose(\n    key: str,\n    trials: list,\n    all_scores:\
-              \ Input[list[Artifact]],\n    all_traces: Input[list[Dataset]],\n  \
-              \  all_rows: Input[list[Dataset]],\n    all_models: Input[list[Model]],\n\
+              \ import *\n\ndef choose(\n    key: str,\n    trials: list[dict[str,\
+              \ str]],\n    all_scores: Input[list[Artifact]],\n    all_traces: Input[list[Dataset]],\n\
+              \    all_rows: Input[list[Dataset]],\n    all_models: Input[list[Model]],\n\
               \    traces: Output[Dataset],\n    rows: Output[Dataset],\n    model:\
               \ Output[Model],\n    plot: Output[HTML],\n) -> NamedTuple(\"outputs\"\
               , evaluate_plan=str, register_plan=str):\n    \"\"\"Pick the winner,\
@@ -1278,22 +1308,32 @@ spec:
               name: comp-exit-handler-1
             inputs:
               parameters:
+                pipelinechannel--accelerator:
+                  componentInputParameter: accelerator
                 pipelinechannel--cache_volume:
                   componentInputParameter: cache_volume
                 pipelinechannel--infer_image:
                   componentInputParameter: infer_image
+                pipelinechannel--judge_gpus:
+                  componentInputParameter: judge_gpus
                 pipelinechannel--key:
                   componentInputParameter: key
                 pipelinechannel--lookup_plan:
                   componentInputParameter: lookup_plan
+                pipelinechannel--memory:
+                  componentInputParameter: memory
                 pipelinechannel--node_selector:
                   componentInputParameter: node_selector
                 pipelinechannel--ops_image:
                   componentInputParameter: ops_image
                 pipelinechannel--secret:
                   componentInputParameter: secret
+                pipelinechannel--teacher_gpus:
+                  componentInputParameter: teacher_gpus
                 pipelinechannel--tolerations:
                   componentInputParameter: tolerations
+                pipelinechannel--train_gpus:
+                  componentInputParameter: train_gpus
                 pipelinechannel--train_image:
                   componentInputParameter: train_image
                 pipelinechannel--trials:

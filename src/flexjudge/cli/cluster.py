@@ -89,7 +89,7 @@ def schedule(
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Create or update a recurring retraining. It does no GPU work while data, params, images and releases are unchanged."""
+    """Create or update a recurring retraining. It does no GPU work while nothing has changed."""
     with command(as_json) as output:
         params = params_of(profile, _settings(sets, images, namespace))
         if len(fields := cron.split()) not in (5, 6):

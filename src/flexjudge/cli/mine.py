@@ -27,7 +27,7 @@ def mine(
         if items and sheet:
             mining.sheet_of_kept(kept, items, sheet)
         output.note(f"Every judge is wrong on {len(kept):,} of {total:,} items." + (f" Wrote {sheet}" if sheet else ""))
-        output.result({"kept": kept}, lambda: sheet or output.line("\n".join(kept)))
+        output.result({"kept": kept}, lambda: None if sheet else output.line("\n".join(kept)))
 
 
 def draft(

@@ -66,7 +66,7 @@ def show_standings(output: Output, standings: "list[Standing]") -> None:
                 *(_interval(standing.metric, entry.figure) if entry.figure else ["-", "-"]),
                 figure(entry.official, standing.metric),
                 *(
-                    figure(entry.score and getattr(entry.score, share), "accuracy")
+                    figure(getattr(entry.score, share, None), "accuracy")
                     for share in ("unreadable", "tied", "order_consistency")
                 ),
             ]

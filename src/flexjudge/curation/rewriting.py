@@ -9,7 +9,8 @@ _FIRST = re.compile(rf"\b(?:the )?(?:{_NAME}[ _]?#?(?:1|one|(?-i:A))|first (?:AI
 _SECOND = re.compile(
     rf"\b{_NAME}[ _]?#?(?:2|two)\b|(?-i:\bB\b)|\b(?:second|2nd|other|each|either|neither) (?:AI )?(?:{_NAME}|one)\b"
     r"|\b(?:assistants|responses|the latter|the former|the other|in comparison|by comparison)\b"
-    rf"|\b(?:both|two) (?:of |AI |the )*(?:{_NAME}s|them|are|have)\b|^\W*(?:both|neither)\b|\bthe second\b(?=\W*(?:is|was|does|$))",
+    rf"|\b(?:both|two) (?:of |AI |the )*(?:{_NAME}s|them|are|have)\b"
+    r"|^\W*(?:both|neither)\b|\bthe second\b(?=\W*(?:is|was|does|$))",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])(?=\s)|(?=\n)")
@@ -17,7 +18,8 @@ _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])(?=\s)|(?=\n)")
 _NUMBER = r"(?<![\w.])(\d+(?:\.\d+)?)"
 _QUOTED_SCORE = re.compile(
     rf"{_NUMBER}(?P<of>\s*(?:/|out of)\s*)10\b"
-    rf"|\b(?:scor(?:e[sd]?|ing)|rating|rated|deserves|earns|gets|gives? (?:it|this|him|them))(?:\W+(?:of|is|be|it|as|at|an?|would|should))*\W+{_NUMBER}(?![\d/]|\.\d|\s*out of)",
+    rf"|\b(?:scor(?:e[sd]?|ing)|rating|rated|deserves|earns|gets|gives? (?:it|this|him|them))"
+    rf"(?:\W+(?:of|is|be|it|as|at|an?|would|should))*\W+{_NUMBER}(?![\d/]|\.\d|\s*out of)",
     re.IGNORECASE,
 )
 _RANGE = re.compile(r"\b1(\s*(?:-|to)\s*)10\b")

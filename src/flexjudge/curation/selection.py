@@ -30,7 +30,7 @@ class _Picks:
 
 
 class Selection:
-    """Walks down the ranked traces until each quota is full. The costly checks run only on the traces that it reaches."""
+    """Walks down the ranked traces until each quota is full. Costly checks run only on those that it reaches."""
 
     def __init__(self, prompt: PromptParams, params: CurateParams, count_tokens: CountTokens, suites: Suites) -> None:
         if prompt.answer == "choice" and (params.single_share or params.five_share):
@@ -64,7 +64,8 @@ class Selection:
                 f"\n  {count:>9,}  {why}" for why, count in [*funnel.most_common(), ("kept", len(picks.lessons))]
             )
             raise InputError(
-                f"curate.rows is {self._params.rows:,}, but the {len(self._pool.ids):,} traces leave a gap of {lacking}.{lines}"
+                f"curate.rows is {self._params.rows:,}, but {len(self._pool.ids):,} traces leave a gap "
+                f"of {lacking}.{lines}"
             )
         rng, lessons = Random(self._params.seed), list(picks.lessons.values())
         rng.shuffle(lessons)

@@ -24,7 +24,7 @@ def compare(case: Case, ours: Sheet, against: str, theirs: Sheet, metric: Metric
     if metric.correlate:
         table = np.column_stack([table, ours.labels])
     span = float(np.ptp(ours.labels)) or 1 if metric.name == "absolute_error" else 1
-    clusters, scored = cluster_codes(ours, theirs), ~np.isnan(table).any(axis=1)
+    clusters, scored = cluster_codes(ours, theirs), np.asarray(~np.isnan(table).any(axis=1))
     for name, mask in [(None, scored), *slices.items()]:
         mask = mask & scored
         estimate = _difference(metric, table[mask], clusters[mask], span)

@@ -148,7 +148,8 @@ class Server:
         except ApiException as error:
             if error.status in (401, 403):
                 raise _UnauthorizedError(
-                    f"KFP at {self._name} refused the credentials ({error.status}). The token may have expired: renew KF_PIPELINES_TOKEN."
+                    f"KFP at {self._name} refused the credentials ({error.status}). "
+                    "The token may have expired: renew KF_PIPELINES_TOKEN."
                 ) from None
             raise ServiceError(
                 f"KFP at {self._name} failed ({error.status}): {json.dumps(str(error.body or error.reason))[:400]}"

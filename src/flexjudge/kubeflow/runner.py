@@ -5,8 +5,14 @@ import os
 import signal
 import sys
 import threading
+from pathlib import Path
+from typing import Any
 
-from kfp import components, local
+import yaml
+from google.protobuf.json_format import ParseDict
+from kfp import local
+from kfp.local.pipeline_orchestrator import run_local_pipeline
+from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineSpec
 
 from flexjudge.store.locations import home
 
@@ -16,10 +22,19 @@ def _end_with_parent() -> None:
     os.killpg(os.getpid(), signal.SIGTERM)
 
 
+def _without_retries(package: Path) -> Any:
+    """Retries are for pre-empted pods. Here they would only repeat a failure, after a wait."""
+    spec = ParseDict(next(yaml.load_all(package.read_text(), yaml.CSafeLoader)), PipelineSpec())
+    for component in spec.components.values():
+        for task in component.dag.tasks.values():
+            task.ClearField("retry_policy")
+    return spec
+
+
 if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, daemon=True).start()
     # KFP pastes `sys.executable` over every "python3" in a task's shell command and its arguments. That corrupts
     # values, and breaks on a space. The parent has put this interpreter first on PATH, so the bare name finds it.
     sys.executable = "python3"
     local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(home() / "pipelines"), enable_caching=True)
-    components.load_component_from_file(sys.argv[1])(**json.loads(sys.argv[2]))
+    run_local_pipeline(_without_retries(Path(sys.argv[1])), json.loads(sys.argv[2]))

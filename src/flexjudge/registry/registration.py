@@ -24,7 +24,7 @@ def check_reachable(registry: Registry) -> None:
 def register(
     registry: Registry, checkpoint: Path, training: dict[str, Path], evidence: dict[str, Path] | None
 ) -> tuple[Version, bool]:
-    """Returns the version, and whether it is new. The same weights never make a second one. A policy has no evidence."""
+    """Returns the version, and whether it is new: the same weights never make a second. A policy has no evidence."""
     check_reachable(registry)
     manifest, lineage = Manifest.load(checkpoint / MANIFEST_FILE), Lineage.load(training[LINEAGE_FILE])
     decision = Decision.load(evidence[DECISION_FILE]) if evidence else None

@@ -36,7 +36,7 @@ def right(sheet: Sheet) -> Mask:
     exact = np.asarray(sheet.verdicts == truth)
     if sheet.task != "pair":
         return exact
-    return exact | np.asarray((sheet.verdicts == "tie") & ((truth == "both_good") | (truth == "both_bad")))
+    return np.asarray(exact | ((sheet.verdicts == "tie") & ((truth == "both_good") | (truth == "both_bad"))))
 
 
 def _accuracy(sheet: Sheet) -> Floats:

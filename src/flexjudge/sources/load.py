@@ -64,7 +64,7 @@ def open_source(source: Source, kind: type[Q]) -> Items[Q]:
     if benchmark := benchmark_of(source):
         if kind in (Item, Probe) and benchmark.kind is not kind:
             raise InputError(
-                f"{benchmark.name} has no {'multiple-choice questions' if kind is Probe else 'pairs'}, which are needed here."
+                f"{benchmark.name} has no {'probes' if kind is Probe else 'pairs'}, which are needed here."
             )
         folder, revision = _folder(benchmark, path, source.revision)
         return Items(source, lambda: items_of(_native(benchmark, folder), kind, folder), revision)

@@ -64,9 +64,7 @@ def evaluation_items(params: Params) -> Suites:
     suites = Suites()
     for name, source in params.evaluate.sources.items():
         if benchmark_of(source) and (folder := local_path(source)) and not folder.exists():
-            progress.note(
-                f"{folder} is not fetched, so overlap with {name} is not checked, and these rows cannot be registered with it"
-            )
+            progress.note(f"{folder} is not fetched, so overlap with {name} is not checked")
             continue
         suites.add(name, open_source(source, kind_of(source) if name in params.evaluate.suites else Probe))
     return suites

@@ -29,7 +29,7 @@ class Usage(Record):
 
 
 def disk(params: Params, clean: bool) -> list[Usage]:
-    """A checkpoint that a version or any release names is never removed. Deleting a version in MLflow frees one that was never released."""
+    """A checkpoint that a version or any release names is never removed."""
     with occupying(alone=clean):
         registry = Registry(params.registry.name)
         store, found = registry.store, []

@@ -34,7 +34,8 @@ def train(rows: Path, out: Path, params: Params) -> TrainSummary:
     summary = tune(rows, data_file("rows", rows, len(examples)), out, params.student, params.train, params.settings)
     kind = "image-text" if with_images else "text-only"
     progress.note(
-        f"{len(summary.losses)} steps on {len(examples):,} {kind} rows, loss {summary.losses[0]:.3f} to {summary.losses[-1]:.3f}"
+        f"{len(summary.losses)} steps on {len(examples):,} {kind} rows, "
+        f"loss {summary.losses[0]:.3f} to {summary.losses[-1]:.3f}"
     )
     return summary
 

@@ -31,7 +31,7 @@ class Pins(Record):
 
     def covering(self, paths: Sequence[str]) -> "Pins":
         """Those that the paths need. A file of items also needs the media beside it."""
-        files = {}
+        files: dict[str, str] = {}
         for path in (PurePosixPath(normpath(path)) for path in paths):
             if not any(path.is_relative_to(out) or PurePosixPath(out).is_relative_to(path) for out in self.files):
                 raise InputError(
@@ -51,7 +51,7 @@ def read_pins(revision: str, repository: str | None = None) -> tuple[Pins, str]:
     with _checkout(revision, repository) as (folder, name):
         commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
         names = _git(folder, "ls-tree", "-r", "-z", "--name-only", commit).split("\0")
-        files = {}
+        files: dict[str, str] = {}
         for path in (PurePosixPath(name) for name in names if name.endswith((".dvc", "dvc.lock"))):
             record = YAML(typ="safe").load(_git(folder, "show", f"{commit}:./{path}"))
             for stage in record.get("stages", {"": record}).values():
@@ -60,17 +60,24 @@ def read_pins(revision: str, repository: str | None = None) -> tuple[Pins, str]:
                 }
         config = configparser.ConfigParser(interpolation=None)
         config.read_string(_git(folder, "show", f"{commit}:./.dvc/config") if ".dvc/config" in names else "")
-    remote = config.get(f"""'remote "{config.get("core", "remote", fallback="")}"'""", "url", fallback="")
+    name = config.get("core", "remote", fallback="")
+    section = f"""'remote "{name}"'"""
+    remote = config.get(section, "url", fallback="")
     if not remote.startswith("s3://"):
         raise InputError(
             f"{revision} has no default DVC remote on S3. Run `dvc remote add --default data s3://...` and commit."
+        )
+    if not config.getboolean(section, "verify", fallback=False):
+        raise InputError(
+            "The DVC remote does not verify, so `dvc pull` accepts corrupted data. "
+            f"Run `dvc remote modify {name} verify true` and commit."
         )
     return Pins(remote=remote, files=files), commit
 
 
 def fetch(pins: Pins, folder: Path) -> None:
     """DVC's own pull accepts a corrupted object unless told to verify. This never does."""
-    remote, files = open_store(pins.remote), {}
+    remote, files = open_store(pins.remote), dict[str, str]()
     for path, md5 in pins.files.items():
         listed: list[dict[str, Any]] = json.loads(b"".join(_verified(remote, md5))) if md5.endswith(".dir") else []
         files |= (

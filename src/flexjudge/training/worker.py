@@ -94,7 +94,7 @@ def _trained_tensors(model: Any, job: Job, keep: bool) -> dict[str, Any]:
 
         return deepspeed.zero.GatheredParameters(tensors)
 
-    found = {}
+    found: dict[str, Any] = {}
     with torch.no_grad():
         if job.params.lora:
             for name, module in model.named_modules():

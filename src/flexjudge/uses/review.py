@@ -1,7 +1,7 @@
 """Review sheets: pairs go out to people as CSV, and their verdicts come back.
 
-A spreadsheet changes text, dates and long numbers. So the pairs themselves stay in a file beside the sheet, and only the
-key, the verdicts and the error tag are read back.
+A spreadsheet changes text, dates and long numbers. So the pairs themselves stay in a file beside the sheet, and only
+the key, the verdicts and the error tag are read back.
 """
 
 import csv

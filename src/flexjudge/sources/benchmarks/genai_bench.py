@@ -22,7 +22,8 @@ def _image(row: Cells) -> dict[str, Any]:
 
 def _editing(row: Cells) -> dict[str, Any]:
     return {
-        "question": f"Edit this image: {row['instruct_prompt']}\nBefore: {row['source_prompt']}\nAfter: {row['target_prompt']}",
+        "question": f"Edit this image: {row['instruct_prompt']}\n"
+        f"Before: {row['source_prompt']}\nAfter: {row['target_prompt']}",
         "image": row.picture("source_image"),
         "image_a": row.picture("left_output_image"),
         "image_b": row.picture("right_output_image"),

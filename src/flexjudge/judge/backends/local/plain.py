@@ -72,7 +72,7 @@ class PlainEngine:
             longest = self._processor.feature_extractor.n_samples
             if long := [chat for chat, row in zip(chats, sounds, strict=True) if any(len(s) > longest for s in row)]:
                 raise InputError(
-                    f"Item {quoted(long[0].name)} has a clip of over {longest // SAMPLE_RATE} seconds, the model's limit."
+                    f"Item {quoted(long[0].name)} has a clip over the model's limit of {longest // SAMPLE_RATE} s."
                 )
         inputs = self._processor(**arguments, padding=True, add_special_tokens=False, return_tensors="pt")
         check_lengths(self._model, chats, inputs["attention_mask"].sum(1).tolist(), reply_tokens)

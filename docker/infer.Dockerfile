@@ -1,0 +1,18 @@
+# Distillation, evaluation and serving, on vLLM's own image.
+ARG BASE=vllm/vllm-openai:v0.36.0
+FROM ${BASE}
+
+COPY requirements/infer.txt /opt/requirements.txt
+RUN python3 -m pip install --no-cache-dir uv==0.14.0 \
+    && uv pip install --no-cache --compile-bytecode --system --requirements /opt/requirements.txt
+COPY . /opt/flexjudge
+RUN uv pip install --no-cache --no-deps --compile-bytecode --system /opt/flexjudge && rm -r /opt/flexjudge
+
+# Only /tmp and /cache are written to, so the root may be read-only.
+RUN useradd --uid 65532 --user-group --no-log-init --home-dir /tmp flexjudge \
+    && install --directory --owner=65532 --group=65532 /cache
+ARG COMMIT=""
+ENV FLEXJUDGE_COMMIT=${COMMIT} FLEXJUDGE_HOME=/cache/flexjudge HF_HOME=/cache/huggingface HOME=/tmp
+USER 65532:65532
+WORKDIR /tmp
+ENTRYPOINT []

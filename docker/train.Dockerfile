@@ -1,0 +1,20 @@
+# Training. DeepSpeed looks for the CUDA compiler when it is imported, so the base is a development image.
+ARG BASE=nvidia/cuda:13.0.1-devel-ubuntu24.04
+FROM ${BASE}
+
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install --yes --no-install-recommends python3-dev python3-venv && rm -rf /var/lib/apt/lists/*
+COPY requirements/train.txt /opt/requirements.txt
+ENV PATH=/opt/venv/bin:${PATH}
+RUN python3 -m venv /opt/venv && pip install --no-cache-dir uv==0.14.0 \
+    && uv pip install --no-cache --compile-bytecode --python /opt/venv --requirements /opt/requirements.txt
+COPY . /opt/flexjudge
+RUN uv pip install --no-cache --no-deps --compile-bytecode --python /opt/venv /opt/flexjudge && rm -r /opt/flexjudge
+
+# Only /tmp and /cache are written to, so the root may be read-only.
+RUN useradd --uid 65532 --user-group --no-log-init --home-dir /tmp flexjudge \
+    && install --directory --owner=65532 --group=65532 /cache
+ARG COMMIT=""
+ENV FLEXJUDGE_COMMIT=${COMMIT} FLEXJUDGE_HOME=/cache/flexjudge HF_HOME=/cache/huggingface HOME=/tmp
+USER 65532:65532
+WORKDIR /tmp

@@ -1,0 +1,30 @@
+# `flexjudge serve` verifies the checkpoint against the digest that the InferenceService passes, then starts vLLM.
+apiVersion: serving.kserve.io/v1alpha1
+kind: ServingRuntime
+metadata:
+  name: flexjudge-vllm
+spec:
+  supportedModelFormats:
+    - name: flexjudge
+  containers:
+    - name: kserve-container
+      image: flexjudge-infer
+      command: [flexjudge, serve, /mnt/models, --host=0.0.0.0, --port=8080]
+      ports:
+        - containerPort: 8080
+      readinessProbe:
+        httpGet: {path: /health, port: 8080}
+      securityContext:
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        readOnlyRootFilesystem: true
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      volumeMounts:
+        - {name: scratch, mountPath: /tmp}
+        - {name: cache, mountPath: /cache}
+        - {name: shared-memory, mountPath: /dev/shm}
+  volumes:
+    - {name: scratch, emptyDir: {}}
+    - {name: cache, emptyDir: {}}
+    - {name: shared-memory, emptyDir: {medium: Memory, sizeLimit: 8Gi}}

@@ -1,0 +1,46 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: flexjudge-s3
+spec:
+  selector: {app.kubernetes.io/name: flexjudge-s3}
+  ports:
+    - port: 8333
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: flexjudge-s3
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: flexjudge-s3}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: flexjudge-s3}
+    spec:
+      volumes:
+        - {name: scratch, emptyDir: {}}
+      containers:
+        - name: s3
+          image: chrislusf/seaweedfs:4.18
+          command: [weed, -logdir=/tmp, server, -dir=/data, -master.telemetry=false, -volume.max=0, -s3, -s3.port=8333]
+          # It takes these keys as its one identity.
+          env:
+            - name: AWS_ACCESS_KEY_ID
+              valueFrom: {secretKeyRef: {name: flexjudge, key: AWS_ACCESS_KEY_ID}}
+            - name: AWS_SECRET_ACCESS_KEY
+              valueFrom: {secretKeyRef: {name: flexjudge, key: AWS_SECRET_ACCESS_KEY}}
+          readinessProbe:
+            tcpSocket: {port: 8333}
+          resources:
+            requests: {cpu: 500m, memory: 1Gi}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: scratch, mountPath: /tmp}
+  serviceName: flexjudge-s3
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 500Gi}

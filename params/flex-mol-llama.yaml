@@ -1,0 +1,55 @@
+# The same 1K rows and settings on the text backbone of Mol-LLaMA. Its weights need a Hugging Face token.
+student:
+  model: meta-llama/Llama-3.1-8B-Instruct
+teacher:
+  model: nuojohnchen/JudgeLRM-7B
+  engine: vllm
+  # Without the opening tag, JudgeLRM gives scores and no reasoning.
+  decoding: {temperature: 0.1, top_p: 0.95, max_new_tokens: 4096, start: "<think>\n"}
+prompt:
+  style: full
+judge:
+  engine: vllm
+  decoding: {temperature: 0.6, top_p: 0.95, max_new_tokens: 4096}
+distill:
+  prompts: {source: judgelm-100k, folder: data/train/judgelm-100k}
+  seeds: [13, 79]
+  both_orders: false
+  shards: 8
+  batch_size: 512
+curate:
+  rows: 1000
+  single_share: 0.5
+  five_share: 0.5
+  pair_tokens: 750
+  single_tokens: 375
+  max_tokens: 4096
+train:
+  learning_rate: 1.0e-5
+  schedule: cosine
+  warmup: 0.05
+  epochs: 1
+  # 32 rows a step on four GPUs.
+  batch_size: 2
+  accumulation: 4
+  betas: [0.9, 0.95]
+  weight_decay: 1.0e-4
+  embeddings: true
+  gpu: true
+  zero: 3
+  offload_optimizer: true
+  save_steps: 8
+evaluate:
+  batch_size: 256
+  suites:
+    judgelm: {source: judgelm, folder: data/suites/judgelm}
+gate:
+  policy: default
+registry:
+  name: flex-mol-llama
+serving:
+  name: flex-mol-llama
+cluster:
+  gpus: {teacher: 2, train: 4, judge: 1}
+  # The optimizer's state for 8B parameters is held in main memory.
+  memory: 240Gi
