@@ -90,3 +90,17 @@ def factory(monkeypatch):
     from tests.support.judges import Factory
 
     return Factory(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def random_model(build_once):
+    """Gives the folder of a tiny `vl`, `omni` or `llama`."""
+    from tests.support import qwen
+
+    return lambda kind: build_once(kind, getattr(qwen, f"build_{kind}"))
+
+
+@pytest.fixture(scope="session")
+def gpu_python():
+    """An interpreter that has vLLM and DeepSpeed."""
+    return os.environ.get("FLEXJUDGE_TEST_GPU_PYTHON") or pytest.skip("FLEXJUDGE_TEST_GPU_PYTHON is not set")

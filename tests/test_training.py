@@ -1,0 +1,120 @@
+"""The full-scale recipe's code, on tiny models of the real architectures."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+from flexjudge.registry.tracking import Tracking
+from flexjudge.training import worker
+from tests.support.commands import cli, shell
+from tests.support.qwen import profile, tensors
+
+CHECKPOINT = Path("build/train/checkpoint")
+
+
+def changed_tensors(base, folder=CHECKPOINT):
+    """Also checks that the export has the base's names, shapes and files."""
+    before, after = tensors(base), tensors(folder)
+    assert {name: t.shape for name, t in before.items()} == {name: t.shape for name, t in after.items()}
+    assert {path.name for path in base.iterdir()} <= {path.name for path in Path(folder).iterdir()}
+    return {name for name in before if not torch.equal(before[name], after[name])}
+
+
+def language_tensors(base):
+    return {name for name in tensors(base) if not any(part in name for part in ("visual", "audio_tower", "talker"))}
+
+
+@pytest.fixture
+def vl(random_model, embedded):
+    profile(base := random_model("vl"))
+    cli("distill")
+    cli("curate")
+    return base
+
+
+@pytest.mark.parametrize("kind", ["vl", "omni"])
+def test_qwen_goes_through_the_whole_pipeline(kind, random_model, embedded):
+    probes = {"perception": "images", "motion": "videos"} | ({"hearing": "sounds"} if kind == "omni" else {})
+    profile(base := random_model(kind), **probes)
+    decision = cli("run", "--json", code=3).json["decision"]
+    assert {line["suite"] for line in decision["scores"]} == {"images", *probes}
+    assert "coverage" not in {check["kind"] for check in decision["checks"]}
+    (stored,) = Path(".flexjudge/store/checkpoints").iterdir()
+    assert changed_tensors(base, stored) == language_tensors(base)
+    assert json.loads((stored / "config.json").read_text()) == json.loads((base / "config.json").read_text())
+    assert cli("audit", "v1", "--json").json["ok"]
+
+
+def test_zero_2_and_3_on_two_ranks_export_the_bases_tensors(vl, gpu_python):
+    exported = {}
+    for stage in (2, 3):
+        settings = f"--set=train.zero={stage}", "--set=train.processes=2", "--set=train.save_steps=1"
+        shell(gpu_python, "-m", "flexjudge", "train", *settings, "--set=train.offload_optimizer=true")
+        assert changed_tensors(vl) == language_tensors(vl)
+        exported[stage] = tensors(CHECKPOINT)
+    torch.testing.assert_close(exported[2], exported[3], atol=2e-4, rtol=0)
+
+
+def test_lora_is_merged_into_the_decoders_own_tensors(vl):
+    cli("train", "--set=train.lora={rank: 2}")
+    assert changed_tensors(vl) == {name for name in language_tensors(vl) if name.endswith("proj.weight")}
+
+
+def test_training_resumes_where_it_was_preempted_and_streams_each_loss_once(vl, monkeypatch):
+    whole = cli("train", "--set=train.save_steps=1", "--out=whole", "--json").json
+    steps, begin = [], worker._Watcher.on_step_begin
+
+    def preempted(self, args, state, *rest, **options):
+        steps.append(state.global_step)
+        if steps == [0, 1, 2]:
+            raise OSError("pre-empted")
+        return begin(self, args, state, *rest, **options)
+
+    monkeypatch.setattr(worker._Watcher, "on_step_begin", preempted)
+    cli("train", "--set=train.save_steps=1", code=1)
+    assert not CHECKPOINT.exists()
+    resumed = cli("train", "--set=train.save_steps=1", "--json").json
+    assert steps == [0, 1, 2, 2, 3] and (resumed["losses"], resumed["weights"]) == (whole["losses"], whole["weights"])
+    with Tracking().client() as client:
+        (run,) = client.search_runs(["1"], f"tags.`flexjudge.key` = '{resumed['run_key']}'")
+        assert [m.value for m in client.get_metric_history(run.info.run_id, "train/loss")] == whole["losses"]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+@pytest.mark.parametrize("name", ["flex-vl-7b", "flex-omni-7b", "flex-mol-llama"])
+def test_a_gpu_profile_with_no_gpu_fails_before_any_download(name, monkeypatch):
+    monkeypatch.setattr("flexjudge.judge.models.snapshot", lambda *_: pytest.fail("downloaded"))
+    assert "no GPU is visible" in cli("run", "--profile", name, code=1).err
+
+
+def test_a_loss_of_zero_fails(vl, monkeypatch):
+    from trl import SFTTrainer
+
+    compute = SFTTrainer.compute_loss
+    monkeypatch.setattr(SFTTrainer, "compute_loss", lambda *given, **options: 0 * compute(*given, **options))
+    assert "The loss was 0.0 at step 1" in cli("train", code=1).err
+
+
+def test_qwens_labels_end_with_its_end_of_turn_token(vl, monkeypatch):
+    from trl import SFTTrainer
+
+    labels, compute = [], SFTTrainer.compute_loss
+
+    def spy(self, model, inputs, *rest, **options):
+        labels.extend(self.processing_class.decode(row[row != -100]).strip() for row in inputs["labels"])
+        return compute(self, model, inputs, *rest, **options)
+
+    monkeypatch.setattr(SFTTrainer, "compute_loss", spy)
+    cli("train")
+    assert len(labels) == 8 and all(t.startswith("<think>") and t.endswith("</answer><|im_end|>") for t in labels)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("zero", [0, 3])
+def test_bf16_training_and_generation_on_a_gpu(vl, gpu_python, zero):
+    shell(gpu_python, "-m", "flexjudge", "train", "--set=train.gpu=true", f"--set=train.zero={zero}")
+    assert changed_tensors(vl) <= language_tensors(vl)
+    assert cli("evaluate", "--json").json["suites"]["images"]["judgments"] == 8
