@@ -1,10 +1,9 @@
-from typing import NamedTuple
-
 from kfp.dsl import (
     Artifact,
     Dataset,
     Input,
     Model,
+    OutputPath,
 )
 
 from components import stage
@@ -19,10 +18,10 @@ def register(
     model: Input[Model],
     evidence: Input[Artifact],
     decision: Input[Artifact],
-) -> NamedTuple("outputs", request=str, outcome=str):
-    """Store the candidate as a version, whether it passed or was blocked."""
+    request: OutputPath(str),
+) -> str:
+    """Store the candidate as a version, and return the decision. A local condition reads no named output."""
     import json
-    from collections import namedtuple
     from pathlib import Path
 
     from flexjudge.kubeflow.task import task
@@ -40,5 +39,5 @@ def register(
             data_commit or None,
         )
         this.report(made)
-    outputs = namedtuple("outputs", ["request", "outcome"])
-    return outputs(json.dumps({"model": f"v{made.version}"}), made.decision.decision)
+    Path(request).write_text(json.dumps({"model": f"v{made.version}"}))
+    return made.decision.decision

@@ -18,6 +18,6 @@ def gate_and_register(pods: Pods, plan: str, data_commit: str, evaluation: Any, 
         register(plan=plan, data_commit=data_commit, evidence=evidence, decision=decision, **made), cached=False
     )
     for outcome, blocked in {"regressed": blocked_regressed, "inconclusive": blocked_inconclusive}.items():
-        with dsl.If(registration.outputs["outcome"] == outcome, name=f"BLOCKED, {outcome}"):
+        with dsl.If(registration.outputs["Output"] == outcome, name=f"BLOCKED, {outcome}"):
             pods.cpu(blocked(), cached=False)
     return registration

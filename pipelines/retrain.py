@@ -41,5 +41,5 @@ def retrain(
         made = gate_and_register(
             pods, register_plan, found["data_commit"], evaluation, traces=traces, rows=rows, model=model
         )
-        with dsl.If(made.outputs["outcome"] == "pass", name="passed"), dsl.If(promote == True, name="promotion"):  # noqa: E712
+        with dsl.If(made.outputs["Output"] == "pass", name="passed"), dsl.If(promote == True, name="promotion"):  # noqa: E712
             pods.cpu(promote_version(plan=register_plan, request=made.outputs["request"]), cached=False)

@@ -1,6 +1,7 @@
 """The whole pipeline on a tiny real model, under KFP's local runner and under DVC."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -119,6 +120,14 @@ def test_dvc_and_kfp_have_the_same_graph(kfp_tasks):
 def test_tasks_that_depend_on_the_champion_are_never_cached(kfp_tasks):
     cached = {name for name, task in kfp_tasks.items() if task.get("cachingOptions", {}).get("enableCache")}
     assert cached == {"distill", "curate", "train"}
+
+
+def test_each_task_gets_its_parameters_from_the_graph_around_it():
+    for path in (ROOT / "pipelines/compiled").iterdir():
+        spec = next(YAML(typ="safe").load_all(path))
+        for graph in (part for part in (spec["root"], *spec["components"].values()) if "dag" in part):
+            wanted = re.findall(r'"componentInputParameter": "([^"]+)"', json.dumps(graph["dag"]))
+            assert set(wanted) <= set(graph["inputDefinitions"]["parameters"]), path.name
 
 
 def test_a_wheel_runs_the_pipeline_outside_the_checkout(tiny, embedded, tmp_path):

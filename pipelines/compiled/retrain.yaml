@@ -50,7 +50,7 @@ components:
           parameterType: STRING
         pipelinechannel--ops_image:
           parameterType: STRING
-        pipelinechannel--register-outcome:
+        pipelinechannel--register-Output:
           parameterType: STRING
         pipelinechannel--secret:
           parameterType: STRING
@@ -76,7 +76,7 @@ components:
           parameterType: STRING
         pipelinechannel--ops_image:
           parameterType: STRING
-        pipelinechannel--register-outcome:
+        pipelinechannel--register-Output:
           parameterType: STRING
         pipelinechannel--secret:
           parameterType: STRING
@@ -94,8 +94,8 @@ components:
                 componentInputParameter: pipelinechannel--ops_image
               pipelinechannel--promote:
                 componentInputParameter: pipelinechannel--promote
-              pipelinechannel--register-outcome:
-                componentInputParameter: pipelinechannel--register-outcome
+              pipelinechannel--register-Output:
+                componentInputParameter: pipelinechannel--register-Output
               pipelinechannel--register-request:
                 componentInputParameter: pipelinechannel--register-request
               pipelinechannel--register_plan:
@@ -114,7 +114,7 @@ components:
           parameterType: STRING
         pipelinechannel--promote:
           parameterType: BOOLEAN
-        pipelinechannel--register-outcome:
+        pipelinechannel--register-Output:
           parameterType: STRING
         pipelinechannel--register-request:
           parameterType: STRING
@@ -150,7 +150,7 @@ components:
           parameterType: STRING
         pipelinechannel--promote:
           parameterType: BOOLEAN
-        pipelinechannel--register-outcome:
+        pipelinechannel--register-Output:
           parameterType: STRING
         pipelinechannel--register-request:
           parameterType: STRING
@@ -251,16 +251,16 @@ components:
                 componentInputParameter: pipelinechannel--cache_volume
               pipelinechannel--ops_image:
                 componentInputParameter: pipelinechannel--ops_image
-              pipelinechannel--register-outcome:
+              pipelinechannel--register-Output:
                 taskOutputParameter:
-                  outputParameterKey: outcome
+                  outputParameterKey: Output
                   producerTask: register
               pipelinechannel--secret:
                 componentInputParameter: pipelinechannel--secret
           taskInfo:
             name: BLOCKED, regressed
           triggerPolicy:
-            condition: inputs.parameter_values['pipelinechannel--register-outcome']
+            condition: inputs.parameter_values['pipelinechannel--register-Output']
               == 'regressed'
         condition-5:
           componentRef:
@@ -273,16 +273,16 @@ components:
                 componentInputParameter: pipelinechannel--cache_volume
               pipelinechannel--ops_image:
                 componentInputParameter: pipelinechannel--ops_image
-              pipelinechannel--register-outcome:
+              pipelinechannel--register-Output:
                 taskOutputParameter:
-                  outputParameterKey: outcome
+                  outputParameterKey: Output
                   producerTask: register
               pipelinechannel--secret:
                 componentInputParameter: pipelinechannel--secret
           taskInfo:
             name: BLOCKED, inconclusive
           triggerPolicy:
-            condition: inputs.parameter_values['pipelinechannel--register-outcome']
+            condition: inputs.parameter_values['pipelinechannel--register-Output']
               == 'inconclusive'
         condition-6:
           componentRef:
@@ -297,9 +297,9 @@ components:
                 componentInputParameter: pipelinechannel--ops_image
               pipelinechannel--promote:
                 componentInputParameter: pipelinechannel--promote
-              pipelinechannel--register-outcome:
+              pipelinechannel--register-Output:
                 taskOutputParameter:
-                  outputParameterKey: outcome
+                  outputParameterKey: Output
                   producerTask: register
               pipelinechannel--register-request:
                 taskOutputParameter:
@@ -312,7 +312,7 @@ components:
           taskInfo:
             name: passed
           triggerPolicy:
-            condition: inputs.parameter_values['pipelinechannel--register-outcome']
+            condition: inputs.parameter_values['pipelinechannel--register-Output']
               == 'pass'
         curate:
           cachingOptions:
@@ -900,7 +900,7 @@ components:
           parameterType: STRING
     outputDefinitions:
       parameters:
-        outcome:
+        Output:
           parameterType: STRING
         request:
           parameterType: STRING
@@ -1324,19 +1324,18 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef register(\n    plan: str,\n    data_commit: str,\n    traces:\
           \ Input[Dataset],\n    rows: Input[Dataset],\n    model: Input[Model],\n\
-          \    evidence: Input[Artifact],\n    decision: Input[Artifact],\n) -> NamedTuple(\"\
-          outputs\", request=str, outcome=str):\n    \"\"\"Store the candidate as\
-          \ a version, whether it passed or was blocked.\"\"\"\n    import json\n\
-          \    from collections import namedtuple\n    from pathlib import Path\n\n\
-          \    from flexjudge.kubeflow.task import task\n    from flexjudge.records\
-          \ import layout\n    from flexjudge.stages import register\n\n    with task(\"\
-          register\", plan) as this:\n        made = register.register(\n        \
-          \    Path(traces.path, layout.TRACES),\n            Path(rows.path, layout.ROWS),\n\
-          \            Path(model.path, layout.CHECKPOINT),\n            Path(evidence.path),\n\
-          \            Path(decision.path),\n            this.params,\n          \
-          \  data_commit or None,\n        )\n        this.report(made)\n    outputs\
-          \ = namedtuple(\"outputs\", [\"request\", \"outcome\"])\n    return outputs(json.dumps({\"\
-          model\": f\"v{made.version}\"}), made.decision.decision)\n\n"
+          \    evidence: Input[Artifact],\n    decision: Input[Artifact],\n    request:\
+          \ OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate as a version,\
+          \ and return the decision. A local condition reads no named output.\"\"\"\
+          \n    import json\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
+          \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
+          \ import register\n\n    with task(\"register\", plan) as this:\n      \
+          \  made = register.register(\n            Path(traces.path, layout.TRACES),\n\
+          \            Path(rows.path, layout.ROWS),\n            Path(model.path,\
+          \ layout.CHECKPOINT),\n            Path(evidence.path),\n            Path(decision.path),\n\
+          \            this.params,\n            data_commit or None,\n        )\n\
+          \        this.report(made)\n    Path(request).write_text(json.dumps({\"\
+          model\": f\"v{made.version}\"}))\n    return made.decision.decision\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 1.0

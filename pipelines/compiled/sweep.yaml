@@ -96,7 +96,7 @@ components:
           parameterType: STRING
         pipelinechannel--ops_image:
           parameterType: STRING
-        pipelinechannel--register-outcome:
+        pipelinechannel--register-Output:
           parameterType: STRING
         pipelinechannel--secret:
           parameterType: STRING
@@ -122,7 +122,7 @@ components:
           parameterType: STRING
         pipelinechannel--ops_image:
           parameterType: STRING
-        pipelinechannel--register-outcome:
+        pipelinechannel--register-Output:
           parameterType: STRING
         pipelinechannel--secret:
           parameterType: STRING
@@ -228,16 +228,16 @@ components:
                 componentInputParameter: pipelinechannel--cache_volume
               pipelinechannel--ops_image:
                 componentInputParameter: pipelinechannel--ops_image
-              pipelinechannel--register-outcome:
+              pipelinechannel--register-Output:
                 taskOutputParameter:
-                  outputParameterKey: outcome
+                  outputParameterKey: Output
                   producerTask: register
               pipelinechannel--secret:
                 componentInputParameter: pipelinechannel--secret
           taskInfo:
             name: BLOCKED, regressed
           triggerPolicy:
-            condition: inputs.parameter_values['pipelinechannel--register-outcome']
+            condition: inputs.parameter_values['pipelinechannel--register-Output']
               == 'regressed'
         condition-4:
           componentRef:
@@ -250,16 +250,16 @@ components:
                 componentInputParameter: pipelinechannel--cache_volume
               pipelinechannel--ops_image:
                 componentInputParameter: pipelinechannel--ops_image
-              pipelinechannel--register-outcome:
+              pipelinechannel--register-Output:
                 taskOutputParameter:
-                  outputParameterKey: outcome
+                  outputParameterKey: Output
                   producerTask: register
               pipelinechannel--secret:
                 componentInputParameter: pipelinechannel--secret
           taskInfo:
             name: BLOCKED, inconclusive
           triggerPolicy:
-            condition: inputs.parameter_values['pipelinechannel--register-outcome']
+            condition: inputs.parameter_values['pipelinechannel--register-Output']
               == 'inconclusive'
         evaluate:
           cachingOptions: {}
@@ -831,7 +831,7 @@ components:
           parameterType: STRING
     outputDefinitions:
       parameters:
-        outcome:
+        Output:
           parameterType: STRING
         request:
           parameterType: STRING
@@ -1233,19 +1233,18 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef register(\n    plan: str,\n    data_commit: str,\n    traces:\
           \ Input[Dataset],\n    rows: Input[Dataset],\n    model: Input[Model],\n\
-          \    evidence: Input[Artifact],\n    decision: Input[Artifact],\n) -> NamedTuple(\"\
-          outputs\", request=str, outcome=str):\n    \"\"\"Store the candidate as\
-          \ a version, whether it passed or was blocked.\"\"\"\n    import json\n\
-          \    from collections import namedtuple\n    from pathlib import Path\n\n\
-          \    from flexjudge.kubeflow.task import task\n    from flexjudge.records\
-          \ import layout\n    from flexjudge.stages import register\n\n    with task(\"\
-          register\", plan) as this:\n        made = register.register(\n        \
-          \    Path(traces.path, layout.TRACES),\n            Path(rows.path, layout.ROWS),\n\
-          \            Path(model.path, layout.CHECKPOINT),\n            Path(evidence.path),\n\
-          \            Path(decision.path),\n            this.params,\n          \
-          \  data_commit or None,\n        )\n        this.report(made)\n    outputs\
-          \ = namedtuple(\"outputs\", [\"request\", \"outcome\"])\n    return outputs(json.dumps({\"\
-          model\": f\"v{made.version}\"}), made.decision.decision)\n\n"
+          \    evidence: Input[Artifact],\n    decision: Input[Artifact],\n    request:\
+          \ OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate as a version,\
+          \ and return the decision. A local condition reads no named output.\"\"\"\
+          \n    import json\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
+          \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
+          \ import register\n\n    with task(\"register\", plan) as this:\n      \
+          \  made = register.register(\n            Path(traces.path, layout.TRACES),\n\
+          \            Path(rows.path, layout.ROWS),\n            Path(model.path,\
+          \ layout.CHECKPOINT),\n            Path(evidence.path),\n            Path(decision.path),\n\
+          \            this.params,\n            data_commit or None,\n        )\n\
+          \        this.report(made)\n    Path(request).write_text(json.dumps({\"\
+          model\": f\"v{made.version}\"}))\n    return made.decision.decision\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 1.0

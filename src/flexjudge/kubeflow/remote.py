@@ -41,6 +41,12 @@ class _UnauthorizedError(ServiceError):
     pass
 
 
+class _Client(kfp.Client):  # type: ignore[misc]
+    def get_kfp_healthz(self) -> Any:
+        """KFP's own tries five times with a traceback each, and then reports a refused token as a timeout."""
+        return self._healthz_api.healthz_service_get_healthz()
+
+
 class Server:
     """The host, namespace and credentials are found as KFP's own client finds them."""
 
@@ -57,10 +63,10 @@ class Server:
             credentials = kfp.client.ServiceAccountTokenVolumeCredentials()
         with self._calling():
             token = os.environ.get("KF_PIPELINES_TOKEN", "").strip() or None
-            self._client = kfp.Client(
+            self._client = _Client(
                 host=host, namespace=cluster.namespace, existing_token=token, credentials=credentials
             )
-            self._multi_user = self._client.get_kfp_healthz(sleep_duration=0).multi_user
+            self._multi_user = self._client.get_kfp_healthz().multi_user
         # A standalone server refuses a namespace, and a multi-user one demands it.
         self._namespace = cluster.namespace if self._multi_user else None
         self._client._context_setting["namespace"] = self._namespace or ""

@@ -106,9 +106,9 @@ def check_this_machine(params: Params) -> None:
 
 
 def is_workspace_path(model: str) -> bool:
-    return not Path(model).is_absolute() and (
-        is_recording(model) or model.startswith(("./", "data/")) or Path(model).is_dir()
-    )
+    """The folder need not be here, since its files may be only in the DVC remote."""
+    no_hub_id = model.count("/") != 1 or model.startswith(("./", "data/")) or Path(model).is_dir()
+    return not Path(model).is_absolute() and (is_recording(model) or (has_files(model) and no_hub_id))
 
 
 def workspace_paths(sources: Iterable[Source] = (), models: Iterable[ModelParams] = ()) -> list[str]:

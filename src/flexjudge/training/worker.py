@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,8 @@ def work(job: Job, on_step: Callable[[Step], None]) -> None:
     config = trainers.configuration(job, gpu)
     # Small updates vanish in bf16 weights. DeepSpeed and LoRA keep fp32 copies of what they train.
     model, processor = pretrained.load(job.base, job.media, full_precision=not (params.zero or params.lora))
+    # The trainer saves Qwen's tensors under their older names, and on resuming skips those without a word.
+    model.save_pretrained = partial(model.save_pretrained, save_original_format=False)
     pretrained.tokenizer_of(processor).padding_side = "right"
     trainer = trainers.trainer(job, _trainable(model, job), processor, config)
     trainer.remove_callback(PrinterCallback)
