@@ -1,22 +1,19 @@
 """The selection of training rows."""
 
-import io
 import json
 import re
 from collections import Counter
 from pathlib import Path
 
-import pyarrow
-import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
 
 from flexjudge.curation.rewriting import halved, split_first, unnumbered
 from flexjudge.judge.verdicts import parse_pair, parse_scores
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.judges import write_tokenizer
+from tests.support.layouts import embedded, png, write
 from tests.support.traces import reply, trace
 
 PAIRS = "curate.single_share=0", "curate.five_share=0", "curate.balance=false"
@@ -153,28 +150,20 @@ def test_a_single_row_keeps_only_what_is_said_of_the_first_response(reasoning, p
 
 
 def test_rlhf_v_rows_are_an_explicit_ablation_and_overlap_vl_rewardbench():
-    def picture(color):
-        Image.new("RGB", (8, 8), color).save(data := io.BytesIO(), "PNG")
-        return {"bytes": data.getvalue()}
-
-    def save(path, rows):
-        Path(path).parent.mkdir(exist_ok=True)
-        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
-
     text = json.dumps({"question": "What color?", "chosen": "red", "rejected": "blue"})
-    save("rlhf/RLHF-V-Dataset.parquet", [{"image": picture("red"), "text": text}])
+    write("rlhf/RLHF-V-Dataset.parquet", [{"image": embedded("red"), "text": text}])
     row = {
         "id": "RLHF-V-1",
         "query": "Say?",
         "response": ["x", "y"],
-        "image": picture("green"),
+        "image": embedded("green"),
         "human_ranking": [0, 1],
     }
-    save("vl/test-00000-of-00001.parquet", [row])
+    write("vl/test-00000-of-00001.parquet", [row])
     cli("distill", "--set", "distill.prompts={source: rlhf-v, folder: rlhf}", "--out", "rlhf.jsonl")
     traces, short = read_lines("rlhf.jsonl"), (*PAIRS, "curate.pair_tokens=0")
     assert "2  has media" in curate(traces, *short, rows=1, code=2)
     (kept,) = curate(traces, *short, "curate.images=true", rows=1)
-    assert Path(kept["images"][0]).read_bytes() == picture("red")["bytes"]
+    assert Path(kept["images"][0]).read_bytes() == png("red")
     suite = "evaluate.suites.vl={source: vl-rewardbench, folder: vl}"
     assert "2  overlaps vl" in curate(traces, *short, "curate.images=true", suite, rows=1, code=2)

@@ -1,6 +1,7 @@
 """An OpenAI-compatible server on loopback, whose replies a test chooses."""
 
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,7 +20,7 @@ def completion(*texts, finish="stop"):
 
 @contextmanager
 def http_server(respond):
-    """`respond(handler, body)` gives a status and a JSON value, or None to drop the connection."""
+    """`respond(handler, body)` gives a status and bytes or a JSON value, or None to drop the connection."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -30,7 +31,7 @@ def http_server(respond):
             if given is None:
                 self.close_connection = True
                 return
-            data = json.dumps(given[1], default=str).encode()
+            data = given[1] if isinstance(given[1], bytes) else json.dumps(given[1], default=str).encode()
             self.send_response(given[0])
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(data)))
@@ -70,3 +71,9 @@ def endpoint(reply, models=("judge",)):
 def text_of(request):
     content = request["messages"][-1]["content"]
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def merit(request):
+    """A judge whose score for each response is the number in it."""
+    found = re.findall(r"worth (\d+)", str(request["messages"]))
+    return completion("<think>Counted.</think>" + "".join(f"<answer>{value}</answer>" for value in found))

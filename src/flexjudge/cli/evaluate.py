@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Json, Model, Profile, Sets, Votes
+from flexjudge.cli.options import AllowUrls, Json, Model, Profile, Sets, Votes
 from flexjudge.cli.output import command, table
 from flexjudge.cli.stages import CHECKPOINT, EVIDENCE
 from flexjudge.errors import InputError
@@ -33,6 +33,7 @@ def evaluate(
     skip_bad_media: Annotated[
         bool, Option("--skip-bad-media", help="Leave out items whose media is missing or corrupt.")
     ] = False,
+    allow_urls: AllowUrls = False,
     out: Annotated[Path | None, Option(help="The judgments file, or with --for-gate a folder.")] = None,
     for_gate: Annotated[
         bool, Option("--for-gate", help="Also judge the base and the releases, as the policy asks.")
@@ -53,6 +54,7 @@ def evaluate(
             model, profile, [*(sets or ()), *(["evaluate.skip_bad_media=true"] * skip_bad_media)]
         )
         options = {"folder": folder, "revision": revision, "task": task, "scale": scale, "limit": limit}
+        options["allow_urls"] = allow_urls or None
         params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, **options)})
         require_tracked(
             [params.gate.policy, *(source.folder or source.source for source in params.evaluate.sources.values())]

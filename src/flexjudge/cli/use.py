@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from flexjudge.cli.evaluate import chosen_suites
-from flexjudge.cli.options import DataRev, Json, Model, Profile, Sets, Votes, params_of
+from flexjudge.cli.options import AllowUrls, DataRev, Json, Model, Profile, Sets, Votes, params_of
 from flexjudge.cli.output import command, table
 from flexjudge.errors import InputError
 
@@ -30,6 +30,7 @@ def judge(
     audio: Files = None,
     smiles: str | None = None,
     file: Annotated[Path | None, Option(help="A file of items, which need no labels.")] = None,
+    allow_urls: AllowUrls = False,
     out: Annotated[Path | None, Option(help="Write the results as JSON Lines.")] = None,
     scale: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="For a score.")] = (1, 10),
     votes: Votes = 1,
@@ -46,7 +47,7 @@ def judge(
         from flexjudge.stages.models import load_judge
 
         context = {"question": question, "image": image, "video": video, "audio": audio, "smiles": smiles}
-        items = stage.items_in(file) if file else stage.item_of(context, responses or [])
+        items = stage.items_in(file, allow_urls) if file else stage.item_of(context, responses or [])
         found, params = load_judge(model, profile, sets or ())
         results = stage.judge_items(found, params, items, votes, scale)
         if out:

@@ -36,7 +36,7 @@ def compare(case: Case, ours: Sheet, against: str, theirs: Sheet, metric: Metric
         margin, floor = policy.limits(case.suite, name)
         strict = alpha * (SUITE_SHARE if name is None else SLICES_SHARE / len(slices))
         status, conclusion, more = _conclude(estimate, metric, margin, floor, alpha, strict, policy.min_clusters)
-        figures |= bounds(estimate, alpha) | {
+        figures |= bounds(estimate, alpha, metric) | {
             "candidate": metric.value(ours, mask),
             "reference": metric.value(theirs, mask),
         }
@@ -46,9 +46,10 @@ def compare(case: Case, ours: Sheet, against: str, theirs: Sheet, metric: Metric
         )
 
 
-def bounds(estimate: Estimate, alpha: float) -> dict[str, Any]:
-    reach = estimate.reach(alpha)
-    return {"difference": estimate.value, "lower": estimate.value - reach, "upper": estimate.value + reach}
+def bounds(estimate: Estimate, alpha: float, metric: Metric) -> dict[str, Any]:
+    reach, widest = estimate.reach(alpha), 1 if metric.name == "accuracy" else np.inf
+    lower, upper = max(-widest, estimate.value - reach), min(widest, estimate.value + reach)
+    return {"difference": estimate.value, "lower": lower, "upper": upper}
 
 
 def describe(figures: dict[str, Any]) -> str:

@@ -44,7 +44,7 @@ def _gain(
     alpha, accuracy = policy.looks[case.look].alpha, ACCURACY.per_item(sheet)
     estimate = mean_estimate(accuracy - baseline, cluster_codes(sheet))
     figures: dict[str, Any] = {"metric": "accuracy", "candidate": accuracy.mean(), "reference": baseline.mean()}
-    figures |= bounds(estimate, alpha)
+    figures |= bounds(estimate, alpha, ACCURACY)
     status: Status = "inconclusive"
     conclusion, more = words[1], None
     if few := too_few(estimate, policy.min_clusters):

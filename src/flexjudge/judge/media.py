@@ -60,7 +60,7 @@ def decode(media: Media, params: MediaParams) -> Any:
 def check(media: Media) -> None:
     """Raise unless the file decodes to its end."""
     if not media.path.is_file():
-        raise InputError(f"there is no file {media.path}. Media paths are relative to the file; URLs are not fetched.")
+        raise InputError(f"there is no file {media.path}. Media paths are relative to the file.")
     decode(media, MediaParams(image_edge=_SMALLEST, video_frames=1))
 
 

@@ -25,6 +25,8 @@ class Source(Section):
     seed: NonNegativeInt = 0
     licence: str | None = None
     """Shown on the model card."""
+    allow_urls: bool = False
+    """Whether media that an item names by URL is fetched."""
 
 
 class SuiteParams(Source):

@@ -10,19 +10,20 @@ from flexjudge.judge import molecules
 from flexjudge.records.base import digest_of, quoted, validated
 from flexjudge.records.items import Item, Labelled, Probe, Q, Ranked, Rated, Trace
 from flexjudge.records.tables import read_table
+from flexjudge.sources.urls import with_local_media
 
 PlacedRows = Iterable[tuple[str, dict[str, Any]]]
 
 
-def read_items(path: Path, kind: type[Q]) -> Iterator[Q]:
-    return items_of(read_table(path, kind.columns), kind, path.parent)
+def read_items(path: Path, kind: type[Q], allow_urls: bool = False) -> Iterator[Q]:
+    return items_of(read_table(path, kind.columns), kind, path.parent, allow_urls)
 
 
-def items_of(rows: PlacedRows, kind: type[Q], folder: Path) -> Iterator[Q]:
+def items_of(rows: PlacedRows, kind: type[Q], folder: Path, allow_urls: bool = False) -> Iterator[Q]:
     """Media paths become absolute, and an item without an id is named after its content."""
     seen: Counter[str] = Counter()
     for place, row in rows:
-        item = validated(kind, row, place)
+        item = validated(kind, with_local_media(row, place, allow_urls), place)
         if item.smiles:
             molecules.parse(item.smiles, place)
         changes: dict[str, Any] = item.with_files(lambda path: (folder / path).absolute())

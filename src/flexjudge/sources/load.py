@@ -67,9 +67,9 @@ def open_source(source: Source, kind: type[Q]) -> Items[Q]:
                 f"{benchmark.name} has no {'probes' if kind is Probe else 'pairs'}, which are needed here."
             )
         folder, revision = _folder(benchmark, path, source.revision)
-        return Items(source, lambda: items_of(_native(benchmark, folder), kind, folder), revision)
+        return Items(source, lambda: items_of(_native(benchmark, folder), kind, folder, source.allow_urls), revision)
     if path:
-        return Items(source, lambda: read_items(path, kind))
+        return Items(source, lambda: read_items(path, kind, source.allow_urls))
     from flexjudge.sources.synthetic import generate
 
     return Items(source, lambda: generate(source.source.removeprefix(GENERATED), source.seed, kind))

@@ -17,9 +17,9 @@ from flexjudge.records.items import Candidates, Item, Pair, Question, Ranked, Si
 from flexjudge.sources.files import items_of, kind_of_file, read_items
 
 
-def items_in(path: Path) -> list[Question]:
+def items_in(path: Path, allow_urls: bool) -> list[Question]:
     kinds: dict[type, type[Question]] = {Item: Pair, Ranked: Candidates}
-    return list(read_items(path, kinds.get(kind_of_file(path), Single)))
+    return list(read_items(path, kinds.get(kind_of_file(path), Single), allow_urls))
 
 
 def item_of(context: dict[str, Any], responses: Sequence[str]) -> list[Question]:

@@ -31,10 +31,11 @@ def _editing(row: Cells) -> dict[str, Any]:
 
 
 def _video(row: Cells) -> dict[str, Any]:
-    left, right = (
-        Path("videos", row[f"{side}_video"].partition("?")[0].rpartition("/")[2]) for side in ("left", "right")
-    )
-    return {"question": f"Make a video of this: {row['prompt']}", "video_a": left, "video_b": right}
+    return {
+        "question": f"Make a video of this: {row['prompt']}",
+        "video_a": row["left_video"],
+        "video_b": row["right_video"],
+    }
 
 
 _TASKS = [
@@ -51,7 +52,7 @@ BENCHMARKS = [
         task="four-way",
         repository="TIGER-Lab/GenAI-Bench",
         files=(f"{config}/test_v1*.parquet",),
-        access="Its rows only link to the videos. Put them in videos/, under their own file names." * (name == "video"),
+        access="Its rows only link to the videos, so it needs --allow-urls." * (name == "video"),
         published=dict(zip(("Flex-VL-7B", "Flex-Omni-7B", "Qwen2.5-VL-7B", "GPT-4o"), figures, strict=True)),
     )
     for name, config, fields, figures in _TASKS

@@ -1,0 +1,101 @@
+"""Mining a hard benchmark, and its review by people."""
+
+import csv
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import cli, read_lines, write_lines
+from tests.support.endpoint import endpoint, merit
+from tests.support.judgments import judged, vl_rewardbench
+
+
+def sheet_rows(path="sheet.csv"):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def save(rows, path="sheet.csv", title="", **dialect):
+    with Path(path).open("w", encoding="utf-8-sig", newline="") as file:
+        file.write(title)
+        writer = csv.DictWriter(file, list(rows[0]), **dialect)
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_mine_keeps_exactly_what_both_real_judges_got_wrong(shared_data):
+    first, second = (vl_rewardbench(shared_data, name) for name in ("base_judge", "qwen2vl7b_lora"))
+    wrong = [{row["item"] for row in rows if row["verdict"] != row["label"]} for rows in (first, second)]
+    kept = cli("mine", write_lines("a.jsonl", first), write_lines("b.jsonl", second), "--json").json["kept"]
+    assert sorted(kept) == sorted(wrong[0] & wrong[1]) and 0 < len(kept) < min(map(len, wrong))
+
+
+def test_a_split_vote_is_not_wrong_by_majority_and_judges_must_share_their_items():
+    rows = judged(3, wrong={0, 1})
+    rows[2]["verdict"] = rows[2]["label"]
+    assert cli("mine", write_lines("a.jsonl", rows), "--json").json == {"kept": ["i0"]}
+    assert 'has the item "i3"' in cli("mine", "a.jsonl", write_lines("b.jsonl", judged(4)), code=2).err
+
+
+def test_pandalms_annotators_give_their_known_kappas(shared_data):
+    real = json.loads((shared_data / "pandalm/testset-v1.json").read_text())
+    items = [
+        {
+            "id": f"{r['idx']:03}",
+            "question": r["instruction"] + r["input"],
+            "response_a": r["response1"],
+            "response_b": r["response2"],
+            "label": "a",
+        }
+        for r in real
+    ]
+    wrong = write_lines("wrong.jsonl", [{"suite": "s", "item": i["id"], "label": "a", "verdict": "b"} for i in items])
+    cli("mine", wrong, "--items", write_lines("items.jsonl", items), "--sheet=sheet.csv")
+    marks = [{f"verdict {n}": ("Tie", "A", "B")[row[f"annotator{n}"]] for n in (1, 2, 3)} for row in real]
+    save([row | mark for row, mark in zip(sheet_rows(), marks, strict=True)])
+    found = cli("review", "sheet.csv", "--out=suite.jsonl", "--json").json
+    assert [round(pair["kappa"], 3) for pair in found["agreement"]] == [0.852, 0.879, 0.862] and found["kept"] == 999
+
+
+@pytest.fixture
+def drafted():
+    answers = [
+        {"id": "007", "question": "=1+1", "responses": ["-worth 2", "@worth 9", "a far longer one that is worth 5"]},
+        {"id": "1E5", "question": 'Café; "why"\nnot?', "responses": ["worth 8", "worth 3"]},
+        {"id": "3", "question": "+q", "responses": ["worth 4", "worth 6"]},
+    ]
+    with endpoint(merit) as url:
+        cli("draft", write_lines("answers.jsonl", answers), f"--judge={url}", "--sheet=sheet.csv")
+    return sheet_rows()
+
+
+def test_drafts_pair_answers_of_like_length_and_hold_no_formula(drafted):
+    assert [row["draft_label"] for row in drafted] == ["b", "a", "b"]
+    assert all(row["labelled_by"].startswith("model-labelled") and not row["verdict"] for row in drafted)
+    assert not any(cell.startswith(tuple("=+-@")) for row in drafted for cell in row.values())
+    assert (
+        "may hold people's verdicts" in cli("draft", "answers.jsonl", "--judge=rules", "--sheet=sheet.csv", code=2).err
+    )
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_sheet_survives_a_spreadsheet_and_becomes_a_suite(drafted, separator):
+    marks = [{"verdict": " A ", "error_tag": "Counting"}, {"verdict": "a"}, {}]
+    edited = [
+        {k.title(): v for k, v in (row | mark | {"question": "#NAME?"}).items()}
+        for row, mark in zip(drafted, marks, strict=True)
+    ]
+    save([*edited[::-1], dict.fromkeys(edited[0], "")], title="Review, March\r\n\r\n", delimiter=separator)
+    found = cli("review", "sheet.csv", "--out=suite.jsonl", "--json").json
+    assert (found["left_out"], found["error_tags"]) == ({"not reviewed": 1}, {"counting": 1})
+    first, second = read_lines("suite.jsonl")
+    assert (first["id"], first["question"], first["label"], first["slice"]) == ("007/0-1", "=1+1", "a", "counting")
+    assert second["question"] == 'Café; "why"\nnot?'
+    with endpoint(merit) as url:
+        assert cli("evaluate", url, "--suite=suite.jsonl", "--json").json["suites"]["suite"]["accuracy"] == 0.5
+
+
+def test_a_verdict_that_is_misspelt_names_its_row(drafted):
+    save([drafted[0], drafted[1] | {"verdict": "frist"}])
+    assert 'sheet.csv, row 3: verdict "frist"' in cli("review", "sheet.csv", "--out=suite.jsonl", code=2).err
