@@ -1,12 +1,10 @@
 """The wall time of `flexjudge gate` on two files of 10,000 judgments, and on ten times as many."""
 
 import json
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.measure import FLEXJUDGE, measured
 from benchmarks.simulation import Trial
 
 
@@ -14,13 +12,8 @@ def seconds(folder, scale):
     trial = Trial(0, scale=scale)
     for judge in trial.right:
         (folder / f"{judge}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in trial.rows(judge)))
-    words = [sys.executable, "-m", "flexjudge", "gate", "--candidate=candidate.jsonl", "--reference=reference.jsonl"]
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        subprocess.run([*words, "--exit-zero"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        times.append(time.perf_counter() - start)
-    return sorted(times)[1]
+    words = *FLEXJUDGE, "gate", "--candidate=candidate.jsonl", "--reference=reference.jsonl", "--exit-zero"
+    return sorted(measured(*words, cwd=folder).seconds for _ in range(3))[1]
 
 
 if __name__ == "__main__":

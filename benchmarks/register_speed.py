@@ -2,28 +2,17 @@
 
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 
 import pytest
 
+from benchmarks.measure import FLEXJUDGE, measured
 from tests import conftest  # noqa: F401  (sets credentials for the test servers, and clears the user's own)
 from tests.support.judges import Factory
 from tests.support.services import mlflow_running, s3_running
 
 PLAIN = "import boto3; boto3.client('s3').upload_file('build/train/checkpoint/model.safetensors', 'judges', 'plain')"
-
-
-def measured(*words):
-    """Wall seconds and peak megabytes."""
-    os.sync()
-    start = time.perf_counter()
-    done = subprocess.run(
-        ["/usr/bin/time", "-f", "%M", sys.executable, *words], check=True, capture_output=True, text=True
-    )
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1000
 
 
 if __name__ == "__main__":
@@ -38,7 +27,10 @@ if __name__ == "__main__":
         factory, ratios = Factory(patch), []
         for _ in range(3):
             factory.gated(weight_bytes=2 * 10**9)
-            (plain, _), (ours, memory) = measured("-c", PLAIN), measured("-m", "flexjudge", "register")
-            ratios.append(ours / plain)
-            print(f"boto3 {plain:.1f} s; register {ours:.1f} s in {memory:.0f} MB")
+            os.sync()
+            plain = measured(sys.executable, "-c", PLAIN)
+            os.sync()
+            ours = measured(*FLEXJUDGE, "register")
+            ratios.append(ours.seconds / plain.seconds)
+            print(f"boto3 {plain.seconds:.1f} s; register {ours.seconds:.1f} s in {ours.megabytes:.0f} MB")
     print(f"Median ratio {statistics.median(ratios):.2f} (target: 1.5 at most, in under 500 MB).")

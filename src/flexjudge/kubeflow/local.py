@@ -15,6 +15,9 @@ from flexjudge.kubeflow.events import Event
 from flexjudge.params.load import BUNDLED
 from flexjudge.store.locations import home
 
+# glibc otherwise hands each large tensor back to the kernel, and a sixth of a CPU run goes on page faults.
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
+
 
 def compiled(pipeline: str) -> Path:
     return BUNDLED / "compiled" / f"{pipeline}.yaml"
@@ -25,13 +28,17 @@ def run_pipeline(pipeline: str, arguments: dict[str, Any], log: Path) -> Iterato
     log.parent.mkdir(parents=True, exist_ok=True)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
     command = [sys.executable, "-P", "-m", "flexjudge.kubeflow.runner", str(compiled(pipeline)), json.dumps(arguments)]
-    environment = os.environ | {
-        "PATH": path,
-        "PYTHONUNBUFFERED": "1",
-        "PYTHONSAFEPATH": "1",
-        "FLEXJUDGE_HOME": str(home()),
-        "FLEXJUDGE_KFP_RUN": log.stem,
-    }
+    environment = (
+        _KEEP_MEMORY
+        | os.environ
+        | {
+            "PATH": path,
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONSAFEPATH": "1",
+            "FLEXJUDGE_HOME": str(home()),
+            "FLEXJUDGE_KFP_RUN": log.stem,
+        }
+    )
     failure: Event | None = None
     running: list[str] = []
     # The runner ends its tasks when its standard input closes, so none outlives this process however it ends.

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import torch
 from datasets import Dataset, disable_progress_bars
 
 from flexjudge.errors import InputError
@@ -33,7 +34,8 @@ def configuration(job: Job, gpu: bool) -> Any:
         # Truncation would cut the verdict off, so a row that is too long is refused instead.
         "max_length": None,
         "use_cpu": not gpu,
-        "bf16": gpu,
+        # Mixed precision halves a step on a CPU with bf16 instructions, and is many times slower on any other.
+        "bf16": gpu or (not params.zero and torch.cpu.get_capabilities().get("avx512_bf16", False)),
         "activation_checkpointing": gpu,
         "ddp_backend": "gloo" if "RANK" in os.environ and not gpu else None,
         "deepspeed": _deepspeed(params) if params.zero else None,
