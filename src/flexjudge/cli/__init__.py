@@ -5,6 +5,7 @@ from collections.abc import Callable
 import typer
 
 from flexjudge.cli import cluster, evaluate, gate, mine, release, retrain, stages, use, workspace
+from flexjudge.collector import relax_collector
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Retrain": [
@@ -34,4 +35,5 @@ for _panel, _commands in _PANELS.items():
 
 
 def main() -> None:
+    relax_collector()
     app(prog_name="flexjudge")

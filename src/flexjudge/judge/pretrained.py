@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 import transformers
+from transformers import AutoProcessor
 
 from flexjudge.errors import InputError
 from flexjudge.params.judge import MediaParams
@@ -17,7 +18,7 @@ def load(folder: Path, media: MediaParams, full_precision: bool = False) -> tupl
     # On a CPU, bf16 is several times slower than fp32.
     dtype = torch.bfloat16 if torch.cuda.is_available() and not full_precision else torch.float32
     try:
-        processor = transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+        processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
         model, loading = _model_class(folder, processor).from_pretrained(
             folder, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
         )

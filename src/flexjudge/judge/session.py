@@ -1,5 +1,6 @@
 """Ask a model in batches. It is loaded only for what the cache lacks."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
 from functools import cached_property, lru_cache
@@ -71,7 +72,9 @@ class Session:
         return (answer for _, answer in answers)
 
     def unload(self) -> None:
-        vars(self).pop("_backend", None)
+        """The next model needs the GPU's memory, which an engine frees only when it is collected."""
+        if vars(self).pop("_backend", None) is not None:
+            gc.collect()
 
     @cached_property
     def _backend(self) -> Backend:

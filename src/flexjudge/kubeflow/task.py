@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flexjudge import progress
+from flexjudge.collector import relax_collector
 from flexjudge.errors import FAILURES, explained
 from flexjudge.kubeflow.events import Event, EventHandler
 from flexjudge.params.policy import Policy
@@ -38,6 +39,7 @@ class Task:
 @contextmanager
 def task(stage: str, plan: str = "{}", data: str = "") -> Iterator[Task]:
     """With `data`, the task works in an empty folder of its own, and fetches those DVC pins into it."""
+    relax_collector()
     progress.listen(EventHandler(stage))
     Event(stage=stage, kind="start").emit()
     this = Task(stage, Plan.model_validate_json(plan))

@@ -22,7 +22,7 @@ from flexjudge.store.bundles import MANIFEST_FILE
 from flexjudge.store.locations import home
 from flexjudge.training import jobs
 from flexjudge.training.export import export, seal
-from flexjudge.training.inspection import inspect_export, judge_in_fresh_process
+from flexjudge.training.inspection import fresh_process, inspect_export
 
 
 def train(rows: Path, out: Path, params: Params) -> TrainSummary:
@@ -58,7 +58,7 @@ def tune(
     job = jobs.Job(
         base=source, rows=rows.absolute(), work=work, params=params, media=settings.judge.media, dpo_beta=dpo_beta
     )
-    with writing_folder(out, MANIFEST_FILE) as folder, jobs.claimed(work):
+    with writing_folder(out, MANIFEST_FILE) as folder, jobs.claimed(work), fresh_process() as judge_one_item:
         run_key = _run_key(work)
         with streaming_loss(run_key) as log_loss:
 
@@ -69,7 +69,7 @@ def tune(
             losses = jobs.run(job, on_step).losses
             inspect_export(source, folder, export(source, job.tensors, settings.judge.media, folder))
             weights = seal(folder, settings, is_judge=dpo_beta is None)
-            judge_in_fresh_process(folder)
+            judge_one_item(folder)
         shutil.rmtree(work)
     with writing(losses_of(out)) as file:
         file.write("".join(["step,loss\n", *(f"{step},{loss}\n" for step, loss in enumerate(losses, 1))]).encode())

@@ -1,10 +1,15 @@
 """Check an exported checkpoint before anything relies on it. As a program, it judges one item."""
 
+import importlib
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
+from flexjudge.collector import relax_collector
 from flexjudge.errors import FlexjudgeError
 from flexjudge.judge.models import find_model
 from flexjudge.judge.session import Session
@@ -36,26 +41,33 @@ def inspect_export(base: Path, folder: Path, trained: set[str]) -> None:
         raise FlexjudgeError("Training changed no weight. Raise train.learning_rate, or train for more steps.")
 
 
-def judge_in_fresh_process(folder: Path) -> None:
-    """Offline and with nothing loaded, so that a missing file cannot be made up for."""
-    environment = os.environ | {"HF_HUB_OFFLINE": "1"}
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", __name__, str(folder)],
-        env=environment,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if done.returncode:
-        raise FlexjudgeError(f"The export could not judge an item in a fresh process:\n{done.stderr[-1500:]}")
+@contextmanager
+def fresh_process() -> Iterator[Callable[[Path], None]]:
+    """Yields a function that has a checkpoint judge one item, offline and with nothing else loaded.
+
+    The process starts now, so that its imports overlap with the caller's.
+    """
+    words, environment = [sys.executable, "-P", "-m", __name__], os.environ | {"HF_HUB_OFFLINE": "1"}
+    with subprocess.Popen(words, stdin=PIPE, stdout=PIPE, stderr=STDOUT, env=environment, text=True) as process:
+
+        def judge(folder: Path) -> None:
+            said = process.communicate(str(folder))[0]
+            if process.returncode:
+                raise FlexjudgeError(f"The export could not judge an item in a fresh process:\n{said[-1500:]}")
+
+        try:
+            yield judge
+        finally:
+            process.kill()
 
 
 if __name__ == "__main__":
-    model = find_model(sys.argv[1])
+    relax_collector()
+    importlib.import_module("flexjudge.judge.backends.local")
+    model = find_model(sys.stdin.read())
     assert model.settings and model.modalities
     # The export is loaded by transformers here. Evaluation then loads it with the engine that will serve it.
     judge = Session(model, model.settings.changed("transformers", max_new_tokens=4, waits=0))
-    if not next(
-        judge.ask(Task().requests([known_pair("image" in model.modalities)], model.settings.prompt, orders=["ab"]))
-    )[1]:
-        sys.exit("There was no reply.")
+    pair = known_pair("image" in model.modalities)
+    ((_, reply),) = judge.ask(Task().requests([pair], model.settings.prompt, orders=["ab"]))
+    sys.exit(None if reply else "There was no reply.")

@@ -1,6 +1,7 @@
 """Generated items, whose right answers hold by construction."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import count
 from random import Random
 from typing import Any
@@ -26,12 +27,18 @@ def known_pair(sees: bool) -> Item:
     return next(generate("images" if sees else "scenes", 0, Item))
 
 
+@lru_cache(maxsize=256)
+def _scene(name: str, seed: int, number: int) -> Scene:
+    """A suite is read once for each judge, and drawing is its main cost."""
+    return _GENERATORS[name](Random(f"{name}-{seed}-{number}"))
+
+
 def generate(name: str, seed: int, kind: type[Q]) -> Iterator[Q]:
     """Endless pairs or probes. The same seed gives both about the same scenes."""
     if name not in _GENERATORS:
         raise InputError(f"There is no generator {quoted(name)}. {suggest(name, list(_GENERATORS))}")
     for number in count():
-        scene = _GENERATORS[name](Random(f"{name}-{seed}-{number}"))
+        scene = _scene(name, seed, number)
         shared: dict[str, Any] = {"cluster": f"{name}-{seed}-{number}"}
         if scene.kind:
             shared[scene.kind] = media_file(scene.content)

@@ -1,0 +1,82 @@
+"""Interruptions, runs side by side, and disk space."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from flexjudge.registry.versions import Registry
+from flexjudge.store.locations import occupying
+from tests.support.commands import cli
+from tests.support.services import eventually, running
+from tests.support.tiny import install
+
+RUN = sys.executable, "-m", "flexjudge", "run"
+
+
+def test_ctrl_c_leaves_no_process_and_two_runs_side_by_side_then_make_one_version(tiny, embedded):
+    install(tiny)
+    with running(RUN, Path()) as process:
+        eventually(lambda: list(Path(".flexjudge/training").glob("*.lock")))
+        tasks = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130 and len(tasks) >= 2
+        eventually(lambda: all(not task.is_running() or task.status() == psutil.STATUS_ZOMBIE for task in tasks), 10)
+    assert "Traceback" not in next(Path().glob("python*.log")).read_text()
+
+    runs = [subprocess.Popen(RUN, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) for _ in range(2)]
+    for run in runs:
+        shown = run.communicate(timeout=500)[0]
+        assert run.returncode == 0 and "16 text-only rows" in shown and "v1 is registered" in shown, shown
+    assert len(cli("models", "--json").json["versions"]) == 1 and cli("audit", "v1", "--json").json["ok"]
+
+
+STAGES = "distill", "curate", "evaluate --for-gate", "gate --evidence=build/evaluate --out=build/gate", "register"
+
+
+def test_a_full_disk_at_any_write_leaves_nothing_half_written(embedded, factory, monkeypatch):
+    factory.gated()
+    outputs = {path: path.read_bytes() for path in Path("build").rglob("*") if path.is_file()}
+    for words in map(str.split, STAGES):
+        for room in range(100):
+            writes = iter(range(room))
+
+            def fsync(_, writes=writes):
+                if next(writes, None) is None:
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+            with monkeypatch.context() as patch:
+                patch.setattr(os, "fsync", fsync)
+                result = cli(*words, code=None)
+            assert {path: path.read_bytes() for path in Path("build").rglob("*") if path.is_file()} == outputs
+            if result.code == 0:
+                break
+            assert result.code == 1 and "No space left" in result.err and not Registry(factory.name).versions()
+        assert room > 0
+    assert cli("audit", "v1", "--json").json["ok"] and not list(Path().rglob("*.partial"))
+
+
+def test_clean_removes_unreferenced_checkpoints_and_never_a_released_one(embedded, factory):
+    for make in (factory.champion, factory.champion, factory.version, factory.version):
+        make()
+    registry = Registry(factory.name)
+    folders = [registry.checkpoint(version).folder() for version in registry.versions()]
+    with registry.tracking.client() as client:
+        for version in ("1", "4"):
+            client.delete_model_version(factory.name, version)
+    assert "unreferenced" in cli("disk").out and all(any(folder.iterdir()) for folder in folders)
+    with occupying():
+        assert "Another command is at work" in cli("disk", "--clean", code=5).err
+    cli("disk", "--clean")
+    assert [any(folder.iterdir()) for folder in folders] == [True, True, True, False]
+    assert cli("audit", "--json").json["ok"]
+
+
+@pytest.mark.parametrize("panel", ["Retrain", "Evaluate", "Release", "Use"])
+def test_help_groups_commands_by_job(panel):
+    assert f"─ {panel} ─" in cli("--help").out
