@@ -24,7 +24,7 @@ from tests.support.commands import write_lines
 from tests.support.services import answers, eventually, free_port, running
 
 ITEMS, VOTES, BATCH, TEMPERATURE = 4, 4, 32, 0.6
-INSPECT = "inspect-ai==INSPECT_VERSION"
+INSPECT = "inspect-ai==0.3.299"
 
 
 def judged(folder, settings, requests, share):

@@ -2,5 +2,5 @@
 
 from kfp import dsl
 
-# A placeholder: each pipeline takes its images as parameters.
-stage = dsl.component(base_image="flexjudge", install_kfp_package=False)
+# The image is a placeholder: each pipeline takes its own as parameters. Previews would copy users' rows into KFP.
+stage = dsl.component(base_image="flexjudge", install_kfp_package=False, artifact_previews=False)

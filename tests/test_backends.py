@@ -44,7 +44,7 @@ def test_media_reaches_an_endpoint_without_its_file_name(source, part):
     with endpoint(lambda request: seen.append(request) or completion(FIRST)) as url:
         found = evaluate(url, f"generated:{source}").json["suites"]["s"]
     assert (found["accuracy"], found["order_consistency"]) == (0.5, 0)
-    assert {request["messages"][0]["content"][0]["type"] for request in seen} == {part}
+    assert {request["messages"][-1]["content"][0]["type"] for request in seen} == {part}
     assert ".flexjudge" not in str(seen)
 
 

@@ -21,6 +21,8 @@ RUN = sys.executable, "-m", "flexjudge", "run"
 
 def test_ctrl_c_leaves_no_process_and_two_runs_side_by_side_then_make_one_version(tiny, embedded):
     install(tiny)
+    # A process that was started in the background passes on that SIGINT is ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with running(RUN, Path()) as process:
         eventually(lambda: list(Path(".flexjudge/training").glob("*.lock")))
         tasks = psutil.Process(process.pid).children(recursive=True)

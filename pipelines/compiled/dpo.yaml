@@ -268,6 +268,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - finish
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -300,6 +301,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - lookup
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -337,6 +339,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - prefer
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -372,6 +375,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - register_policy
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -407,6 +411,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - tune_policy
+        - --disable_artifact_previews
         command:
         - sh
         - -ec

@@ -34,6 +34,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - promote_version
+        - --disable_artifact_previews
         command:
         - sh
         - -ec

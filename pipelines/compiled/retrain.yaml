@@ -932,6 +932,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - blocked_inconclusive
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -964,6 +965,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - blocked_regressed
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -996,6 +998,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - curate
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1029,6 +1032,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - distill
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1063,6 +1067,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - distill_shard
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1097,6 +1102,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - evaluate
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1133,6 +1139,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - evaluate_suite
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1169,6 +1176,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - finish
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1201,6 +1209,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - gate
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1239,6 +1248,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - lookup
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1276,6 +1286,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - promote_version
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1310,6 +1321,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - register
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1351,6 +1363,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - train
+        - --disable_artifact_previews
         command:
         - sh
         - -ec

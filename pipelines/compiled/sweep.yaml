@@ -863,6 +863,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - blocked_inconclusive
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -895,6 +896,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - blocked_regressed
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -927,6 +929,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - choose
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -972,6 +975,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - curate
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1005,6 +1009,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - distill
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1040,6 +1045,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - evaluate
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1077,6 +1083,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - finish
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1109,6 +1116,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - gate
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1147,6 +1155,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - lookup
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1184,6 +1193,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - measure_trial
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1219,6 +1229,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - register
+        - --disable_artifact_previews
         command:
         - sh
         - -ec
@@ -1260,6 +1271,7 @@ deploymentSpec:
         - '{{$}}'
         - --function_to_execute
         - train
+        - --disable_artifact_previews
         command:
         - sh
         - -ec

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-dpo-fb922f9219f6
+  name: flexjudge-dpo-07489d5ddc73
 spec:
   description: Have a judge choose between a policy's answers, tune the policy on
     its choices, and register the result.
-  displayName: flexjudge-dpo-fb922f9219f6
+  displayName: flexjudge-dpo-07489d5ddc73
   pipelineName: flexjudge-dpo
   pipelineSpec:
     components:
@@ -269,6 +269,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - finish
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -301,6 +302,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - lookup
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -339,6 +341,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - prefer
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -374,6 +377,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - register_policy
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -409,6 +413,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - tune_policy
+            - --disable_artifact_previews
             command:
             - sh
             - -ec

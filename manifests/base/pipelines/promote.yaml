@@ -9,10 +9,10 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-promote-cc2e66e747bc
+  name: flexjudge-promote-fbb9213a8c3c
 spec:
   description: Promote a version, under the one service account that may change serving.
-  displayName: flexjudge-promote-cc2e66e747bc
+  displayName: flexjudge-promote-fbb9213a8c3c
   pipelineName: flexjudge-promote
   pipelineSpec:
     components:
@@ -33,6 +33,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - promote_version
+            - --disable_artifact_previews
             command:
             - sh
             - -ec

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-4a5a935acc12
+  name: flexjudge-retrain-fad8921b6480
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-4a5a935acc12
+  displayName: flexjudge-retrain-fad8921b6480
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -927,6 +927,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - blocked_inconclusive
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -959,6 +960,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - blocked_regressed
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -991,6 +993,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - curate
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1025,6 +1028,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - distill
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1059,6 +1063,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - distill_shard
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1094,6 +1099,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - evaluate
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1131,6 +1137,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - evaluate_suite
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1168,6 +1175,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - finish
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1200,6 +1208,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - gate
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1239,6 +1248,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - lookup
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1277,6 +1287,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - promote_version
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1311,6 +1322,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - register
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1354,6 +1366,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - train
+            - --disable_artifact_previews
             command:
             - sh
             - -ec

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-538316b9b49c
+  name: flexjudge-sweep-b92c0a02362c
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-538316b9b49c
+  displayName: flexjudge-sweep-b92c0a02362c
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -863,6 +863,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - blocked_inconclusive
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -895,6 +896,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - blocked_regressed
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -927,6 +929,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - choose
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -973,6 +976,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - curate
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1007,6 +1011,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - distill
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1042,6 +1047,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - evaluate
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1080,6 +1086,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - finish
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1112,6 +1119,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - gate
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1151,6 +1159,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - lookup
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1189,6 +1198,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - measure_trial
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1225,6 +1235,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - register
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
@@ -1268,6 +1279,7 @@ spec:
             - '{{$}}'
             - --function_to_execute
             - train
+            - --disable_artifact_previews
             command:
             - sh
             - -ec
