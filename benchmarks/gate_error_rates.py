@@ -48,7 +48,7 @@ def outcomes(trial):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--file-trials", type=int, default=200, help="trials that also go through files on disk")
     arguments = parser.parse_args()
     for noise in (1, 2):

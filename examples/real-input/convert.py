@@ -26,7 +26,7 @@ for row in json.loads((pandalm / "testset-v1.json").read_bytes()):
     reason = reply["gpt_reason"].replace("esponse 1", "esponse A").replace("esponse 2", "esponse B")
     files["train/gpt-3.5"].append({"id": row["idx"], "reply": f"<think>{reason}</think><answer>{choice}</answer>"})
 
-for row in json.loads((mj_bench / "captions_objects.first30.json").read_bytes()):
+for row in json.loads((mj_bench / "captions_objects.json").read_bytes())[:30]:
     # The first image always wins here. flexjudge shows both orders and no file name, so neither gives that away.
     images = {f"image_{side}": str(mj_bench.absolute() / "images" / row[f"image_{n}"]) for n, side in enumerate("ab")}
     question = f"Which image has fewer flaws? Both should show: {row['caption']}"
