@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from flexjudge.records.items import Trace
+from flexjudge.sources.files import read_items
 from tests.support.commands import ROOT, cli, read_lines, shell, write_lines
 from tests.support.endpoint import completion, endpoint, text_of
 from tests.support.services import free_port
@@ -80,6 +82,12 @@ def test_an_endpoint_that_misbehaves_is_named():
     url = f"http://127.0.0.1:{free_port()}/v1"
     assert f"The endpoint {url} failed" in distill(url, code=1).err
     assert not Path("build/distill/traces.jsonl").exists()
+
+
+def test_an_empty_response_survives_the_traces_file():
+    write_lines("empty.jsonl", [PAIR | {"response_b": ""}])
+    cli("distill", "--set=distill.prompts.source=empty.jsonl")
+    assert [t.response_b for t in read_items(Path("build/distill/traces.jsonl"), Trace)] == ["", "good"]
 
 
 def test_recorded_replies_teach_and_judge():

@@ -102,7 +102,10 @@ class Pair(Question):
         for side in "ab":
             if isinstance(row, dict) and not any(f"{kind}_{side}" in row for kind in ("response", *MEDIA_KINDS)):
                 raise ValueError(f"response_{side} is missing.")
-        return build(row)
+        pair = build(row)
+        # So that an empty response is written out, and can be read back.
+        pair.model_fields_set.update(("response_a", "response_b"))
+        return pair
 
     def shown_responses(self, order: Order = "ab") -> list[Response]:
         return [Response(getattr(self, f"response_{side}"), self.media(f"_{side}")) for side in order]
