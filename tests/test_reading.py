@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from flexjudge.errors import InputError
 from flexjudge.records import tables
-from flexjudge.records.items import Item, Probe
+from flexjudge.records.items import Item, Probe, Rated
 from flexjudge.sources.files import read_items
 from tests.support.commands import write_lines
 
@@ -45,6 +45,7 @@ EVERYDAY = {
     "case.csv": as_csv(
         [{k.replace("_", " ").title(): v.upper() if k == "label" else v for k, v in r.items()} for r in ROWS]
     ),
+    "spaces.csv": 'id, question, response_a, response_b, label\n1.0, "Why, ""so""?\nSay; briefly", café, , a\n2, 2+2, 5, 4, b',
     "extra column.csv": as_csv([{**row, "notes": "x"} for row in ROWS]),
     "list.json": "\ufeff" + json.dumps(ROWS, indent=2),
     "numbers.jsonl": "\ufeff"
@@ -102,6 +103,11 @@ def test_bad_input_names_the_place_and_the_cause(name, text, message):
     with pytest.raises(InputError) as error:
         read(name, text)
     assert message in str(error.value)
+
+
+def test_a_decimal_comma_is_named():
+    with pytest.raises(InputError, match='row 2: label "3,5" has a comma'):
+        read("rated.csv", "question;response;label\nq;r;3,5", Rated)
 
 
 def test_a_row_past_the_limit_is_refused():

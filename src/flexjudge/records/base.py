@@ -80,6 +80,8 @@ def _explain(error: ValidationError) -> str:
             return f"{field} {quoted(problem['input'])} is not one of {choices}."
         case "value_error":
             return f"{field}: {problem['ctx']['error']}".removeprefix(": ")
+        case "float_parsing" if "," in problem["input"]:
+            return f"{field} {quoted(problem['input'])} has a comma. Write numbers with a decimal point."
         case "json_invalid":
             return f"{problem['msg']}."
         case _:

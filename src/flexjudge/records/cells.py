@@ -18,7 +18,8 @@ def _text(value: Any) -> Any:
 
 def _name(value: Any) -> Any:
     # A numeric column with a gap in it comes back from pandas as floats.
-    return _text(int(value) if isinstance(value, float) and value.is_integer() else value)
+    text = _text(value)
+    return text[:-2] if isinstance(text, str) and text.endswith(".0") and text[:-2].isdecimal() else text
 
 
 def _listed(cell: Any) -> Any:

@@ -1,6 +1,7 @@
 """Judgments: one row for each reply of a judge."""
 
 import math
+import re
 from string import ascii_lowercase
 from typing import Annotated, Any, Literal, Self
 
@@ -23,6 +24,8 @@ def _outcome(cell: Any) -> str | float:
     try:
         number = float(cell)
     except ValueError:
+        if re.fullmatch(r"-?\d+,\d+", str(cell).strip()):
+            raise ValueError(f"{quoted(cell)} has a comma. Write numbers with a decimal point.") from None
         return str(fold(cell))
     if not math.isfinite(number):
         raise ValueError(f"{cell} is not a finite number. Write null for an unreadable reply.")

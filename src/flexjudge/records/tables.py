@@ -95,11 +95,14 @@ def _json(path: Path) -> Rows:
 def _delimited(path: Path, required: Sequence[str]) -> Rows:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     with path.open(encoding="utf-8-sig", newline="") as file:
-        start, separator, header = _header(list(islice(_lines(file, path), HEADER_WITHIN_ROWS)), required, path)
+        top = list(islice(_lines(file, path), HEADER_WITHIN_ROWS))
+        start, separator, header = _header(top, required, path)
+        # A space after each separator is part of the layout where the header has it too.
+        dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": f"{separator} " in top[start - 1]}
         file.seek(0)
         number = start
         try:
-            for cells in csv.reader(islice(_lines(file, path), start, None), delimiter=separator, strict=True):
+            for cells in csv.reader(islice(_lines(file, path), start, None), **dialect, strict=True):
                 number += 1
                 if not any(cell.strip() for cell in cells):
                     continue
