@@ -39,5 +39,5 @@ def register(
             data_commit or None,
         )
         this.report(made)
-    Path(request).write_text(json.dumps({"model": f"v{made.version}"}))
+    Path(request).write_text(json.dumps({"model": f"v{made.version}", "automatic": True}))
     return made.decision.decision

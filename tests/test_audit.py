@@ -106,7 +106,7 @@ class TestOnTheEmbeddedStore:
                 use["version"]: use["how"] for use in cli("audit", "--trained-on", query, "--json").json["versions"]
             }
 
-        assert uses(min(first)) == {1: "a training row has this id", 2: "its teacher was v1"}
+        assert uses(min(first)) == {1: "a training row has this id", 2: f"its teacher was {factory.name} v1"}
         assert list(uses(cli("audit", "v3", "--json").json["lineage"]["distill"]["prompts"]["content"][:12])) == [2, 3]
         assert uses("unknown") == {}
 

@@ -101,3 +101,14 @@ def test_recorded_replies_teach_and_judge():
 def test_vllms_own_classes_accept_our_engine_arguments_requests_and_server_flags(gpu_python, random_model):
     env = {"VLLM_TARGET_DEVICE": "cpu", "VLLM_CACHE_ROOT": str(Path("cache").absolute()), "PYTHONPATH": str(ROOT)}
     assert "accepted" in shell(gpu_python, "-m", "tests.support.vllm_contract", random_model("omni"), env=env).out
+
+
+def test_one_key_does_not_go_to_two_hosts(monkeypatch):
+    monkeypatch.setenv("FLEXJUDGE_API_KEY", "for-the-first")
+    seen = []
+    with endpoint(lambda request: seen.append(request["authorization"]) or completion(FIRST)) as url:
+        evaluate(url, limit=1)
+        assert "FLEXJUDGE_API_KEY_LOCALHOST" in evaluate(url.replace("127.0.0.1", "localhost"), code=2).err
+        monkeypatch.setenv("FLEXJUDGE_API_KEY_LOCALHOST", "for-the-second")
+        evaluate(url.replace("127.0.0.1", "localhost"), limit=1)
+    assert seen == ["Bearer for-the-first"] * 2 + ["Bearer for-the-second"] * 2

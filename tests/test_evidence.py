@@ -1,10 +1,16 @@
 """The gate in a pipeline: references, further looks, and the checks that need to know what a suite is."""
 
 import json
+from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 
 import pytest
 
+from flexjudge.judge.backends import Reply
+from flexjudge.judge.verdicts import write_reply
+from flexjudge.params.load import load_params
+from flexjudge.stages.release import Releaser
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.judges import SimulatedJudge
 from tests.support.judgments import failures
@@ -90,3 +96,58 @@ def test_items_missing_from_every_file_are_noticed(factory):
         write_lines(f"build/evaluate/{name}.jsonl", read_lines(f"build/evaluate/{name}.jsonl")[2:])
     assert "judged 39 of its 40 items" in cli("gate", "--evidence", "build/evaluate", code=4).out
     assert "does not follow from" in cli("register", code=5).err
+
+
+def test_leaving_a_suite_out_is_no_way_past_the_gate(factory):
+    text = {"source": "generated:scenes", "limit": 40}
+    factory.configure(evaluate={"suites": {"a": text | {"seed": 1}, "b": text | {"seed": 2}}})
+    factory.champion()
+    assert "cannot be left out" in cli("gate", factory.version(), "--set=evaluate.suites.b=null", code=5).err
+    assert "was trained on the item" in cli("gate", "v2", "--set=evaluate.suites.b.seed=0", code=5).err
+    factory.configure(evaluate={"suites": {"a": text | {"seed": 1}}})
+    assert "was not gated on b" in cli("promote", factory.version(), code=5).err
+    assert "overridden" in cli("promote", "v3", "--override=b is retired").out
+
+
+def test_probes_alone_do_not_pass_a_judge(factory, monkeypatch):
+    monkeypatch.setattr(SimulatedJudge, "log_probabilities", lambda _, asked: [[0, -1]] * len(asked), raising=False)
+    factory.champion()
+    factory.configure(evaluate={"probes": {"p": {"source": "generated:scenes", "limit": 40, "seed": 1}}})
+    assert "judging coverage" in failures(factory.gated())
+
+
+def test_a_champion_that_new_settings_silence_is_not_taken_as_beaten(factory, monkeypatch):
+    factory.champion()
+    reply = SimulatedJudge._reply
+    monkeypatch.setattr(
+        SimulatedJudge, "_reply", lambda self, r: replace(reply(self, r), cut_off=self._config["seed"] == 1)
+    )
+    factory.configure(judge={"decoding": {"temperature": 0, "max_new_tokens": 20}})
+    assert list(failures(factory.gated(0.85))) == ["text replies of champion v1"]
+
+
+@pytest.mark.parametrize(("kind", "skilled"), [(kind, skilled) for kind in ("score", "ranking") for skilled in (1, 0)])
+def test_scores_and_rankings_are_held_against_chance_where_the_base_is_unreadable(factory, monkeypatch, kind, skilled):
+    def reply(self, request):
+        values = [response.text for response in request.item.shown_responses(request.order)]
+        given = (
+            values if skilled else [str(1 + (request.seed % 9 if kind == "score" else n)) for n in range(len(values))]
+        )
+        return Reply(write_reply("So.", *given) if self._config["seed"] else "?")
+
+    monkeypatch.setattr(SimulatedJudge, "_reply", reply)
+    rated = [{"response": str(1 + n % 9), "label": 1 + n % 9} for n in range(60)]
+    ranked = [
+        {"responses": [str(9 - order.index(x)) for x in "abc"], "label": "".join(order)}
+        for order in permutations("abc")
+    ]
+    rows = [row | {"question": f"q{n}"} for n, row in enumerate(rated if kind == "score" else ranked * 10)]
+    factory.configure(evaluate={"suites": {"s": {"source": str(write_lines("s.jsonl", rows)), "scale": [1, 10]}}})
+    assert list(failures(factory.gated())) == ([] if skilled else ["s against chance"])
+
+
+def test_a_pipeline_never_releases_a_version_twice(factory):
+    factory.champion()
+    factory.champion()
+    cli("rollback")
+    assert Releaser(load_params("laptop")).promote("v2", automatic=True).champion == 1

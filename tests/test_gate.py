@@ -190,3 +190,23 @@ def test_the_report_shows_flipped_items_and_keeps_their_text_inert():
     )
     assert "Blocked by a regression" in summary
     assert not any(markup in summary for markup in ("<script>", "[link](", "@team", "http://", "> | "))
+
+
+def test_a_harness_that_leaves_failed_replies_out_does_not_pass():
+    rows = [row | {"sample": sample} for row in judged() for sample in range(4)]
+    kept = [row for n, row in enumerate(rows) if n % 32 > 3]
+    assert "Write a row with a null verdict" in failures(gate(kept, rows, code=4))["s evidence"]["reason"]
+
+
+def test_beating_a_reference_that_is_mostly_unreadable_shows_nothing():
+    assert list(failures(gate(judged(), judged(verdict=None), code=4))) == ["s replies of reference"]
+
+
+def test_rankings_that_only_repeat_the_order_shown_do_not_pass():
+    rows = judged(orders=["ab"], label="abc", verdict="abc")
+    assert list(failures(gate(rows, rows, code=4))) == ["s position"]
+
+
+def test_the_default_profile_does_not_loosen_the_gate_on_bare_files(monkeypatch):
+    monkeypatch.setenv("FLEXJUDGE_PROFILE", "laptop")
+    assert gate(judged(wrong=range(30)), judged())["decision"] == "regressed"

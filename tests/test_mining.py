@@ -93,7 +93,7 @@ def test_a_sheet_survives_a_spreadsheet_and_becomes_a_suite(drafted, separator):
     found = cli("review", "sheet.csv", "--out=suite.jsonl", "--json").json
     assert (found["left_out"], found["error_tags"]) == ({"not reviewed": 1}, {"counting": 1})
     first, second = read_lines("suite.jsonl")
-    assert (first["id"], first["question"], first["label"], first["slice"]) == ("007/0-1", "=1+1", "a", "counting")
+    assert (first["id"], first["question"], first["label"], first["error_tag"]) == ("007/0-1", "=1+1", "a", "counting")
     assert second["question"] == 'Café; "why"\nnot?'
     with endpoint(merit) as url:
         assert cli("evaluate", url, "--suite=suite.jsonl", "--json").json["suites"]["suite"]["accuracy"] == 0.5

@@ -45,7 +45,8 @@ EVERYDAY = {
     "case.csv": as_csv(
         [{k.replace("_", " ").title(): v.upper() if k == "label" else v for k, v in r.items()} for r in ROWS]
     ),
-    "spaces.csv": 'id, question, response_a, response_b, label\n1.0, "Why, ""so""?\nSay; briefly", café, , a\n2, 2+2, 5, 4, b',
+    "spaces.csv": "id, question, response_a, response_b, label\n"
+    '1.0, "Why, ""so""?\nSay; briefly", café, , a\n2, 2+2, 5, 4, b',
     "extra column.csv": as_csv([{**row, "notes": "x"} for row in ROWS]),
     "list.json": "\ufeff" + json.dumps(ROWS, indent=2),
     "numbers.jsonl": "\ufeff"

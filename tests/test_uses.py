@@ -9,6 +9,7 @@ import torch
 
 from flexjudge import Judge
 from flexjudge.errors import InputError
+from flexjudge.uses.best_of import Contest
 from tests.support import layouts
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import completion, endpoint, merit, text_of
@@ -129,6 +130,8 @@ def test_preferences_tune_a_policy_whose_audit_leads_to_its_judge(champion):
     assert losses[0] == pytest.approx(0.693, abs=0.01) and losses[-1] < losses[0]
     assert (audit["judge"]["name"], audit["judge"]["champion"]) == ("flexjudge", 1)
     assert "judge: flexjudge v1" in cli("audit", "v1", policies).out
+    taught = cli("audit", "--trained-on", read_lines("build/curate/rows.jsonl")[0]["id"]).out
+    assert "flexjudge-policy v1: its teacher was flexjudge v1" in taught
     assert "no decision" in cli("promote", "v1", policies, code=5).err
     next(Path(".flexjudge/store/checkpoints", audit["judge"]["version"]["weights"]).glob("*.safetensors")).unlink()
     assert "model.safetensors is missing" in cli("audit", "v1", policies, code=5).out
@@ -181,3 +184,28 @@ def test_a_judge_that_sees_gets_the_molecule_drawn(tiny, monkeypatch):
     layouts.pampa("native", MOLECULES)
     cli("evaluate", tiny / "base", *PAMPA, "--set=judge.decoding.max_new_tokens=4")
     assert len(drawn) == len({path.read_bytes() for path in drawn}) == 4
+
+
+@pytest.mark.parametrize(
+    ("reply", "right", "wrong"),
+    [
+        ("The answer is -5", "-5", "5"),
+        ("So \\boxed{B}", "B", "A"),
+        ("B is the correct answer.", "B", "C"),
+        ("**Answer:** (B)\n\nA fine question!", "B", "A"),
+        ("7 is too few.\n42 is the answer", "42", "7"),
+        ("The answer is 1/2.", "1/2", "1"),
+        ("The answer is 1,000", "1,000", "1"),
+    ],
+)
+def test_an_answer_key_marks_the_final_answer(reply, right, wrong):
+    assert [Contest(question="q", responses=[reply], answer=key).marks() for key in (right, wrong)] == [[True], [False]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [("response_1,response_2", "response is missing"), ("response,image_path", "Name that column image")],
+)
+def test_a_misnamed_column_is_not_judged_as_empty(columns, message):
+    Path("items.csv").write_text(f"question,{columns}\nq,x,y\n")
+    assert message in cli("judge", "rules", "--file=items.csv", code=2).err

@@ -12,9 +12,10 @@ import pytest
 
 from flexjudge.registry.versions import Registry
 from flexjudge.store.locations import occupying
-from tests.support.commands import cli
+from tests.support.commands import cli, write_lines
 from tests.support.services import eventually, running
 from tests.support.tiny import install
+from tests.support.traces import trace
 
 RUN = sys.executable, "-m", "flexjudge", "run"
 
@@ -82,3 +83,25 @@ def test_clean_removes_unreferenced_checkpoints_and_never_a_released_one(embedde
 @pytest.mark.parametrize("panel", ["Retrain", "Evaluate", "Release", "Use"])
 def test_help_groups_commands_by_job(panel):
     assert f"─ {panel} ─" in cli("--help").out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "judge rules --file=mine.jsonl",
+        "evaluate rules --suite=mine.jsonl",
+        "evaluate mine.jsonl --suite=generated:scenes",
+        "distill --set=distill.prompts.source=mine.jsonl",
+        "curate --traces=mine.jsonl",
+    ],
+)
+def test_an_output_never_replaces_an_input(words):
+    before = write_lines("mine.jsonl", [trace(0)]).read_bytes()
+    assert "also an input" in cli(*words.split(), "--out=mine.jsonl", code=2).err
+    assert Path("mine.jsonl").read_bytes() == before
+
+
+def test_clean_leaves_a_home_alone_that_held_other_files(monkeypatch):
+    write_lines("logs/mine.jsonl", [])
+    monkeypatch.setenv("FLEXJUDGE_HOME", ".")
+    assert "nothing is removed" in cli("disk", "--clean", code=5).err and Path("logs/mine.jsonl").exists()

@@ -1255,7 +1255,8 @@ deploymentSpec:
           \ layout.CHECKPOINT),\n            Path(evidence.path),\n            Path(decision.path),\n\
           \            this.params,\n            data_commit or None,\n        )\n\
           \        this.report(made)\n    Path(request).write_text(json.dumps({\"\
-          model\": f\"v{made.version}\"}))\n    return made.decision.decision\n\n"
+          model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 1.0

@@ -16,6 +16,8 @@ from pathlib import Path
 
 import pytest
 
+from flexjudge.store.locations import home
+
 needs_services = pytest.mark.xdist_group("services")
 """Keeps the tests that need servers on one worker, so that each server starts once."""
 
@@ -152,8 +154,7 @@ def empty_database(build_once):
 @pytest.fixture
 def embedded(empty_database):
     """The default SQLite file and folder. MLflow takes seconds to create its tables, so a copy of them is used."""
-    Path(".flexjudge").mkdir(exist_ok=True)
-    shutil.copy(empty_database, ".flexjudge")
+    shutil.copy(empty_database, home())
 
 
 @pytest.fixture(params=["embedded", pytest.param("servers", marks=needs_services)])

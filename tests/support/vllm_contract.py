@@ -73,7 +73,7 @@ def served(request):
 
 
 if __name__ == "__main__":
-    with patch.object(vllm, "LLM", Engine), patch("torch.cuda.device_count", lambda: 2):
+    with patch.object(vllm, "LLM", Engine), patch("torch.cuda.device_count", lambda: 3):
         backend = vllm.VllmBackend(FOLDER, SETTINGS)
     assert replies(backend) == [Reply("<think>\nso", cut_off=True)] * 8
     assert Engine.decoded == {"image", "video", "audio"}

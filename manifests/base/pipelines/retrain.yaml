@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-fad8921b6480
+  name: flexjudge-retrain-bd80b94bc195
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-fad8921b6480
+  displayName: flexjudge-retrain-bd80b94bc195
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -1349,7 +1349,7 @@ spec:
               \            Path(evidence.path),\n            Path(decision.path),\n\
               \            this.params,\n            data_commit or None,\n      \
               \  )\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
-              model\": f\"v{made.version}\"}))\n    return made.decision.decision\n\
+              model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:

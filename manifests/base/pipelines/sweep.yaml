@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-b92c0a02362c
+  name: flexjudge-sweep-6018a944e312
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-b92c0a02362c
+  displayName: flexjudge-sweep-6018a944e312
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -1262,7 +1262,7 @@ spec:
               \            Path(evidence.path),\n            Path(decision.path),\n\
               \            this.params,\n            data_commit or None,\n      \
               \  )\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
-              model\": f\"v{made.version}\"}))\n    return made.decision.decision\n\
+              model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:

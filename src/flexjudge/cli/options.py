@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 Profile = Annotated[
     str | None,
-    Option(metavar="NAME_OR_FILE", envvar="FLEXJUDGE_PROFILE", show_default="laptop", help="A profile in params/."),
+    Option(metavar="NAME_OR_FILE", show_default="FLEXJUDGE_PROFILE, or laptop", help="A profile in params/."),
 ]
 Sets = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a dotted key of the profile.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

@@ -122,7 +122,7 @@ def audit(
 
         if trained_on is not None:
             uses = queries.trained_on(Registry(params.registry.name), trained_on)
-            lines = [f"v{use.version}{' (champion)' * use.champion}: {use.how}" for use in uses]
+            lines = [f"{use.name} v{use.version}{' (champion)' * use.champion}: {use.how}" for use in uses]
             output.result(
                 {"versions": uses}, lambda: output.line("\n".join(lines) or "No version was trained on that.")
             )

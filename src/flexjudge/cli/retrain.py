@@ -1,5 +1,7 @@
 """Commands that run a whole pipeline on this machine."""
 
+import json
+
 from flexjudge.cli.options import (
     SIZES,
     DataRev,
@@ -35,7 +37,8 @@ def run(
         check_this_machine(params)
         results = run_here(output, "retrain", Launch(data_rev=data_rev).retrain(params, promote), layout.STAGES)
         made = Registration.model_validate_json(results["register"])
-        made = made.model_copy(update={"champion": made.champion or "promote" in results})
+        if "promote" in results:
+            made = made.model_copy(update={"champion": json.loads(results["promote"])["champion"] == made.version})
 
         def show() -> None:
             output.line()

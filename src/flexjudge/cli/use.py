@@ -40,12 +40,14 @@ def judge(
 ) -> None:
     """Compare, score or rank responses, with the prompt and settings stored in the checkpoint."""
     with command(as_json) as output:
-        if (file is None) == (question is None):
-            raise InputError("Give either --question with its responses, or --file.")
-        from flexjudge.records.files import write_rows
+        if any((question, responses, image, video, audio, smiles)) if file else question is None:
+            raise InputError("Give either --question with its responses and media, or --file.")
+        from flexjudge.records.files import check_output, write_rows
         from flexjudge.stages import judging as stage
         from flexjudge.stages.models import load_judge
 
+        if out:
+            check_output(out, file, model)
         context = {"question": question, "image": image, "video": video, "audio": audio, "smiles": smiles}
         items = stage.items_in(file, allow_urls) if file else stage.item_of(context, responses or [])
         found, params = load_judge(model, profile, sets or ())
@@ -87,9 +89,11 @@ def best_of(
         from flexjudge.params.judge import PromptParams
         from flexjudge.params.profile import Source
         from flexjudge.records.decision import change, figure
+        from flexjudge.records.files import check_output
         from flexjudge.stages import best_of as stage
         from flexjudge.stages.models import load_judge
 
+        check_output(out / "chosen.jsonl", source)
         loaded = [load_judge(name, profile, sets or ()) for name in judges or ()]
         benchmark = chosen_suites(params_of(profile, sets).evaluate, [suite]) if suite else None
         sampler = None

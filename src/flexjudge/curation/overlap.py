@@ -4,8 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from flexjudge.judge.prompts import inert
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import Question
+from flexjudge.records.lineage import TrainingRow
 
 _RUN_WORDS = 8
 _MOSTLY = 0.5
@@ -92,6 +94,16 @@ class Suites:
             if len(suites) > _MOSTLY * len(runs):
                 return Counter(suites).most_common(1)[0][0]
         return None
+
+
+def first_trained_on(items: Iterable[Question], rows: Iterable[TrainingRow]) -> Question | None:
+    """The first text item that stands word for word in a row. For when the traces are no longer at hand."""
+    prompts = [row.prompt[-1].content for row in rows]
+    for item in (item for item in items if not item.all_media()):
+        texts = [inert(text) for text in _texts(item)]
+        if any(texts[0] in prompt and all(text in prompt for text in texts) for prompt in prompts):
+            return item
+    return None
 
 
 def _marks(item: Question) -> list[object]:

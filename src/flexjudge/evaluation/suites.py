@@ -118,7 +118,7 @@ def _chosen(items: Items[Any], half: str | None) -> Iterator[Labelled]:
     for item in items:
         if not item.cluster:
             text = [] if item.media() else [item.question, item.smiles]
-            media = [content(medium.path) for medium in item.media() or item.all_media()]
+            media = [content(medium.path) for medium in item.media()]
             item = item.model_copy(update={"cluster": digest_of([text, media])[:12]})
         if half is None or (int(digest_of(item.cluster), 16) % 2 == 0) == (half == "selection"):
             yield item

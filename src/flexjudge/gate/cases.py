@@ -45,7 +45,8 @@ def cases_of_files(candidate: Path, reference: Path) -> list[Case]:
 
 def cases_of_evidence(folder: Path, evidence: Evidence) -> list[Case]:
     """Verdicts are read from the stored replies, so the decision rests on nothing that can drift from them."""
-    names = [files.CANDIDATE_FILE, files.BASE_FILE, *(rival.file for rival in evidence.rivals)]
+    judging = not all(facts.probe for facts in evidence.suites)
+    names = [files.CANDIDATE_FILE, files.BASE_FILE, *(rival.file for rival in evidence.rivals if judging)]
     names += [files.WITHHELD_FILE] * any(facts.needs_media for facts in evidence.suites)
     sheets = {name: sheets_of(read_judgments(folder / name, reparse=True)) for name in names}
     return [

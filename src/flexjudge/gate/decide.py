@@ -7,12 +7,12 @@ from flexjudge.gate import skill
 from flexjudge.gate.cases import Case
 from flexjudge.gate.comparison import compare
 from flexjudge.gate.health import health_checks
-from flexjudge.gate.soundness import position_check, unlike
+from flexjudge.gate.soundness import position_check, shortfall, unlike, unreadable_reference
 from flexjudge.params.policy import Policy, SuitePolicy
 from flexjudge.records.base import digest_of, quoted
 from flexjudge.records.decision import Check, Decision, ScoreLine, worst
 from flexjudge.records.evidence import Evidence
-from flexjudge.scoring.metrics import ACCURACY, METRICS, USUAL_METRIC, Metric
+from flexjudge.scoring.metrics import METRICS, USUAL_METRIC, Metric
 from flexjudge.scoring.sheets import Sheet
 
 _GENERATORS = {"image": "images", "video": "videos", "audio": "sounds"}
@@ -61,11 +61,18 @@ def check_suite(case: Case, policy: Policy) -> list[Check]:
         position = position or position_check(case, name, theirs)
     if position:
         return [position, *checks]
-    compared = [check for name, theirs in chosen.items() for check in compare(case, ours, name, theirs, metric, policy)]
+    # A base that cannot write the format has no correlation. The check against chance then stands alone.
+    mute = metric.correlate and case.against == "base" and not _has_correlation(chosen["base"], metric)
+    compared = (
+        []
+        if mute
+        else [c for name, theirs in chosen.items() for c in compare(case, ours, name, theirs, metric, policy)]
+    )
+    compared += [c for name, theirs in chosen.items() if (c := unreadable_reference(case, name, theirs, policy.health))]
     if facts and facts.probe:
         compared.append(skill.sensitivity_check(case, chosen[case.against], policy))
-    elif facts and metric is ACCURACY and not facts.adversarial:
-        compared.append(skill.chance_check(case, ours, policy))
+    elif facts and (mute or not facts.adversarial):
+        compared.append(skill.chance_check(case, ours, metric, policy))
     if case.withheld:
         compared.append(skill.media_check(case, ours, case.withheld, policy))
     return compared + checks
@@ -84,7 +91,11 @@ def _flaw(case: Case, ours: Sheet, others: dict[str, Sheet | None]) -> str | Non
     for name, theirs in others.items():
         if flaw := unlike(ours, theirs, name) if theirs else f"{name} has no judgments on this suite.":
             return flaw
-    return None
+    return shortfall(ours)
+
+
+def _has_correlation(sheet: Sheet, metric: Metric) -> bool:
+    return sheet.readable.mean() > 0.5 and metric.value(sheet) is not None
 
 
 def _references(case: Case, metric: Metric) -> dict[str, Sheet]:
@@ -106,6 +117,9 @@ def _unmatched_rules(cases: Sequence[Case], policy: Policy) -> Iterator[Check]:
 
 
 def _coverage(evidence: Evidence, policy: Policy) -> Iterator[Check]:
+    if all(facts.probe for facts in evidence.suites):
+        reason = "probes do not show that it can judge. Add a suite to evaluate.suites."
+        yield Check(kind="coverage", status="inconclusive", name="judging coverage", reason=reason)
     probed = {modality for facts in evidence.suites if facts.probe for modality in facts.modalities}
     for modality in evidence.base_modalities:
         if modality in _GENERATORS and modality not in probed and modality not in policy.waive:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from flexjudge.errors import InputError
 from flexjudge.judge.backends import Backend, Model
@@ -113,7 +114,7 @@ def _digest(folder: Path, commit: str | None) -> str:
 
 def _endpoint(url: str, revision: str | None) -> Model:
     try:
-        without_secrets(url)
+        _ = urlsplit(without_secrets(url)).port
     except ValueError as error:
         raise InputError(f"The model's name is not valid: {error}") from None
     if not url.startswith(("http://", "https://")):

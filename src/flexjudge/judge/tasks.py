@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from flexjudge.errors import InputError
 from flexjudge.judge.backends import Request
 from flexjudge.judge.prompts import TEN, Scale, judge_prompt
 from flexjudge.params.judge import PromptParams
@@ -14,6 +15,10 @@ from flexjudge.records.items import ORDERS, Order, Question
 class Task:
     name: TaskName = "pair"
     scale: Scale = TEN
+
+    def __post_init__(self) -> None:
+        if not self.scale[0] < self.scale[1]:
+            raise InputError(f"The scale {self.scale[0]:g} to {self.scale[1]:g} must go from low to high.")
 
     @property
     def orders(self) -> Sequence[Order]:

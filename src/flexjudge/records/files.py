@@ -18,7 +18,10 @@ PARTIAL = ".partial"
 
 def aside(path: Path) -> Path:
     """A fresh hidden name beside `path`, for work that is renamed when finished."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"{path.parent} is not a folder. Name one to write in.") from None
     return path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
 
 
@@ -68,6 +71,14 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def check_output(out: Path, *inputs: Path | str | None, suffix: str = ".jsonl") -> None:
+    """Before the work starts, refuse an output that would replace an input or could not be read back."""
+    if any(name and Path(name).resolve() == out.resolve() for name in inputs):
+        raise InputError(f"{out} is also an input, which would be overwritten. Name another file.")
+    if out.suffix.lower() != suffix:
+        raise InputError(f"{out}: the output's name must end in {suffix}.")
 
 
 def write_rows(path: Path, rows: Iterable[BaseModel]) -> int:

@@ -162,6 +162,16 @@ class Single(Question):
 
     response: Text = ""
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _has_something_to_rate(cls, row: Any, build: Any) -> Any:
+        single = build(row)
+        if isinstance(row, dict) and "response" not in row:
+            misnamed = any(column.startswith(("response", "answer", "option")) for column in row)
+            if misnamed or not single.media():
+                raise ValueError("response is missing. A pair needs response_a and response_b.")
+        return single
+
     def shown_responses(self, order: Order = "ab") -> list[Response]:
         return [Response(self.response)]
 

@@ -5,7 +5,7 @@ import re
 from string import ascii_lowercase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from flexjudge.records.base import quoted
 from flexjudge.records.cells import Folded, Name, Row, Text, fold
@@ -44,7 +44,7 @@ class Judgment(Row):
     cluster: Name | None = None
     label: Outcome
     order: Annotated[Order, Folded] = "ab"
-    sample: NonNegativeInt = 0
+    sample: int = Field(default=0, ge=0, lt=2**63)
     verdict: Outcome | None = None
     """None when the reply was unreadable."""
     reply: Text | None = None

@@ -6,6 +6,7 @@ from typing import Any
 from flexjudge.records.base import Record
 from flexjudge.records.lineage import ROWS_FILE
 from flexjudge.records.releases import Version
+from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.runs import flattened
 from flexjudge.registry.versions import Registry
 
@@ -20,6 +21,7 @@ class Difference(Record):
 
 
 class Use(Record):
+    name: str
     version: int
     champion: bool
     how: str
@@ -36,10 +38,12 @@ def difference(registry: Registry, first: Version, second: Version) -> Differenc
 
 
 def trained_on(registry: Registry, query: str) -> list[Use]:
-    """The versions that a prompt id or a data digest went into, directly or through their teacher."""
-    champion, uses = registry.log().champion, []
-    affected: dict[str | None, int] = {}
-    for version in registry.versions():
+    """The versions that a prompt id or a data digest went into, directly or through their teacher or judge."""
+    uses, affected = [], dict[str | None, str]()
+    for model, version in sorted(registry.all_versions(), key=lambda named: named[1].created):
+        # Teams may share an MLflow server and not a store.
+        if model != registry.name and not registry.store.sizes(registry.training(version).key):
+            continue
         lineage = registry.lineage(version)
         digests = {d: data.name for data in lineage.data_sets for d in (data.content, data.sha256, data.dvc_md5) if d}
         ways = [
@@ -50,16 +54,11 @@ def trained_on(registry: Registry, query: str) -> list[Use]:
         if query in _row_ids(registry, version):
             ways.append("a training row has this id")
         if lineage.teacher and (teacher := affected.get(lineage.teacher.weights)):
-            ways.append(f"its teacher was v{teacher}")
+            ways.append(f"its teacher was {teacher}")
         if ways:
-            affected[version.weights] = version.number
-            uses.append(
-                Use(
-                    version=version.number,
-                    champion=bool(champion and champion.version == version.number),
-                    how="; ".join(ways),
-                )
-            )
+            affected[version.weights] = f"{model} v{version.number}"
+            champion = ReleaseLog.read(registry.store, model).version == version.number
+            uses.append(Use(name=model, version=version.number, champion=champion, how="; ".join(ways)))
     return uses
 
 

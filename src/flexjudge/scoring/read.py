@@ -24,6 +24,8 @@ def read_judgments(path: Path, reparse: bool = False) -> Iterator[Judgment]:
             raise InputError(f"{place}: verdict is missing. Give a verdict, null if unreadable, or the raw reply.")
         if isinstance(verdict := cells.get("verdict"), str) and verdict.strip().lower() in ("null", "none"):
             cells["verdict"] = None
+        elif verdict == "" and cells.get("reply"):
+            del cells["verdict"]
         row = validated(Judgment, cells, place)
         item, drawn = sys.intern(row.item), seen[row.suite, row.order, row.sample]
         if item in drawn:

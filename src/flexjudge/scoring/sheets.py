@@ -47,6 +47,12 @@ class Sheet:
         """The label of each judgment's item."""
         return self.labels[self.item_of]
 
+    @property
+    def as_shown(self) -> NDArray[Any]:
+        """For each judgment, the ranking that only repeats the order shown."""
+        pairs = zip(self.truth.tolist(), self.swapped.tolist(), strict=True)
+        return np.array(["".join(sorted(label, reverse=swapped)) for label, swapped in pairs])
+
     def per_item(self, values: NDArray[Any], where: Mask | None = None) -> Floats:
         """Each item's mean over its judgments, or NaN where it has none."""
         chosen = slice(None) if where is None else where

@@ -5,6 +5,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from flexjudge.judge.hardware import tensor_parallel
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.serving import served_name
 
@@ -35,7 +36,7 @@ def vllm_arguments(folder: Path, weights: str, settings: JudgeSettings, host: st
         str(folder),
         f"--host={host}",
         f"--port={port}",
-        f"--tensor-parallel-size={gpus}",
+        f"--tensor-parallel-size={tensor_parallel(folder, gpus)}",
         # Not the checkpoint's own sampling defaults: a request that sets none is decoded as the gate decoded.
         "--generation-config=vllm",
         f"--override-generation-config={json.dumps(settings.judge.decoding.model_dump())}",

@@ -14,7 +14,9 @@ TIMEOUT = 120
 
 def smoke_failure(url: str, settings: JudgeSettings, item: Item) -> str | None:
     """What went wrong, or None. Decoding is greedy, so that chance cannot undo a release."""
-    judge = Session(Model(url, lambda greedy: EndpointBackend(url, greedy, TIMEOUT)), settings.changed(temperature=0))
+    judge = Session(
+        Model(url, lambda greedy: EndpointBackend(url, greedy, TIMEOUT, any_key=False)), settings.changed(temperature=0)
+    )
     for request, reply in judge.ask(Task().requests([item], settings.prompt)):
         verdict = parse_pair(reply.text) if reply and not reply.cut_off else None
         if verdict is None or verdict.of_item(request.order) != item.label:

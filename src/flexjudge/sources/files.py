@@ -8,11 +8,13 @@ from typing import Any
 from flexjudge.errors import InputError
 from flexjudge.judge import molecules
 from flexjudge.records.base import digest_of, quoted, validated
-from flexjudge.records.items import Item, Labelled, Probe, Q, Ranked, Rated, Trace
+from flexjudge.records.items import MEDIA_KINDS, Item, Labelled, Probe, Q, Ranked, Rated, Trace
 from flexjudge.records.tables import read_table
 from flexjudge.sources.urls import with_local_media
 
 PlacedRows = Iterable[tuple[str, dict[str, Any]]]
+
+_MISNAMED = {kind + ending: kind for kind in MEDIA_KINDS for ending in ("s", "_path", "_paths", "_file", "_url")}
 
 
 def read_items(path: Path, kind: type[Q], allow_urls: bool = False) -> Iterator[Q]:
@@ -23,6 +25,9 @@ def items_of(rows: PlacedRows, kind: type[Q], folder: Path, allow_urls: bool = F
     """Media paths become absolute, and an item without an id is named after its content."""
     seen: Counter[str] = Counter()
     for place, row in rows:
+        for column in _MISNAMED.keys() & row.keys():
+            if row[column] and _MISNAMED[column] not in row:
+                raise InputError(f"{place}: the judge would not see {column}. Name that column {_MISNAMED[column]}.")
         item = validated(kind, with_local_media(row, place, allow_urls), place)
         if item.smiles:
             molecules.parse(item.smiles, place)

@@ -13,7 +13,7 @@ from flexjudge.errors import InputError
 from flexjudge.judge.models import model_folder
 from flexjudge.params.profile import ModelParams, Params
 from flexjudge.records.environment import data_file, environment
-from flexjudge.records.files import file_digest, write_rows
+from flexjudge.records.files import check_output, file_digest, write_rows
 from flexjudge.records.items import Probe, Trace
 from flexjudge.records.layout import dropped_of, summary_of
 from flexjudge.records.lineage import CurateSummary, PreferenceRow, TrainingRow
@@ -25,8 +25,7 @@ R = TypeVar("R", TrainingRow, PreferenceRow)
 
 def curate(traces: Path, out: Path, params: Params) -> CurateSummary:
     """Select the training rows and record why each other trace was dropped."""
-    if out.resolve() == traces.resolve():
-        raise InputError(f"{out} is also the input, which would be overwritten. Name another file.")
+    check_output(out, traces, *(source.source for source in params.evaluate.sources.values()))
     suites = evaluation_items(params)
     selection = Selection(params.prompt, params.curate, token_counter(params.student), suites)
     for trace in read_items(traces, Trace):

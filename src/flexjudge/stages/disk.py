@@ -10,7 +10,7 @@ from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
 from flexjudge.store.bundles import MANIFEST_FILE
 from flexjudge.store.folder import FolderStore
-from flexjudge.store.locations import home, occupying
+from flexjudge.store.locations import HOME_MARK, home, occupying
 
 _REMADE = {
     "pipelines": "outputs of local runs, which an unchanged run reuses",
@@ -30,9 +30,11 @@ class Usage(Record):
 
 def disk(params: Params, clean: bool) -> list[Usage]:
     """A checkpoint that a version or any release names is never removed."""
+    if clean and not (home() / HOME_MARK).exists():
+        raise RefusedError(f"{home()} held other files before it became FLEXJUDGE_HOME, so nothing is removed from it.")
     with occupying(alone=clean):
         registry = Registry(params.registry.name)
-        store, found = registry.store, []
+        store, uses, found = registry.store, _uses(registry), []
         for folder, what in _REMADE.items():
             found.append(
                 Usage(
@@ -46,7 +48,7 @@ def disk(params: Params, clean: bool) -> list[Usage]:
                 shutil.rmtree(home() / folder, ignore_errors=True)
         # Another machine may be registering into a shared store at this moment, or have versions in another MLflow.
         own = store.path("") == home() / "store"
-        files, uses = store.sizes("checkpoints"), _uses(registry)
+        files = store.sizes("checkpoints")
         for digest in sorted({name.partition("/")[0] for name in files}):
             names = sorted(
                 (name for name in files if name.startswith(f"{digest}/")),

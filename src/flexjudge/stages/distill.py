@@ -13,7 +13,7 @@ from flexjudge.judge.session import Session
 from flexjudge.params.judge import JudgeParams, JudgeSettings
 from flexjudge.params.profile import Params
 from flexjudge.records.environment import data_file, environment
-from flexjudge.records.files import write_rows
+from flexjudge.records.files import check_output, write_rows
 from flexjudge.records.items import Item, Modality, Trace
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import DataSet, DistillSummary
@@ -27,6 +27,7 @@ _SPARE = 1.2
 
 def distill(out: Path, params: Params) -> DistillSummary:
     """Replies that a shard or an interrupted run has already made come from the cache."""
+    check_output(out, params.distill.prompts.source, params.teacher.model)
     job = _Job(params)
     with resuming(job.model, job.settings, params.distill.batch_size, job.prompts) as teacher:
         count = write_rows(out, job.traces(teacher, range(params.distill.shards)))

@@ -13,7 +13,7 @@ from flexjudge.pages.charts import Chart
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.records.base import Stored
-from flexjudge.records.files import write_rows
+from flexjudge.records.files import check_output, write_rows
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import DataSet, ModelOrigin
 from flexjudge.stages.models import origin_of, resuming
@@ -31,6 +31,9 @@ class Measurement(Stored):
 def measure_judge(
     model: Model, out: Path, settings: JudgeSettings, params: EvaluateParams, samples: int = 1
 ) -> Measurement:
+    check_output(out, model.name, *(source.source for source in params.sources.values()))
+    if samples > 1 and settings.judge.decoding.temperature == 0:
+        progress.note("at temperature 0 every vote is the same. Set judge.decoding.temperature.")
     suites = load_suites(params)
     if not model.weights and (judging := [suite for suite in suites if not suite.facts.probe]) and judging != suites:
         progress.note(f"skipping the probes, since {model.name} gives no log-probabilities")
@@ -51,6 +54,7 @@ def measure_judge(
 
 
 def write_comparison(out: Path, standings: list[Standing]) -> None:
+    check_output(out, suffix=".html")
     charts = []
     for standing in standings:
         curves = {entry.judge: entry.score.by_votes for entry in standing.entries if entry.score}

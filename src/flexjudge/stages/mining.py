@@ -8,6 +8,7 @@ from flexjudge.judge.backends import Model
 from flexjudge.judge.session import Session
 from flexjudge.params.profile import Params
 from flexjudge.records.base import quoted
+from flexjudge.records.files import check_output
 from flexjudge.records.items import Candidates, Item
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
@@ -28,6 +29,7 @@ def mine(files: Sequence[Path], suite: str | None) -> tuple[list[str], int]:
 
 
 def sheet_of_kept(kept: Sequence[str], items: Path, sheet: Path) -> None:
+    _check_new(sheet)
     by_id = {item.id: item for item in read_items(items, Item)}
     if absent := [name for name in kept if name not in by_id]:
         raise InputError(f"{items} has no item {quoted(absent[0])}.")
@@ -35,6 +37,7 @@ def sheet_of_kept(kept: Sequence[str], items: Path, sheet: Path) -> None:
 
 
 def draft(answers: Path, model: Model, params: Params, gap: float, votes: int, sheet: Path) -> int:
+    _check_new(sheet)
     if not (pairs := list(mining.similar_pairs(read_items(answers, Candidates), gap))):
         raise InputError(f"No two answers in {answers} differ, yet have lengths within {gap:.0%}. Raise --gap.")
     judge = Session(model, params.settings, params.evaluate.batch_size, model.weights)
@@ -42,12 +45,18 @@ def draft(answers: Path, model: Model, params: Params, gap: float, votes: int, s
     return len(pairs)
 
 
+def _check_new(sheet: Path) -> None:
+    check_output(sheet, suffix=".csv")
+    for path in (sheet, pairs_file(sheet)):
+        if path.exists():
+            raise InputError(f"{path} exists, and may hold people's verdicts or their pairs. Name a new sheet.")
+
+
 def review(sheets: Sequence[Path], pairs: Path | None, keep_drafts: bool, out: Path) -> Reviewed:
     pairs = pairs or pairs_file(sheets[0])
     if not pairs.exists():
         raise InputError(f"There is no {pairs}. Name the file that was written beside the sheet with --pairs.")
-    if out.resolve() in (path.resolve() for path in (pairs, *sheets)):
-        raise InputError(f"{out} is also an input, which would be overwritten. Name another file.")
+    check_output(out, pairs, *sheets)
     kept, result = read_reviews(sheets, list(read_items(pairs, Draft)), keep_drafts)
     if not kept:
         raise InputError("No pair has a verdict of a, b or tie from most of its reviewers.")

@@ -33,13 +33,18 @@ class Releaser:
         self._serving, self._dry_run, self._gitops = params.serving, dry_run, gitops
         self._registry = Registry(params.registry.name)
 
-    def promote(self, model: str, override: str | None = None, canary: int | None = None) -> ReleaseResult:
+    def promote(
+        self, model: str, override: str | None = None, canary: int | None = None, automatic: bool = False
+    ) -> ReleaseResult:
+        """An `automatic` promotion releases a version once, so it never undoes a rollback or finishes a canary."""
         if override is not None and not override.strip():
             raise InputError("An override needs a reason.")
         if canary is not None and not (self._gitops or self._serving.namespace):
             raise InputError("A canary share needs a cluster. Set serving.namespace.")
         log, version = self._registry.log(), self._registry.find(model)
         decision = self._verified(version)
+        if automatic and any(entry.champion and entry.champion.version == version.number for entry in log.entries):
+            return self._release(log, None)
         if log.head and log.champion and log.champion.version == version.number:
             if log.champion.weights != version.weights:
                 raise RefusedError(f"v{version.number} was released with other weights than MLflow now names for it.")
@@ -50,7 +55,7 @@ class Releaser:
         if log.head and log.head.canary is not None:
             share = f"v{log.standing[-1].version} is still a canary, with {log.head.canary}% of the traffic"
             raise RefusedError(f"{share}. Promote it fully or roll it back first.")
-        refusal = _refusal(version, decision, log)
+        refusal = _refusal(version, decision, log) or self._dropped_suite(version, decision, log)
         if refusal and override is None:
             raise RefusedError(refusal)
         fields = {"action": "promote", "champion": version.released, "canary": canary}
@@ -83,6 +88,16 @@ class Releaser:
         if not follows_from(decision, evidence):
             raise RefusedError(f"The decision on v{version.number} does not follow from its judgments. Gate it again.")
         return decision
+
+    def _dropped_suite(self, version: Version, decision: Decision, log: ReleaseLog) -> str | None:
+        """Leaving a suite out would otherwise be a way past the gate that no record shows."""
+        required = self._registry.decision(log.champion).scores if log.champion else []
+        if dropped := {line.suite for line in required} - {line.suite for line in decision.scores}:
+            return (
+                f"v{version.number} was not gated on {min(dropped)}, as the champion was. "
+                "Gate it with that suite, or retire the suite with --override."
+            )
+        return None
 
     def _release(self, log: ReleaseLog, entry: dict[str, Any] | None) -> ReleaseResult:
         """Append `entry`, or with None only finish what the log already says."""

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -44,7 +45,7 @@ class Sweep(Stored):
 
 def measure_trial(value: str, checkpoint: Path, out: Path, params: EvaluateParams) -> Trial:
     params = params.model_copy(update={"half": "selection", "probes": {}})
-    model = find_model(str(checkpoint))
+    model = replace(find_model(str(checkpoint)), name=value)
     assert model.settings and model.weights
     measure_judge(model, out / "judgments.jsonl", model.settings, params)
     sheets = sheets_of(read_judgments(out / "judgments.jsonl"))

@@ -12,12 +12,16 @@ from flexjudge.records.files import writing
 from flexjudge.store import Store
 from flexjudge.store.folder import FolderStore
 
+HOME_MARK = ".flexjudge-home"
+"""Says that the folder held nothing else when it became the home."""
+
 
 def home() -> Path:
     path = Path(os.environ.get("FLEXJUDGE_HOME") or ".flexjudge").expanduser().absolute()
-    if not path.exists():
+    if not (path.exists() and any(path.iterdir())):
         path.mkdir(parents=True, exist_ok=True)
         (path / ".gitignore").write_text("*\n")
+        (path / HOME_MARK).touch()
     return path
 
 

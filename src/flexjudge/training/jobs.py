@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flexjudge.errors import FlexjudgeError
-from flexjudge.judge.hardware import require_gpu
 from flexjudge.params.judge import MediaParams
 from flexjudge.params.profile import TrainParams
 from flexjudge.records.base import Record, Stored
@@ -61,8 +60,6 @@ def run(job: Job, on_step: Callable[[Step], None]) -> Outcome:
     if not job.outcome.exists():
         import torch
 
-        if job.params.gpu:
-            require_gpu("train.gpu")
         processes = job.params.processes or max(1, torch.cuda.device_count())
         if processes == 1 and not job.params.zero:
             from flexjudge.training.worker import work

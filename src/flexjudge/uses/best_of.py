@@ -15,8 +15,11 @@ from flexjudge.records.cells import Folded, Listed, Text
 from flexjudge.records.items import Pair, Question, Single
 from flexjudge.scoring.figures import Figure
 from flexjudge.scoring.intervals import mean_estimate
+from flexjudge.scoring.sheets import Floats
 
 Method = Literal["pointwise", "knockout"]
+
+_STATED = re.compile(r"\banswer\**(?: is\b:?|\s?:)[\s*]*(.+)", re.IGNORECASE)
 
 
 class Contest(Question):
@@ -86,41 +89,27 @@ def choices(judge: Session, contests: Sequence[Contest], method: Method, votes: 
 
 
 def baselines(contests: Sequence[Contest]) -> dict[str, Curve]:
-    marks = _marks(contests)
-    drawn = np.array(
-        [
-            [row[index] for index in contest.drawn()[: _most(contests)]]
-            for contest, row in zip(contests, marks, strict=True)
-        ]
-    )
-    random = float(np.mean([np.mean(row) for row in marks]))
+    drawn = _marks(contests, [contest.drawn() for contest in contests])
     return {
-        "random choice": Curve(accuracy=[random] * _most(contests)),
+        "random choice": Curve(accuracy=[drawn.mean()] * drawn.shape[1]),
         "perfect selector": Curve(accuracy=np.maximum.accumulate(drawn, axis=1).mean(0)),
     }
 
 
 def curve(contests: Sequence[Contest], chosen: list[list[int]]) -> Curve:
-    marks = _marks(contests)
-    right = np.array(
-        [[row[index] for index in picks[: _most(contests)]] for row, picks in zip(marks, chosen, strict=True)],
-        dtype=float,
-    )
+    right, drawn = _marks(contests, chosen), _marks(contests, [contest.drawn() for contest in contests])
     _, clusters = np.unique([c.cluster or str(c.media() or c.question) for c in contests], return_inverse=True)
-    gain = mean_estimate(right[:, -1] - [np.mean(row) for row in marks], clusters)
+    gain = mean_estimate(right[:, -1] - drawn.mean(1), clusters)
     reach = gain.reach(0.025)
     return Curve(
         accuracy=right.mean(0), gain=Figure(value=gain.value, lower=gain.value - reach, upper=gain.value + reach)
     )
 
 
-def _marks(contests: Sequence[Contest]) -> list[list[bool]]:
-    return [contest.marks() or [] for contest in contests]
-
-
-def _most(contests: Sequence[Contest]) -> int:
-    """The largest N that every contest has."""
-    return min(len(contest.responses) for contest in contests)
+def _marks(contests: Sequence[Contest], picks: list[list[int]]) -> Floats:
+    """Whether each pick is right, up to the largest N that every contest has."""
+    most = min(map(len, picks))
+    return np.array([np.take(c.marks() or [], row[:most]) for c, row in zip(contests, picks, strict=True)], dtype=float)
 
 
 def _about(kind: type[Question], contest: Contest, part: str, **responses: str) -> Question:
@@ -128,8 +117,11 @@ def _about(kind: type[Question], contest: Contest, part: str, **responses: str) 
 
 
 def _concludes(response: str, key: str) -> bool:
-    """Whether the key stands as whole words after the last "answer", or else in the last line."""
-    ending = re.split(r"(?i)\banswer\b(?: is)?\W*", response.strip().rpartition("\n")[2])[-1]
+    """Whether the key stands whole in the last box, or else after the last "Answer:", or else in the last line."""
+    marked = re.findall(r"\\boxed\{(.*)\}", response) or _STATED.findall(response)
+    ending, key = (marked or response.strip().splitlines() or [""])[-1], key.strip()
     if len(key) == 1 and key.isalpha():
         return re.match(rf"\W*{key.upper()}\b", ending) is not None
-    return re.search(rf"(?<![\w.]){re.escape(key.strip())}(?!\w|\.\d)", ending, re.IGNORECASE) is not None
+    # Not as a part of another number, such as the 5 of -5, 1/5 or 5,000.
+    before = r"(?<![\w.-])(?<!\d[/,])" if key[:1].isdigit() else r"(?<!\w)"
+    return re.search(rf"{before}{re.escape(key)}(?!\w|[./,]\d)", ending, re.IGNORECASE) is not None

@@ -28,6 +28,7 @@ class Draft(Pair):
     label: Label | None = None
     rationale: Text = ""
     labelled_by: Text = ""
+    error_tag: Text | None = None
 
     @property
     def key(self) -> str:
@@ -57,8 +58,6 @@ def pairs_file(sheet: Path) -> Path:
 
 
 def write_sheet(sheet: Path, drafts: Sequence[Draft]) -> None:
-    if sheet.exists():
-        raise InputError(f"{sheet} exists, and may hold people's verdicts. Name a new file.")
     write_items(pairs_file(sheet), drafts)
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
@@ -107,7 +106,7 @@ def write_items(path: Path, drafts: Iterable[Draft]) -> int:
 
 
 def read_reviews(sheets: Sequence[Path], drafts: Sequence[Draft], keep_drafts: bool) -> tuple[list[Draft], Reviewed]:
-    """A pair is kept with the verdict that most of its reviewers gave. Its error tag becomes its slice."""
+    """A pair is kept with the verdict that most of its reviewers gave."""
     by_key = {draft.key: draft for draft in drafts}
     verdicts: dict[str, dict[str, str]] = defaultdict(dict)
     tags: dict[str, Counter[str]] = defaultdict(Counter)
@@ -131,14 +130,14 @@ def read_reviews(sheets: Sequence[Path], drafts: Sequence[Draft], keep_drafts: b
                 "not reviewed" if label is None else "no majority" if 2 * count <= votes.total() else "dropped"
             ] += 1
         else:
-            tag = tags[key].most_common(1)[0][0] if tags[key] else draft.slice
+            tag = tags[key].most_common(1)[0][0] if tags[key] else None
             rationale = draft.rationale if label == draft.label else ""
             kept.append(
                 draft.model_copy(
-                    update={"label": label, "slice": tag, "rationale": rationale, "labelled_by": "reviewers"}
+                    update={"label": label, "error_tag": tag, "rationale": rationale, "labelled_by": "reviewers"}
                 )
             )
-    counted = Counter(draft.slice for draft in kept if draft.slice and tags[draft.key])
+    counted = Counter(draft.error_tag for draft in kept if draft.error_tag)
     return kept, Reviewed(kept=len(kept), left_out=left_out, error_tags=counted, agreement=list(_agreement(verdicts)))
 
 

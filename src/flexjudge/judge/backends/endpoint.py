@@ -1,10 +1,12 @@
 """Any OpenAI-compatible endpoint."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import openai
 
@@ -13,18 +15,34 @@ from flexjudge.judge.backends import Reply, Request
 from flexjudge.judge.backends.chat import CONTINUING, ChatWriter
 from flexjudge.params.judge import JudgeSettings
 
-CONCURRENCY = 8
 RETRIES = 5
+
+_host_of_key: dict[str, str] = {}
+
+
+def _key_for(url: str, any_key: bool) -> str:
+    """A key for one service must not reach another. So never OPENAI_API_KEY, and the general key goes to one host."""
+    host = urlsplit(url).hostname or ""
+    variable = f"FLEXJUDGE_API_KEY_{re.sub('[^A-Z0-9]', '_', host.upper())}"
+    if variable in os.environ or not any_key:
+        return os.environ.get(variable, "").strip()
+    key = os.environ.get("FLEXJUDGE_API_KEY", "").strip()
+    if key and _host_of_key.setdefault(key, host) != host:
+        raise InputError(
+            f"FLEXJUDGE_API_KEY would go to {_host_of_key[key]} and {host}. Give each its own, as {variable}."
+        )
+    return key
 
 
 class EndpointBackend:
     """`url` is the API's base, such as `http://host:8000/v1`, with `#NAME` where it serves several models."""
 
-    def __init__(self, url: str, settings: JudgeSettings, timeout: float = 600) -> None:
+    def __init__(self, url: str, settings: JudgeSettings, timeout: float = 600, any_key: bool = True) -> None:
         self._url, _, self._model = url.partition("#")
         self._decoding, self._chats = settings.judge.decoding, ChatWriter(settings.judge.media)
-        # Not OPENAI_API_KEY: a key for one service must not be sent to whichever URL a profile names.
-        self._key = os.environ.get("FLEXJUDGE_API_KEY", "").strip()
+        self._key, self._concurrency = _key_for(self._url, any_key), os.environ.get("FLEXJUDGE_CONCURRENCY") or "8"
+        if not re.fullmatch("[1-9][0-9]{0,3}", self._concurrency):
+            raise InputError("FLEXJUDGE_CONCURRENCY must be a whole number from 1 to 9999.")
         self._client = openai.OpenAI(
             base_url=self._url,
             api_key=self._key or "none",
@@ -34,7 +52,7 @@ class EndpointBackend:
         self._model = self._model or self._only_model()
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | None]:
-        pool = ThreadPoolExecutor(int(os.environ.get("FLEXJUDGE_CONCURRENCY") or CONCURRENCY))
+        pool = ThreadPoolExecutor(int(self._concurrency))
         try:
             return list(pool.map(self._reply, requests, (self._chats.messages(request.prompt) for request in requests)))
         finally:

@@ -1,4 +1,4 @@
-"""A model run in this process by vLLM, across every GPU that it can see."""
+"""A model run in this process by vLLM, across as many GPUs as can share it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +11,7 @@ from vllm import LLM, SamplingParams
 from flexjudge.errors import InputError
 from flexjudge.judge.backends import Reply, Request
 from flexjudge.judge.backends.chat import CONTINUING, ChatWriter
+from flexjudge.judge.hardware import tensor_parallel
 from flexjudge.judge.prompts import Choice
 from flexjudge.params.judge import JudgeSettings
 
@@ -20,7 +21,7 @@ class VllmBackend:
         self._decoding, self._chats = settings.judge.decoding, ChatWriter(settings.judge.media)
         self._llm = LLM(
             model=str(folder),
-            tensor_parallel_size=torch.cuda.device_count(),
+            tensor_parallel_size=tensor_parallel(folder, torch.cuda.device_count()),
             trust_remote_code=False,
             load_format="safetensors",
             # The protocol names every decoding setting, so the checkpoint's own do not apply.
