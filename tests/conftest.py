@@ -18,7 +18,9 @@ os.environ |= {
     "OMP_NUM_THREADS": "1",
 }
 
-import flexjudge  # noqa: E402, F401  (turns telemetry off)
+from flexjudge.collector import relax_collector  # noqa: E402  (the package also turns telemetry off)
+
+relax_collector()
 
 settings.register_profile(
     "seeded",
