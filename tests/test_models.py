@@ -144,10 +144,10 @@ def test_sampling_follows_the_same_distribution_as_transformers(talkative):
 def test_the_video_probe_runs_and_audio_is_refused_by_a_model_without_it(tiny):
     install(tiny)
     videos = "--set", "evaluate.probes.perception={source: 'generated:videos', limit: 8}"
-    found = cli("evaluate", "base", *videos, "--json").json["suites"]["perception"]
+    found = cli("evaluate", "base", "--profile=laptop", *videos, "--json").json["suites"]["perception"]
     assert (found["items"], found["unreadable"], len(found["slices"])) == (8, 0, 4)
     sounds = "--set", "evaluate.probes.perception={source: 'generated:sounds', limit: 3}"
-    assert "has audio, which base does not take" in cli("evaluate", "base", *sounds, code=2).err
+    assert "has audio, which base does not take" in cli("evaluate", "base", "--profile=laptop", *sounds, code=2).err
 
 
 def test_a_prompt_is_never_cut(tiny):
@@ -155,10 +155,7 @@ def test_a_prompt_is_never_cut(tiny):
     long = write_lines(
         "long.jsonl", [{"id": "long", "question": "x " * 9000, "response_a": "a", "response_b": "b", "label": "a"}]
     )
-    assert (
-        'Item "long" takes'
-        in cli("evaluate", "base", "--set", f"evaluate.suites.colors={{source: {long}}}", code=2).err
-    )
+    assert 'Item "long" takes' in cli("evaluate", "base", "--profile=laptop", "--suite", long, code=2).err
 
 
 def test_the_champion_judges_through_mlflow_and_over_http(trained, monkeypatch):
@@ -182,5 +179,11 @@ def test_the_champion_judges_through_mlflow_and_over_http(trained, monkeypatch):
     port = free_port()
     with running([sys.executable, "-m", "flexjudge", "serve", "@champion", "--port", port], Path()):
         eventually(lambda: answers(f"http://127.0.0.1:{port}/health"))
-        served = cli("evaluate", f"http://127.0.0.1:{port}/v1", "--set", "evaluate.suites.colors.limit=4", "--json")
+        served = cli(
+            "evaluate",
+            f"http://127.0.0.1:{port}/v1",
+            "--profile=laptop",
+            "--set=evaluate.suites.colors.limit=4",
+            "--json",
+        )
     assert served.json["suites"]["colors"]["accuracy"] == 1

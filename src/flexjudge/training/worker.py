@@ -47,6 +47,8 @@ def work(job: Job, on_step: Callable[[Step], None]) -> None:
     if params.zero:
         import deepspeed
 
+        # On CPUs, DeepSpeed would spend minutes compiling a collective that only its inference uses.
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
         deepspeed.init_distributed("nccl" if gpu else "gloo")
     # Made before the model is loaded, so that ZeRO-3 shards it as it loads.
     config = trainers.configuration(job, gpu)
