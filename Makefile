@@ -11,7 +11,7 @@ run: setup
 	"$(BIN)/flexjudge" run $(ARGS)
 
 test: setup
-	"$(BIN)/pytest" -n 2 --dist loadgroup $(ARGS)
+	"$(BIN)/pytest" -n 3 --dist loadgroup $(ARGS)
 
 lint: setup
 	"$(BIN)/ruff" check .

@@ -26,7 +26,7 @@ train:
   schedule: linear
   batch_size: 4
 evaluate:
-  batch_size: 64
+  batch_size: 128
   suites:
     images: {source: "generated:images", limit: 128, needs_media: true}
     text: {source: "generated:scenes", limit: 32, seed: 1}

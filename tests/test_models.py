@@ -21,10 +21,14 @@ from tests.support.tiny import QUESTION, install
 
 
 @pytest.fixture
-def trained(tiny, embedded):
+def trained(tiny, embedded, build_once):
+    def train(folder):
+        for stage in ("distill", "curate", "train"):
+            cli(stage)
+        shutil.move("build", folder)
+
     install(tiny)
-    for stage in ("distill", "curate", "train"):
-        cli(stage)
+    install(build_once("trained", train))
     return Path("build/train/checkpoint")
 
 

@@ -103,7 +103,7 @@ def controlling(name):
         controller = Controller(name, url)
 
         def loop():
-            while not stop.wait(0.03):
+            while not stop.wait(0.08):
                 try:
                     controller.reconcile()
                 except ServiceError as error:

@@ -26,9 +26,7 @@ class ReleaseLog:
     @classmethod
     def read(cls, store: Store, name: str) -> "ReleaseLog":
         log = cls(store, name)
-        # The marks are listed first, so that each has its entry even while another process appends.
-        numbered = [*store.sizes(f"releases/{name}/settled"), *store.sizes(f"releases/{name}/log")]
-        for number in range(1, max((int(found[:6]) for found in numbered if found[:6].isdigit()), default=0) + 1):
+        for number in range(1, log._stored_length() + 1):
             key = log._key(number)
             try:
                 data = read(store, key)
@@ -79,12 +77,20 @@ class ReleaseLog:
             raise RefusedError("Another release was made at the same moment, and won. See `flexjudge models`.")
         return ReleaseLog(self.store, self.name, (*self.entries, entry), hashlib.sha256(line).hexdigest())
 
+    def is_current(self) -> bool:
+        return self._stored_length() == len(self.entries)
+
     def is_settled(self) -> bool:
         """Whether the alias and serving were brought into line with the last entry."""
         return not self.entries or f"{len(self.entries):06}" in self.store.sizes(f"releases/{self.name}/settled")
 
     def mark_settled(self) -> None:
         self.store.write(f"releases/{self.name}/settled/{len(self.entries):06}", b'{"schema_version": 1}\n')
+
+    def _stored_length(self) -> int:
+        # The marks are listed first, so that each has its entry even while another process appends.
+        names = [name for part in ("settled", "log") for name in self.store.sizes(f"releases/{self.name}/{part}")]
+        return max((int(name[:6]) for name in names if name[:6].isdigit()), default=0)
 
     def _key(self, number: int) -> str:
         return f"releases/{self.name}/log/{number:06}.jsonl"

@@ -140,15 +140,15 @@ class Releaser:
                 except RolloutError as error:
                     self._retreat(log, error)
                 self._registry.point_to(log)
-            if self._is_current(log):
+            if log.is_current():
                 log.mark_settled()
                 return
-            log = self._read()
+            log = ReleaseLog.read(log.store, log.name)
 
     def _serve(self, log: ReleaseLog) -> None:
         if self._service and log.head:
             if log.champion:
-                self._service.roll_out(self._target(log.champion), log.head.canary, lambda: self._is_current(log))
+                self._service.roll_out(self._target(log.champion), log.head.canary, log.is_current)
             else:
                 self._service.remove()
 
@@ -168,12 +168,6 @@ class Releaser:
         assert model.settings and model.modalities
         uri = checkpoint_uri(self._serving, self._registry.checkpoint(champion))
         return Target(champion.version, champion.weights, uri, model.settings, known_pair("image" in model.modalities))
-
-    def _read(self) -> ReleaseLog:
-        return ReleaseLog.read(self._registry.store, self._registry.name)
-
-    def _is_current(self, log: ReleaseLog) -> bool:
-        return self._read().last_digest == log.last_digest
 
 
 def _refusal(version: Version, decision: Decision, log: ReleaseLog) -> str | None:

@@ -1,6 +1,7 @@
 """Judging that shares work between the orders, votes and questions of an item."""
 
 from collections.abc import Sequence
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -16,6 +17,11 @@ from flexjudge.params.judge import JudgeParams
 _LIKELIEST = 64
 
 
+def _onednn_linear(weight: Any, bias: Any, vectors: Any) -> Any:
+    """On the few rows of a decoding step, this takes half to two thirds of the time of torch's default, MKL."""
+    return torch.ops.mkldnn._linear_pointwise(vectors, weight, bias, "none", [], "")
+
+
 class SharingEngine:
     @staticmethod
     def supports(model: Any) -> bool:
@@ -25,6 +31,10 @@ class SharingEngine:
     def __init__(self, model: Any, processor: Any, params: JudgeParams) -> None:
         self._model, self._tokenizer, self._decoding = model, tokenizer_of(processor), params.decoding
         self._encode = ImageEncoder(model, processor, params.media) if hasattr(processor, "image_processor") else None
+        if model.device.type == "cpu" and torch.backends.mkldnn.is_available():
+            for layer in model.modules():
+                if type(layer) is torch.nn.Linear:
+                    layer.forward = partial(_onednn_linear, layer.weight, layer.bias)
 
     def generate(self, chats: Sequence[Chat], seeds: Sequence[int], ended: Ended) -> list[list[int]]:
         steps = self._decoding.max_new_tokens
