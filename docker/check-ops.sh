@@ -27,11 +27,13 @@ chmod -R a+rwX "$scratch/work"
 mapfile -d '' words < "$scratch/work/command"
 inside() { buildah run --isolation chroot --volume "$scratch/work:/work" "$container" -- "$@"; }
 
-test "$(inside id -u)" = 65532
-inside python3 -c 'import importlib.util, sys; sys.exit(importlib.util.find_spec("torch") is not None)'
+fail() { echo "$1" >&2 && exit 1; }
+test "$(inside id -u)" = 65532 || fail "The image runs as another user than 65532."
+inside python3 -c 'import importlib.util as u, sys; sys.exit(u.find_spec("torch") and "The image has torch.")'
 # Nothing outside these may be writable, which is what a read-only root allows.
-test -z "$(inside find / -xdev -writable ! -type l ! -path '/tmp*' ! -path '/cache*' ! -path '/work*' ! -path '/dev*' \
-  ! -path '/proc*' ! -path /var/tmp ! -path /run/lock -print 2> /dev/null)"
+writable=$(inside find / -xdev -regextype posix-extended -regex '/(tmp|cache|work|dev|proc|sys|var/tmp|run/lock)' -prune \
+  -o ! -readable -prune -o -writable ! -type l -print)
+test -z "$writable" || fail "The user can write to $writable"
 inside "${words[@]}"
 grep '"decision": "pass"' "$scratch/work/out/decision/decision.json"
 echo "The gate ran in the ops image as user 65532."

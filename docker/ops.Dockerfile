@@ -9,7 +9,8 @@ ENV PATH=/opt/venv/bin:${PATH}
 RUN python3 -m venv /opt/venv && pip install --no-cache-dir uv==0.14.0 \
     && uv pip install --no-cache --compile-bytecode --python /opt/venv --requirements /opt/requirements.txt
 COPY . /opt/flexjudge
-RUN uv pip install --no-cache --no-deps --compile-bytecode --python /opt/venv /opt/flexjudge && rm -r /opt/flexjudge
+RUN uv pip install --no-cache --no-deps --compile-bytecode --python /opt/venv /opt/flexjudge \
+    && rm -r /opt/flexjudge /opt/venv/.lock
 
 # Only /tmp and /cache are written to, so the root may be read-only.
 RUN useradd --uid 65532 --user-group --no-log-init --home-dir /tmp flexjudge \

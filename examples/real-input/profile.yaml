@@ -7,7 +7,7 @@ judge:
   media: {image_edge: 512}
 distill:
   prompts: {source: data/train/pandalm.jsonl, licence: Apache-2.0}
-curate: {rows: 120, single_share: 0, five_share: 0, pair_tokens: 0, pick: random}
+curate: {rows: 100, single_share: 0, five_share: 0, pair_tokens: 0, pick: random}
 train: {learning_rate: 1.0e-4, schedule: linear, batch_size: 4}
 evaluate:
   suites:
