@@ -100,3 +100,7 @@ def test_light_commands_load_no_heavy_package(words):
     loaded = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
     assert result.code in (0, 4) and "typer" in loaded
     assert not loaded & {"torch", "vllm", "kfp", "mlflow", "transformers", "PIL", "boto3", "openai"}
+
+
+def test_setting_one_of_the_teachers_decoding_keys_leaves_its_temperature():
+    assert load_params("laptop", ["teacher.decoding.max_new_tokens=48"]).teacher.decoding.temperature == 0.1

@@ -97,6 +97,7 @@ def test_best_of_n_relates_each_judges_accuracy_to_its_gain(method):
         ).json
     good, bad = found["curves"][f"{url}#good"], found["curves"][f"{url}#bad"]
     assert good["accuracy"] == found["curves"]["perfect selector"]["accuracy"] and good["gain"]["value"] == 0.75
+    assert -1 <= good["gain"]["lower"] < 0.75 < good["gain"]["upper"] <= 1
     assert bad["accuracy"][-1] == 0 and 0.8 < found["correlation"] < 1
     assert read_lines("build/best-of/chosen.jsonl")[0]["response"] == "worth 9"
 

@@ -46,9 +46,13 @@ class ModelParams(Section):
     """A hub branch, tag or commit. The commit that it stood for is recorded."""
 
 
+class TeacherDecoding(Decoding):
+    temperature: float = Field(default=0.1, ge=0, le=2)
+
+
 class TeacherParams(ModelParams):
     engine: Engine = "transformers"
-    decoding: Decoding = Decoding(temperature=0.1)
+    decoding: TeacherDecoding = TeacherDecoding()
 
 
 class DistillParams(Section):

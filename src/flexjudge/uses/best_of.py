@@ -100,10 +100,8 @@ def curve(contests: Sequence[Contest], chosen: list[list[int]]) -> Curve:
     right, drawn = _marks(contests, chosen), _marks(contests, [contest.drawn() for contest in contests])
     _, clusters = np.unique([c.cluster or str(c.media() or c.question) for c in contests], return_inverse=True)
     gain = mean_estimate(right[:, -1] - drawn.mean(1), clusters)
-    reach = gain.reach(0.025)
-    return Curve(
-        accuracy=right.mean(0), gain=Figure(value=gain.value, lower=gain.value - reach, upper=gain.value + reach)
-    )
+    lower, upper = np.clip([gain.value - gain.reach(0.025), gain.value + gain.reach(0.025)], -1, 1)
+    return Curve(accuracy=right.mean(0), gain=Figure(value=gain.value, lower=lower, upper=upper))
 
 
 def _marks(contests: Sequence[Contest], picks: list[list[int]]) -> Floats:
