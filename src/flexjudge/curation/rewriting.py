@@ -3,6 +3,7 @@
 import math
 import re
 import zlib
+from itertools import chain
 
 _NAME = r"(?:assistant|response|answer|model|option|candidate|output)"
 _FIRST = re.compile(rf"\b(?:the )?(?:{_NAME}[ _]?#?(?:1|one|(?-i:A))|first (?:AI )?{_NAME})\b", re.IGNORECASE)
@@ -13,7 +14,9 @@ _SECOND = re.compile(
     r"|^\W*(?:both|neither)\b|\bthe second\b(?=\W*(?:is|was|does|$))",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])(?=\s)|(?=\n)")
+# Whatever `_SECOND` matches holds one of these, or a B. Looking for them first spares most sentences its cost.
+_HINT_OF_SECOND = re.compile("2|two|second|other|each|either|assistants|responses|latter|former|comparison|both")
+_SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?<=[^\d\s].)(?=\s))")
 
 _NUMBER = r"(?<![\w.])(\d+(?:\.\d+)?)"
 _QUOTED_SCORE = re.compile(
@@ -37,9 +40,10 @@ def split_first(reasoning: str) -> tuple[str, str, str]:
     """The opening that speaks of both responses, the part about the first alone, and the rest."""
     start = position = 0
     begun = False
-    for end in [*(found.start() for found in _SENTENCE_END.finditer(reasoning)), len(reasoning)]:
+    ends = (found.start() if found[0] == "\n" else found.end() for found in _SENTENCE_END.finditer(reasoning))
+    for end in chain(ends, [len(reasoning)]):
         sentence = reasoning[position:end]
-        if not _SECOND.search(sentence):
+        if not (("B" in sentence or _HINT_OF_SECOND.search(sentence.lower())) and _SECOND.search(sentence)):
             begun = begun or bool(_FIRST.search(sentence) or re.match(r"\W*A\b(?! [a-z]+ (?:of|is))", sentence))
         elif begun:
             break

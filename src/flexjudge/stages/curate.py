@@ -18,7 +18,7 @@ from flexjudge.records.items import Probe, Trace
 from flexjudge.records.layout import dropped_of, summary_of
 from flexjudge.records.lineage import CurateSummary, PreferenceRow, TrainingRow
 from flexjudge.sources.files import read_items
-from flexjudge.sources.load import benchmark_of, kind_of, local_path, open_source
+from flexjudge.sources.load import GENERATED, benchmark_of, kind_of, local_path, open_source
 
 R = TypeVar("R", TrainingRow, PreferenceRow)
 
@@ -65,7 +65,10 @@ def evaluation_items(params: Params) -> Suites:
         if benchmark_of(source) and (folder := local_path(source)) and not folder.exists():
             progress.note(f"{folder} is not fetched, so overlap with {name} is not checked")
             continue
-        suites.add(name, open_source(source, kind_of(source) if name in params.evaluate.suites else Probe))
+        items = open_source(source, kind_of(source) if name in params.evaluate.suites else Probe)
+        # Only an image can overlap with a generated medium's few words, and drawing them all takes half a minute.
+        apart = source.source.startswith(GENERATED) and not params.curate.images and next(iter(items)).all_media()
+        suites.add(name, () if apart else items)
     return suites
 
 
