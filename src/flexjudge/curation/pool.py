@@ -1,17 +1,14 @@
 """The traces that pass the cheap checks. Their text waits in a temporary file, so memory holds only their lengths."""
 
 import tempfile
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from flexjudge.curation import rewriting
+from flexjudge.curation.tokens import CountTokens
 from flexjudge.judge.verdicts import Verdict, parse_pair
 from flexjudge.params.judge import PromptParams
 from flexjudge.params.profile import CurateParams
 from flexjudge.records.items import Trace
-
-CountTokens = Callable[[list[str]], list[int]]
 
 _COUNTED_AT_ONCE = 256
 
@@ -34,7 +31,6 @@ class Pool:
         self._prompt, self._params, self._count_tokens = prompt, params, count_tokens
         self._candidates: list[Candidate] = []
         self._uncounted: list[str] = []
-        self._counter, self._counting = ThreadPoolExecutor(1), list[Future[None]]()
         self._first_shown: dict[str, set[int]] = {}
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115  (lives as long as the pool, and has no name to clean up)
 
@@ -54,10 +50,10 @@ class Pool:
             rewriting.split_first(verdict.reasoning) if self._params.single_share else (verdict.reasoning, "", "")
         )
         if len(self._uncounted) >= 3 * _COUNTED_AT_ONCE:
-            self._count(leave=2)
+            self._count()
 
     def candidates(self) -> list[Candidate]:
-        self._count(leave=0)
+        self._count()
         return self._candidates
 
     def agrees_in_both_orders(self, candidate: Candidate) -> bool:
@@ -70,19 +66,14 @@ class Pool:
         assert verdict
         return trace, verdict
 
-    def _count(self, leave: int) -> None:
-        """The tokenizer works beside the reading. Returns once at most `leave` batches are waiting for it."""
-        pieces, self._uncounted = self._uncounted, []
-        batch = self._candidates[len(self._candidates) - len(pieces) // 3 :]
-        self._counting.append(self._counter.submit(self._set_lengths, batch, pieces))
-        while len(self._counting) > leave:
-            self._counting.pop(0).result()
-
-    def _set_lengths(self, batch: list[Candidate], pieces: list[str]) -> None:
-        counts = self._count_tokens(pieces)
-        for index, candidate in enumerate(batch):
-            candidate.pair_tokens = sum(counts[3 * index : 3 * index + 3])
-            candidate.single_tokens = counts[3 * index + 1]
+    def _count(self) -> None:
+        counts = self._count_tokens(self._uncounted)
+        for index, candidate in enumerate(self._candidates[len(self._candidates) - len(counts) // 3 :]):
+            candidate.pair_tokens, candidate.single_tokens = (
+                sum(counts[3 * index : 3 * index + 3]),
+                counts[3 * index + 1],
+            )
+        self._uncounted = []
 
     def _verdict(self, trace: Trace) -> Verdict | str:
         """The teacher's verdict, or the reason why the trace is of no use."""

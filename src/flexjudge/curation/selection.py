@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from random import Random
 
 from flexjudge.curation.overlap import NearDuplicates, Suites
-from flexjudge.curation.pool import Candidate, CountTokens, Pool
+from flexjudge.curation.pool import Candidate, Pool
 from flexjudge.curation.rewriting import is_looping
 from flexjudge.curation.rows import Format, Lesson
+from flexjudge.curation.tokens import CountTokens
 from flexjudge.errors import InputError
 from flexjudge.params.judge import PromptParams
 from flexjudge.params.profile import CurateParams

@@ -94,10 +94,10 @@ def write_reply(reasoning: str, *answers: str, verdict_first: bool = False) -> s
 def _split(reply: str) -> tuple[str, list[str]]:
     """The reasoning and the final answers. Reasoning that never closes has no answers, whatever it quotes."""
     lowered = reply.lower()
-    if lowered.rfind("<think>") > lowered.rfind("</think>"):
+    if "<think>" in lowered[lowered.rfind("</think>") + 1 :]:
         return reply, []
     head, tail = reply[:-_TAIL], reply[-_TAIL:]
-    block = _BLOCK.search(tail)
+    block = _BLOCK.search(tail, tail.find("<"))
     if block is None:
         return reply, []
     reasoning = (head + tail[: block.start()]).strip().removeprefix("<think>").removesuffix("</think>")

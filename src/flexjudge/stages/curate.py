@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from flexjudge import progress
 from flexjudge.curation.overlap import Suites
-from flexjudge.curation.pool import CountTokens
 from flexjudge.curation.selection import Selection
+from flexjudge.curation.tokens import CountTokens, counter_of
 from flexjudge.errors import InputError
 from flexjudge.judge.models import model_folder
 from flexjudge.params.profile import ModelParams, Params
@@ -48,15 +48,10 @@ def curate(traces: Path, out: Path, params: Params) -> CurateSummary:
 
 
 def token_counter(student: ModelParams) -> CountTokens:
-    from tokenizers import Tokenizer
-
     folder, _ = model_folder(student.model, student.revision, weights=False)
     if not (folder / "tokenizer.json").is_file():
         raise InputError(f"{student.model} has no tokenizer.json, which is needed to count tokens.")
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return lambda texts: [len(tokens) for tokens in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+    return counter_of(folder / "tokenizer.json")
 
 
 def evaluation_items(params: Params) -> Suites:
