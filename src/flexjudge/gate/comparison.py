@@ -47,8 +47,7 @@ def compare(case: Case, ours: Sheet, against: str, theirs: Sheet, metric: Metric
 
 
 def bounds(estimate: Estimate, alpha: float, metric: Metric) -> dict[str, Any]:
-    reach, widest = estimate.reach(alpha), 1 if metric.name == "accuracy" else np.inf
-    lower, upper = max(-widest, estimate.value - reach), min(widest, estimate.value + reach)
+    lower, upper = estimate.interval(alpha, widest=1 if metric.name == "accuracy" else np.inf)
     return {"difference": estimate.value, "lower": lower, "upper": upper}
 
 

@@ -26,6 +26,11 @@ class Estimate:
         """The distance from the value to a one-sided bound with error rate `alpha`."""
         return max(self._sampling(alpha), self._unseen(alpha))
 
+    def interval(self, alpha: float, widest: float) -> tuple[float, float]:
+        """Both bounds, held within `widest` of zero."""
+        reach = self.reach(alpha)
+        return max(-widest, self.value - reach), min(widest, self.value + reach)
+
     def more_items(self, alpha: float, reach: float) -> int:
         """About how many more items like these would bring the bound within `reach` of the value."""
         growth = max((self._sampling(alpha) / reach) ** 2, self._unseen(alpha) / reach)
