@@ -26,8 +26,8 @@ def blocked_inconclusive() -> None:
 @stage
 def finish(status: PipelineTaskFinalStatus) -> None:
     """Close the MLflow runs that were left open, and post the outcome to the webhook."""
+    from flexjudge.kubeflow import finish
     from flexjudge.kubeflow.task import task
-    from flexjudge.stages import finish
 
     with task("finish"):
         finish.finish(status.state)

@@ -10,8 +10,8 @@ def lookup(plan: str) -> NamedTuple(
     """Find out what the data and the releases are now."""
     from collections import namedtuple
 
+    from flexjudge.kubeflow.lookup import Lookup, look_up
     from flexjudge.kubeflow.task import task
-    from flexjudge.stages.lookup import Lookup, look_up
 
     with task("lookup"):
         found = look_up(Lookup.model_validate_json(plan))

@@ -8,7 +8,7 @@ def promote_version(plan: str, request: str) -> None:
 
     from flexjudge import progress
     from flexjudge.kubeflow.task import task
-    from flexjudge.stages.release import Releaser
+    from flexjudge.release.promotion import Releaser
 
     with task("promote", plan) as this:
         result = Releaser(this.params).promote(**json.loads(request))

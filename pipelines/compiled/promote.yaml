@@ -50,8 +50,8 @@ deploymentSpec:
           \ *\n\ndef promote_version(plan: str, request: str) -> None:\n    \"\"\"\
           Verify a version again, and make it the champion.\"\"\"\n    import json\n\
           \n    from flexjudge import progress\n    from flexjudge.kubeflow.task import\
-          \ task\n    from flexjudge.stages.release import Releaser\n\n    with task(\"\
-          promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
+          \ task\n    from flexjudge.release.promotion import Releaser\n\n    with\
+          \ task(\"promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
           \        this.report(result)\n        progress.note(f\"v{result.champion}\
           \ is the champion\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'

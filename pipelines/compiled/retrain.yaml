@@ -1191,8 +1191,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef finish(status: PipelineTaskFinalStatus) -> None:\n    \"\"\"\
           Close the MLflow runs that were left open, and post the outcome to the webhook.\"\
-          \"\"\n    from flexjudge.kubeflow.task import task\n    from flexjudge.stages\
-          \ import finish\n\n    with task(\"finish\"):\n        finish.finish(status.state)\n\
+          \"\"\n    from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
+          \ import task\n\n    with task(\"finish\"):\n        finish.finish(status.state)\n\
           \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
@@ -1264,8 +1264,8 @@ deploymentSpec:
           \ *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\", distill_data=str,\
           \ train_data=str, evaluate_data=str, data_commit=str, releases=str\n):\n\
           \    \"\"\"Find out what the data and the releases are now.\"\"\"\n    from\
-          \ collections import namedtuple\n\n    from flexjudge.kubeflow.task import\
-          \ task\n    from flexjudge.stages.lookup import Lookup, look_up\n\n    with\
+          \ collections import namedtuple\n\n    from flexjudge.kubeflow.lookup import\
+          \ Lookup, look_up\n    from flexjudge.kubeflow.task import task\n\n    with\
           \ task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
           \    outputs = namedtuple(\"outputs\", [\"distill_data\", \"train_data\"\
           , \"evaluate_data\", \"data_commit\", \"releases\"])\n    return outputs(\n\
@@ -1302,8 +1302,8 @@ deploymentSpec:
           \ *\n\ndef promote_version(plan: str, request: str) -> None:\n    \"\"\"\
           Verify a version again, and make it the champion.\"\"\"\n    import json\n\
           \n    from flexjudge import progress\n    from flexjudge.kubeflow.task import\
-          \ task\n    from flexjudge.stages.release import Releaser\n\n    with task(\"\
-          promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
+          \ task\n    from flexjudge.release.promotion import Releaser\n\n    with\
+          \ task(\"promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
           \        this.report(result)\n        progress.note(f\"v{result.champion}\
           \ is the champion\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'

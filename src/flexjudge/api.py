@@ -10,8 +10,8 @@ from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.prompts import TEN
 from flexjudge.judge.session import Session
 from flexjudge.records.items import Candidates, Pair, Q, Single
+from flexjudge.registry.models import load_judge
 from flexjudge.sources.files import items_of
-from flexjudge.stages.models import load_judge
 
 Files = str | Path | Sequence[str | Path]
 

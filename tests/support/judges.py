@@ -14,7 +14,7 @@ from flexjudge.params.load import load_params
 from flexjudge.records.environment import data_file, environment
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import TrainSummary
-from flexjudge.stages.models import base_model, origin_of
+from flexjudge.registry.models import base_model, origin_of
 from flexjudge.training.export import seal
 from tests.support.commands import cli
 from tests.support.tiny import SHORT_PAIRS
@@ -49,7 +49,7 @@ class Factory:
     """Sets up the current folder as a workspace, and makes candidates in it."""
 
     def __init__(self, monkeypatch):
-        for module in ("flexjudge.judge.models", "flexjudge.stages.models"):
+        for module in ("flexjudge.judge.models", "flexjudge.registry.models"):
             monkeypatch.setattr(
                 f"{module}.in_process", lambda folder: lambda settings: SimulatedJudge(folder(), settings)
             )

@@ -15,7 +15,7 @@ context.set_forkserver_preload(
         "mlflow.store.tracking.sqlalchemy_store",
         "boto3",
         "openai.resources.chat",
-        "flexjudge.stages.release",
+        "flexjudge.release.promotion",
         __name__,
     ]
 )

@@ -9,10 +9,10 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-promote-fbb9213a8c3c
+  name: flexjudge-promote-f69e8aa9c498
 spec:
   description: Promote a version, under the one service account that may change serving.
-  displayName: flexjudge-promote-fbb9213a8c3c
+  displayName: flexjudge-promote-f69e8aa9c498
   pipelineName: flexjudge-promote
   pipelineSpec:
     components:
@@ -49,8 +49,8 @@ spec:
               \ import *\n\ndef promote_version(plan: str, request: str) -> None:\n\
               \    \"\"\"Verify a version again, and make it the champion.\"\"\"\n\
               \    import json\n\n    from flexjudge import progress\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.stages.release import Releaser\n\n\
-              \    with task(\"promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
+              \ import task\n    from flexjudge.release.promotion import Releaser\n\
+              \n    with task(\"promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
               \        this.report(result)\n        progress.note(f\"v{result.champion}\
               \ is the champion\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-bd80b94bc195
+  name: flexjudge-retrain-d54b47021e23
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-bd80b94bc195
+  displayName: flexjudge-retrain-d54b47021e23
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -1190,8 +1190,8 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef finish(status: PipelineTaskFinalStatus) -> None:\n\
               \    \"\"\"Close the MLflow runs that were left open, and post the outcome\
-              \ to the webhook.\"\"\"\n    from flexjudge.kubeflow.task import task\n\
-              \    from flexjudge.stages import finish\n\n    with task(\"finish\"\
+              \ to the webhook.\"\"\"\n    from flexjudge.kubeflow import finish\n\
+              \    from flexjudge.kubeflow.task import task\n\n    with task(\"finish\"\
               ):\n        finish.finish(status.state)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
@@ -1265,13 +1265,12 @@ spec:
               , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
               \ releases=str\n):\n    \"\"\"Find out what the data and the releases\
               \ are now.\"\"\"\n    from collections import namedtuple\n\n    from\
-              \ flexjudge.kubeflow.task import task\n    from flexjudge.stages.lookup\
-              \ import Lookup, look_up\n\n    with task(\"lookup\"):\n        found\
-              \ = look_up(Lookup.model_validate_json(plan))\n    outputs = namedtuple(\"\
-              outputs\", [\"distill_data\", \"train_data\", \"evaluate_data\", \"\
-              data_commit\", \"releases\"])\n    return outputs(\n        found.data[\"\
-              distill\"], found.data[\"train\"], found.data[\"evaluate\"], found.data_commit,\
-              \ found.releases\n    )\n\n"
+              \ flexjudge.kubeflow.lookup import Lookup, look_up\n    from flexjudge.kubeflow.task\
+              \ import task\n\n    with task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
+              \    outputs = namedtuple(\"outputs\", [\"distill_data\", \"train_data\"\
+              , \"evaluate_data\", \"data_commit\", \"releases\"])\n    return outputs(\n\
+              \        found.data[\"distill\"], found.data[\"train\"], found.data[\"\
+              evaluate\"], found.data_commit, found.releases\n    )\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 1.0
@@ -1303,8 +1302,8 @@ spec:
               \ import *\n\ndef promote_version(plan: str, request: str) -> None:\n\
               \    \"\"\"Verify a version again, and make it the champion.\"\"\"\n\
               \    import json\n\n    from flexjudge import progress\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.stages.release import Releaser\n\n\
-              \    with task(\"promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
+              \ import task\n    from flexjudge.release.promotion import Releaser\n\
+              \n    with task(\"promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
               \        this.report(result)\n        progress.note(f\"v{result.champion}\
               \ is the champion\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'

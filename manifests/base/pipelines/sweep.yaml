@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-6018a944e312
+  name: flexjudge-sweep-3efff47cec70
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-6018a944e312
+  displayName: flexjudge-sweep-3efff47cec70
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -1101,8 +1101,8 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef finish(status: PipelineTaskFinalStatus) -> None:\n\
               \    \"\"\"Close the MLflow runs that were left open, and post the outcome\
-              \ to the webhook.\"\"\"\n    from flexjudge.kubeflow.task import task\n\
-              \    from flexjudge.stages import finish\n\n    with task(\"finish\"\
+              \ to the webhook.\"\"\"\n    from flexjudge.kubeflow import finish\n\
+              \    from flexjudge.kubeflow.task import task\n\n    with task(\"finish\"\
               ):\n        finish.finish(status.state)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
@@ -1176,13 +1176,12 @@ spec:
               , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
               \ releases=str\n):\n    \"\"\"Find out what the data and the releases\
               \ are now.\"\"\"\n    from collections import namedtuple\n\n    from\
-              \ flexjudge.kubeflow.task import task\n    from flexjudge.stages.lookup\
-              \ import Lookup, look_up\n\n    with task(\"lookup\"):\n        found\
-              \ = look_up(Lookup.model_validate_json(plan))\n    outputs = namedtuple(\"\
-              outputs\", [\"distill_data\", \"train_data\", \"evaluate_data\", \"\
-              data_commit\", \"releases\"])\n    return outputs(\n        found.data[\"\
-              distill\"], found.data[\"train\"], found.data[\"evaluate\"], found.data_commit,\
-              \ found.releases\n    )\n\n"
+              \ flexjudge.kubeflow.lookup import Lookup, look_up\n    from flexjudge.kubeflow.task\
+              \ import task\n\n    with task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
+              \    outputs = namedtuple(\"outputs\", [\"distill_data\", \"train_data\"\
+              , \"evaluate_data\", \"data_commit\", \"releases\"])\n    return outputs(\n\
+              \        found.data[\"distill\"], found.data[\"train\"], found.data[\"\
+              evaluate\"], found.data_commit, found.releases\n    )\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 1.0

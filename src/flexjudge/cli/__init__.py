@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from flexjudge.cli import cluster, evaluate, gate, mine, release, retrain, stages, use, workspace
+from flexjudge.cli import cluster, evaluate, gate, mine, release, retrain, serve, stages, use, workspace
 from flexjudge.collector import relax_collector
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
@@ -19,7 +19,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     ],
     "Retrain, stage by stage": [stages.distill, stages.curate, stages.train, stages.register],
     "Evaluate": [evaluate.evaluate, evaluate.score, gate.gate, evaluate.compare, evaluate.suites, evaluate.fetch],
-    "Release": [release.promote, release.rollback, release.models, release.audit, release.serve],
+    "Release": [release.promote, release.rollback, release.models, release.audit, serve.serve],
     "Use": [use.judge, use.best_of, use.dpo, mine.mine, mine.draft, mine.review],
 }
 

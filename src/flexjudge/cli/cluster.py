@@ -51,8 +51,8 @@ def submit(
             raise InputError(
                 "--model and --override go with --pipeline promote, which needs a model. --promote goes with retrain."
             )
+        from flexjudge.kubeflow.arguments import Launch
         from flexjudge.kubeflow.remote import Server
-        from flexjudge.stages.arguments import Launch
 
         launch = Launch(on_cluster=True, data_rev=data_rev)
         if model:
@@ -94,8 +94,8 @@ def schedule(
         params = params_of(profile, _settings(sets, images, namespace))
         if len(fields := cron.split()) not in (5, 6):
             raise InputError(f"--cron has {len(fields)} fields. Give five, as in '0 2 * * 1'.")
+        from flexjudge.kubeflow.arguments import Launch
         from flexjudge.kubeflow.remote import Server
-        from flexjudge.stages.arguments import Launch
 
         arguments = Launch(on_cluster=True, data_rev=data_rev, recurring=True).retrain(params, promote)
         # KFP reads the first field as seconds, so a crontab's weekly line would otherwise run every hour.
@@ -118,8 +118,8 @@ def doctor(
     """Check KFP, MLflow, the bucket, secrets, permissions, GPU nodes and data. Exits with 1 if any check fails."""
     with command(as_json) as output:
         params = params_of(profile, _settings(sets, images, namespace))
+        from flexjudge.kubeflow.doctor import Doctor
         from flexjudge.kubeflow.remote import Server
-        from flexjudge.stages.doctor import Doctor
 
         findings = list(Doctor(params, data_rev or "HEAD", lambda: Server(host, params.cluster).describe()).findings())
 

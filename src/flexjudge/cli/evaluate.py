@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import AllowUrls, Json, Model, Profile, Sets, Votes
+from flexjudge.cli.options import AllowUrls, Json, Model, Profile, Resume, Sets, Votes
 from flexjudge.cli.output import command, table
-from flexjudge.cli.stages import CHECKPOINT, EVIDENCE
+from flexjudge.cli.stages import CHECKPOINT, evaluate_for_gate
 from flexjudge.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def evaluate(
         bool, Option("--skip-bad-media", help="Leave out items whose media is missing or corrupt.")
     ] = False,
     allow_urls: AllowUrls = False,
+    resume: Resume = False,
     out: Annotated[Path | None, Option(help="The judgments file, or with --for-gate a folder.")] = None,
     for_gate: Annotated[
         bool, Option("--for-gate", help="Also judge the base and the releases, as the policy asks.")
@@ -44,15 +45,14 @@ def evaluate(
 ) -> None:
     """Measure a judge on the named suites, or on the profile's."""
     with command(as_json) as output:
-        from flexjudge.cli.views import show_scores
-        from flexjudge.params.load import load_policy
-        from flexjudge.stages.models import load_judge
-        from flexjudge.stages.tracked import require_tracked
+        from flexjudge.cli.score_views import show_scores
+        from flexjudge.registry.models import load_judge
         from flexjudge.store.locations import occupying
+        from flexjudge.workspace.tracked import require_tracked
 
-        judge, params = load_judge(
-            model, profile, [*(sets or ()), *(["evaluate.skip_bad_media=true"] * skip_bad_media)]
-        )
+        switches = {"evaluate.skip_bad_media": skip_bad_media, "evaluate.resume": resume}
+        overrides = [*(sets or ()), *(f"{key}=true" for key, on in switches.items() if on)]
+        judge, params = load_judge(model, profile, overrides)
         options = {"folder": folder, "revision": revision, "task": task, "scale": scale, "limit": limit}
         options["allow_urls"] = allow_urls or None
         params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, **options)})
@@ -61,16 +61,9 @@ def evaluate(
         )
         with occupying():
             if for_gate:
-                from flexjudge.stages import evaluate as stage
-
-                if judge.settings and judge.settings != params.settings:
-                    raise InputError(
-                        f"{model} is served with the prompt and judge settings stored in it, so it is gated with them."
-                    )
-                evidence = stage.evaluate(judge, out or EVIDENCE, params, load_policy(params.gate.policy))
-                output.result(evidence, lambda: output.line(f"Wrote {out or EVIDENCE}"))
+                evaluate_for_gate(output, judge, params, out)
+            from flexjudge.evaluation.standalone import measure_judge
             from flexjudge.scoring.summary import score_file
-            from flexjudge.stages.measure import measure_judge
 
             out = out or Path(
                 "build/judgments", f"{_slug(judge.name)}.{_slug('-'.join(params.evaluate.sources))}.jsonl"
@@ -86,7 +79,7 @@ def score(
 ) -> None:
     """Score a judgments file."""
     with command(as_json) as output:
-        from flexjudge.cli.views import show_scores
+        from flexjudge.cli.score_views import show_scores
         from flexjudge.scoring.summary import score_file
 
         scores = score_file(judgments)
@@ -100,10 +93,10 @@ def compare(
 ) -> None:
     """Put several judges in one table and plot, beside published figures."""
     with command(as_json) as output:
-        from flexjudge.cli.views import show_standings
+        from flexjudge.cli.score_views import show_standings
         from flexjudge.evaluation.comparison import standings
+        from flexjudge.evaluation.standalone import write_comparison
         from flexjudge.scoring.summary import score_file
-        from flexjudge.stages.measure import write_comparison
 
         judges: dict[str, dict[str, Any]] = {}
         for word in files:
@@ -146,7 +139,7 @@ def fetch(
 ) -> None:
     """Copy a public data set from the hub into the workspace."""
     with command(as_json) as output:
-        from flexjudge.stages import fetch as stage
+        from flexjudge.workspace import fetch as stage
 
         folder, commit = stage.fetch(name, revision, out, with_dvc)
         output.result({"folder": folder, "revision": commit}, lambda: output.line(f"{folder} has {name} at {commit}."))

@@ -31,7 +31,7 @@ def gate(
         from flexjudge.stages import gate as stage
 
         if model and not (candidate or reference or evidence):
-            from flexjudge.stages.regate import regate
+            from flexjudge.release.regate import regate
 
             overrides = [*(sets or ()), *([f"gate.policy={policy}"] if policy else [])]
             made = regate(model, out, params_of(profile, overrides), overrides, named_profile=profile is not None)

@@ -21,7 +21,7 @@ def mine(
     with command(as_json) as output:
         if (items is None) != (sheet is None):
             raise InputError("--items and --sheet go together.")
-        from flexjudge.stages import mining
+        from flexjudge.uses.mining import steps as mining
 
         kept, total = mining.mine(files, suite)
         if items and sheet:
@@ -42,8 +42,8 @@ def draft(
 ) -> None:
     """Pair answers of similar length, and have a judge draft a label and a rationale for people to review."""
     with command(as_json) as output:
-        from flexjudge.stages import mining
-        from flexjudge.stages.models import load_judge
+        from flexjudge.registry.models import load_judge
+        from flexjudge.uses.mining import steps as mining
 
         count = mining.draft(answers, *load_judge(judge, profile, sets or ()), gap, votes, sheet)
         output.result(
@@ -65,7 +65,7 @@ def review(
     """Read people's verdicts back, report their agreement, and write a suite that the gate can use."""
     with command(as_json) as output:
         from flexjudge.records.decision import figure
-        from flexjudge.stages import mining
+        from flexjudge.uses.mining import steps as mining
 
         result = mining.review(sheets, pairs, keep_drafts, out)
 

@@ -19,6 +19,10 @@ Version = Annotated[str, Argument(help="A version such as v3, or @champion.")]
 Model = Annotated[str, Argument(help="A hub id, a folder, an endpoint URL, v3 or @champion.")]
 Votes = Annotated[int, Option("--votes", "--samples", min=1, help="Judgments of each item in each order.")]
 AllowUrls = Annotated[bool, Option("--allow-urls", help="Fetch media that the items name by URL.")]
+Resume = Annotated[
+    bool,
+    Option("--resume", help="Reuse an endpoint's replies from an interrupted run. The same model must be behind it."),
+]
 Promote = Annotated[bool, Option("--promote", help="Promote the candidate if it passes.")]
 DataRev = Annotated[str | None, Option(metavar="REV", help="Start from the DVC data of this git revision.")]
 Sweeping = Annotated[str, Option(metavar="KEY=A,B,...", help="The parameter to sweep, and its values.")]

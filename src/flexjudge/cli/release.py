@@ -1,9 +1,7 @@
 """Commands that release a version and account for it."""
 
 import json
-import os
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -40,7 +38,7 @@ def promote(
     with command(as_json) as output:
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_release
-        from flexjudge.stages.release import Releaser
+        from flexjudge.release.promotion import Releaser
 
         result = Releaser(params, dry_run, manifest).promote(model, override, canary)
         output.result(result, lambda: show_release(output, result))
@@ -58,7 +56,7 @@ def rollback(
     with command(as_json) as output:
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_release
-        from flexjudge.stages.release import Releaser
+        from flexjudge.release.promotion import Releaser
 
         result = Releaser(params, dry_run, manifest).rollback(reason)
         output.result(result, lambda: show_release(output, result))
@@ -118,7 +116,7 @@ def audit(
         from flexjudge.pages import render
         from flexjudge.registry import provenance, queries
         from flexjudge.registry.versions import Registry
-        from flexjudge.stages import audit as stage
+        from flexjudge.release import audit as stage
 
         if trained_on is not None:
             uses = queries.trained_on(Registry(params.registry.name), trained_on)
@@ -148,36 +146,3 @@ def audit(
         else:
             text = render("card.md", audit=made)
         output.result({form.value: text}, lambda: output.out.file.write(text), code)
-
-
-def serve(
-    model: Annotated[str, Argument(help="A version, @champion, or a checkpoint's folder.")] = "@champion",
-    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=1, max=65535)] = 8000,
-    weights: Annotated[str | None, Option(metavar="DIGEST", help="Refuse a checkpoint with any other digest.")] = None,
-    profile: Profile = None,
-    sets: Sets = None,
-) -> None:
-    """Serve a verified checkpoint behind an OpenAI-compatible API."""
-    with command(False) as output:
-        params = params_of(profile, sets)
-        from flexjudge.judge.models import is_registered
-        from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
-        from flexjudge.serving.server import server_command
-        from flexjudge.store.bundles import sealed_digest
-
-        if is_registered(model):
-            from flexjudge.registry.versions import Registry
-
-            registry = Registry(params.registry.name)
-            checkpoint = registry.checkpoint(registry.find(model))
-            folder, digest = checkpoint.folder(), checkpoint.digest
-        elif Path(model, JUDGE_FILE).exists():
-            folder, digest = Path(model).absolute(), sealed_digest(Path(model))
-        else:
-            raise InputError(f"{model} is neither a version nor a folder that `flexjudge train` wrote.")
-        if weights and weights != digest:
-            raise RefusedError(f"{folder} has the digest {digest}, not {weights}.")
-        words = server_command(folder, digest, JudgeSettings.load(folder / JUDGE_FILE), host, port)
-        output.note(f"Starting {model} at http://{host}:{port}/v1")
-        os.execv(words[0], words)

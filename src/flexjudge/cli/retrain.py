@@ -30,8 +30,8 @@ def run(
         params = params_of(profile, sets)
         from flexjudge.cli.follow import run_here
         from flexjudge.cli.views import show_registration
-        from flexjudge.stages.arguments import Launch
-        from flexjudge.stages.plan import check_this_machine
+        from flexjudge.kubeflow.arguments import Launch
+        from flexjudge.kubeflow.plan import check_this_machine
         from flexjudge.stages.register import Registration
 
         check_this_machine(params)
@@ -59,9 +59,9 @@ def sweep(
         key, trials = trials_of(over, profile, sets)
         from flexjudge.cli.follow import run_here
         from flexjudge.cli.views import show_registration
+        from flexjudge.kubeflow.arguments import Launch
+        from flexjudge.kubeflow.plan import check_this_machine
         from flexjudge.records.decision import figure
-        from flexjudge.stages.arguments import Launch
-        from flexjudge.stages.plan import check_this_machine
         from flexjudge.stages.register import Registration
         from flexjudge.stages.sweep import Sweep
 

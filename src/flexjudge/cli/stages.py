@@ -1,13 +1,18 @@
 """The stages as commands, which `dvc.yaml` runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Option
 
-from flexjudge.cli.options import Json, Profile, Sets, params_of, repeated_flags
-from flexjudge.cli.output import command, table
+from flexjudge.cli.options import Json, Profile, Resume, Sets, params_of, repeated_flags
+from flexjudge.cli.output import Output, command, table
+from flexjudge.errors import InputError
 from flexjudge.records import layout
+
+if TYPE_CHECKING:
+    from flexjudge.judge.backends import Model
+    from flexjudge.params.profile import Params
 
 Traces = Annotated[Path, Option(help="The teacher's traces.")]
 Rows = Annotated[Path, Option(help="The training rows.")]
@@ -25,15 +30,16 @@ def distill(
     shard: Annotated[
         int | None, Option(help="Only put this shard's replies in the store, for a later distill to gather.")
     ] = None,
+    resume: Resume = False,
     profile: Profile = None,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
     """Ask the teacher about every prompt, in both orders."""
     with command(as_json) as output:
-        params = params_of(profile, sets)
+        params = params_of(profile, [*(sets or ()), *(["distill.resume=true"] if resume else [])])
         from flexjudge.stages import distill as stage
-        from flexjudge.stages.tracked import require_tracked
+        from flexjudge.workspace.tracked import require_tracked
 
         require_tracked([params.distill.prompts.folder or params.distill.prompts.source, params.teacher.model])
         if shard is not None:
@@ -63,12 +69,25 @@ def train(
     with command(as_json) as output:
         params = params_of(profile, sets)
         from flexjudge.stages import train as stage
-        from flexjudge.stages.tracked import require_tracked
         from flexjudge.store.locations import occupying
+        from flexjudge.workspace.tracked import require_tracked
 
         require_tracked([params.student.model])
         with occupying():
             output.result(stage.train(rows, out, params), lambda: output.line(f"Wrote {out}"))
+
+
+def evaluate_for_gate(output: Output, judge: "Model", params: "Params", out: Path | None) -> NoReturn:
+    """What `evaluate --for-gate` does."""
+    from flexjudge.params.load import load_policy
+    from flexjudge.stages import evaluate as stage
+
+    if judge.settings and judge.settings != params.settings:
+        raise InputError(
+            f"{judge.name} is served with the prompt and judge settings stored in it, so it is gated with them."
+        )
+    evidence = stage.evaluate(judge, out or EVIDENCE, params, load_policy(params.gate.policy))
+    output.result(evidence, lambda: output.line(f"Wrote {out or EVIDENCE}"))
 
 
 def register(

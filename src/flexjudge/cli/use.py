@@ -43,8 +43,8 @@ def judge(
         if any((question, responses, image, video, audio, smiles)) if file else question is None:
             raise InputError("Give either --question with its responses and media, or --file.")
         from flexjudge.records.files import check_output, write_rows
-        from flexjudge.stages import judging as stage
-        from flexjudge.stages.models import load_judge
+        from flexjudge.registry.models import load_judge
+        from flexjudge.uses import judging as stage
 
         if out:
             check_output(out, file, model)
@@ -87,11 +87,11 @@ def best_of(
     with command(as_json) as output:
         from flexjudge.judge.session import Session
         from flexjudge.params.judge import PromptParams
-        from flexjudge.params.profile import Source
+        from flexjudge.params.sources import Source
         from flexjudge.records.decision import change, figure
         from flexjudge.records.files import check_output
-        from flexjudge.stages import best_of as stage
-        from flexjudge.stages.models import load_judge
+        from flexjudge.registry.models import load_judge
+        from flexjudge.uses.best_of import study as stage
 
         check_output(out / "chosen.jsonl", source)
         loaded = [load_judge(name, profile, sets or ()) for name in judges or ()]
@@ -133,7 +133,7 @@ def dpo(profile: Profile = None, sets: Sets = None, data_rev: DataRev = None, as
     with command(as_json) as output:
         params = params_of(profile, sets)
         from flexjudge.cli.follow import run_here
-        from flexjudge.stages.arguments import Launch
+        from flexjudge.kubeflow.arguments import Launch
         from flexjudge.stages.preferences import PolicyVersion
 
         results = run_here(output, "dpo", Launch(data_rev=data_rev).preferences(params), ("prefer", "tune", "register"))

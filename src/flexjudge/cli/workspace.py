@@ -13,9 +13,9 @@ from flexjudge.cli.output import command, table
 def init(folder: Annotated[Path, Argument(help="Where to write it.")], as_json: Json = False) -> None:
     """Write a workspace: params/, dvc.yaml and folders for data. Existing files are kept."""
     with command(as_json) as output:
-        from flexjudge.stages import workspace
+        from flexjudge.workspace import create
 
-        written = workspace.init(folder)
+        written = create.init(folder)
         text = f"Wrote {len(written)} files. Next: cd {shlex.quote(str(folder))} && flexjudge run"
         output.result({"workspace": str(folder), "written": written}, lambda: output.line(text))
 
@@ -33,7 +33,7 @@ def disk(
         params = params_of(profile, sets)
         from rich.filesize import decimal
 
-        from flexjudge.stages import disk as stage
+        from flexjudge.workspace import disk as stage
 
         found = stage.disk(params, clean)
         rows = [

@@ -10,7 +10,8 @@ from flexjudge.errors import InputError
 from flexjudge.judge.media import check
 from flexjudge.judge.prompts import TEN
 from flexjudge.judge.tasks import Task
-from flexjudge.params.profile import EvaluateParams, Source, SuiteParams, TaskName
+from flexjudge.params.profile import EvaluateParams
+from flexjudge.params.sources import Source, SuiteParams, TaskName
 from flexjudge.records.base import digest_of, quoted
 from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.files import file_digest

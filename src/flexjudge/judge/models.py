@@ -1,12 +1,12 @@
 """From a model's name to its files and its back end. Nothing here loads weights."""
 
 import json
-import re
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from flexjudge.errors import InputError
+from flexjudge.judge import names
 from flexjudge.judge.backends import Backend, Model
 from flexjudge.judge.hardware import require_gpu
 from flexjudge.judge.hub import snapshot
@@ -16,40 +16,29 @@ from flexjudge.records.files import file_digest, reading
 from flexjudge.records.items import Modality
 from flexjudge.store.bundles import manifest_of, sealed_digest
 
-RULES = "rules"
-RECORDINGS = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
-
 # Everything but other frameworks' weights, pickles and code.
 _SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
 _ALL_FILES = [*_SMALL_FILES, "*.safetensors", "spk_dict.pt"]
 
 
-def is_registered(name: str) -> bool:
-    """Whether the name is a registry version, such as `v3` or `@champion`."""
-    return re.fullmatch(r"[vV][0-9]+|@.*", name) is not None
-
-
-def is_recording(name: str) -> bool:
-    return "://" not in name and Path(name).suffix.lower() in RECORDINGS and not Path(name).is_dir()
-
-
-def has_files(name: str) -> bool:
-    """Whether the name is a folder or a hub id."""
-    return not (name == RULES or "://" in name or is_registered(name) or is_recording(name))
-
-
 def find_model(name: str, revision: str | None = None) -> Model:
     """`rules`, an endpoint URL, a file of recorded replies, a folder or a hub id."""
-    if name == RULES:
-        from flexjudge.judge.backends.rules import RulesBackend
+    match names.parse(name):
+        case names.Rules():
+            from flexjudge.judge.backends.rules import RulesBackend
 
-        return Model(name, RulesBackend)
-    if "://" in name:
-        return _endpoint(name, revision)
-    if is_recording(name):
-        from flexjudge.judge.backends.recorded import RecordedBackend
+            return Model(name, RulesBackend)
+        case names.Endpoint(url):
+            return _endpoint(url, revision)
+        case names.Recording(path):
+            from flexjudge.judge.backends.recorded import RecordedBackend
 
-        return Model(name, lambda _: RecordedBackend(Path(name)), revision=file_digest(Path(name)))
+            return Model(name, lambda _: RecordedBackend(path), revision=file_digest(path))
+        case _:
+            return _with_weights(name, revision)
+
+
+def _with_weights(name: str, revision: str | None) -> Model:
     folder, commit = model_folder(name, revision)
     stored = JudgeSettings.load(folder / JUDGE_FILE) if (folder / JUDGE_FILE).exists() else None
     return Model(name, in_process(lambda: folder), _digest(folder, commit), commit, modalities_of(folder), stored)
@@ -71,15 +60,17 @@ def in_process(folder: Callable[[], Path]) -> Callable[[JudgeSettings], Backend]
 
 def model_folder(name: str, revision: str | None, weights: bool = True) -> tuple[Path, str | None]:
     """A model's files, downloaded where the name is a hub id, and then also the commit."""
-    if not has_files(name):
-        raise InputError(f"The base model must be a hub id or a folder, not {quoted(name)}.")
-    if Path(name).is_dir():
-        if not (Path(name) / "config.json").is_file():
+    match names.parse(name):
+        case names.Hub(repository):
+            return snapshot(repository, revision, _ALL_FILES if weights else _SMALL_FILES)
+        case names.Folder(path) if not path.is_dir():
+            raise InputError(f"There is no folder {name}, and that is not a hub id like OWNER/NAME.")
+        case names.Folder(path) if not (path / "config.json").is_file():
             raise InputError(f"{name} has no config.json, so it is not a model folder.")
-        return Path(name), None
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        raise InputError(f"There is no folder {name}, and that is not a hub id like OWNER/NAME.")
-    return snapshot(name, revision, _ALL_FILES if weights else _SMALL_FILES)
+        case names.Folder(path):
+            return path, None
+        case _:
+            raise InputError(f"The base model must be a hub id or a folder, not {quoted(name)}.")
 
 
 def model_files(folder: Path) -> list[Path]:

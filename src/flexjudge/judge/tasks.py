@@ -7,7 +7,7 @@ from flexjudge.errors import InputError
 from flexjudge.judge.backends import Request
 from flexjudge.judge.prompts import TEN, Scale, judge_prompt
 from flexjudge.params.judge import PromptParams
-from flexjudge.params.profile import TaskName
+from flexjudge.params.sources import TaskName
 from flexjudge.records.items import ORDERS, Order, Question
 
 

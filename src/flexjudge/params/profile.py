@@ -8,36 +8,7 @@ from flexjudge.params.cluster import ClusterParams
 from flexjudge.params.judge import Decoding, Engine, JudgeParams, JudgeSettings, ModelName, PromptParams
 from flexjudge.params.section import Named, Section, Share, Slug
 from flexjudge.params.serving import ServingParams
-
-TaskName = Literal["pair", "pointwise", "four-way", "score", "ranking"]
-
-
-class Source(Section):
-    """Where items come from."""
-
-    source: str = Field(min_length=1)
-    """A file, a name from `flexjudge suites`, or `generated:` with `scenes`, `images`, `videos` or `sounds`."""
-    folder: str | None = None
-    """Where a public data set's own files are. Without it they come from the hub."""
-    revision: str | None = None
-    limit: PositiveInt | None = None
-    """How many items to generate, or to take from the top."""
-    seed: NonNegativeInt = 0
-    licence: str | None = None
-    """Shown on the model card."""
-    allow_urls: bool = False
-    """Whether media that an item names by URL is fetched."""
-
-
-class SuiteParams(Source):
-    task: TaskName | None = None
-    """By default, the one that the items' labels call for."""
-    scale: tuple[float, float] | None = None
-    """The lowest and the highest score."""
-    needs_media: bool = False
-    """The right answer cannot be told without the media, so the judge must do worse when it is withheld."""
-    adversarial: bool = False
-    """The items were picked because judges get them wrong, so an honest judge may score below chance."""
+from flexjudge.params.sources import Source, SuiteParams
 
 
 class ModelParams(Section):
@@ -65,6 +36,8 @@ class DistillParams(Section):
     stop_early: bool = False
     """Stop once curation could fill its quotas. Its longest traces are then the longest of fewer."""
     batch_size: PositiveInt = 32
+    resume: bool = False
+    """Reuse the replies that an interrupted run got from an endpoint with no `revision`."""
 
 
 class CurateParams(Section):
@@ -133,6 +106,8 @@ class EvaluateParams(Section):
     skip_bad_media: bool = False
     """Leave out items whose media is missing or corrupt. The gate then sees the gap, and blocks."""
     batch_size: PositiveInt = 32
+    resume: bool = False
+    """Reuse the replies that an interrupted run got from an endpoint with no `revision`."""
 
     @property
     def sources(self) -> dict[str, Source]:

@@ -51,6 +51,8 @@ class Judgment(Row):
     replies: tuple[Text, Text] | None = None
     """Instead of `reply`, where each response was scored alone: the reply on a, then that on b."""
     cut_off: bool = False
+    failure: Text | None = None
+    """Why the judge gave no reply, such as `filtered`. It counts as an unreadable one."""
     scale: tuple[float, float] | None = None
     """The scores that a reply may give, where they are not 1 to 10."""
     system: Name | None = None

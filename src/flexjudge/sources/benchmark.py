@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from flexjudge.errors import InputError
-from flexjudge.params.profile import TaskName
+from flexjudge.params.sources import TaskName
 from flexjudge.records.base import quoted
 from flexjudge.records.files import reading
 from flexjudge.records.items import Item, Labelled

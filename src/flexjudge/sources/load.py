@@ -10,8 +10,8 @@ from typing import Generic
 
 from flexjudge.errors import InputError
 from flexjudge.judge.hub import snapshot
-from flexjudge.params.profile import Source
 from flexjudge.params.section import suggest
+from flexjudge.params.sources import Source
 from flexjudge.records.base import digest_of, quoted
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import Item, Labelled, Probe, Q, Question

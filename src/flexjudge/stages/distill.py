@@ -8,7 +8,8 @@ from flexjudge import progress
 from flexjudge.curation.distillation import traces_of
 from flexjudge.curation.selection import Selection
 from flexjudge.errors import InputError
-from flexjudge.judge.models import RULES
+from flexjudge.judge import names
+from flexjudge.judge.resuming import resuming
 from flexjudge.judge.session import Session
 from flexjudge.params.judge import JudgeParams, JudgeSettings
 from flexjudge.params.profile import Params
@@ -17,9 +18,9 @@ from flexjudge.records.files import check_output, write_rows
 from flexjudge.records.items import Item, Modality, Trace
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import DataSet, DistillSummary
+from flexjudge.registry.models import origin_of, resolve
 from flexjudge.sources.load import Items, describe, open_source
 from flexjudge.stages.curate import evaluation_items, token_counter
-from flexjudge.stages.models import origin_of, resolve, resuming
 
 # Shards stop without seeing each other's rows, some of which will prove to be near-duplicates.
 _SPARE = 1.2
@@ -38,7 +39,8 @@ def distill(out: Path, params: Params) -> DistillSummary:
         environment=environment(),
     )
     summary.save(summary_of(out))
-    progress.note(f"{count:,} traces from {'a rule-based teacher' if job.model.name == RULES else job.model.name}")
+    author = "a rule-based teacher" if names.parse(job.model.name) == names.Rules() else job.model.name
+    progress.note(f"{count:,} traces from {author}")
     return summary
 
 

@@ -25,9 +25,9 @@ from flexjudge.records.environment import environment
 from flexjudge.records.evidence import Evidence, Rival
 from flexjudge.records.files import write_rows, writing_folder
 from flexjudge.records.judgments import Judgment
+from flexjudge.registry.models import base_model, registered
 from flexjudge.registry.versions import Registry
 from flexjudge.scoring.sheets import sheets_of
-from flexjudge.stages.models import base_model, registered
 
 
 def evaluate(candidate: Model, out: Path, params: Params, policy: Policy) -> Evidence:

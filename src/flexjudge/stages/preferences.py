@@ -16,10 +16,10 @@ from flexjudge.records.items import Question
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import LINEAGE_FILE, ROWS_FILE, Lineage, PreferenceSummary, TrainSummary
 from flexjudge.registry import registration
+from flexjudge.registry.models import origin_of, resolve
 from flexjudge.registry.versions import Registry
 from flexjudge.sources.load import describe, open_source
 from flexjudge.stages.curate import with_images
-from flexjudge.stages.models import origin_of, resolve
 from flexjudge.stages.train import tune
 from flexjudge.store.bundles import files_in
 from flexjudge.uses.preferences import preferred

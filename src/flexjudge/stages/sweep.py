@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from flexjudge import progress
+from flexjudge.evaluation.standalone import measure_judge
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.judge.models import find_model
 from flexjudge.pages import write_page
@@ -18,7 +19,6 @@ from flexjudge.records.lineage import CurateSummary, DistillSummary, TrainSummar
 from flexjudge.scoring.metrics import ACCURACY
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
-from flexjudge.stages.measure import measure_judge
 
 TRIAL_FILE = "trial.json"
 

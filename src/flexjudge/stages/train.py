@@ -16,8 +16,8 @@ from flexjudge.records.files import writing, writing_folder
 from flexjudge.records.layout import losses_of, summary_of
 from flexjudge.records.lineage import DataSet, TrainingRow, TrainSummary
 from flexjudge.records.tables import read_table
+from flexjudge.registry.models import base_model, origin_of
 from flexjudge.registry.runs import streaming_loss
-from flexjudge.stages.models import base_model, origin_of
 from flexjudge.store.bundles import MANIFEST_FILE
 from flexjudge.store.locations import home
 from flexjudge.training import jobs

@@ -28,6 +28,8 @@ class Request:
 class Reply:
     text: str
     cut_off: bool = False
+    failure: str | None = None
+    """Why the model gave no reply to this one request, such as `filtered`. The text is then empty."""
 
 
 class Backend(Protocol):

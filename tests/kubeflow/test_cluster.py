@@ -11,9 +11,9 @@ import boto3
 import pytest
 from ruamel.yaml import YAML
 
+from flexjudge.kubeflow.arguments import Launch
 from flexjudge.kubeflow.local import run_pipeline
 from flexjudge.params.load import load_params
-from flexjudge.stages.arguments import Launch
 from tests.support.commands import ROOT, cli, shell
 from tests.support.endpoint import http_server
 from tests.support.kfp import kubeflow_running

@@ -1,17 +1,16 @@
 """Resolve any name of a model, registry versions included."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 
+from flexjudge.judge import names
 from flexjudge.judge.backends import Model
-from flexjudge.judge.models import RULES, find_model, in_process, is_registered, model_folder
-from flexjudge.judge.session import Session
+from flexjudge.judge.models import find_model, in_process, model_folder
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
 from flexjudge.params.load import load_params, overridden
 from flexjudge.params.profile import ModelParams, Params
-from flexjudge.records.base import digest_of, validated
+from flexjudge.records.base import validated
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 from flexjudge.records.lineage import ModelOrigin
 from flexjudge.records.releases import Released
@@ -19,7 +18,7 @@ from flexjudge.registry.versions import Registry
 
 
 def resolve(model: ModelParams, params: Params) -> Model:
-    if not is_registered(model.model):
+    if not isinstance(names.parse(model.model), names.Registered):
         return find_model(model.model, model.revision)
     registry = Registry(params.registry.name)
     return registered(registry, registry.find(model.model).released)
@@ -32,7 +31,7 @@ def load_judge(name: str, profile: str | None, overrides: Sequence[str]) -> tupl
     if model.settings:
         stored = model.settings.model_dump(include={"prompt", "judge"})
         params = overridden(params.model_dump() | stored, overrides, f"the settings of {name}")
-    elif name != RULES and not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
+    elif names.parse(name) != names.Rules() and not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
         # The default profile's few words and few tokens suit only the model that it trains.
         params = overridden(params.model_dump(exclude={"prompt", "judge"}), overrides, f"the settings of {name}")
     return model, params
@@ -54,23 +53,6 @@ def base_model(student: ModelParams) -> Model:
     """Always a hub model or a folder. Probes are held against it, so a tuned base would hide what it had lost."""
     model_folder(student.model, student.revision, weights=False)
     return replace(find_model(student.model, student.revision), name="base")
-
-
-@contextmanager
-def resuming(
-    model: Model, settings: JudgeSettings, batch_size: int, work: object, finishes: bool = True
-) -> Iterator[Session]:
-    """A session that a second run of the same `work` picks up from.
-
-    What stands behind an endpoint can change unseen, so its replies are kept only until the work finishes, unless the
-    profile names a revision for it.
-    """
-    remote = "://" in model.name
-    identity = model.weights or (digest_of([model.name, model.revision or work]) if remote else None)
-    session = Session(model, settings, batch_size, identity)
-    yield session
-    if session.cache and remote and finishes and not model.revision:
-        session.cache.clear()
 
 
 def origin_of(name: str, model: Model) -> ModelOrigin:

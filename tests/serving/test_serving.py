@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.release.test_promotion import state
 from tests.support.commands import cli
 from tests.support.services import free_port, needs_services
-from tests.test_releases import state
 
 pytestmark = [needs_services, pytest.mark.usefixtures("servers")]
 

@@ -8,6 +8,7 @@ from flexjudge.evaluation.comparison import Standing
 from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.judge.backends import Model
+from flexjudge.judge.resuming import resuming
 from flexjudge.pages import write_page
 from flexjudge.pages.charts import Chart
 from flexjudge.params.judge import JudgeSettings
@@ -16,7 +17,7 @@ from flexjudge.records.base import Stored
 from flexjudge.records.files import check_output, write_rows
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import DataSet, ModelOrigin
-from flexjudge.stages.models import origin_of, resuming
+from flexjudge.registry.models import origin_of
 
 
 class Measurement(Stored):

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from flexjudge.errors import InputError
-from flexjudge.judge.models import RULES, has_files, is_recording, is_registered
+from flexjudge.judge import names
+from flexjudge.kubeflow.lookup import Lookup
+from flexjudge.kubeflow.plan import Planner, stage_plan, workspace_paths
 from flexjudge.params.profile import Params
 from flexjudge.records.environment import actor, environment
 from flexjudge.records.items import Question
 from flexjudge.records.plans import Plan, as_argument
 from flexjudge.sources.load import describe, open_source
-from flexjudge.stages.lookup import Lookup
-from flexjudge.stages.plan import Planner, stage_plan, workspace_paths
 from flexjudge.store.dvc import read_pins
 
 Arguments = dict[str, Any]
@@ -24,11 +24,10 @@ class Launch:
     recurring: bool = False
 
     def retrain(self, params: Params, promote: bool) -> Arguments:
-        plans, teacher = self._plans(params), params.teacher.model
+        plans = self._plans(params)
         # Fanning out pays only where pods run side by side, and only for a teacher whose replies are cached.
-        shards = (
-            range(params.distill.shards) if self.on_cluster and teacher != RULES and not is_recording(teacher) else ()
-        )
+        is_model = not isinstance(names.parse(params.teacher.model), names.Rules | names.Recording)
+        shards = range(params.distill.shards) if self.on_cluster and is_model else ()
         parts = {
             "shards": [str(shard) for shard in shards],
             "suites": list(params.evaluate.sources) if self.on_cluster else [],
@@ -54,13 +53,13 @@ class Launch:
     def preferences(self, params: Params) -> Arguments:
         if not (wanted := params.preferences):
             raise InputError("The profile has no `preferences` section, which names the policy and its prompts.")
-        if not is_registered(wanted.judge.model):
+        if not isinstance(names.parse(wanted.judge.model), names.Registered):
             raise InputError(
                 "preferences.judge must be a version or @champion, so that the policy's lineage can name it."
             )
         planner = Planner(versioned=self._revision() is not None)
         (policy, base), (judge, weights) = planner.model(wanted.policy, params), planner.model(wanted.judge, params)
-        if not has_files((wanted.base or policy).model):
+        if not isinstance(names.parse((wanted.base or policy).model), names.Folder | names.Hub):
             raise InputError("A served policy can be sampled but not tuned. Name its weights in preferences.base.")
         prompts = planner.source(wanted.prompts)
         pinned = params.model_copy(
@@ -133,7 +132,7 @@ class Launch:
             raise InputError("Name the images by digest: `--images images.json` from `make images`, or cluster.images.")
         if params.train.gpu and not cluster.gpus.train:
             raise InputError("The profile sets train.gpu, but cluster.gpus.train is 0.")
-        served = "://" in params.teacher.model
+        served = isinstance(names.parse(params.teacher.model), names.Endpoint)
         return {
             **{f"{name}_image": image for name, image in cluster.images},
             **{f"{task}_gpus": "0" if task == "teacher" and served else str(count) for task, count in cluster.gpus},

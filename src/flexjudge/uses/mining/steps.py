@@ -13,8 +13,8 @@ from flexjudge.records.items import Candidates, Item
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.sources.files import read_items
-from flexjudge.uses import mining
-from flexjudge.uses.review import Draft, Reviewed, pairs_file, read_reviews, write_items, write_sheet
+from flexjudge.uses.mining import pairs as mining
+from flexjudge.uses.mining.review import Draft, Reviewed, pairs_file, read_reviews, write_items, write_sheet
 
 
 def mine(files: Sequence[Path], suite: str | None) -> tuple[list[str], int]:

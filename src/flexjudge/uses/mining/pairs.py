@@ -10,7 +10,7 @@ from flexjudge.records.base import quoted
 from flexjudge.records.items import Candidates, Pair, Question
 from flexjudge.scoring.metrics import ACCURACY
 from flexjudge.scoring.sheets import Sheet
-from flexjudge.uses.review import Draft
+from flexjudge.uses.mining.review import Draft
 
 
 def hard_items(judges: Mapping[str, Sheet]) -> list[str]:

@@ -10,7 +10,7 @@ import pytest
 from flexjudge.judge.backends import Reply
 from flexjudge.judge.verdicts import write_reply
 from flexjudge.params.load import load_params
-from flexjudge.stages.release import Releaser
+from flexjudge.release.promotion import Releaser
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.judges import SimulatedJudge
 from tests.support.judgments import failures

@@ -9,7 +9,7 @@ from statistics import fmean, mode
 
 import pytest
 
-from flexjudge.params.profile import Source
+from flexjudge.params.sources import Source
 from flexjudge.sources.benchmarks.genai_bench import VOTES
 from flexjudge.sources.catalog import catalog
 from flexjudge.sources.load import open_source

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from flexjudge.errors import FlexjudgeError, InputError
+from flexjudge.kubeflow.plan import Planner, workspace_paths
 from flexjudge.params.load import load_policy
 from flexjudge.params.profile import Params
 from flexjudge.records.base import Record
 from flexjudge.registry.versions import Registry
 from flexjudge.serving.cluster import Cluster
-from flexjudge.stages.plan import Planner, workspace_paths
 from flexjudge.store.dvc import fetch, read_pins
 from flexjudge.store.locations import open_store
 

@@ -9,11 +9,11 @@ import pytest
 from flexjudge.registry.versions import Registry
 from flexjudge.store.bundles import Bundle, files_in
 from flexjudge.store.locations import open_store
+from tests.release.test_promotion import state
 from tests.support import processes
 from tests.support.commands import cli
 from tests.support.processes import killed_before
 from tests.support.services import free_port, needs_services
-from tests.test_releases import state
 
 pytestmark = needs_services
 ROUNDS = 30

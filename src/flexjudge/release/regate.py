@@ -12,11 +12,11 @@ from flexjudge.params.profile import Params
 from flexjudge.records.base import quoted
 from flexjudge.records.lineage import ROWS_FILE, Lineage, TrainingRow
 from flexjudge.records.releases import Version
+from flexjudge.registry.models import registered
 from flexjudge.registry.registration import record_decision
 from flexjudge.registry.versions import Registry
 from flexjudge.stages.evaluate import evaluate
 from flexjudge.stages.gate import gate
-from flexjudge.stages.models import registered
 from flexjudge.stages.register import Registration, decision_files, registration_of
 
 

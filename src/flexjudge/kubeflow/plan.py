@@ -9,17 +9,19 @@ from typing import Any, TypeVar
 
 from flexjudge.errors import InputError
 from flexjudge.evaluation.suites import load_suites
+from flexjudge.judge import names
 from flexjudge.judge.hardware import require_gpu
-from flexjudge.judge.models import has_files, is_recording, is_registered, modalities_of, model_folder
+from flexjudge.judge.models import modalities_of, model_folder
 from flexjudge.params.load import load_policy
-from flexjudge.params.profile import STAGE_SECTIONS, ModelParams, Params, Source
+from flexjudge.params.profile import STAGE_SECTIONS, ModelParams, Params
+from flexjudge.params.sources import Source
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import MEDIA_KINDS, Item
 from flexjudge.records.plans import Plan
+from flexjudge.registry.models import resolve
 from flexjudge.registry.registration import check_reachable
 from flexjudge.registry.versions import Registry
 from flexjudge.sources.load import benchmark_of, describe, local_path, open_source, resolve_revision
-from flexjudge.stages.models import resolve
 from flexjudge.store.bundles import manifest_of, sealed_digest
 
 M = TypeVar("M", bound=ModelParams)
@@ -81,12 +83,12 @@ class Planner:
         """The model with its name or revision pinned, and what identifies its content."""
         if self.versioned and is_workspace_path(model.model):
             return model, None
-        if has_files(model.model):
+        if isinstance(names.parse(model.model), names.Folder | names.Hub):
             folder, commit = model_folder(model.model, model.revision, weights=False)
             return model.model_copy(update={"revision": commit}), commit or sealed_digest(folder)
         found = resolve(model, params)
         return model.model_copy(
-            update={"model": found.name} if is_registered(model.model) else {}
+            update={"model": found.name} if isinstance(names.parse(model.model), names.Registered) else {}
         ), found.weights or found.revision
 
 
@@ -106,9 +108,8 @@ def check_this_machine(params: Params) -> None:
 
 
 def is_workspace_path(model: str) -> bool:
-    """The folder need not be here, since its files may be only in the DVC remote."""
-    no_hub_id = model.count("/") != 1 or model.startswith(("./", "data/")) or Path(model).is_dir()
-    return not Path(model).is_absolute() and (is_recording(model) or (has_files(model) and no_hub_id))
+    reference = names.parse(model)
+    return isinstance(reference, names.Folder | names.Recording) and not reference.path.is_absolute()
 
 
 def workspace_paths(sources: Iterable[Source] = (), models: Iterable[ModelParams] = ()) -> list[str]:

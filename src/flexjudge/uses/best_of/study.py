@@ -6,21 +6,22 @@ from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.errors import InputError
+from flexjudge.evaluation.standalone import measure_judge
 from flexjudge.judge.backends import Model
 from flexjudge.judge.session import Session
 from flexjudge.pages import write_page
 from flexjudge.pages.charts import Chart
 from flexjudge.params.judge import JudgeSettings
-from flexjudge.params.profile import EvaluateParams, Source
+from flexjudge.params.profile import EvaluateParams
+from flexjudge.params.sources import Source
 from flexjudge.records.base import Record, quoted
 from flexjudge.records.files import write_rows
 from flexjudge.scoring.metrics import ACCURACY
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.sources.load import open_source
-from flexjudge.stages.measure import measure_judge
-from flexjudge.uses import best_of as selection
-from flexjudge.uses.best_of import Contest, Curve, Method
+from flexjudge.uses.best_of import contests as selection
+from flexjudge.uses.best_of.contests import Contest, Curve, Method
 from flexjudge.uses.sampling import answers
 
 

@@ -9,7 +9,7 @@ import torch
 
 from flexjudge import Judge
 from flexjudge.errors import InputError
-from flexjudge.uses.best_of import Contest
+from flexjudge.uses.best_of.contests import Contest
 from tests.support import layouts
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import completion, endpoint, merit, text_of

@@ -9,13 +9,13 @@ from flexjudge.params.profile import Params
 from flexjudge.records.base import Record
 from flexjudge.records.decision import Decision
 from flexjudge.records.releases import Released, Version
+from flexjudge.registry.models import registered
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import ALIAS, Registry
 from flexjudge.serving.kserve import checkpoint_uri, inference_service
 from flexjudge.serving.rollout import RolloutError, Service, SupersededError, Target
 from flexjudge.sources.synthetic import known_pair
 from flexjudge.stages.gate import follows_from
-from flexjudge.stages.models import registered
 
 
 class ReleaseResult(Record):

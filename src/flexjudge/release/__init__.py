@@ -1,0 +1,1 @@
+"""What happens to a registered version: promotion, rollback, gating again and the audit."""
