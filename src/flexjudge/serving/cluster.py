@@ -1,4 +1,8 @@
-"""Calls to the Kubernetes API server."""
+"""Calls to the Kubernetes API server.
+
+The client's `DynamicClient` is not used. Its discovery requests take no timeout, so a silent server would hang a
+release, and it keeps what it discovers under a fixed name in the temporary folder that all users share.
+"""
 
 import json
 import os
