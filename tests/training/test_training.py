@@ -90,23 +90,23 @@ def test_a_gpu_profile_with_no_gpu_fails_before_any_download(name, monkeypatch):
 
 
 def test_a_loss_of_zero_fails(vl, monkeypatch):
-    from trl import SFTTrainer
+    from flexjudge.training.cpu import CpuTrainer
 
-    compute = SFTTrainer.compute_loss
-    monkeypatch.setattr(SFTTrainer, "compute_loss", lambda *given, **options: 0 * compute(*given, **options))
+    compute = CpuTrainer.compute_loss
+    monkeypatch.setattr(CpuTrainer, "compute_loss", lambda *given, **options: 0 * compute(*given, **options))
     assert "The loss was 0.0 at step 1" in cli("train", code=1).err
 
 
 def test_qwens_labels_end_with_its_end_of_turn_token(vl, monkeypatch):
-    from trl import SFTTrainer
+    from flexjudge.training.cpu import CpuTrainer
 
-    labels, compute = [], SFTTrainer.compute_loss
+    labels, compute = [], CpuTrainer.compute_loss
 
     def spy(self, model, inputs, *rest, **options):
         labels.extend(self.processing_class.decode(row[row != -100]).strip() for row in inputs["labels"])
         return compute(self, model, inputs, *rest, **options)
 
-    monkeypatch.setattr(SFTTrainer, "compute_loss", spy)
+    monkeypatch.setattr(CpuTrainer, "compute_loss", spy)
     cli("train")
     assert len(labels) == 8 and all(t.startswith("<think>") and t.endswith("</answer><|im_end|>") for t in labels)
 
@@ -118,3 +118,10 @@ def test_bf16_training_and_generation_on_a_gpu(vl, gpu_python, zero):
     shell(gpu_python, "-m", "flexjudge", "train", "--set=train.gpu=true", f"--set=train.zero={zero}")
     assert changed_tensors(vl) <= language_tensors(vl)
     assert cli("evaluate", "--json").json["suites"]["images"]["judgments"] == 8
+
+
+@pytest.mark.slow
+def test_two_ranks_on_a_cpu_have_the_loss_of_one_with_twice_the_batch(vl):
+    one = cli("train", "--set=train.batch_size=4", "--json").json["losses"]
+    two = cli("train", "--set=train.batch_size=2", "--set=train.processes=2", "--json").json["losses"]
+    assert two == pytest.approx(one, rel=0.01)

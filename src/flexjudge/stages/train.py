@@ -20,7 +20,7 @@ from flexjudge.registry.models import base_model, origin_of
 from flexjudge.registry.runs import streaming_loss
 from flexjudge.store.bundles import MANIFEST_FILE
 from flexjudge.store.locations import home
-from flexjudge.training import jobs
+from flexjudge.training import jobs, launch
 from flexjudge.training.export import export, seal
 from flexjudge.training.inspection import fresh_process, inspect_export
 
@@ -58,7 +58,7 @@ def tune(
     job = jobs.Job(
         base=source, rows=rows.absolute(), work=work, params=params, media=settings.judge.media, dpo_beta=dpo_beta
     )
-    with writing_folder(out, MANIFEST_FILE) as folder, jobs.claimed(work), fresh_process() as judge_one_item:
+    with writing_folder(out, MANIFEST_FILE) as folder, launch.claimed(work), fresh_process() as judge_one_item:
         run_key = _run_key(work)
         with streaming_loss(run_key) as log_loss:
 
@@ -66,7 +66,7 @@ def tune(
                 log_loss(step.number, step.loss)
                 progress.tick(f"loss {step.loss:.3f}, step", step.number, step.total)
 
-            losses = jobs.run(job, on_step).losses
+            losses = launch.run(job, on_step).losses
             inspect_export(source, folder, export(source, job.tensors, settings.judge.media, folder))
             weights = seal(folder, settings, is_judge=dpo_beta is None)
             judge_one_item(folder)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import trl
 from datasets import Dataset, disable_progress_bars
 
 from flexjudge.errors import InputError
@@ -12,12 +13,11 @@ from flexjudge.judge.media import load_image
 from flexjudge.params.profile import TrainParams
 from flexjudge.records.base import quoted
 from flexjudge.records.tables import read_table
+from flexjudge.training.cpu import CpuTrainer
 from flexjudge.training.jobs import Job
 
 
 def configuration(job: Job, gpu: bool) -> Any:
-    import trl
-
     params = job.params
     shared = {
         "output_dir": str(job.work),
@@ -48,16 +48,12 @@ def configuration(job: Job, gpu: bool) -> Any:
         "report_to": "none",
         "disable_tqdm": True,
     }
-    return (
-        trl.DPOConfig(**shared, beta=job.dpo_beta)
-        if job.dpo_beta
-        else trl.SFTConfig(**shared, completion_only_loss=True)
-    )
+    if job.dpo_beta:
+        return trl.DPOConfig(**shared, beta=job.dpo_beta)
+    return trl.SFTConfig(**shared, completion_only_loss=True)
 
 
 def trainer(job: Job, model: Any, processor: Any, config: Any) -> Any:
-    import trl
-
     disable_progress_bars()
     columns = ("prompt", "chosen", "rejected") if job.dpo_beta else ("prompt", "completion")
     rows = [row for _, row in read_table(job.rows, columns)]
@@ -67,7 +63,7 @@ def trainer(job: Job, model: Any, processor: Any, config: Any) -> Any:
             example["images"] = [
                 load_image(job.rows.parent / Path(name), job.media.image_edge) for name in row["images"]
             ]
-    kind = trl.DPOTrainer if job.dpo_beta else trl.SFTTrainer
+    kind = _trainer_class(job, config)
     made = kind(model, args=config, train_dataset=Dataset.from_list(examples), processing_class=processor)
     context = model.config.get_text_config().max_position_embeddings
     if "input_ids" in made.train_dataset.column_names:
@@ -77,6 +73,12 @@ def trainer(job: Job, model: Any, processor: Any, config: Any) -> Any:
                     f"Row {quoted(row['id'])} has {len(tokens):,} tokens, but the model reads {context:,}."
                 )
     return made
+
+
+def _trainer_class(job: Job, config: Any) -> Any:
+    if job.dpo_beta:
+        return trl.DPOTrainer
+    return CpuTrainer if config.use_cpu else trl.SFTTrainer
 
 
 def _deepspeed(params: TrainParams) -> dict[str, Any]:

@@ -1,0 +1,71 @@
+"""Run a training job: in this process on one device, or under torchrun on several."""
+
+import fcntl
+import os
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from flexjudge.errors import FlexjudgeError
+from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Job, Outcome, Step
+
+
+@contextmanager
+def claimed(work: Path) -> Iterator[None]:
+    """Two runs of the same job take turns with its folder."""
+    work.parent.mkdir(parents=True, exist_ok=True)
+    with work.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        work.mkdir(exist_ok=True)
+        yield
+
+
+def run(job: Job, on_step: Callable[[Step], None]) -> Outcome:
+    if not job.outcome.exists():
+        import torch
+
+        processes = job.params.processes or max(1, torch.cuda.device_count())
+        if processes == 1 and not job.params.zero:
+            from flexjudge.training.worker import work
+
+            work(job, on_step)
+        else:
+            _torchrun(job, processes, torch.cuda.is_available(), on_step)
+    return Outcome.load(job.outcome)
+
+
+def _torchrun(job: Job, processes: int, gpu: bool, on_step: Callable[[Step], None]) -> None:
+    job_file = job.work / "job.json"
+    job.save(job_file)
+    command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={processes}"]
+    command += ["--local-addr=127.0.0.1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+    command += ["-m", "flexjudge.training.worker", str(job_file)]
+    last: deque[str] = deque(maxlen=60)
+    failure = None
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=_environment(gpu), text=True, errors="replace"
+    ) as ranks:
+        try:
+            for line in ranks.stdout or ():
+                last.append(line)
+                if line.startswith(STEP_MARK):
+                    on_step(Step.model_validate_json(line.removeprefix(STEP_MARK)))
+                elif line.startswith(ERROR_MARK):
+                    failure = line.removeprefix(ERROR_MARK).strip()
+            ranks.wait()
+        finally:
+            ranks.terminate()
+    if ranks.returncode:
+        raise FlexjudgeError(failure or f"Training on {processes} processes failed. Its last lines:\n{''.join(last)}")
+
+
+def _environment(gpu: bool) -> dict[str, str]:
+    # DeepSpeed builds its operators with the ninja that is installed beside this interpreter.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    environment = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"}
+    if not gpu:
+        environment |= {"DS_ACCELERATOR": "cpu", "GLOO_SOCKET_IFNAME": "lo"}
+    return environment
