@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from flexjudge.cli.item_options import Reference, Rubric
 from flexjudge.cli.options import AllowUrls, Json, Model, Profile, Resume, Sets, Votes
 from flexjudge.cli.output import command, table
 from flexjudge.cli.stages import CHECKPOINT, evaluate_for_gate
@@ -15,7 +16,8 @@ if TYPE_CHECKING:
     from flexjudge.params.profile import EvaluateParams
 
 Suites = Annotated[
-    list[str] | None, Option("--suite", help="A name from `flexjudge suites` or the profile, or a file of items.")
+    list[str] | None,
+    Option("--suite", help="A name from `flexjudge suites` or the profile, a file, or imagefolder:PATH."),
 ]
 
 
@@ -29,6 +31,8 @@ def evaluate(
     task: Annotated[str | None, Option(help="pair, pointwise, four-way, score or ranking.")] = None,
     scale: Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="For scores.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Only this many items, from the top.")] = None,
+    rubric: Rubric = None,
+    reference: Reference = None,
     votes: Votes = 1,
     skip_bad_media: Annotated[
         bool, Option("--skip-bad-media", help="Leave out items whose media is missing or corrupt.")
@@ -54,11 +58,9 @@ def evaluate(
         overrides = [*(sets or ()), *(f"{key}=true" for key, on in switches.items() if on)]
         judge, params = load_judge(model, profile, overrides)
         options = {"folder": folder, "revision": revision, "task": task, "scale": scale, "limit": limit}
-        options["allow_urls"] = allow_urls or None
+        options |= {"rubric": rubric, "reference": reference, "allow_urls": allow_urls or None}
         params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, **options)})
-        require_tracked(
-            [params.gate.policy, *(source.folder or source.source for source in params.evaluate.sources.values())]
-        )
+        require_tracked([params.gate.policy, *(source.location for source in params.evaluate.sources.values())])
         with occupying():
             if for_gate:
                 evaluate_for_gate(output, judge, params, out)
@@ -154,12 +156,20 @@ def chosen_suites(params: "EvaluateParams", names: list[str] | None, **options: 
     chosen: dict[str, dict[str, Any]] = {"suites": {}, "probes": {}}
     for name in names or params.sources:
         kind = "probes" if name in params.probes else "suites"
-        title = name if name in params.sources else _slug(Path(name.removeprefix("generated:")).stem.lower())
+        title = name if name in params.sources else _title(name)
         if title in chosen[kind]:
             raise InputError(f"Two of the suites would both be called {title}. Rename a file.")
         allowed = {key: value for key, value in given.items() if kind == "suites" or key not in ("task", "scale")}
         chosen[kind][title] = known[kind].get(name, {"source": name}) | allowed
     return validated(EvaluateParams, known | chosen, "--suite")
+
+
+def _title(source: str) -> str:
+    """What a suite is called when only its source is given."""
+    from flexjudge.params.sources import GENERATED, IMAGE_FOLDER
+
+    path = Path(source.removeprefix(GENERATED).removeprefix(IMAGE_FOLDER).removesuffix(".gz"))
+    return _slug(path.stem.lower())
 
 
 def _slug(name: str) -> str:

@@ -2,14 +2,21 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from flexjudge.cli.evaluate import chosen_suites
+from flexjudge.cli.item_options import Reference, Rubric
 from flexjudge.cli.options import AllowUrls, DataRev, Json, Model, Profile, Sets, Votes, params_of
-from flexjudge.cli.output import command, table
+from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
+
+if TYPE_CHECKING:
+    from flexjudge.judge.judging import Result
+
+NO_VERDICT = 4
+"""The exit code, as for a gate that cannot decide."""
 
 Files = Annotated[list[Path] | None, Option(help="May be given several times.")]
 
@@ -28,7 +35,9 @@ def judge(
     image: Files = None,
     video: Files = None,
     audio: Files = None,
-    smiles: str | None = None,
+    smiles: Annotated[str | None, Option(help="A molecule.")] = None,
+    rubric: Rubric = None,
+    reference: Reference = None,
     file: Annotated[Path | None, Option(help="A file of items, which need no labels.")] = None,
     allow_urls: AllowUrls = False,
     out: Annotated[Path | None, Option(help="Write the results as JSON Lines.")] = None,
@@ -38,11 +47,15 @@ def judge(
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Compare, score or rank responses, with the prompt and settings stored in the checkpoint."""
+    """Compare, score or rank responses, with the prompt and settings stored in the checkpoint.
+
+    Exits with 4 when no reply is readable.
+    """
     with command(as_json) as output:
         if any((question, responses, image, video, audio, smiles)) if file else question is None:
             raise InputError("Give either --question with its responses and media, or --file.")
         from flexjudge.records.files import check_output, write_rows
+        from flexjudge.records.unread import Unread
         from flexjudge.registry.models import load_judge
         from flexjudge.uses import judging as stage
 
@@ -51,17 +64,35 @@ def judge(
         context = {"question": question, "image": image, "video": video, "audio": audio, "smiles": smiles}
         items = stage.items_in(file, allow_urls) if file else stage.item_of(context, responses or [])
         found, params = load_judge(model, profile, sets or ())
-        results = stage.judge_items(found, params, items, votes, scale)
+        guided = [item.guided(rubric, reference) for item in items]
+        results = list(stage.judge_items(found, params, guided, votes, scale))
+        unread = Unread.among(results)
+        if explanation := unread.explanation():
+            output.note(f"The judge gave no readable verdict. {explanation}" if unread.is_total else explanation)
+        exit_code = NO_VERDICT if unread.is_total else 0
+        undecided = sum(result.unreadable == result.replies for result in results)
+        counts = {"count": len(results), "unreadable": undecided, "unread": unread}
+        if file and undecided:
+            output.note(f"{undecided:,} of {len(results):,} rows are unreadable, and have no verdict.")
         if out:
-            count = write_rows(out, results)
-            output.result({"results": out, "count": count}, lambda: output.line(f"Wrote {count:,} results to {out}"))
-        listed: list[Any] = list(results)
+            write_rows(out, results)
+            wrote = f"Wrote {len(results):,} results to {out}"
+            output.result({"results": out, **counts}, lambda: output.line(wrote), exit_code)
+        shown = {"results": results, **counts} if file else results[0]
+        output.result(shown, lambda: _show_results(output, results, with_ids=bool(file)), exit_code)
 
-        def show() -> None:
-            for result in listed:
-                output.out.print(table(["", ""], (pair for pair in result if file or pair[0] != "id")))
 
-        output.result({"results": listed} if file else listed[0], show)
+def _show_results(output: Output, results: "list[Result]", with_ids: bool) -> None:
+    for result in results:
+        fields = dict(result)
+        if not with_ids:
+            del fields["id"]
+        if not result.cut_off:
+            del fields["cut_off"]
+        fields |= fields.pop("failures")
+        output.out.print(
+            table(["", ""], ((name, "none" if value is None else value) for name, value in fields.items()))
+        )
 
 
 def best_of(

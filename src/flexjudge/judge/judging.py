@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from statistics import fmean
+from statistics import fmean, mode
+from typing import Any
 
+from flexjudge.judge.backends import Reply
 from flexjudge.judge.prompts import TEN, Scale
 from flexjudge.judge.session import Session
 from flexjudge.judge.tasks import Task
@@ -21,6 +24,10 @@ class Result(Record):
     unreadable: int
     """Of the replies. These are never guessed at."""
     replies: int
+    cut_off: int = 0
+    """How many of the unreadable replies ran into `judge.decoding.max_new_tokens`."""
+    failures: dict[str, int] = {}
+    """How many of them the model never gave, by cause, such as `filtered`."""
 
 
 class Comparison(Result):
@@ -47,72 +54,80 @@ class Ranking(Result):
     orders_agree: bool
 
 
-_Answers = list[tuple[Order, str]]
+@dataclass(frozen=True)
+class _Vote:
+    order: Order
+    reply: Reply
+
+    @property
+    def text(self) -> str:
+        """What a verdict is read from. A reply that was cut off gives none, whatever it ends with."""
+        return "" if self.reply.cut_off else self.reply.text
 
 
 def compare(judge: Session, pairs: Iterable[Question], votes: int = 1) -> Iterator[Comparison]:
-    for item, answers in _asked(judge, Task(), pairs, votes):
-        read = [(order, text, verdict) for order, text in answers if (verdict := parse_pair(text))]
-        choices = [(order, verdict.of_item(order)) for order, _, verdict in read]
+    for item, cast in _asked(judge, Task(), pairs, votes):
+        read = [(vote, verdict) for vote in cast if (verdict := parse_pair(vote.text))]
+        choices = [(vote, verdict.of_item(vote.order)) for vote, verdict in read]
         winner = _plurality(choice for _, choice in choices)
-        scores = [_unswapped(verdict.scores, order) for order, _, verdict in read if verdict.scores]
-        agreeing = [(order, text) for order, text, verdict in read if verdict.of_item(order) == winner]
+        by_order = [_plurality(choice for vote, choice in choices if vote.order == order) for order in ORDERS]
+        agreeing = [vote for vote, choice in choices if choice == winner]
         yield Comparison(
-            **_shared(item, answers, len(read), agreeing),
+            **_shared(item, cast, len(read), agreeing),
             verdict=winner,
-            scores=_means(scores),
-            orders_agree=all(winner and _plurality(c for o, c in choices if o == order) == winner for order in ORDERS),
+            scores=_means([_unswapped(verdict.scores, vote.order) for vote, verdict in read if verdict.scores]),
+            orders_agree=winner is not None and by_order == [winner, winner],
         )
 
 
 def score(judge: Session, items: Iterable[Question], votes: int = 1, scale: Scale = TEN) -> Iterator[Score]:
-    for item, answers in _asked(judge, Task("score", scale), items, votes):
-        read = [(answer, found[0]) for answer in answers if (found := parse_scores(answer[1], 1, scale))]
-        usual = Counter(value for _, value in read).most_common(1)
-        agreeing = [answer for answer, value in read if value == usual[0][0]]
-        yield Score(**_shared(item, answers, len(read), agreeing), score=fmean(v for _, v in read) if read else None)
+    for item, cast in _asked(judge, Task("score", scale), items, votes):
+        read = [(vote, found[0]) for vote in cast if (found := parse_scores(vote.text, 1, scale))]
+        values = [value for _, value in read]
+        usual = mode(values) if values else None
+        agreeing = [vote for vote, value in read if value == usual]
+        yield Score(**_shared(item, cast, len(read), agreeing), score=fmean(values) if values else None)
 
 
 def rank(judge: Session, items: Iterable[Question], votes: int = 1) -> Iterator[Ranking]:
-    for item, answers in _asked(judge, Task("ranking"), items, votes):
+    for item, cast in _asked(judge, Task("ranking"), items, votes):
         count = len(item.shown_responses())
-        read = [
-            (answer, _unswapped(found, answer[0])) for answer in answers if (found := parse_scores(answer[1], count))
-        ]
+        read = [(vote, _unswapped(found, vote.order)) for vote in cast if (found := parse_scores(vote.text, count))]
         scores = _means([found for _, found in read])
-        by_order = [_best_first(_means([found for answer, found in read if answer[0] == order])) for order in ORDERS]
-        agreeing = [answer for answer, found in read if _best_first(found) == _best_first(scores)]
+        ranking = _best_first(scores)
+        by_order = [_best_first(_means([found for vote, found in read if vote.order == order])) for order in ORDERS]
+        agreeing = [vote for vote, found in read if _best_first(found) == ranking]
         yield Ranking(
-            **_shared(item, answers, len(read), agreeing),
-            ranking=_best_first(scores),
+            **_shared(item, cast, len(read), agreeing),
+            ranking=ranking,
             scores=scores,
             orders_agree=by_order[0] is not None and by_order[0] == by_order[1],
         )
 
 
-def _asked(judge: Session, task: Task, items: Iterable[Question], votes: int) -> Iterator[tuple[Question, _Answers]]:
+def _asked(judge: Session, task: Task, items: Iterable[Question], votes: int) -> Iterator[tuple[Question, list[_Vote]]]:
     def checked(item: Question) -> Question:
         judge.require(item.modalities(), f"Item {item.id}".strip())
         return item
 
     replies = judge.ask(task.requests(map(checked, items), judge.settings.prompt, range(votes)))
     while group := list(islice(replies, votes * len(task.orders))):
-        # A reply that was cut off keeps its words, in a reasoning that never closes.
-        yield (
-            group[0][0].item,
-            [(r.order, (reply.text + "<think>" * reply.cut_off) if reply else "") for r, reply in group],
-        )
+        first_request, _ = group[0]
+        yield first_request.item, [_Vote(request.order, reply or Reply("")) for request, reply in group]
 
 
-def _shared(item: Question, answers: _Answers, readable: int, agreeing: _Answers) -> dict[str, object]:
-    shown, text = (agreeing or answers)[0]
+def _shared(item: Question, cast: list[_Vote], readable: int, agreeing: list[_Vote]) -> dict[str, Any]:
+    """The fields that every kind of result has."""
+    example = (agreeing or cast)[0]
     return {
         "id": item.id,
-        "reasoning": reasoning_of(text).removesuffix("<think>"),
-        "shown": shown,
-        "unreadable": len(answers) - readable,
-        "replies": len(answers),
-        "vote_agreement": len(agreeing) / len(answers),
+        "reasoning": example.reply.text if example.reply.cut_off else reasoning_of(example.text),
+        "shown": example.order,
+        "unreadable": len(cast) - readable,
+        "replies": len(cast),
+        "cut_off": sum(vote.reply.cut_off for vote in cast),
+        "failures": Counter(vote.reply.failure for vote in cast if vote.reply.failure),
+        "vote_agreement": len(agreeing) / len(cast),
     }
 
 

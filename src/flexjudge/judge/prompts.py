@@ -69,7 +69,7 @@ def judge_prompt(
 ) -> Prompt:
     """Ask about one, two or more responses, in the order given. Ids, labels and file names are never shown."""
     full, letters = params.style == "full", ascii_uppercase[: len(responses)]
-    parts: list[str | Media] = [*item.media(), "# Request\n" * full, _question(item)]
+    parts: list[str | Media] = [*item.media(), "# Request\n" * full, _question(item), *_guidance(item, full)]
     # Alone and empty, a response stands for the question's own medium.
     bare = list(responses) == [Response("")] and bool(item.media())
     for letter, response in zip(letters, () if bare else responses, strict=False):
@@ -118,6 +118,18 @@ def _ask(letters: str, params: PromptParams, scale: Scale, four_way: bool, one: 
     ask = f"Rate {', '.join(letters[:-1])} and {letters[-1]} {span}{', each differently' * (len(letters) > 2)}."
     tags = "".join(f"<answer>score of {letter}</answer>" for letter in letters)
     return ask, f"a score {span} for each, where higher is better: {tags}", len(letters)
+
+
+def _guidance(item: Question, full: bool) -> list[str]:
+    """The item's rubric and reference, each under its heading."""
+    sections = []
+    if item.rubric:
+        heading = "\n\n# Rubric\nJudge by this, before any other criterion.\n" if full else "\nRubric: "
+        sections.append(heading + inert(item.rubric))
+    if item.reference:
+        heading = "\n\n# Reference\nThis answer is known to be good.\n" if full else "\nReference: "
+        sections.append(heading + inert(item.reference))
+    return sections
 
 
 def _question(item: Question) -> str:

@@ -1,5 +1,6 @@
 """Where a profile's items come from."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -8,12 +9,16 @@ from flexjudge.params.section import Section
 
 TaskName = Literal["pair", "pointwise", "four-way", "score", "ranking"]
 
+GENERATED = "generated:"
+IMAGE_FOLDER = "imagefolder:"
+
 
 class Source(Section):
     """Where items come from."""
 
     source: str = Field(min_length=1)
-    """A file, a name from `flexjudge suites`, or `generated:` with `scenes`, `images`, `videos` or `sounds`."""
+    """A file, a name from `flexjudge suites`, `imagefolder:PATH`, or `generated:` with `scenes`, `images`, `videos`
+    or `sounds`."""
     folder: str | None = None
     """Where a public data set's own files are. Without it they come from the hub."""
     revision: str | None = None
@@ -24,6 +29,17 @@ class Source(Section):
     """Shown on the model card."""
     allow_urls: bool = False
     """Whether media that an item names by URL is fetched."""
+    rubric: str | None = None
+    """What to judge by, for the items that have no rubric of their own."""
+    reference: str | None = None
+    """A known good answer, likewise."""
+
+    @property
+    def location(self) -> str:
+        """The file or folder that is read, where the source has one."""
+        if self.source.startswith(IMAGE_FOLDER):
+            return str(Path(self.source.removeprefix(IMAGE_FOLDER)).expanduser())
+        return self.folder or self.source
 
 
 class SuiteParams(Source):

@@ -58,6 +58,10 @@ class Question(Row):
     video: Files = ()
     audio: Files = ()
     smiles: str | None = None
+    rubric: Text | None = None
+    """What to judge by."""
+    reference: Text | None = None
+    """A known good answer."""
 
     def shown_responses(self, order: Order = "ab") -> list[Response]:
         return []
@@ -77,6 +81,12 @@ class Question(Row):
         """Each media field that is in use, with its paths changed."""
         fields = (field for field, _ in _media_fields(type(self)) if getattr(self, field))
         return {field: tuple(map(change, getattr(self, field))) for field in fields}
+
+    def guided(self, rubric: str | None, reference: str | None) -> Self:
+        """The item with this rubric and reference, where it has none of its own."""
+        given = {"rubric": rubric, "reference": reference}
+        lacking = {field: text for field, text in given.items() if text and not getattr(self, field)}
+        return self.model_copy(update=lacking) if lacking else self
 
     def withheld(self) -> Self:
         """The same item with nothing to look at or listen to."""

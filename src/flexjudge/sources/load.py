@@ -11,7 +11,8 @@ from typing import Generic
 from flexjudge.errors import InputError
 from flexjudge.judge.hub import snapshot
 from flexjudge.params.section import suggest
-from flexjudge.params.sources import Source
+from flexjudge.params.sources import GENERATED as GENERATED
+from flexjudge.params.sources import IMAGE_FOLDER, Source
 from flexjudge.records.base import digest_of, quoted
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import Item, Labelled, Probe, Q, Question
@@ -19,8 +20,8 @@ from flexjudge.records.lineage import DataSet
 from flexjudge.sources.benchmark import Benchmark
 from flexjudge.sources.catalog import catalog
 from flexjudge.sources.files import items_of, kind_of_file, read_items
+from flexjudge.sources.imagefolder import ImageFolder
 
-GENERATED = "generated:"
 GENERATED_SIZE = 128
 REVISION_FILE = "REVISION"
 
@@ -33,7 +34,8 @@ class Items(Generic[Q]):
 
     def __iter__(self) -> Iterator[Q]:
         generated = self.source.source.startswith(GENERATED)
-        return islice(self.read(), self.source.limit or (GENERATED_SIZE if generated else None))
+        items = islice(self.read(), self.source.limit or (GENERATED_SIZE if generated else None))
+        return (item.guided(self.source.rubric, self.source.reference) for item in items)
 
 
 def benchmark_of(source: Source) -> Benchmark | None:
@@ -44,8 +46,14 @@ def local_path(source: Source) -> Path | None:
     """The file or folder that the source needs on this machine."""
     if source.source.startswith(GENERATED):
         return None
+    if source.source.startswith(IMAGE_FOLDER):
+        return Path(source.location)
     if benchmark_of(source):
         return Path(source.folder) if source.folder else None
+    if Path(source.source).is_dir():
+        raise InputError(
+            f"{source.source} is a folder. For photos sorted by class, write {IMAGE_FOLDER}{source.source}"
+        )
     if not Path(source.source).suffix and not Path(source.source).exists():
         raise InputError(
             f"{quoted(source.source)} is neither a file nor a suite. {suggest(source.source, list(catalog()))}"
@@ -56,7 +64,8 @@ def local_path(source: Source) -> Path | None:
 def kind_of(source: Source) -> type[Labelled]:
     if benchmark := benchmark_of(source):
         return benchmark.kind
-    return kind_of_file(path) if (path := local_path(source)) else Item
+    path = None if source.source.startswith(IMAGE_FOLDER) else local_path(source)
+    return kind_of_file(path) if path else Item
 
 
 def open_source(source: Source, kind: type[Q]) -> Items[Q]:
@@ -68,6 +77,10 @@ def open_source(source: Source, kind: type[Q]) -> Items[Q]:
             )
         folder, revision = _folder(benchmark, path, source.revision)
         return Items(source, lambda: items_of(_native(benchmark, folder), kind, folder, source.allow_urls), revision)
+    if path and source.source.startswith(IMAGE_FOLDER):
+        photos = ImageFolder(path, source.seed)
+        rows = photos.probes if kind is Probe else photos.pairs
+        return Items(source, lambda: items_of(rows(source.limit), kind, path))
     if path:
         return Items(source, lambda: read_items(path, kind, source.allow_urls))
     from flexjudge.sources.synthetic import generate
@@ -84,14 +97,15 @@ def describe(name: str, items: Items[Q], chosen: Iterable[Question] | None = Non
         content.update(digest_of(item.model_dump(exclude_defaults=True) | item.with_files(media_digest)).encode())
     benchmark = benchmark_of(source)
     path = None if benchmark else local_path(source)
+    file = path if path and path.is_file() else None
     return DataSet(
         name=name,
         source=source.source,
         revision=items.revision,
         rows=rows,
         content=content.hexdigest(),
-        sha256=file_digest(path) if path else None,
-        dvc_md5=file_digest(path, "md5") if path else None,
+        sha256=file_digest(file) if file else None,
+        dvc_md5=file_digest(file, "md5") if file else None,
         licence=source.licence or (benchmark.licence if benchmark else None if path else "Apache-2.0"),
     )
 

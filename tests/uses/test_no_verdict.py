@@ -1,0 +1,30 @@
+"""Replies that give no verdict are counted and named wherever a verdict is shown or used."""
+
+from tests.support.commands import cli, read_lines, write_lines
+from tests.support.endpoint import completion, endpoint, merit
+
+PAIRS = [{"question": f"q{n}", "response_a": "worth 9", "response_b": "worth 2", "label": "a"} for n in range(4)]
+
+
+def cut_short(_):
+    return completion("<think>So far</think><answer>9</answer><answer>2</answer>", finish="length")
+
+
+def test_judge_exits_with_4_when_no_reply_is_readable():
+    with endpoint(merit) as url:
+        assert "no readable verdict" in cli("judge", url, "-q", "q", "-r", "no number", code=4).err
+
+
+def test_judge_writes_every_row_of_a_file_and_counts_the_unreadable_ones():
+    path = write_lines("pairs.jsonl", [*PAIRS, {"question": "q", "response_a": "x", "response_b": "y"}])
+    with endpoint(merit) as url:
+        done = cli("judge", url, "--file", path, "--out=out.jsonl", "--json")
+    assert [row["verdict"] for row in read_lines("out.jsonl")] == ["a"] * 4 + [None]
+    assert done.json["unreadable"] == 1 and "1 of 5 rows are unreadable" in done.err
+
+
+def test_judge_names_replies_that_were_cut_off():
+    with endpoint(cut_short) as url:
+        done = cli("judge", url, "--file", write_lines("pairs.jsonl", PAIRS), "--out=out.jsonl", code=4)
+    assert "8 cut off" in done.err and "judge.decoding.max_new_tokens" in done.err
+    assert [row["cut_off"] for row in read_lines("out.jsonl")] == [2] * 4
