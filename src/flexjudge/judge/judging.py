@@ -3,17 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
+from math import comb
 from statistics import fmean, mode
 from typing import Any
 
 from flexjudge.judge.backends import Reply
+from flexjudge.judge.matches import match_scores
 from flexjudge.judge.prompts import TEN, Scale
 from flexjudge.judge.session import Session
 from flexjudge.judge.tasks import Task
-from flexjudge.judge.verdicts import parse_pair, parse_scores, reasoning_of
+from flexjudge.judge.verdicts import Verdict, parse_pair, parse_scores, reasoning_of
 from flexjudge.records.base import Record
-from flexjudge.records.items import ORDERS, Order, Question
+from flexjudge.records.items import ORDERS, Order, Question, Spelling
 
 
 class Result(Record):
@@ -56,18 +58,38 @@ class Ranking(Result):
 
 @dataclass(frozen=True)
 class _Vote:
+    """One judgment in one order. It has one reply, or for a ranking by pairs one on every two responses."""
+
     order: Order
-    reply: Reply
+    replies: list[Reply]
+    spelling: Spelling
 
     @property
-    def text(self) -> str:
+    def texts(self) -> list[str]:
         """What a verdict is read from. A reply that was cut off gives none, whatever it ends with."""
-        return "" if self.reply.cut_off else self.reply.text
+        return ["" if reply.cut_off else reply.text for reply in self.replies]
+
+    @property
+    def cut_off(self) -> bool:
+        return any(reply.cut_off for reply in self.replies)
+
+    @property
+    def failure(self) -> str | None:
+        return next((reply.failure for reply in self.replies if reply.failure), None)
+
+    def verdict(self) -> Verdict | None:
+        return parse_pair(self.texts[0], self.spelling)
+
+    def scores(self, count: int, scale: Scale = TEN) -> list[float] | None:
+        return parse_scores(self.texts[0], count, scale, self.spelling)
+
+    def reasoning(self) -> str:
+        return "\n".join(reasoning_of(reply.text, self.spelling) for reply in self.replies)
 
 
 def compare(judge: Session, pairs: Iterable[Question], votes: int = 1) -> Iterator[Comparison]:
     for item, cast in _asked(judge, Task(), pairs, votes):
-        read = [(vote, verdict) for vote in cast if (verdict := parse_pair(vote.text))]
+        read = [(vote, verdict) for vote in cast if (verdict := vote.verdict())]
         choices = [(vote, verdict.of_item(vote.order)) for vote, verdict in read]
         winner = _plurality(choice for _, choice in choices)
         by_order = [_plurality(choice for vote, choice in choices if vote.order == order) for order in ORDERS]
@@ -82,7 +104,7 @@ def compare(judge: Session, pairs: Iterable[Question], votes: int = 1) -> Iterat
 
 def score(judge: Session, items: Iterable[Question], votes: int = 1, scale: Scale = TEN) -> Iterator[Score]:
     for item, cast in _asked(judge, Task("score", scale), items, votes):
-        read = [(vote, found[0]) for vote in cast if (found := parse_scores(vote.text, 1, scale))]
+        read = [(vote, found[0]) for vote in cast if (found := vote.scores(1, scale))]
         values = [value for _, value in read]
         usual = mode(values) if values else None
         agreeing = [vote for vote, value in read if value == usual]
@@ -90,9 +112,16 @@ def score(judge: Session, items: Iterable[Question], votes: int = 1, scale: Scal
 
 
 def rank(judge: Session, items: Iterable[Question], votes: int = 1) -> Iterator[Ranking]:
-    for item, cast in _asked(judge, Task("ranking"), items, votes):
+    task = Task("ranking")
+
+    def scores_in(vote: _Vote, count: int) -> list[float] | None:
+        if task.by_matches(judge.settings.prompt):
+            return match_scores(vote.texts, count, vote.spelling)
+        return vote.scores(count)
+
+    for item, cast in _asked(judge, task, items, votes):
         count = len(item.shown_responses())
-        read = [(vote, _unswapped(found, vote.order)) for vote in cast if (found := parse_scores(vote.text, count))]
+        read = [(vote, _unswapped(found, vote.order)) for vote in cast if (found := scores_in(vote, count))]
         scores = _means([found for _, found in read])
         ranking = _best_first(scores)
         by_order = [_best_first(_means([found for vote, found in read if vote.order == order])) for order in ORDERS]
@@ -110,23 +139,32 @@ def _asked(judge: Session, task: Task, items: Iterable[Question], votes: int) ->
         judge.require(item.modalities(), f"Item {item.id}".strip())
         return item
 
-    replies = judge.ask(task.requests(map(checked, items), judge.settings.prompt, range(votes)))
-    while group := list(islice(replies, votes * len(task.orders))):
-        first_request, _ = group[0]
-        yield first_request.item, [_Vote(request.order, reply or Reply("")) for request, reply in group]
+    params = judge.settings.prompt
+    answers = judge.ask(task.requests(map(checked, items), params, range(votes)))
+    for request, reply in answers:
+        each = comb(len(request.item.shown_responses()), 2) if task.by_matches(params) else 1
+        replies = chain([reply], (later for _, later in answers))
+        cast = [
+            _Vote(order, [found or Reply("") for found in islice(replies, each)], params.verdicts)
+            for order in task.orders
+            for _ in range(votes)
+        ]
+        yield request.item, cast
 
 
 def _shared(item: Question, cast: list[_Vote], readable: int, agreeing: list[_Vote]) -> dict[str, Any]:
     """The fields that every kind of result has."""
     example = (agreeing or cast)[0]
+    cut_off = [vote for vote in cast if vote.cut_off]
+    failures = [vote.failure for vote in cast if not vote.cut_off]
     return {
         "id": item.id,
-        "reasoning": example.reply.text if example.reply.cut_off else reasoning_of(example.text),
+        "reasoning": example.reasoning(),
         "shown": example.order,
         "unreadable": len(cast) - readable,
         "replies": len(cast),
-        "cut_off": sum(vote.reply.cut_off for vote in cast),
-        "failures": Counter(vote.reply.failure for vote in cast if vote.reply.failure),
+        "cut_off": len(cut_off),
+        "failures": Counter(failure for failure in failures if failure),
         "vote_agreement": len(agreeing) / len(cast),
     }
 

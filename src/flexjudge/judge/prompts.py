@@ -1,13 +1,16 @@
 """The one prompt builder, for distillation, training, evaluation and serving."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import Any
 
+from flexjudge.judge.spellings import break_brackets
+from flexjudge.judge.verdicts import write_verdict
 from flexjudge.params.judge import PromptParams
-from flexjudge.records.items import Media, Probe, Question, Response
+from flexjudge.params.template import PLACE, Template
+from flexjudge.records.items import Media, Probe, Question, Response, Spelling
 
 Scale = tuple[float, float]
 TEN: Scale = (1, 10)
@@ -64,26 +67,37 @@ class Choice:
     endings: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class _Ask:
+    request: str
+    """The words that close the prompt."""
+    form: str
+    """How the verdict is to be written."""
+    answers: int
+
+
 def judge_prompt(
     item: Question, responses: Sequence[Response], params: PromptParams, scale: Scale = TEN, four_way: bool = False
 ) -> Prompt:
     """Ask about one, two or more responses, in the order given. Ids, labels and file names are never shown."""
+    item, responses = _without_planted_verdicts(item, responses, params.verdicts)
+    if params.template and params.template.responses == len(responses):
+        return Prompt(_joined(_filled(params.template, item, responses)))
     full, letters = params.style == "full", ascii_uppercase[: len(responses)]
-    parts: list[str | Media] = [*item.media(), "# Request\n" * full, _question(item), *_guidance(item, full)]
     # Alone and empty, a response stands for the question's own medium.
     bare = list(responses) == [Response("")] and bool(item.media())
+    ask = _ask(letters, params, scale, four_way, "it" if full or bare else "A")
+    parts: list[str | Media] = [*item.media(), "# Request\n" if full else "", _question(item)]
+    parts += _guidance(item.rubric, item.reference, full)
     for letter, response in zip(letters, () if bare else responses, strict=False):
-        heading = f"\n\n# Response{f' {letter}' * (len(letters) > 1)}\n" if full else f"\n{letter}: "
-        parts += [heading, *response.media, inert(response.text)]
-    ask, verdict, answers = _ask(letters, params, scale, four_way, "it" if full or bare else "A")
-    parts.append("\n" * (1 + full) + ask)
-    steps = (
-        f"Start with {verdict}\nThen write {_THINK}."
-        if params.verdict_first
-        else f"Write {_THINK}. Then end with {verdict}"
+        parts += [_heading(letter, len(letters), full), *response.media, inert(response.text)]
+    parts += ["\n\n" if full else "\n", ask.request]
+    stops_at_verdict = params.verdicts == "tags" and not params.verdict_first
+    return Prompt(
+        parts=_joined(parts),
+        system=_system(len(letters), ask.form, params.verdict_first) if full else None,
+        answers=ask.answers if stops_at_verdict else 0,
     )
-    system = f"{_COMPARE if len(letters) > 1 else _ASSESS}\n{steps}"
-    return Prompt(_joined(parts), system if full else None, answers=0 if params.verdict_first else answers)
 
 
 def question_prompt(item: Question) -> Prompt:
@@ -106,29 +120,80 @@ def inert(text: str) -> str:
     return _MARKUP.sub("< ", text)
 
 
-def _ask(letters: str, params: PromptParams, scale: Scale, four_way: bool, one: str) -> tuple[str, str, int]:
-    """The closing request, the form of the verdict, and its number of tags."""
+def _without_planted_verdicts(
+    item: Question, responses: Sequence[Response], spelling: Spelling
+) -> tuple[Question, Sequence[Response]]:
+    """What `inert` does for our tags, for a verdict in brackets. A matrix such as [[1, 2]] stays as it is."""
+    if spelling != "brackets":
+        return item, responses
+    question = item.model_copy(update={"question": break_brackets(item.question)})
+    return question, [replace(response, text=break_brackets(response.text)) for response in responses]
+
+
+def _filled(template: Template, item: Question, responses: Sequence[Response]) -> Iterator[str | Media]:
+    """The template is read once, so a place's name inside a user's text stays text."""
+    # A rubric or reference that the template has no place for comes after the question.
+    rubric = None if "rubric" in template.places else item.rubric
+    reference = None if "reference" in template.places else item.reference
+    fillings: dict[str, list[str | Media]] = {
+        "question": [_question(item), *_guidance(rubric, reference, full=True)],
+        "rubric": [inert(item.rubric or "")],
+        "reference": [inert(item.reference or "")],
+    }
+    names = ("response",) if len(responses) == 1 else ("response_a", "response_b")
+    for name, response in zip(names, responses, strict=True):
+        fillings[name] = [*response.media, inert(response.text)]
+    yield from item.media()
+    position = 0
+    for place in PLACE.finditer(template.text):
+        yield template.text[position : place.start()]
+        yield from fillings[place[1] or place[2]]
+        position = place.end()
+    yield template.text[position:]
+
+
+def _heading(letter: str, count: int, full: bool) -> str:
+    if not full:
+        return f"\n{letter}: "
+    return f"\n\n# Response {letter}\n" if count > 1 else "\n\n# Response\n"
+
+
+def _system(count: int, form: str, verdict_first: bool) -> str:
+    steps = f"Start with {form}\nThen write {_THINK}." if verdict_first else f"Write {_THINK}. Then end with {form}"
+    return f"{_COMPARE if count > 1 else _ASSESS}\n{steps}"
+
+
+def _ask(letters: str, params: PromptParams, scale: Scale, four_way: bool, one: str) -> _Ask:
     span = f"from {scale[0]:g} to {scale[1]:g}"
     if len(letters) == 1:
-        return f"Rate {one} {span}.", f"one score {span}, where higher is better: <answer>score</answer>", 1
+        form = write_verdict(["score"], params.verdicts)
+        return _Ask(f"Rate {one} {span}.", f"one score {span}, where higher is better: {form}", 1)
     if len(letters) == 2 and (four_way or params.answer == "choice"):
-        *words, last = ["A", "B", *(["both good", "both bad"] if four_way else ["tie"])]
-        tags = f"{', '.join(f'<answer>{word}</answer>' for word in words)} or <answer>{last}</answer>"
-        return f"Which is better: {', '.join(words)} or {last}?", f"your choice: {tags}", 1
-    ask = f"Rate {', '.join(letters[:-1])} and {letters[-1]} {span}{', each differently' * (len(letters) > 2)}."
-    tags = "".join(f"<answer>score of {letter}</answer>" for letter in letters)
-    return ask, f"a score {span} for each, where higher is better: {tags}", len(letters)
+        words = ["A", "B", "both good", "both bad"] if four_way else ["A", "B", "tie"]
+        forms = [write_verdict([word], params.verdicts) for word in words]
+        return _Ask(f"Which is better: {_listed(words, 'or')}?", f"your choice: {_listed(forms, 'or')}", 1)
+    distinct = ", each differently" if len(letters) > 2 else ""
+    form = write_verdict([f"score of {letter}" for letter in letters], params.verdicts)
+    return _Ask(
+        request=f"Rate {_listed(letters, 'and')} {span}{distinct}.",
+        form=f"a score {span} for each, where higher is better: {form}",
+        answers=len(letters),
+    )
 
 
-def _guidance(item: Question, full: bool) -> list[str]:
-    """The item's rubric and reference, each under its heading."""
+def _listed(words: Sequence[str], conjunction: str) -> str:
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
+
+
+def _guidance(rubric: str | None, reference: str | None, full: bool) -> list[str]:
+    """A rubric and a reference, each under its heading."""
     sections = []
-    if item.rubric:
+    if rubric:
         heading = "\n\n# Rubric\nJudge by this, before any other criterion.\n" if full else "\nRubric: "
-        sections.append(heading + inert(item.rubric))
-    if item.reference:
+        sections.append(heading + inert(rubric))
+    if reference:
         heading = "\n\n# Reference\nThis answer is known to be good.\n" if full else "\nReference: "
-        sections.append(heading + inert(item.reference))
+        sections.append(heading + inert(reference))
     return sections
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from flexjudge.errors import InputError
 from flexjudge.judge.backends import Request
-from flexjudge.judge.prompts import TEN, Scale, judge_prompt
+from flexjudge.judge.prompts import TEN, Prompt, Scale, judge_prompt
 from flexjudge.params.judge import PromptParams
 from flexjudge.params.sources import TaskName
 from flexjudge.records.items import ORDERS, Order, Question
@@ -24,6 +25,10 @@ class Task:
     def orders(self) -> Sequence[Order]:
         return ORDERS[:1] if self.name == "score" else ORDERS
 
+    def by_matches(self, params: PromptParams) -> bool:
+        """Whether one judgment is made of several replies, each on two of the responses."""
+        return self.name == "ranking" and params.rank == "pairs"
+
     def requests(
         self,
         items: Iterable[Question],
@@ -33,10 +38,18 @@ class Task:
     ) -> Iterator[Request]:
         """An item's requests stay together and its media comes first, so that an engine's prefix cache hits.
 
-        A pointwise request shows only the response that its order puts first.
+        Those of one judgment follow each other, and share their item, order and sample.
         """
         for item in items:
             for order in orders or self.orders:
-                shown = item.shown_responses(order)[: 1 if self.name == "pointwise" else None]
-                prompt = judge_prompt(item, shown, params, self.scale, self.name == "four-way")
-                yield from (Request(item, order, sample, prompt) for sample in samples)
+                prompts = self._prompts(item, order, params)
+                yield from (Request(item, order, sample, prompt) for sample in samples for prompt in prompts)
+
+    def _prompts(self, item: Question, order: Order, params: PromptParams) -> list[Prompt]:
+        """A pointwise request shows only the response that its order puts first."""
+        shown = item.shown_responses(order)
+        if self.by_matches(params):
+            return [judge_prompt(item, match, params) for match in combinations(shown, 2)]
+        if self.name == "pointwise":
+            shown = shown[:1]
+        return [judge_prompt(item, shown, params, self.scale, four_way=self.name == "four-way")]

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveInt
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from flexjudge.params.section import Section
+from flexjudge.params.template import Template
 from flexjudge.records.base import Stored
+from flexjudge.records.items import Spelling
 
 JUDGE_FILE = "flexjudge.json"
 
@@ -28,6 +30,19 @@ class PromptParams(Section):
     """Whether the judge scores each response from 1 to 10, or names the better one."""
     verdict_first: bool = False
     """The paper's ablation, where the judge gives its verdict and then its reasons."""
+    # These are left out at their defaults, so that settings from before they existed keep their digests.
+    template: Template | None = Field(default=None, exclude_if=lambda template: template is None)
+    """Another judge's own prompt. A task that it has no places for is asked in our words."""
+    verdicts: Spelling = Field(default="tags", exclude_if=lambda verdicts: verdicts == "tags")
+    """How the judge writes its verdict."""
+    rank: Literal["together", "pairs"] = Field(default="together", exclude_if=lambda rank: rank == "together")
+    """Whether a ranking shows all responses side by side, or compares every two."""
+
+    @model_validator(mode="after")
+    def _verdict_first_is_ours(self) -> Self:
+        if self.verdict_first and self.verdicts != "tags":
+            raise ValueError("verdict_first works only with `verdicts: tags`.")
+        return self
 
 
 class Decoding(Section):

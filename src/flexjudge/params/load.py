@@ -39,7 +39,33 @@ def overridden(settings: dict[str, Any], overrides: Sequence[str], place: str) -
         # `@champion` is not YAML.
         value = text if text.startswith("@") else _parse(text, f"--set {key}")
         settings = _with(settings, key.strip().split("."), value)
-    return validated(Params, settings, f"{place} with --set" if overrides else place)
+    return validated(Params, _with_templates(settings), f"{place} with --set" if overrides else place)
+
+
+def _with_templates(settings: dict[str, Any]) -> dict[str, Any]:
+    """Put the text of each template's file in the place of its name."""
+    for name in ("prompt", "teacher"):
+        section = settings.get(_key_in(settings, name))
+        path = section.get(_key_in(section, "template")) if isinstance(section, dict) else None
+        if isinstance(path, str):
+            settings = _with(settings, [name, "template"], {"text": _template_text(path, f"{name}.template")})
+    return settings
+
+
+def _template_text(name: str, setting: str) -> str:
+    if "{" in name:
+        raise InputError(f"{setting} names a file. To give the prompt itself, write `template: {{text: ...}}`.")
+    path = Path(name).expanduser()
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        text = file.read(MAX_CHARACTERS + 1)
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{path} is longer than the limit of {MAX_CHARACTERS:,} characters.")
+    return text.strip()
+
+
+def _key_in(section: dict[Any, Any], key: str) -> Any:
+    """The key as the section spells it, in any letter case."""
+    return next((known for known in section if str(known).lower() == key.lower()), key)
 
 
 def _with(section: Any, keys: list[str], value: Any) -> Any:
@@ -47,7 +73,7 @@ def _with(section: Any, keys: list[str], value: Any) -> Any:
     if not keys:
         return value
     section = section if isinstance(section, dict) else {}
-    key = next((known for known in section if str(known).lower() == keys[0].lower()), keys[0])
+    key = _key_in(section, keys[0])
     return {**section, key: _with(section.get(key), keys[1:], value)}
 
 

@@ -18,6 +18,8 @@ Modality = Literal["text", "image", "video", "audio", "molecule"]
 Order = Literal["ab", "ba"]
 Side = Literal["a", "b", "tie"]
 Label = Literal["a", "b", "tie", "both_good", "both_bad"]
+Spelling = Literal["tags", "brackets", "sentence", "json"]
+"""How a reply writes its verdict."""
 
 MEDIA_KINDS: tuple[MediaKind, ...] = ("image", "video", "audio")
 ORDERS: tuple[Order, ...] = ("ab", "ba")
@@ -165,6 +167,7 @@ class Trace(Item):
     reply: Text = ""
     cut_off: bool = False
     seed: NonNegativeInt = 0
+    spelling: Annotated[Spelling, Folded] = "tags"
 
 
 class Single(Question):

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from flexjudge.records.base import quoted
 from flexjudge.records.cells import Folded, Name, Row, Text, fold
-from flexjudge.records.items import Order
+from flexjudge.records.items import Order, Spelling
 
 Task = Literal["pair", "score", "ranking", "probe"]
 
@@ -50,6 +50,10 @@ class Judgment(Row):
     reply: Text | None = None
     replies: tuple[Text, Text] | None = None
     """Instead of `reply`, where each response was scored alone: the reply on a, then that on b."""
+    matches: tuple[Text, ...] | None = None
+    """Instead of `reply`, where a ranking was made of pairs: a reply on every two responses, in the order shown."""
+    spelling: Annotated[Spelling, Folded] | None = None
+    """How the replies write their verdict, where that is not in our tags."""
     cut_off: bool = False
     failure: Text | None = None
     """Why the judge gave no reply, such as `filtered`. It counts as an unreadable one."""

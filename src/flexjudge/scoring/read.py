@@ -7,9 +7,10 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from flexjudge.errors import InputError
+from flexjudge.judge.matches import match_scores
 from flexjudge.judge.verdicts import parse_pair, parse_scores
 from flexjudge.records.base import quoted, validated
-from flexjudge.records.items import winner
+from flexjudge.records.items import Order, Spelling, winner
 from flexjudge.records.judgments import Judgment
 from flexjudge.records.tables import read_table
 
@@ -20,7 +21,7 @@ def read_judgments(path: Path, reparse: bool = False) -> Iterator[Judgment]:
     items: dict[str, dict[str, int]] = defaultdict(dict)
     suites: dict[str, tuple[object, ...]] = {}
     for place, cells in read_table(path, ("suite", "item", "label")):
-        if not cells.keys() & {"verdict", "reply", "replies"}:
+        if not cells.keys() & {"verdict", "reply", "replies", "matches"}:
             raise InputError(f"{place}: verdict is missing. Give a verdict, null if unreadable, or the raw reply.")
         if isinstance(verdict := cells.get("verdict"), str) and verdict.strip().lower() in ("null", "none"):
             cells["verdict"] = None
@@ -41,26 +42,35 @@ def read_judgments(path: Path, reparse: bool = False) -> Iterator[Judgment]:
 
 
 def with_verdict(row: Judgment) -> Judgment:
-    """The row with the verdict that its reply gives. A reply that was cut off gives none."""
-    return row.model_copy(update={"verdict": None if row.cut_off else _verdict(row, row.reply or "")})
+    """The row with the verdict that its reply gives. A reply that was cut off, or that failed, gives none."""
+    verdict = None if row.cut_off or row.failure else _verdict(row, row.spelling or "tags")
+    return row.model_copy(update={"verdict": verdict})
 
 
-def _verdict(row: Judgment, reply: str) -> str | float | None:
+def _verdict(row: Judgment, spelling: Spelling) -> str | float | None:
+    reply = row.reply or ""
     match row.task:
         case "pair" if row.replies:
-            first, second = (parse_scores(alone, 1, row.scale) for alone in row.replies)
+            first, second = (parse_scores(alone, 1, row.scale, spelling) for alone in row.replies)
             return winner(first[0], second[0]) if first and second else None
         case "pair":
-            verdict = parse_pair(reply)
+            verdict = parse_pair(reply, spelling)
             return verdict.of_item(row.order) if verdict else None
         case "score":
-            scores = parse_scores(reply, 1, row.scale)
+            scores = parse_scores(reply, 1, row.scale, spelling)
             return scores[0] if scores else None
+        case "ranking" if row.matches:
+            return _ranking(match_scores(row.matches, len(str(row.label)), spelling), row.order)
         case "ranking":
-            scores = parse_scores(reply, len(str(row.label)), row.scale)
-            if not scores:
-                return None
-            letters = ascii_lowercase[: len(scores)][:: 1 if row.order == "ab" else -1]
-            return "".join(letter for letter, _ in sorted(zip(letters, scores, strict=True), key=lambda pair: -pair[1]))
+            return _ranking(parse_scores(reply, len(str(row.label)), row.scale, spelling), row.order)
         case _:
             return None
+
+
+def _ranking(scores: list[float] | None, order: Order) -> str | None:
+    """The responses' letters, best first, from their scores in the order shown."""
+    if not scores:
+        return None
+    letters = ascii_lowercase[: len(scores)]
+    score_of = dict(zip(letters if order == "ab" else reversed(letters), scores, strict=True))
+    return "".join(sorted(score_of, key=lambda letter: -score_of[letter]))

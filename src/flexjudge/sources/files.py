@@ -32,7 +32,10 @@ def items_of(rows: PlacedRows, kind: type[Q], folder: Path, allow_urls: bool = F
         if item.smiles:
             molecules.parse(item.smiles, place)
         changes: dict[str, Any] = item.with_files(lambda path: (folder / path).absolute())
-        name = item.id or digest_of(item.model_dump(exclude_defaults=True, exclude={"reply", "cut_off", "seed"}))[:12]
+        name = (
+            item.id
+            or digest_of(item.model_dump(exclude_defaults=True, exclude={"reply", "cut_off", "seed", "spelling"}))[:12]
+        )
         if kind is not Trace:
             seen[name] += 1
             if seen[name] > 1 and item.id:

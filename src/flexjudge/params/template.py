@@ -1,0 +1,36 @@
+"""Another judge's own prompt."""
+
+import re
+from typing import Self
+
+from pydantic import model_validator
+
+from flexjudge.params.section import Section, suggest
+
+PLACES = ("question", "response_a", "response_b", "response", "rubric", "reference")
+PLACE = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}|\{([A-Za-z_]\w*)\}")
+"""`{question}` or `{{ question }}`. Any other brace is text, so a template may show JSON."""
+
+
+class Template(Section):
+    """A profile names a file. Settings hold its text, so that a version does not change when the file does."""
+
+    text: str
+
+    @property
+    def places(self) -> set[str]:
+        return {found[1] or found[2] for found in PLACE.finditer(self.text)}
+
+    @property
+    def responses(self) -> int:
+        """How many it shows."""
+        return 1 if "response" in self.places else 2
+
+    @model_validator(mode="after")
+    def _shows_the_item(self) -> Self:
+        if unknown := self.places - set(PLACES):
+            raise ValueError(f"nothing fills {{{min(unknown)}}}. {suggest(min(unknown), list(PLACES))}")
+        shown = self.places - {"rubric", "reference"}
+        if shown not in ({"question", "response_a", "response_b"}, {"question", "response"}):
+            raise ValueError("a template needs {question}, and either {response_a} and {response_b} or {response}.")
+        return self
