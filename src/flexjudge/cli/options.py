@@ -21,7 +21,7 @@ Votes = Annotated[int, Option("--votes", "--samples", min=1, help="Judgments of 
 AllowUrls = Annotated[bool, Option("--allow-urls", help="Fetch media that the items name by URL.")]
 Resume = Annotated[
     bool,
-    Option("--resume", help="Reuse an endpoint's replies from an interrupted run. The same model must be behind it."),
+    Option("--resume", help="Reuse an endpoint's replies from an interrupted run, if its model is the same."),
 ]
 Promote = Annotated[bool, Option("--promote", help="Promote the candidate if it passes.")]
 DataRev = Annotated[str | None, Option(metavar="REV", help="Start from the DVC data of this git revision.")]

@@ -1,0 +1,10 @@
+"""A generated pair that comes with its answer key, from which the rule-based teacher writes its reasoning."""
+
+from flexjudge.records.items import Item
+
+
+class KeyedItem(Item):
+    truth: str
+    """The right answer, in a word or two."""
+    claims: dict[str, str]
+    """What each response answers, in a word or two, by the response's text."""
