@@ -25,7 +25,8 @@ class Record(BaseModel):
 class Stored(Record):
     """A record that has a file of its own."""
 
-    schema_version: Literal[1] = 1
+    schema_version: Literal[1, 2] = 1
+    """A kind of record that has gained fields since the first format says 2. Those fields have defaults."""
 
     def encode(self) -> bytes:
         return self.model_dump_json(indent=2).encode() + b"\n"

@@ -42,6 +42,9 @@ class Environment(Record):
 
 
 class DistillSummary(Stored):
+    schema_version: Literal[1, 2] = 2
+    params: dict[str, Any] = {}
+    """The sections of the profile that the stage ran with."""
     teacher: ModelOrigin
     prompts: DataSet
     traces: DataSet
@@ -74,6 +77,9 @@ class Dropped(Record):
 
 
 class CurateSummary(Stored):
+    schema_version: Literal[1, 2] = 2
+    params: dict[str, Any] = {}
+    """The sections of the profile that the stage ran with."""
     traces: DataSet
     rows: DataSet
     dropped: dict[str, int]
@@ -85,6 +91,9 @@ class CurateSummary(Stored):
 
 
 class TrainSummary(Stored):
+    schema_version: Literal[1, 2] = 2
+    params: dict[str, Any] = {}
+    """The sections of the profile that the stage ran with."""
     base: ModelOrigin
     rows: DataSet
     weights: str
