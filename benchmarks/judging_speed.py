@@ -71,7 +71,7 @@ if __name__ == "__main__":
     sampled = greedy.changed(temperature=TEMPERATURE)
     requests = list(Task().requests(items[:ITEMS], greedy.prompt, range(VOTES)))
     (ours, _), (plain, _) = (judged(folder, sampled, requests, share) for share in (True, False))
-    print(f"{len(requests)} judgments: {ours:.1f} s, against {plain:.1f} s. {plain / ours:.1f} times (target: 3).")
+    print(f"{len(requests)} judgments: {ours:.1f} s, against {plain:.1f} s. {plain / ours:.1f} times (target: 5).")
     print(f"inspect_ai: {through_inspect(folder, sampled, requests):.1f} s.")
     requests = list(Task().requests(items[ITEMS:], greedy.prompt))
     (_, ours), (_, plain) = (judged(folder, greedy, requests, share) for share in (True, False))

@@ -40,9 +40,10 @@ def test_training_changes_the_decoder_layers_alone(trained):
 
 def test_the_loss_covers_the_completion_and_its_end_token(trained, monkeypatch):
     from transformers import AutoTokenizer
-    from trl import SFTTrainer
 
-    supervised, compute_loss = [], SFTTrainer.compute_loss
+    from flexjudge.training.cpu import CpuTrainer
+
+    supervised, compute_loss = [], CpuTrainer.compute_loss
 
     def spy(self, model, inputs, *rest, **options):
         supervised.extend(
@@ -50,7 +51,7 @@ def test_the_loss_covers_the_completion_and_its_end_token(trained, monkeypatch):
         )
         return compute_loss(self, model, inputs, *rest, **options)
 
-    monkeypatch.setattr(SFTTrainer, "compute_loss", spy)
+    monkeypatch.setattr(CpuTrainer, "compute_loss", spy)
     cli("train")
     rows = read_lines("build/curate/rows.jsonl")
     assert sorted(supervised) == sorted(row["completion"][0]["content"] + "<end_of_utterance>" for row in rows)
@@ -135,6 +136,18 @@ def test_a_sampled_reply_does_not_depend_on_its_batch(talkative):
     judge = backend(1.0)
     together = judge.generate(talkative[:18])
     assert together == [judge.generate([request])[0] for request in talkative[:18]] and len(set(together)) > 9
+
+
+def test_a_greedy_reply_does_not_depend_on_its_batch(talkative):
+    judge = backend(0)
+    assert judge.generate(talkative[::6]) == [judge.generate([request])[0] for request in talkative[::6]]
+
+
+def test_judging_leaves_the_callers_random_numbers_alone(talkative):
+    judge = backend(1.0, share=False)
+    before = torch.get_rng_state()
+    judge.generate(talkative[:2])
+    assert torch.equal(torch.get_rng_state(), before)
 
 
 def test_sampling_follows_the_same_distribution_as_transformers(talkative):

@@ -1,4 +1,9 @@
-"""A model run in this process by transformers."""
+"""A model run in this process by transformers.
+
+`LocalBackend` turns requests into chats, and hands them to one of two engines. `plain` calls transformers' `generate`,
+and works for any architecture. `sharing` computes what requests have in common only once: it encodes each image
+(`images`), reads the prompts as one tree (`prefixes`), and writes the replies together (`branches`, `sampling`).
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,19 +35,11 @@ class LocalBackend:
         chats = [Chat(r.item.id, self._text(r.prompt, r.prompt.start), r.prompt.media) for r in requests]
 
         def ended(row: int, tokens: list[int]) -> bool:
-            if tokens[-1] in self._ends:
-                return True
-            prompt = requests[row].prompt
-            closes_tag = ">" in self._tokenizer.decode(tokens[-1:])
-            return closes_tag and is_complete(prompt.start + self._tokenizer.decode(tokens), prompt.answers)
+            return self._has_ended(requests[row].prompt, tokens)
 
         with torch.inference_mode():
-            replies = self._engine(chats).generate(chats, [request.seed for request in requests], ended)
-        texts = (self._tokenizer.decode([token for token in tokens if token not in self._ends]) for tokens in replies)
-        return [
-            Reply((request.prompt.start + text).strip(), cut_off=not ended(row, replies[row]))
-            for row, (request, text) in enumerate(zip(requests, texts, strict=True))
-        ]
+            written = self._engine(chats).generate(chats, [request.seed for request in requests], ended)
+        return [self._reply(request.prompt, tokens) for request, tokens in zip(requests, written, strict=True)]
 
     def log_probabilities(self, choices: Sequence[Choice]) -> list[list[float]]:
         chats, lengths = [], []
@@ -54,6 +51,17 @@ class LocalBackend:
         with torch.inference_mode():
             totals = iter(self._engine(chats).ending_log_probabilities(chats, lengths))
         return [[next(totals) for _ in choice.endings] for choice in choices]
+
+    def _has_ended(self, prompt: Prompt, tokens: list[int]) -> bool:
+        """At the model's own end token, or as soon as the verdict is whole."""
+        if tokens[-1] in self._ends:
+            return True
+        closes_tag = ">" in self._tokenizer.decode(tokens[-1:])
+        return closes_tag and is_complete(prompt.start + self._tokenizer.decode(tokens), prompt.answers)
+
+    def _reply(self, prompt: Prompt, tokens: list[int]) -> Reply:
+        text = self._tokenizer.decode([token for token in tokens if token not in self._ends])
+        return Reply((prompt.start + text).strip(), cut_off=not self._has_ended(prompt, tokens))
 
     def _engine(self, chats: Sequence[Chat]) -> PlainEngine | SharingEngine:
         only_images = all(media.kind == "image" for chat in chats for media in chat.media)

@@ -29,9 +29,7 @@ class PlainEngine:
 
     def generate(self, chats: Sequence[Chat], seeds: Sequence[int], ended: Ended) -> list[list[int]]:
         decoding = self._params.decoding
-        sampling = {"do_sample": True, "temperature": decoding.temperature, "top_p": decoding.top_p, "top_k": 0}
         inputs = self._inputs(chats, decoding.max_new_tokens)
-        torch.manual_seed(sum(seeds))
         replies: list[list[int]] = [[] for _ in chats]
         over = [False] * len(chats)
 
@@ -42,41 +40,54 @@ class PlainEngine:
                     over[row] = ended(row, replies[row])
             return torch.tensor(over, device=tokens.device)
 
-        limits = {"max_new_tokens": decoding.max_new_tokens, "stopping_criteria": [stop]}
-        self._model.generate(**inputs, **limits, **(sampling if decoding.temperature else {}))
+        options: dict[str, Any] = {"max_new_tokens": decoding.max_new_tokens, "stopping_criteria": [stop]}
+        if decoding.temperature:
+            options |= {"do_sample": True, "temperature": decoding.temperature, "top_p": decoding.top_p, "top_k": 0}
+        # A trainer that uses the judge as its reward shares this process, and must keep its own random numbers.
+        with torch.random.fork_rng():
+            torch.manual_seed(sum(seeds))
+            self._model.generate(**inputs, **options)
         return replies
 
     def ending_log_probabilities(self, chats: Sequence[Chat], lengths: Sequence[int]) -> list[float]:
         """For each chat, the log-probability of its last `length` tokens."""
-        keep, rows = max(lengths), []
+        longest = max(lengths)
+        tails = []
         for start in range(0, len(chats), _SCORED_AT_ONCE):
             inputs = self._inputs(chats[start : start + _SCORED_AT_ONCE], 0)
-            logits = self._model(**inputs, use_cache=False).logits[:, -keep - 1 : -1]
-            rows += logits.float().log_softmax(-1).gather(-1, inputs["input_ids"][:, -keep:, None]).unbind()
-        return [float(row[keep - length :].sum()) for row, length in zip(rows, lengths, strict=True)]
+            # Rows are padded on the left, so they all end in the last column.
+            logits = self._model(**inputs, use_cache=False).logits[:, -longest - 1 : -1]
+            tokens = inputs["input_ids"][:, -longest:, None]
+            tails += logits.float().log_softmax(-1).gather(-1, tokens).unbind()
+        return [float(tail[longest - length :].sum()) for tail, length in zip(tails, lengths, strict=True)]
 
     def _inputs(self, chats: Sequence[Chat], reply_tokens: int) -> Any:
-        decoded = {media: decode(media, self._params.media) for media in {m for chat in chats for m in chat.media}}
-        images, clips, sounds = (
-            [[decoded[media] for media in chat.media if media.kind == kind] for chat in chats]
-            for kind in ("image", "video", "audio")
-        )
+        distinct = {media for chat in chats for media in chat.media}
+        decoded = {media: decode(media, self._params.media) for media in distinct}
+
+        def by_chat(kind: str) -> list[list[Any]]:
+            return [[decoded[media] for media in chat.media if media.kind == kind] for chat in chats]
+
         arguments: dict[str, Any] = {"text": [chat.text for chat in chats]}
-        if any(images):
+        if any(images := by_chat("image")):
             arguments["images"] = images
-        if any(clips):
+        if any(clips := by_chat("video")):
             arguments |= _video_arguments(clips)
-        if any(sounds):
+        if any(sounds := by_chat("audio")):
+            self._check_sounds(chats, sounds)
             arguments["audio"] = [sound for row in sounds for sound in row]
-            # The feature extractor would silently drop the rest of a longer clip.
-            longest = self._processor.feature_extractor.n_samples
-            if long := [chat for chat, row in zip(chats, sounds, strict=True) if any(len(s) > longest for s in row)]:
-                raise InputError(
-                    f"Item {quoted(long[0].name)} has a clip over the model's limit of {longest // SAMPLE_RATE} s."
-                )
         inputs = self._processor(**arguments, padding=True, add_special_tokens=False, return_tensors="pt")
         check_lengths(self._model, chats, inputs["attention_mask"].sum(1).tolist(), reply_tokens)
         return inputs.to(self._model.device)
+
+    def _check_sounds(self, chats: Sequence[Chat], sounds: list[list[Any]]) -> None:
+        """The feature extractor would silently drop the rest of a longer clip."""
+        limit = self._processor.feature_extractor.n_samples
+        for chat, row in zip(chats, sounds, strict=True):
+            if any(len(sound) > limit for sound in row):
+                raise InputError(
+                    f"Item {quoted(chat.name)} has a clip over the model's limit of {limit // SAMPLE_RATE} s."
+                )
 
 
 def _video_arguments(clips: list[list[Clip]]) -> dict[str, Any]:
