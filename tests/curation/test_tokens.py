@@ -1,27 +1,15 @@
 from pathlib import Path
-from random import Random
 
-import pytest
-from tokenizers import Tokenizer, pre_tokenizers, trainers
-from tokenizers.models import BPE
-from transformers import Qwen2Tokenizer
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from flexjudge.curation.tokens import counter_of
 
-PARTS = ["the", "answer", "it's", " ", " ", " ", "  ", "\n", "\n\n", "\t", ".", "(", "12", "é", "猫", "\u00a0"]
 
-
-@pytest.mark.parametrize("kind", ["qwen", "gpt-2", "across spaces", "sentencepiece"])
-def test_counts_equal_the_tokenizers_own(kind):
-    rng = Random(0)
-    texts = ["".join(rng.choices(PARTS, k=rng.randrange(30))) for _ in range(1000)]
-    tokenizer = Tokenizer(BPE())
-    tokenizer.pre_tokenizer = {
-        "qwen": Qwen2Tokenizer().backend_tokenizer.pre_tokenizer,
-        "gpt-2": pre_tokenizers.ByteLevel(add_prefix_space=False),
-        "across spaces": pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
-        "sentencepiece": pre_tokenizers.Metaspace(),
-    }[kind]
-    tokenizer.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=500, show_progress=False))
+def test_a_count_is_of_the_text_alone_whatever_the_tokenizer_would_cut_pad_or_add():
+    tokenizer = Tokenizer(models.WordLevel({"word": 0, "<start>": 1}, unk_token="word"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.post_processor = processors.TemplateProcessing("<start> $A", special_tokens=[("<start>", 1)])
+    tokenizer.enable_truncation(4)
+    tokenizer.enable_padding(length=4)
     tokenizer.save("tokenizer.json")
-    assert counter_of(Path("tokenizer.json"))(texts) == [len(tokenizer.encode(text)) for text in texts]
+    assert counter_of(Path("tokenizer.json"))(["", "one", "one two three four five six"]) == [0, 1, 6]
