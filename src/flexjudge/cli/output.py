@@ -86,3 +86,4 @@ def command(as_json: bool) -> Iterator[Output]:
         output.result({"error": str(error), "exit_code": error.exit_code}, lambda: None, error.exit_code)
     finally:
         output.status.stop()
+        progress.log.removeHandler(output)

@@ -1,4 +1,8 @@
-"""DVC-versioned data without DVC: look its hashes up in a git revision, and fetch it by hash."""
+"""DVC-versioned data without DVC: look its hashes up in a git revision, and fetch it by hash.
+
+Not DVC's own `DVCFileSystem`: that needs DVC and a clone of the repository in every pod, where this needs only the
+hashes, which are also the pipeline's cache key. It also hands over a remote's bytes without checking them.
+"""
 
 import configparser
 import hashlib
@@ -12,7 +16,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from posixpath import normpath
-from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -31,19 +34,23 @@ class Pins(Record):
 
     def covering(self, paths: Sequence[str]) -> "Pins":
         """Those that the paths need. A file of items also needs the media beside it."""
-        files: dict[str, str] = {}
-        for path in (PurePosixPath(normpath(path)) for path in paths):
-            if not any(path.is_relative_to(out) or PurePosixPath(out).is_relative_to(path) for out in self.files):
-                raise InputError(
-                    f"DVC does not track {path} at that revision. Run `dvc add`, `dvc push` and `git commit`."
-                )
-            near = path.parent if path.suffix and path.parent.name and str(path) in self.files else path
-            files |= {
-                out: md5
-                for out, md5 in self.files.items()
-                if path.is_relative_to(out) or PurePosixPath(out).is_relative_to(near)
-            }
-        return Pins(remote=self.remote, files=dict(sorted(files.items()))) if files else Pins()
+        needed: dict[str, str] = {}
+        for name in paths:
+            needed |= self._needed_by(PurePosixPath(normpath(name)))
+        return Pins(remote=self.remote, files=dict(sorted(needed.items()))) if needed else Pins()
+
+    def _needed_by(self, path: PurePosixPath) -> dict[str, str]:
+        # A tracked file brings its folder along, unless that is the whole workspace.
+        is_tracked_file = bool(path.suffix) and str(path) in self.files
+        scope = path.parent if is_tracked_file and path.parent.name else path
+        needed = {
+            out: md5
+            for out, md5 in self.files.items()
+            if path.is_relative_to(out) or PurePosixPath(out).is_relative_to(scope)
+        }
+        if not needed:
+            raise InputError(f"DVC does not track {path} at that revision. Run `dvc add`, `dvc push` and `git commit`.")
+        return needed
 
 
 def read_pins(revision: str, repository: str | None = None) -> tuple[Pins, str]:
@@ -52,14 +59,24 @@ def read_pins(revision: str, repository: str | None = None) -> tuple[Pins, str]:
         commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
         names = _git(folder, "ls-tree", "-r", "-z", "--name-only", commit).split("\0")
         files: dict[str, str] = {}
-        for path in (PurePosixPath(name) for name in names if name.endswith((".dvc", "dvc.lock"))):
-            record = YAML(typ="safe").load(_git(folder, "show", f"{commit}:./{path}"))
-            for stage in record.get("stages", {"": record}).values():
-                files |= {
-                    normpath(path.parent / out["path"]): out["md5"] for out in stage.get("outs", ()) if "md5" in out
-                }
-        config = configparser.ConfigParser(interpolation=None)
-        config.read_string(_git(folder, "show", f"{commit}:./.dvc/config") if ".dvc/config" in names else "")
+        for name in names:
+            if name.endswith((".dvc", "dvc.lock")):
+                files |= _hashes(PurePosixPath(name).parent, _git(folder, "show", f"{commit}:./{name}"))
+        config = _git(folder, "show", f"{commit}:./.dvc/config") if ".dvc/config" in names else ""
+    return Pins(remote=_default_remote(config, revision), files=files), commit
+
+
+def _hashes(folder: PurePosixPath, text: str) -> dict[str, str]:
+    """A lock file has the outputs of each stage, and a `.dvc` file has its own."""
+    record = YAML(typ="safe").load(text)
+    stages = record["stages"].values() if "stages" in record else [record]
+    outs = [out for stage in stages for out in stage.get("outs", ())]
+    return {normpath(folder / out["path"]): out["md5"] for out in outs if "md5" in out}
+
+
+def _default_remote(text: str, revision: str) -> str:
+    config = configparser.ConfigParser(interpolation=None)
+    config.read_string(text)
     name = config.get("core", "remote", fallback="")
     section = f"""'remote "{name}"'"""
     remote = config.get(section, "url", fallback="")
@@ -72,17 +89,19 @@ def read_pins(revision: str, repository: str | None = None) -> tuple[Pins, str]:
             "The DVC remote does not verify, so `dvc pull` accepts corrupted data. "
             f"Run `dvc remote modify {name} verify true` and commit."
         )
-    return Pins(remote=remote, files=files), commit
+    return remote
 
 
 def fetch(pins: Pins, folder: Path) -> None:
     """DVC's own pull accepts a corrupted object unless told to verify. This never does."""
-    remote, files = open_store(pins.remote), dict[str, str]()
+    remote = open_store(pins.remote)
+    files: dict[str, str] = {}
     for path, md5 in pins.files.items():
-        listed: list[dict[str, Any]] = json.loads(b"".join(_verified(remote, md5))) if md5.endswith(".dir") else []
-        files |= (
-            {f"{path}/{entry['relpath']}": entry["md5"] for entry in listed} if md5.endswith(".dir") else {path: md5}
-        )
+        if md5.endswith(".dir"):
+            listing = json.loads(b"".join(_verified(remote, md5)))
+            files |= {f"{path}/{entry['relpath']}": entry["md5"] for entry in listing}
+        else:
+            files[path] = md5
 
     def download(name: str) -> None:
         if not (folder / name).resolve().is_relative_to(folder.resolve()):

@@ -1,6 +1,5 @@
 """Run a training job: in this process on one device, or under torchrun on several."""
 
-import fcntl
 import os
 import subprocess
 import sys
@@ -10,15 +9,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flexjudge.errors import FlexjudgeError
+from flexjudge.store.locations import locked
 from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Job, Outcome, Step
 
 
 @contextmanager
 def claimed(work: Path) -> Iterator[None]:
     """Two runs of the same job take turns with its folder."""
-    work.parent.mkdir(parents=True, exist_ok=True)
-    with work.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(work.with_suffix(".lock")):
         work.mkdir(exist_ok=True)
         yield
 
