@@ -1,4 +1,6 @@
-# `flexjudge serve` verifies the checkpoint against the digest that the InferenceService passes, then starts vLLM.
+# `flexjudge serve` verifies the checkpoint against the digest that the InferenceService passes, starts vLLM on
+# loopback, and serves verdicts in front of it. --behind-gateway says that the cluster's ingress or mesh checks callers.
+# Where none does, set FLEXJUDGE_SERVE_TOKEN from a secret: see docs/serving.md.
 apiVersion: serving.kserve.io/v1alpha1
 kind: ServingRuntime
 metadata:
@@ -9,7 +11,7 @@ spec:
   containers:
     - name: kserve-container
       image: flexjudge-infer
-      command: [flexjudge, serve, /mnt/models, --host=0.0.0.0, --port=8080]
+      command: [flexjudge, serve, /mnt/models, --host=0.0.0.0, --port=8080, --behind-gateway]
       ports:
         - containerPort: 8080
       readinessProbe:

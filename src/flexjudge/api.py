@@ -1,28 +1,50 @@
 """The Python interface: `from flexjudge import Judge`."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
 from flexjudge.errors import InputError
-from flexjudge.judge import judging
+from flexjudge.judge import names
 from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.prompts import TEN
-from flexjudge.judge.session import Session
-from flexjudge.records.items import Candidates, Pair, Q, Single
+from flexjudge.params.profile import ModelParams
+from flexjudge.records.base import validated
 from flexjudge.registry.models import load_judge
-from flexjudge.sources.files import items_of
+from flexjudge.serving.asks import Ask, Outcome, Result, TaskName, ask_of, unknown_fields
+from flexjudge.serving.batching import Batcher
+from flexjudge.serving.client import VerdictClient
+from flexjudge.serving.local import LocalJudge
 
-Files = str | Path | Sequence[str | Path]
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    Medium = str | Path | bytes | Image
+else:
+    Medium = Any
+
+Files = Medium | Sequence[Medium] | None
+"""Each is a path, the bytes of a file, a data URL or a PIL image."""
+
+R = TypeVar("R", bound=Result)
+Answer = Callable[[Sequence[Ask]], list[Outcome]]
+
+# Media are held in memory while their items are judged, so a long list goes this many at a time.
+_AT_ONCE = 256
 
 
 class Context(TypedDict, total=False):
-    """What the question is about."""
+    """What the question is about, and what to judge by."""
 
     image: Files
     video: Files
     audio: Files
-    smiles: str
+    smiles: str | None
+    rubric: str | None
+    reference: str | None
 
 
 class PairContext(Context, total=False):
@@ -37,16 +59,24 @@ class PairContext(Context, total=False):
 
 
 class Judge:
-    """Failures raise `flexjudge.errors.FlexjudgeError`. Nothing that is judged is stored."""
+    """Threads may share one, and their calls are then batched.
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    Failures raise `flexjudge.errors.FlexjudgeError`. Nothing that is judged is stored.
+    """
+
+    def __init__(self, answer: Answer) -> None:
+        self._answer = answer
 
     @classmethod
     def load(cls, model: str | Path = "@champion", profile: str | None = None, overrides: Sequence[str] = ()) -> Self:
-        """A version, `@champion`, a folder, a hub id or an endpoint URL. A checkpoint brings its own settings."""
-        found, params = load_judge(str(model), profile, overrides)
-        return cls(Session(found, params.settings, params.evaluate.batch_size))
+        """A version, `@champion`, a folder, a hub id, or the URL of a verdict server or another endpoint.
+
+        A checkpoint and a verdict server bring their own settings. Given a profile, overrides or a `#NAME`, a URL is
+        called as a plain chat endpoint.
+        """
+        name = validated(ModelParams, {"model": str(model)}, "The model").model
+        is_bare_url = isinstance(names.parse(name), names.Endpoint) and not (profile or overrides or "#" in name)
+        return cls(_AtUrl(name) if is_bare_url else _in_this_process(name, profile, overrides))
 
     def compare(
         self,
@@ -58,8 +88,8 @@ class Judge:
         **context: Unpack[PairContext],
     ) -> Comparison:
         """Judge the pair `votes` times in each order."""
-        pair = _item(Pair, votes, question=question, response_a=response_a, response_b=response_b, **context)
-        return next(judging.compare(self._session, [pair], votes))
+        pair = {"question": question, "response_a": response_a, "response_b": response_b}
+        return self._one("compare", Comparison, {**context, **pair, "votes": votes})
 
     def score(
         self,
@@ -70,24 +100,68 @@ class Judge:
         votes: int = 1,
         **context: Unpack[Context],
     ) -> Score:
-        return next(
-            judging.score(
-                self._session, [_item(Single, votes, question=question, response=response, **context)], votes, scale
-            )
-        )
+        """Rate one response. The score is the mean of the readable votes."""
+        fields = {"question": question, "response": response, "scale": scale}
+        return self._one("score", Score, {**context, **fields, "votes": votes})
 
     def rank(self, question: str, responses: Sequence[str], *, votes: int = 1, **context: Unpack[Context]) -> Ranking:
-        """Score all the responses side by side, in the order given and in reverse."""
-        return next(
-            judging.rank(
-                self._session, [_item(Candidates, votes, question=question, responses=responses, **context)], votes
-            )
-        )
+        """Order the responses, best first."""
+        return self._one("rank", Ranking, {**context, "question": question, "responses": responses, "votes": votes})
+
+    @overload
+    def batch(self, items: Iterable[Mapping[str, Any]], *, return_errors: Literal[False] = False) -> list[Result]: ...
+    @overload
+    def batch(self, items: Iterable[Mapping[str, Any]], *, return_errors: Literal[True]) -> list[Outcome]: ...
+    def batch(self, items: Iterable[Mapping[str, Any]], *, return_errors: bool = False) -> Sequence[Outcome]:
+        """Judge many items together. Each holds the arguments of `compare`, `score` or `rank`, by name.
+
+        With `return_errors`, a bad item's error takes the place of its result instead of being raised.
+        """
+        outcomes: list[Outcome] = []
+        remaining = iter(items)
+        while some := list(islice(remaining, _AT_ONCE)):
+            asks = [_ask_or_error(fields) for fields in some]
+            answers = iter(self._answer([ask for ask in asks if isinstance(ask, Ask)]))
+            for ask in asks:
+                outcome = next(answers) if isinstance(ask, Ask) else ask
+                if isinstance(outcome, InputError) and not return_errors:
+                    raise type(outcome)(f"items[{len(outcomes)}]: {outcome}")
+                outcomes.append(outcome)
+        return outcomes
+
+    def _one(self, task: TaskName, kind: type[R], fields: Mapping[str, Any]) -> R:
+        if unknown := unknown_fields(task, fields):
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        (outcome,) = self._answer([ask_of(fields, task)])
+        if isinstance(outcome, InputError):
+            raise outcome
+        assert isinstance(outcome, kind)
+        return outcome
 
 
-def _item(kind: type[Q], votes: int, **fields: object) -> Q:
-    if unknown := fields.keys() - kind.model_fields.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    if votes < 1:
-        raise InputError("votes must be at least 1.")
-    return next(items_of([("The item", fields)], kind, Path()))
+class _AtUrl:
+    """Finds out on first use whether a URL is a verdict server, so that a judge can be made before its server is up."""
+
+    def __init__(self, url: str) -> None:
+        self._url, self._client = url, VerdictClient(url)
+        self._answer: Answer | None = None
+        self._lock = threading.Lock()
+
+    def __call__(self, asks: Sequence[Ask]) -> list[Outcome]:
+        with self._lock:
+            if self._answer is None:
+                gives_verdicts = self._client.is_verdict_server()
+                self._answer = self._client.judge if gives_verdicts else _in_this_process(self._url, None, ())
+        return self._answer(asks)
+
+
+def _in_this_process(name: str, profile: str | None, overrides: Sequence[str]) -> Answer:
+    model, params = load_judge(name, profile, overrides)
+    return LocalJudge(model, params.settings, params.evaluate.batch_size, partial(Batcher, size=_AT_ONCE)).judge
+
+
+def _ask_or_error(fields: Mapping[str, Any]) -> Ask | InputError:
+    try:
+        return ask_of(fields)
+    except InputError as error:
+        return error

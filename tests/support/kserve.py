@@ -9,11 +9,14 @@ import threading
 from contextlib import contextmanager
 
 from flexjudge.errors import ServiceError
+from flexjudge.judge.backends import Model, Reply
 from flexjudge.judge.verdicts import write_reply
-from flexjudge.serving import served_name
+from flexjudge.server.bodies import ask_or_error
 from flexjudge.serving.cluster import Cluster
+from flexjudge.serving.local import LocalJudge
 from flexjudge.sources.synthetic import known_pair
-from tests.support.endpoint import completion, http_server, text_of
+from tests.support.endpoint import http_server
+from tests.support.tiny import SETTINGS
 
 
 class Controller:
@@ -87,19 +90,25 @@ class Controller:
         self.history.append(self.traffic)
         return targets
 
-    def answer(self, body):
-        request = json.loads(body)
-        if not self._ready or request["model"] != served_name(self._ready[2]):
-            return 404, {"error": {"message": "no such model"}}
+    def answer(self, path, body):
+        """As the newest ready revision's `/v1/batch`, with the real server's validation and judging."""
+        if not self._ready or path != "/v1/batch":
+            return 404, {"error": "no such route"}
+        asks = [ask_or_error(item) for item in json.loads(body)["items"]]
+        results = LocalJudge(Model("stand-in", lambda _: self), SETTINGS, 8, lambda run: run).judge(asks)
+        return 200, {"results": [{**result.model_dump(), "weights": self._ready[2]} for result in results]}
+
+    def generate(self, requests):
         right = getattr(self._pair, f"response_{self._pair.label}")
-        first = (f"\nA: {right}\n" in text_of(request)) != (self._ready[1] in self.misjudging)
-        return completion(write_reply("Stand-in.", "A" if first else "B"))
+        misjudges = self._ready[1] in self.misjudging
+        firsts = (request.item.shown_responses(request.order)[0].text for request in requests)
+        return [Reply(write_reply("Stand-in.", "A" if (first == right) != misjudges else "B")) for first in firsts]
 
 
 @contextmanager
 def controlling(name):
     stop, errors = threading.Event(), []
-    with http_server(lambda _, body: controller.answer(body)) as url:
+    with http_server(lambda handler, body: controller.answer(handler.path, body)) as url:
         controller = Controller(name, url)
 
         def loop():

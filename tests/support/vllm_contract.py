@@ -23,6 +23,7 @@ from flexjudge.judge.session import Session
 from flexjudge.judge.tasks import Task
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item, Probe
+from flexjudge.server.chat_bodies import ChatBody
 from flexjudge.serving.server import vllm_arguments
 from flexjudge.sources.synthetic import generate
 from tests.support.endpoint import completion, endpoint
@@ -66,7 +67,7 @@ def replies(backend):
 
 def served(request):
     del request["authorization"]
-    parsed = ChatCompletionRequest(**request)
+    parsed = ChatCompletionRequest(**ChatBody(**request).model_dump(exclude_none=True))
     assert not parsed.model_extra and parsed.continue_final_message
     parse_chat_messages(parsed.messages, Engine.config, "openai")
     return completion("so")
@@ -83,6 +84,9 @@ if __name__ == "__main__":
 
     with endpoint(served) as url:
         assert replies(EndpointBackend(url, SETTINGS)) == [Reply("<think>\nso")] * 8
+
+    # Whatever the verdict server passes on is a field of vLLM's.
+    assert ChatBody.model_fields.keys() <= ChatCompletionRequest.model_fields.keys()
 
     flags = make_arg_parser(FlexibleArgumentParser()).parse_args(
         vllm_arguments(FOLDER, "0" * 64, SETTINGS, "::1", 1, 1)

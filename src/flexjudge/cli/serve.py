@@ -1,44 +1,44 @@
 """The command that serves a judge."""
 
-import os
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from flexjudge.cli.options import Profile, Sets, params_of
 from flexjudge.cli.output import command
-from flexjudge.errors import InputError, RefusedError
+from flexjudge.serving.limits import QUEUE_ITEMS
 
 
 def serve(
     model: Annotated[str, Argument(help="A version, @champion, or a checkpoint's folder.")] = "@champion",
-    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=1, max=65535)] = 8000,
+    host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="PORT", min=1, max=65535)] = 8000,
+    behind_gateway: Annotated[
+        bool, Option("--behind-gateway", help="Something in front checks callers, so no token is needed off loopback.")
+    ] = False,
+    queue: Annotated[
+        int, Option(metavar="ITEMS", min=1, max=4096, help="How many may be waiting or under way. More get a 429.")
+    ] = QUEUE_ITEMS,
     weights: Annotated[str | None, Option(metavar="DIGEST", help="Refuse a checkpoint with any other digest.")] = None,
+    version: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="A folder's version number, for replies and metrics."),
+    ] = None,
     profile: Profile = None,
     sets: Sets = None,
 ) -> None:
-    """Serve a verified checkpoint behind an OpenAI-compatible API."""
-    with command(False) as output:
+    """Serve verdicts over HTTP, with the version's own settings. FLEXJUDGE_SERVE_TOKEN sets a bearer token.
+
+    Example: flexjudge serve @champion --port 8000
+    """
+    with command(False):
         params = params_of(profile, sets)
-        from flexjudge.judge import names
-        from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
-        from flexjudge.serving.server import server_command
-        from flexjudge.store.bundles import sealed_digest
+        from flexjudge.server import address
+        from flexjudge.server.served import find_served
 
-        if isinstance(names.parse(model), names.Registered):
-            from flexjudge.registry.versions import Registry
+        token = address.token()
+        with address.bound(host, port, callers_are_checked=behind_gateway or token is not None) as listener:
+            served = find_served(model, params.registry.name, weights, version)
+            from flexjudge.server import run
 
-            registry = Registry(params.registry.name)
-            checkpoint = registry.checkpoint(registry.find(model))
-            folder, digest = checkpoint.folder(), checkpoint.digest
-        elif Path(model, JUDGE_FILE).exists():
-            folder, digest = Path(model).absolute(), sealed_digest(Path(model))
-        else:
-            raise InputError(f"{model} is neither a version nor a folder that `flexjudge train` wrote.")
-        if weights and weights != digest:
-            raise RefusedError(f"{folder} has the digest {digest}, not {weights}.")
-        words = server_command(folder, digest, JudgeSettings.load(folder / JUDGE_FILE), host, port)
-        output.note(f"Starting {model} at http://{host}:{port}/v1")
-        os.execv(words[0], words)
+            run.serve(served, listener, token, queue, params.evaluate.batch_size)

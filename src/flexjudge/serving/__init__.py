@@ -1,4 +1,7 @@
-"""Serve a checkpoint: on KServe, on this machine, or as an MLflow model."""
+"""Put a checkpoint to work: on KServe, in a caller's process, through a verdict server, or as an MLflow model."""
+
+OWNER = "flexjudge"
+"""What a verdict server calls itself, and a model name that it always answers to."""
 
 
 def served_name(weights: str) -> str:

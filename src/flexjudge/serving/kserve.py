@@ -1,5 +1,6 @@
 """The InferenceService for a release, and what its status means."""
 
+import json
 from typing import Any
 
 from flexjudge.errors import InputError
@@ -9,7 +10,9 @@ from flexjudge.store.bundles import Bundle
 Resource = dict[str, Any]
 
 
-def inference_service(params: ServingParams, version: int, weights: str, uri: str, share: int | None) -> Resource:
+def inference_service(
+    params: ServingParams, version: int, weights: str, uri: str, share: int | None, registry_name: str | None = None
+) -> Resource:
     """`share` is the percentage of traffic for this revision, or None for all."""
     if uri.startswith("file:"):
         raise InputError(
@@ -17,9 +20,13 @@ def inference_service(params: ServingParams, version: int, weights: str, uri: st
         )
     if share is not None and params.mode != "knative":
         raise InputError("A canary share needs serving.mode: knative.")
-    resources = {"cpu": params.cpu, "memory": params.memory} | (
-        {"nvidia.com/gpu": str(params.gpus)} if params.gpus else {}
-    )
+    resources = {"cpu": params.cpu, "memory": params.memory}
+    if params.gpus:
+        resources["nvidia.com/gpu"] = str(params.gpus)
+    # The pod has only the checkpoint's folder, so it is told what the registry calls that.
+    arguments = [f"--weights={weights}", f"--version={version}"]
+    if registry_name:
+        arguments.append(f"--set=registry.name={json.dumps(registry_name)}")
     predictor = {
         "serviceAccountName": params.service_account,
         "minReplicas": params.replicas,
@@ -27,7 +34,7 @@ def inference_service(params: ServingParams, version: int, weights: str, uri: st
             "modelFormat": {"name": "flexjudge"},
             "runtime": params.runtime,
             "storageUri": uri,
-            "args": [f"--weights={weights}"],
+            "args": arguments,
             "resources": {"requests": resources, "limits": dict(resources)},
         },
     }
@@ -53,6 +60,11 @@ def checkpoint_uri(params: ServingParams, checkpoint: Bundle) -> str:
 
 def storage_uri(service: Resource | None) -> str | None:
     return None if service is None else service["spec"]["predictor"].get("model", {}).get("storageUri")
+
+
+def revision_of(service: Resource | None) -> object:
+    """What tells one of our revisions from another: its checkpoint, and the arguments that it is served with."""
+    return service and (storage_uri(service), service["spec"]["predictor"].get("model", {}).get("args"))
 
 
 def observed(service: Resource) -> int:

@@ -10,7 +10,7 @@ from flexjudge.errors import ServiceError
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.serving import ServingParams
 from flexjudge.records.items import Item
-from flexjudge.serving import kserve, served_name
+from flexjudge.serving import kserve
 from flexjudge.serving.cluster import Cluster, ConflictError
 from flexjudge.serving.smoke import smoke_failure
 
@@ -30,6 +30,8 @@ class Target:
     uri: str
     settings: JudgeSettings
     known_pair: Item
+    registry_name: str | None = None
+    """Another name for the served model to answer to."""
 
 
 class Service:
@@ -54,19 +56,24 @@ class Service:
 
         That holds for a rollback too: Knative would otherwise send everything to the last ready revision, the bad one.
         """
-        live = self._cluster.get(self._path)
-        untested = live and (
-            kserve.storage_uri(live) != target.uri or live["spec"]["predictor"].get("canaryTrafficPercent") == 0
-        )
-        for step in [0, share] if untested and self._params.mode == "knative" else [share]:
-            progress.note(
-                f"serving v{target.version} at {self.name} with {100 if step is None else step}% of the traffic"
-            )
+        steps = [0, share] if self._can_hold_back_untested(target) else [share]
+        for step in steps:
+            percent = 100 if step is None else step
+            progress.note(f"serving v{target.version} at {self.name} with {percent}% of the traffic")
             stale = self._write(self._manifest(target, step), is_current)
             self._await(target, stale, is_current)
 
+    def _can_hold_back_untested(self, target: Target) -> bool:
+        live = self._cluster.get(self._path)
+        if live is None or self._params.mode != "knative":
+            return False
+        is_new = kserve.revision_of(live) != kserve.revision_of(self._manifest(target, None))
+        was_interrupted = live["spec"]["predictor"].get("canaryTrafficPercent") == 0
+        return bool(is_new or was_interrupted)
+
     def _manifest(self, target: Target, share: int | None) -> kserve.Resource:
-        return kserve.inference_service(self._params, target.version, target.weights, target.uri, share)
+        version, weights, uri = target.version, target.weights, target.uri
+        return kserve.inference_service(self._params, version, weights, uri, share, target.registry_name)
 
     def _write(self, manifest: kserve.Resource, is_current: Callable[[], bool]) -> int | None:
         """Returns the status's counter at the time of the write, where that write starts a new revision."""
@@ -78,7 +85,7 @@ class Service:
             lock = {"resourceVersion": live["metadata"]["resourceVersion"]} if live else {}
             with suppress(ConflictError):
                 written = self._cluster.apply(self._path, manifest | {"metadata": manifest["metadata"] | lock})
-                return kserve.observed(written) if kserve.storage_uri(live) != kserve.storage_uri(manifest) else None
+                return kserve.observed(written) if kserve.revision_of(live) != kserve.revision_of(manifest) else None
         raise ServiceError(f"The InferenceService {self.name} keeps changing. Run the command again.")
 
     def _await(self, target: Target, stale: int | None, is_current: Callable[[], bool]) -> None:
@@ -87,13 +94,14 @@ class Service:
             live = self._cluster.get(self._path)
             if live is None:
                 raise RolloutError(f"The InferenceService {self.name} was deleted.")
-            fresh, url = kserve.observed(live) != stale, self._params.url or kserve.address(live)
+            fresh = kserve.observed(live) != stale
+            url = self._params.url or kserve.address(live)
             waiting = f"it is not ready ({kserve.trouble(live)})"
             if fresh and kserve.is_ready(live) and url:
                 try:
-                    failure = smoke_failure(f"{url}#{served_name(target.weights)}", target.settings, target.known_pair)
+                    failure = smoke_failure(url, target.weights, target.settings, target.known_pair)
                 except ServiceError as error:
-                    # Routes lag behind readiness, and the revision before does not know the new name.
+                    # Routes lag behind readiness, so the revision before may still answer.
                     waiting = str(error)
                 else:
                     if failure is None:

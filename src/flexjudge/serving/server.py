@@ -1,4 +1,4 @@
-"""The command that serves a checkpoint behind an OpenAI-compatible API."""
+"""The commands that start an engine's own OpenAI-compatible server, which the verdict server stands in front of."""
 
 import json
 import sys
@@ -7,28 +7,27 @@ from pathlib import Path
 
 from flexjudge.judge.hardware import tensor_parallel
 from flexjudge.params.judge import JudgeSettings
-from flexjudge.serving import served_name
+from flexjudge.serving import OWNER, served_name
 
 
-def server_command(folder: Path, weights: str, settings: JudgeSettings, host: str, port: int) -> list[str]:
-    """vLLM where it is installed and there is a GPU, otherwise `transformers serve`."""
+def gpus_for_vllm() -> int:
+    """0 where vLLM is not installed, or there is no GPU."""
     import torch
 
-    gpus = torch.cuda.device_count()
-    if gpus and find_spec("vllm"):
-        arguments = vllm_arguments(folder, weights, settings, host, port, gpus)
-        return [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", *arguments]
-    device = ["--device=cuda", "--dtype=bfloat16"] if gpus else ["--device=cpu", "--dtype=float32"]
-    return [
-        sys.executable,
-        "-m",
-        "transformers.cli.transformers",
-        "serve",
-        str(folder),
-        f"--host={host}",
-        f"--port={port}",
-        *device,
-    ]
+    return torch.cuda.device_count() if find_spec("vllm") else 0
+
+
+def transformers_command(folder: Path, host: str, port: int) -> list[str]:
+    import torch
+
+    device = ["--device=cuda", "--dtype=bfloat16"] if torch.cuda.device_count() else ["--device=cpu", "--dtype=float32"]
+    program = [sys.executable, "-m", "transformers.cli.transformers"]
+    return [*program, "serve", str(folder), f"--host={host}", f"--port={port}", *device]
+
+
+def vllm_command(folder: Path, weights: str, settings: JudgeSettings, host: str, port: int, gpus: int) -> list[str]:
+    program = [sys.executable, "-m", "vllm.entrypoints.cli.main"]
+    return [*program, "serve", *vllm_arguments(folder, weights, settings, host, port, gpus)]
 
 
 def vllm_arguments(folder: Path, weights: str, settings: JudgeSettings, host: str, port: int, gpus: int) -> list[str]:
@@ -43,6 +42,6 @@ def vllm_arguments(folder: Path, weights: str, settings: JudgeSettings, host: st
         # vLLM would otherwise fetch any URL in a request. This name is reserved, and never resolves.
         "--allowed-media-domains=none.invalid",
         "--served-model-name",
-        "flexjudge",
+        OWNER,
         served_name(weights),
     ]

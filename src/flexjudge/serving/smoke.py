@@ -1,24 +1,28 @@
-"""Ask a served judge about a pair whose answer is plain."""
+"""Ask a served judge about a pair whose answer is plain, through the routes that its callers use."""
 
-from flexjudge.judge.backends import Model
-from flexjudge.judge.backends.endpoint import EndpointBackend
-from flexjudge.judge.session import Session
-from flexjudge.judge.tasks import Task
-from flexjudge.judge.verdicts import parse_pair
+from dataclasses import replace
+
+from flexjudge.errors import ServiceError
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import quoted
 from flexjudge.records.items import Item
+from flexjudge.serving.asks import MEDIA_FIELDS, ask_of
+from flexjudge.serving.client import VerdictClient
 
 TIMEOUT = 120
+SAMPLED_VOTES = 9
+"""In each order, for a version that samples, so that one unlucky reply cannot undo a release."""
 
 
-def smoke_failure(url: str, settings: JudgeSettings, item: Item) -> str | None:
-    """What went wrong, or None. Decoding is greedy, so that chance cannot undo a release."""
-    judge = Session(
-        Model(url, lambda greedy: EndpointBackend(url, greedy, TIMEOUT, any_key=False)), settings.changed(temperature=0)
-    )
-    for request, reply in judge.ask(Task().requests([item], settings.prompt)):
-        verdict = parse_pair(reply.text) if reply and not reply.cut_off else None
-        if verdict is None or verdict.of_item(request.order) != item.label:
-            return f"it misjudged a known pair, replying {quoted(reply.text if reply else '')}"
+def smoke_failure(url: str, weights: str, settings: JudgeSettings, item: Item) -> str | None:
+    """What went wrong, or None. Raises ServiceError while these weights are not the ones that answer."""
+    ask = ask_of(item.model_dump(include={"question", "response_a", "response_b", *MEDIA_FIELDS}))
+    votes = SAMPLED_VOTES if settings.judge.decoding.temperature else 1
+    (reply,) = VerdictClient(url, TIMEOUT, retries=0, any_key=False).replies([replace(ask, votes=votes)])
+    if "error" in reply:
+        raise ServiceError(f"{url} refused a known pair: {reply['error']}")
+    if reply.get("weights") != weights:
+        raise ServiceError(f"{url} still answers with other weights")
+    if reply["verdict"] != item.label or not reply["orders_agree"]:
+        return f"it misjudged a known pair, replying {quoted(reply['reasoning'])}"
     return None

@@ -1,0 +1,75 @@
+"""What every adapter does: score responses, and tell a score from the lack of one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from flexjudge.api import Judge
+from flexjudge.errors import InputError
+from flexjudge.judge.judging import Score
+from flexjudge.records.items import MEDIA_KINDS
+from flexjudge.serving.asks import Outcome, TooLargeError
+
+LOWEST = 0.0
+"""No readable score is lower, so a response gains nothing by confusing the judge."""
+
+AnyJudge = Judge | str | Path
+
+
+@dataclass(frozen=True)
+class Rating:
+    score: float | None
+    explanation: str
+    """The judge's reasoning, or why there is no score."""
+
+    @property
+    def reward(self) -> float:
+        """For a trainer that must be given a number."""
+        return LOWEST if self.score is None else self.score
+
+
+def loaded(judge: AnyJudge) -> Judge:
+    return judge if isinstance(judge, Judge) else Judge.load(judge)
+
+
+def rate(judge: Judge, items: Sequence[Mapping[str, Any]]) -> list[Rating]:
+    """A fault in the data set, such as a missing image, is raised. It would otherwise zero every reward unnoticed."""
+    answered = [item for item in items if item["response"].strip()]
+    outcomes = iter(judge.batch(answered, return_errors=True))
+    # Asked about an empty response to an image, a judge would rate the image.
+    empty = Rating(LOWEST, "The response is empty.")
+    return [_rating(next(outcomes)) if item["response"].strip() else empty for item in items]
+
+
+def context_of(row: Mapping[str, Any]) -> dict[str, Any]:
+    """The media, rubric and reference in a row of another tool's data set."""
+    columns = {name: name for name in ("smiles", "rubric", "reference", *MEDIA_KINDS)}
+    columns |= {f"{kind}s": kind for kind in MEDIA_KINDS}
+    return {field: row[column] for column, field in columns.items() if _is_given(row.get(column))}
+
+
+def reference_of(answer: Any) -> str | None:
+    """A known answer as text. Data sets also hold them as numbers, and as lists of the answers that count."""
+    if not _is_given(answer):
+        return None
+    is_list = isinstance(answer, Iterable) and not isinstance(answer, str | Mapping)
+    return "\n".join(map(str, answer)) if is_list else str(answer)
+
+
+def _is_given(cell: Any) -> bool:
+    is_empty = hasattr(cell, "__len__") and len(cell) == 0
+    # pandas fills a gap with NaN.
+    is_gap = cell is None or (isinstance(cell, float) and cell != cell)
+    return not (is_empty or is_gap)
+
+
+def _rating(outcome: Outcome) -> Rating:
+    if isinstance(outcome, TooLargeError):
+        return Rating(None, str(outcome))
+    if isinstance(outcome, InputError):
+        raise outcome
+    assert isinstance(outcome, Score)
+    if outcome.score is None:
+        return Rating(None, f"The judge gave no readable score. It replied: {outcome.reasoning}")
+    return Rating(outcome.score, outcome.reasoning)

@@ -1,0 +1,40 @@
+"""verl's custom reward function."""
+
+import threading
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from flexjudge.errors import InputError
+from flexjudge.integrations.chats import media_of, question_of
+from flexjudge.integrations.rating import AnyJudge, context_of, loaded, rate, reference_of
+
+# verl calls from a pool of threads, once for each response. They must all get the same judge.
+_loaded_once, _loading = cache(loaded), threading.Lock()
+
+
+def compute_score(
+    data_source: str,
+    solution_str: str,
+    ground_truth: Any,
+    extra_info: Mapping[str, Any] | None = None,
+    *,
+    judge: AnyJudge = "@champion",
+    rubric: str | None = None,
+    votes: int = 1,
+    **_: Any,
+) -> dict[str, float]:
+    """verl passes no prompt, so `extra_info` must hold `question` and any media. `ground_truth` is the reference.
+
+    verl cannot abstain, so a response with no score gets the lowest reward, and `unreadable` says so.
+    """
+    row = extra_info or {}
+    prompt = row.get("question", row.get("prompt"))
+    if prompt is None:
+        raise InputError(f"A row of {data_source} has no question in its extra_info, and verl passes no prompt.")
+    defaults = {"rubric": rubric, "votes": votes, "reference": reference_of(ground_truth)}
+    item = {**defaults, **media_of(prompt), **context_of(row), "question": question_of(prompt)}
+    with _loading:
+        ready = _loaded_once(judge)
+    (rating,) = rate(ready, [item | {"response": solution_str}])
+    return {"score": rating.reward, "unreadable": float(rating.score is None)}

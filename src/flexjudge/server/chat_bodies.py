@@ -1,0 +1,158 @@
+"""What the OpenAI-compatible routes pass on to the engine's own server.
+
+That server would read any path or URL that it found, and finds them in more places than OpenAI's API has. So only
+what is listed here goes through.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from flexjudge.records.items import MediaKind
+from flexjudge.serving import limits
+
+Text = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
+Word = Annotated[str, Field(max_length=256)]
+Tokens = Annotated[int, Field(ge=1, le=32_768)]
+# A video may be several JPEG frames with commas between them, which is vLLM's form.
+DataUrl = Annotated[str, Field(pattern=r"^data:(image|video|audio)/[a-z0-9.+-]+;base64,[A-Za-z0-9+/=,]+$")]
+_FRAMES = "data:video/jpeg;"
+
+Found = Iterator[tuple[MediaKind, str]]
+
+
+class Listed(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    def media(self) -> Found:
+        """Each medium in here, as a data URL."""
+        for _, value in self:
+            for entry in value if isinstance(value, list) else [value]:
+                if isinstance(entry, Listed):
+                    yield from entry.media()
+
+
+class Link(Listed):
+    url: DataUrl
+    detail: Literal["auto", "low", "high"] | None = None
+
+
+class TextPart(Listed):
+    type: Literal["text", "input_text", "output_text"]
+    text: Text
+
+
+class ImagePart(Listed):
+    type: Literal["image_url"]
+    image_url: Link
+
+    def media(self) -> Found:
+        yield "image", self.image_url.url
+
+
+class InputImagePart(Listed):
+    type: Literal["input_image"]
+    image_url: DataUrl
+    detail: Literal["auto", "low", "high"] | None = None
+
+    def media(self) -> Found:
+        yield "image", self.image_url
+
+
+class VideoPart(Listed):
+    type: Literal["video_url"]
+    video_url: Link
+
+    def media(self) -> Found:
+        url = self.video_url.url
+        if url.startswith(_FRAMES):
+            yield from (("image", f"data:image/jpeg;base64,{frame}") for frame in url.split(",")[1:])
+        else:
+            yield "video", url
+
+
+class AudioPart(Listed):
+    type: Literal["audio_url"]
+    audio_url: Link
+
+    def media(self) -> Found:
+        yield "audio", self.audio_url.url
+
+
+class Sound(Listed):
+    data: Annotated[str, Field(pattern=r"^[A-Za-z0-9+/=]+$")]
+    format: Literal["wav", "mp3"]
+
+
+class InputAudioPart(Listed):
+    type: Literal["input_audio"]
+    input_audio: Sound
+
+    def media(self) -> Found:
+        yield "audio", f"data:audio/{self.input_audio.format};base64,{self.input_audio.data}"
+
+
+Part = Annotated[
+    TextPart | ImagePart | InputImagePart | VideoPart | AudioPart | InputAudioPart, Field(discriminator="type")
+]
+
+
+class Message(Listed):
+    # Clients send an earlier reply back whole, with fields such as `refusal`. Those are dropped.
+    model_config = ConfigDict(extra="ignore")
+
+    role: Literal["system", "developer", "user", "assistant"]
+    content: Annotated[list[Part], Field(min_length=1)] | Text
+
+
+Messages = Annotated[list[Message], Field(min_length=1)]
+
+
+class Generation(Listed):
+    model: Annotated[str, Field(max_length=4096)] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    stream: bool | None = None
+    user: Word | None = None
+
+
+class Sampling(Generation):
+    max_tokens: Tokens | None = None
+    n: Annotated[int, Field(ge=1, le=limits.VOTES)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    stop: list[Word] | Word | None = None
+    stream_options: dict[Literal["include_usage"], bool] | None = None
+    frequency_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    presence_penalty: Annotated[float, Field(ge=-2, le=2)] | None = None
+    top_k: Annotated[int, Field(ge=-1, lt=2**31)] | None = None
+    repetition_penalty: Annotated[float, Field(gt=0, le=2)] | None = None
+
+
+class VideoTiming(Listed):
+    fps: Annotated[float, Field(gt=0)] | None = None
+    num_frames: Annotated[int, Field(ge=-1, le=1024)] | None = None
+
+
+class ChatBody(Sampling):
+    messages: Messages
+    max_completion_tokens: Tokens | None = None
+    logprobs: bool | None = None
+    top_logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
+    response_format: dict[str, Any] | None = None
+    continue_final_message: bool | None = None
+    add_generation_prompt: bool | None = None
+    media_io_kwargs: dict[Literal["video"], VideoTiming] | None = None
+
+
+class CompletionBody(Sampling):
+    prompt: Annotated[str, Field(min_length=1, max_length=limits.TEXT_CHARACTERS)]
+    logprobs: Annotated[int, Field(ge=0, le=20)] | None = None
+    echo: bool | None = None
+
+
+class ResponseBody(Generation):
+    input: Messages | Text
+    instructions: Text | None = None
+    max_output_tokens: Tokens | None = None
+    store: Literal[False] | None = None

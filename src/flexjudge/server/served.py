@@ -1,0 +1,48 @@
+"""The verified checkpoint that a server answers for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from flexjudge.errors import InputError, RefusedError
+from flexjudge.judge import names
+from flexjudge.judge.backends import Model
+from flexjudge.judge.models import find_model
+from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
+from flexjudge.registry.versions import Registry
+from flexjudge.serving import OWNER, served_name
+
+
+@dataclass(frozen=True)
+class Served:
+    folder: Path
+    model: Model
+    settings: JudgeSettings
+    weights: str
+    name: str
+    """Its name in the registry."""
+    version: str | None
+    """Such as `v3`. A bare folder has none."""
+
+    @property
+    def aliases(self) -> list[str]:
+        """The model names that the OpenAI-compatible routes answer to."""
+        return list(dict.fromkeys([self.name, OWNER, served_name(self.weights), str(self.folder)]))
+
+
+def find_served(name: str, registry_name: str, weights: str | None, version: int | None) -> Served:
+    """`weights` is the digest that it must have. `version` labels a folder that was copied out of the registry."""
+    if isinstance(names.parse(name), names.Registered):
+        registry = Registry(registry_name)
+        found = registry.find(name)
+        folder, version = registry.checkpoint(found).folder(), found.number
+    elif Path(name, JUDGE_FILE).exists():
+        folder = Path(name).absolute()
+    else:
+        raise InputError(f"{name} is neither a version nor a folder that `flexjudge train` wrote.")
+    if not (folder / "config.json").exists():
+        raise InputError(f"{name} is a hosted endpoint, so it has no weights to serve. Call it with `flexjudge judge`.")
+    model = find_model(str(folder))
+    assert model.settings and model.weights
+    if weights and weights != model.weights:
+        raise RefusedError(f"{folder} has the digest {model.weights}, not {weights}.")
+    return Served(folder, model, model.settings, model.weights, registry_name, f"v{version}" if version else None)
