@@ -1,8 +1,10 @@
 import csv
+import gzip
 import io
 import json
 from pathlib import Path
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -48,6 +50,9 @@ EVERYDAY = {
     "spaces.csv": "id, question, response_a, response_b, label\n"
     '1.0, "Why, ""so""?\nSay; briefly", café, , a\n2, 2+2, 5, 4, b',
     "extra column.csv": as_csv([{**row, "notes": "x"} for row in ROWS]),
+    "packed.csv.gz": gzip.compress(as_csv().encode()),
+    "packed.JSON.GZ": gzip.compress(json.dumps(ROWS).encode()),
+    "one-word title.csv": "Question\n" + as_csv(),
     "list.json": "\ufeff" + json.dumps(ROWS, indent=2),
     "numbers.jsonl": "\ufeff"
     + json.dumps({**ROWS[0], "id": 1.0})
@@ -64,6 +69,30 @@ def test_an_everyday_file_reads_like_a_clean_one(name):
 def test_parquet_reads_like_a_clean_file():
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), "pairs.parquet")
     assert list(read_items(Path("pairs.parquet"), Item)) == [Item(**row) for row in ROWS]
+
+
+def test_an_excel_sheet_reads_like_a_clean_file():
+    book = openpyxl.Workbook()
+    for cells in (["Our pairs"], [], list(ROWS[0]), list(ROWS[0].values()), [], [2, "2+2", 5, 4, "B"]):
+        book.active.append(cells)
+    book.save("pairs.xlsx")
+    assert list(read_items(Path("pairs.xlsx"), Item)) == [Item(**row) for row in ROWS]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("last", ['3|How long?|5"|6|b', '3|How long?|6|5"|b', '3|Is it 5"|no|yes|b'])
+def test_two_stray_quotation_marks_do_not_merge_rows(separator, last):
+    lines = ["id|question|response_a|response_b|label", '1|Which color?|"red|blue|a', "2|2+2|4|5|a", last]
+    with pytest.raises(InputError, match="row 2 has a cell that starts with a quotation mark"):
+        read("pairs.csv", "\n".join(lines).replace("|", separator))
+
+
+@pytest.mark.parametrize(
+    ("separator", "text"),
+    [(",", "Red, green, blue\nand, last, white"), ("\t", "if x:\n\tone\n\t\ttwo"), (",", "1,2\n3,4")],
+)
+def test_a_cell_that_really_spans_lines_reads(separator, text):
+    assert read("p.csv", as_csv([{**ROWS[1], "response_a": text}], separator))[0]["response_a"] == text
 
 
 @given(
@@ -96,9 +125,12 @@ def test_any_text_survives_a_table(text, separator):
         ("p.jsonl", "[1]", "expected an object"),
         ("p.json", json.dumps(ROWS[0]), "expected a JSON list"),
         ("p.parquet", "text", "not a readable Parquet file"),
-        ("p.xlsx", "", "ends in .jsonl"),
+        ("p.xlsx", "text", "not a readable Excel file"),
+        ("p.docx", "", "ends in .jsonl"),
+        ("p.csv.gz", gzip.compress(as_csv().encode())[:-12], "not a whole gzip file"),
+        ("p.csv.gz", "text", "Not a gzipped file"),
     ],
-    ids=lambda value: str(value)[-30:],
+    ids=lambda value: value[-30:] if isinstance(value, str) else "bytes",
 )
 def test_bad_input_names_the_place_and_the_cause(name, text, message):
     with pytest.raises(InputError) as error:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from flexjudge.cli.item_options import Reference, Rubric
+from flexjudge.cli.item_options import AllowOutside, Ignored, Reference, Renamed, Rubric, file_options
 from flexjudge.cli.options import AllowUrls, Json, Model, Profile, Resume, Sets, Votes
 from flexjudge.cli.output import command, table
 from flexjudge.cli.stages import CHECKPOINT, evaluate_for_gate
@@ -37,6 +37,9 @@ def evaluate(
     skip_bad_media: Annotated[
         bool, Option("--skip-bad-media", help="Leave out items whose media is missing or corrupt.")
     ] = False,
+    renamed: Renamed = None,
+    ignored: Ignored = None,
+    allow_outside: AllowOutside = False,
     allow_urls: AllowUrls = False,
     resume: Resume = False,
     out: Annotated[Path | None, Option(help="The judgments file, or with --for-gate a folder.")] = None,
@@ -58,7 +61,8 @@ def evaluate(
         overrides = [*(sets or ()), *(f"{key}=true" for key, on in switches.items() if on)]
         judge, params = load_judge(model, profile, overrides)
         options = {"folder": folder, "revision": revision, "task": task, "scale": scale, "limit": limit}
-        options |= {"rubric": rubric, "reference": reference, "allow_urls": allow_urls or None}
+        options |= {"rubric": rubric, "reference": reference}
+        options |= file_options(renamed, ignored, allow_outside, allow_urls).model_dump(exclude_defaults=True)
         params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, **options)})
         require_tracked([params.gate.policy, *(source.location for source in params.evaluate.sources.values())])
         with occupying():

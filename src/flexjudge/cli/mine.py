@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from flexjudge.cli.item_options import AllowOutside, Ignored, Renamed, file_options
 from flexjudge.cli.options import Json, Profile, Sets, Votes
 from flexjudge.cli.output import command
 from flexjudge.errors import InputError
@@ -15,6 +16,9 @@ def mine(
     suite: Annotated[str | None, Option(help="Which suite, where the files hold several.")] = None,
     items: Annotated[Path | None, Option(help="The items themselves, for --sheet.")] = None,
     sheet: Annotated[Path | None, Option(help="Write the kept pairs as a CSV sheet for people to review.")] = None,
+    renamed: Renamed = None,
+    ignored: Ignored = None,
+    allow_outside: AllowOutside = False,
     as_json: Json = False,
 ) -> None:
     """Keep the items that every judge gets wrong by majority."""
@@ -25,7 +29,7 @@ def mine(
 
         kept, total = mining.mine(files, suite)
         if items and sheet:
-            mining.sheet_of_kept(kept, items, sheet)
+            mining.sheet_of_kept(kept, items, file_options(renamed, ignored, allow_outside), sheet)
         output.note(f"Every judge is wrong on {len(kept):,} of {total:,} items." + (f" Wrote {sheet}" if sheet else ""))
         output.result({"kept": kept}, lambda: None if sheet else output.line("\n".join(kept)))
 
@@ -35,6 +39,9 @@ def draft(
     sheet: Annotated[Path, Option(help="The CSV sheet to write.")],
     judge: Annotated[str, Option(help="A strong judge.")] = "@champion",
     gap: Annotated[float, Option(min=0, max=1, help="How far a pair's word counts may differ, as a share.")] = 0.1,
+    renamed: Renamed = None,
+    ignored: Ignored = None,
+    allow_outside: AllowOutside = False,
     votes: Votes = 1,
     profile: Profile = None,
     sets: Sets = None,
@@ -45,7 +52,8 @@ def draft(
         from flexjudge.registry.models import load_judge
         from flexjudge.uses.mining import steps as mining
 
-        count = mining.draft(answers, *load_judge(judge, profile, sets or ()), gap, votes, sheet)
+        options = file_options(renamed, ignored, allow_outside)
+        count = mining.draft(answers, options, *load_judge(judge, profile, sets or ()), gap, votes, sheet)
         output.result(
             {"pairs": count, "sheet": sheet}, lambda: output.line(f"Wrote {count:,} model-labelled pairs to {sheet}")
         )

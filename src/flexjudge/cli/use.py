@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from flexjudge.cli.evaluate import chosen_suites
-from flexjudge.cli.item_options import Reference, Rubric
+from flexjudge.cli.item_options import AllowOutside, Ignored, Reference, Renamed, Rubric, file_options
 from flexjudge.cli.options import AllowUrls, DataRev, Json, Model, Profile, Sets, Votes, params_of
 from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
@@ -39,6 +39,9 @@ def judge(
     rubric: Rubric = None,
     reference: Reference = None,
     file: Annotated[Path | None, Option(help="A file of items, which need no labels.")] = None,
+    renamed: Renamed = None,
+    ignored: Ignored = None,
+    allow_outside: AllowOutside = False,
     allow_urls: AllowUrls = False,
     out: Annotated[Path | None, Option(help="Write the results as JSON Lines.")] = None,
     scale: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="For a score.")] = (1, 10),
@@ -62,7 +65,8 @@ def judge(
         if out:
             check_output(out, file, model)
         context = {"question": question, "image": image, "video": video, "audio": audio, "smiles": smiles}
-        items = stage.items_in(file, allow_urls) if file else stage.item_of(context, responses or [])
+        options = file_options(renamed, ignored, allow_outside, allow_urls)
+        items = stage.items_in(file, options) if file else stage.item_of(context, responses or [])
         found, params = load_judge(model, profile, sets or ())
         guided = [item.guided(rubric, reference) for item in items]
         results = list(stage.judge_items(found, params, guided, votes, scale))
@@ -105,6 +109,11 @@ def best_of(
     max_new_tokens: Annotated[int, Option(min=1, help="For sampling.")] = 512,
     folder: Annotated[str | None, Option("--from", help="The folder of a public data set's own files.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Only this many questions, from the top.")] = None,
+    rubric: Rubric = None,
+    renamed: Renamed = None,
+    ignored: Ignored = None,
+    allow_outside: AllowOutside = False,
+    allow_urls: AllowUrls = False,
     suite: Annotated[
         str | None, Option(help="Also correlate the judges' accuracy on this suite with their gain.")
     ] = None,
@@ -134,7 +143,9 @@ def best_of(
                 temperature=temperature, max_new_tokens=max_new_tokens, start="", waits=0
             )
             sampler = Session(model, settings.model_copy(update={"prompt": PromptParams()}), cache_as=model.weights)
-        contests = stage.contests_of(Source(source=source, folder=folder, limit=limit), sampler, count)
+        options = dict(file_options(renamed, ignored, allow_outside, allow_urls))
+        questions = Source(source=source, folder=folder, limit=limit, rubric=rubric, **options)
+        contests = stage.contests_of(questions, sampler, count)
         result = stage.best_of(
             contests, [(model, params.settings) for model, params in loaded], method.value, votes, benchmark, out
         )

@@ -13,6 +13,7 @@ from flexjudge.judge.tasks import Task
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.params.sources import Source, SuiteParams, TaskName
 from flexjudge.records.base import digest_of, quoted
+from flexjudge.records.cells import gist
 from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import Item, Labelled, Modality, Probe, Ranked, Rated
@@ -114,12 +115,28 @@ def _task(name: str, options: SuiteParams | None, kind: type, survey: _Survey) -
 
 
 def _chosen(items: Items[Any], half: str | None) -> Iterator[Labelled]:
-    """Items are one cluster when they share the question's media or, lacking any, the question."""
-    content = lru_cache(maxsize=64)(lambda path: file_digest(path) if path.is_file() else path.name)
+    clusters = _Clusters()
     for item in items:
         if not item.cluster:
-            text = [] if item.media() else [item.question, item.smiles]
-            media = [content(medium.path) for medium in item.media()]
-            item = item.model_copy(update={"cluster": digest_of([text, media])[:12]})
-        if half is None or (int(digest_of(item.cluster), 16) % 2 == 0) == (half == "selection"):
+            item = item.model_copy(update={"cluster": clusters.name_for(item)})
+        if half is None or half == _half_of(item.cluster):
             yield item
+
+
+def _half_of(cluster: str) -> str:
+    return "selection" if int(digest_of(cluster), 16) % 2 == 0 else "holdout"
+
+
+class _Clusters:
+    """Items are one cluster when they share the question's media or, lacking any, the question."""
+
+    def __init__(self) -> None:
+        self._content = lru_cache(maxsize=64)(lambda path: file_digest(path) if path.is_file() else path.name)
+        self._by_gist: dict[str, str] = {}
+
+    def name_for(self, item: Labelled) -> str:
+        if media := item.media():
+            return digest_of([[], [self._content(medium.path) for medium in media]])[:12]
+        # Questions that differ only in spacing or letter case take the name of the first.
+        name = digest_of([[item.question, item.smiles], []])[:12]
+        return self._by_gist.setdefault(digest_of([gist(item.question), item.smiles])[:16], name)

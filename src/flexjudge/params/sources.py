@@ -13,7 +13,20 @@ GENERATED = "generated:"
 IMAGE_FOLDER = "imagefolder:"
 
 
-class Source(Section):
+class FileOptions(Section):
+    """How a file of items is read."""
+
+    columns: dict[str, str] = {}
+    """The file's own name for each of our columns that it calls something else."""
+    ignore_columns: tuple[str, ...] = ()
+    """Columns to leave out, whatever they look like."""
+    allow_urls: bool = False
+    """Whether media that an item names by URL is fetched."""
+    allow_outside_media: bool = False
+    """Whether an item may name media outside the file's folder and the workspace."""
+
+
+class Source(FileOptions):
     """Where items come from."""
 
     source: str = Field(min_length=1)
@@ -27,8 +40,6 @@ class Source(Section):
     seed: NonNegativeInt = 0
     licence: str | None = None
     """Shown on the model card."""
-    allow_urls: bool = False
-    """Whether media that an item names by URL is fetched."""
     rubric: str | None = None
     """What to judge by, for the items that have no rubric of their own."""
     reference: str | None = None

@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator, model_validator
 
 from flexjudge.records.base import quoted
-from flexjudge.records.cells import Folded, Listed, Name, Row, Text
+from flexjudge.records.cells import Folded, Listed, Name, Row, Text, outcome_name
 
 MediaKind = Literal["image", "video", "audio"]
 Modality = Literal["text", "image", "video", "audio", "molecule"]
@@ -22,6 +22,7 @@ Spelling = Literal["tags", "brackets", "sentence", "json"]
 """How a reply writes its verdict."""
 
 MEDIA_KINDS: tuple[MediaKind, ...] = ("image", "video", "audio")
+MEDIA_COLUMNS = frozenset(kind + side for kind in MEDIA_KINDS for side in ("", "_a", "_b"))
 ORDERS: tuple[Order, ...] = ("ab", "ba")
 OPPOSITE = {"a": "b", "b": "a"}
 
@@ -126,7 +127,7 @@ class Pair(Question):
 class Item(Pair):
     """A pair, and which response is better."""
 
-    label: Annotated[Label, Folded]
+    label: Annotated[Label, BeforeValidator(outcome_name)]
     scores: tuple[float, float] | None = None
 
     @field_validator("scores", mode="before")

@@ -3,50 +3,110 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 from flexjudge.errors import InputError
 from flexjudge.judge import molecules
+from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import digest_of, quoted, validated
-from flexjudge.records.items import MEDIA_KINDS, Item, Labelled, Probe, Q, Ranked, Rated, Trace
-from flexjudge.records.tables import read_table
+from flexjudge.records.columns import Columns
+from flexjudge.records.items import Item, Labelled, Probe, Q, Question, Ranked, Rated, Trace
+from flexjudge.records.tables import PlacedRow, read_table
+from flexjudge.sources.chats import with_our_names
+from flexjudge.sources.embedded import Unpacked, with_unpacked_media
+from flexjudge.sources.ignored import IgnoredColumns
+from flexjudge.sources.reach import Reach, media_entries
 from flexjudge.sources.urls import with_local_media
 
-PlacedRows = Iterable[tuple[str, dict[str, Any]]]
+DEFAULTS = FileOptions()
 
-_MISNAMED = {kind + ending: kind for kind in MEDIA_KINDS for ending in ("s", "_path", "_paths", "_file", "_url")}
-
-
-def read_items(path: Path, kind: type[Q], allow_urls: bool = False) -> Iterator[Q]:
-    return items_of(read_table(path, kind.columns), kind, path.parent, allow_urls)
+_NOT_THE_ITEM = {"reply", "cut_off", "seed", "spelling"}
 
 
-def items_of(rows: PlacedRows, kind: type[Q], folder: Path, allow_urls: bool = False) -> Iterator[Q]:
+class ItemFile(Generic[Q]):
+    """Its items are read anew on each pass."""
+
+    def __init__(self, path: Path, kind: type[Q], options: FileOptions) -> None:
+        self._path, self._kind, self._options = path, kind, options
+        self._ignored = IgnoredColumns(path, kind)
+
+    def __iter__(self) -> Iterator[Q]:
+        if unknown := _columns(self._options).renamed.keys() - _nameable(self._kind):
+            raise InputError(f"{min(unknown)} is no column of ours. Write OURS=THEIRS, as in question=prompt_text.")
+        rows: Iterable[PlacedRow] = self._rows()
+        # A trace is never sent to a model, and names the media of a prompt that was checked when it was read.
+        if self._kind is not Trace:
+            rows = confined(rows, self._path.parent, self._options)
+        return items_of(rows, self._kind, self._path.parent, self._options.allow_urls)
+
+    def _rows(self) -> Iterator[PlacedRow]:
+        for place, cells in _table(self._path, self._kind, self._options):
+            row = with_unpacked_media(with_our_names(cells, place), place)
+            self._ignored.check(row, place)
+            yield place, row
+
+
+def read_items(path: Path, kind: type[Q], options: FileOptions = DEFAULTS) -> Iterator[Q]:
+    return iter(ItemFile(path, kind, options))
+
+
+def confined(rows: Iterable[PlacedRow], folder: Path, options: FileOptions) -> Iterator[PlacedRow]:
+    """Refuse a row whose media lies out of reach, unless the user allows that."""
+    reach = Reach(folder)
+    for place, row in rows:
+        if not options.allow_outside_media:
+            reach.require(row, place)
+        yield place, row
+
+
+def items_of(rows: Iterable[PlacedRow], kind: type[Q], folder: Path, allow_urls: bool = False) -> Iterator[Q]:
     """Media paths become absolute, and an item without an id is named after its content."""
     seen: Counter[str] = Counter()
     for place, row in rows:
-        for column in _MISNAMED.keys() & row.keys():
-            if row[column] and _MISNAMED[column] not in row:
-                raise InputError(f"{place}: the judge would not see {column}. Name that column {_MISNAMED[column]}.")
         item = validated(kind, with_local_media(row, place, allow_urls), place)
         if item.smiles:
             molecules.parse(item.smiles, place)
-        changes: dict[str, Any] = item.with_files(lambda path: (folder / path).absolute())
-        name = (
-            item.id
-            or digest_of(item.model_dump(exclude_defaults=True, exclude={"reply", "cut_off", "seed", "spelling"}))[:12]
-        )
+        name = item.id or _content_name(item, row)
+        # The teacher answers an item in each order and for each seed, so traces repeat their ids.
         if kind is not Trace:
             seen[name] += 1
-            if seen[name] > 1 and item.id:
-                raise InputError(f"{place}: id {quoted(name)} is used twice. Make ids unique, or leave them out.")
-            name += f"-{seen[name]}" if seen[name] > 1 else ""
+        if seen[name] > 1 and item.id:
+            raise InputError(f"{place}: id {quoted(name)} is used twice. Make ids unique, or leave them out.")
+        if seen[name] > 1:
+            name += f"-{seen[name]}"
+        changes: dict[str, Any] = item.with_files(lambda path: (folder / path).absolute())
         yield item.model_copy(update={**changes, "id": name}) if changes or name != item.id else item
 
 
-def kind_of_file(path: Path) -> type[Labelled]:
+def kind_of_file(path: Path, options: FileOptions = DEFAULTS) -> type[Labelled]:
     """The kind of item that a file's columns show."""
-    _, row = next(read_table(path, ("question",)))
+    place, cells = next(_table(path, Question, options))
+    row = with_our_names(cells, place)
     if any(column.endswith(("_a", "_b")) for column in row):
         return Item
-    return Probe if "options" in row else Ranked if "responses" in row else Rated
+    if "options" in row:
+        return Probe
+    return Ranked if "responses" in row else Rated
+
+
+def _table(path: Path, kind: type[Question], options: FileOptions) -> Iterator[PlacedRow]:
+    others = [name for name in kind.columns if name != "question"]
+    headers = kind.columns, ("prompt", *others), ("chosen", "rejected", *others)
+    return read_table(path, *headers, columns=_columns(options))
+
+
+def _columns(options: FileOptions) -> Columns:
+    return Columns.of(options.columns, options.ignore_columns)
+
+
+def _nameable(kind: type[Question]) -> set[str]:
+    kinds = (kind, Item, Rated, Ranked, Probe)
+    return {"prompt", "chosen", "rejected", *(field for each in kinds for field in each.model_fields)}
+
+
+def _content_name(item: Question, row: dict[str, Any]) -> str:
+    content = item.model_dump(exclude_defaults=True, exclude=_NOT_THE_ITEM)
+    # Embedded media is unpacked under the workspace, whose place must not change an id.
+    if any(isinstance(entry, Unpacked) for _, entry in media_entries(row)):
+        content |= item.with_files(lambda path: path.name)
+    return digest_of(content)[:12]

@@ -19,7 +19,7 @@ from flexjudge.records.items import Item, Labelled, Probe, Q, Question
 from flexjudge.records.lineage import DataSet
 from flexjudge.sources.benchmark import Benchmark
 from flexjudge.sources.catalog import catalog
-from flexjudge.sources.files import items_of, kind_of_file, read_items
+from flexjudge.sources.files import ItemFile, confined, items_of, kind_of_file
 from flexjudge.sources.imagefolder import ImageFolder
 
 GENERATED_SIZE = 128
@@ -64,25 +64,21 @@ def local_path(source: Source) -> Path | None:
 def kind_of(source: Source) -> type[Labelled]:
     if benchmark := benchmark_of(source):
         return benchmark.kind
-    path = None if source.source.startswith(IMAGE_FOLDER) else local_path(source)
-    return kind_of_file(path) if path else Item
+    return kind_of_file(file, source) if (file := _file_of(source)) else Item
 
 
 def open_source(source: Source, kind: type[Q]) -> Items[Q]:
-    path = local_path(source)
+    if file := _file_of(source):
+        return Items(source, ItemFile(file, kind, source).__iter__)
+    if source.columns or source.ignore_columns:
+        raise InputError(f"{source.source} is no file of yours, so it has no columns to rename or ignore.")
     if benchmark := benchmark_of(source):
-        if kind in (Item, Probe) and benchmark.kind is not kind:
-            raise InputError(
-                f"{benchmark.name} has no {'probes' if kind is Probe else 'pairs'}, which are needed here."
-            )
-        folder, revision = _folder(benchmark, path, source.revision)
-        return Items(source, lambda: items_of(_native(benchmark, folder), kind, folder, source.allow_urls), revision)
-    if path and source.source.startswith(IMAGE_FOLDER):
-        photos = ImageFolder(path, source.seed)
+        return _open_benchmark(benchmark, source, kind)
+    if source.source.startswith(IMAGE_FOLDER):
+        folder = Path(source.location)
+        photos = ImageFolder(folder, source.seed)
         rows = photos.probes if kind is Probe else photos.pairs
-        return Items(source, lambda: items_of(rows(source.limit), kind, path))
-    if path:
-        return Items(source, lambda: read_items(path, kind, source.allow_urls))
+        return Items(source, lambda: items_of(rows(source.limit), kind, folder))
     from flexjudge.sources.synthetic import generate
 
     return Items(source, lambda: generate(source.source.removeprefix(GENERATED), source.seed, kind))
@@ -95,9 +91,7 @@ def describe(name: str, items: Items[Q], chosen: Iterable[Question] | None = Non
     for item in items if chosen is None else chosen:
         rows += 1
         content.update(digest_of(item.model_dump(exclude_defaults=True) | item.with_files(media_digest)).encode())
-    benchmark = benchmark_of(source)
-    path = None if benchmark else local_path(source)
-    file = path if path and path.is_file() else None
+    file = _file_of(source)
     return DataSet(
         name=name,
         source=source.source,
@@ -106,7 +100,7 @@ def describe(name: str, items: Items[Q], chosen: Iterable[Question] | None = Non
         content=content.hexdigest(),
         sha256=file_digest(file) if file else None,
         dvc_md5=file_digest(file, "md5") if file else None,
-        licence=source.licence or (benchmark.licence if benchmark else None if path else "Apache-2.0"),
+        licence=source.licence or _known_licence(source),
     )
 
 
@@ -119,6 +113,28 @@ def download(benchmark: Benchmark, revision: str | None) -> tuple[Path, str]:
     if not benchmark.repository:
         raise InputError(f"{benchmark.name} is not on the hub. {benchmark.access} Then name its folder.")
     return snapshot(benchmark.repository, revision, list(benchmark.files), kind="dataset")
+
+
+def _file_of(source: Source) -> Path | None:
+    """The user's file of items, where the source is one."""
+    return None if benchmark_of(source) or source.source.startswith(IMAGE_FOLDER) else local_path(source)
+
+
+def _known_licence(source: Source) -> str | None:
+    if benchmark := benchmark_of(source):
+        return benchmark.licence
+    return "Apache-2.0" if source.source.startswith(GENERATED) else None
+
+
+def _open_benchmark(benchmark: Benchmark, source: Source, kind: type[Q]) -> Items[Q]:
+    if kind in (Item, Probe) and benchmark.kind is not kind:
+        raise InputError(f"{benchmark.name} has no {'probes' if kind is Probe else 'pairs'}, which are needed here.")
+    folder, revision = _folder(benchmark, local_path(source), source.revision)
+
+    def read() -> Iterator[Q]:
+        return items_of(confined(_native(benchmark, folder), folder, source), kind, folder, source.allow_urls)
+
+    return Items(source, read, revision)
 
 
 def _folder(benchmark: Benchmark, path: Path | None, revision: str | None) -> tuple[Path, str | None]:

@@ -8,25 +8,28 @@ from urllib.request import urlopen
 
 from flexjudge.errors import InputError
 from flexjudge.records.files import writing
-from flexjudge.records.items import MEDIA_KINDS
+from flexjudge.records.items import MEDIA_COLUMNS
 from flexjudge.store import CHUNK_BYTES
 from flexjudge.store.locations import home
 
 MAX_BYTES = 1_000_000_000
-_COLUMNS = {kind + side for kind in MEDIA_KINDS for side in ("", "_a", "_b")}
+
+
+def is_url(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.strip().lower().startswith(("http://", "https://"))
 
 
 def with_local_media(row: dict[str, Any], place: str, allowed: bool) -> dict[str, Any]:
     def local(cell: Any, column: str) -> Any:
         if isinstance(cell, list | tuple):
             return [local(entry, column) for entry in cell]
-        if not (isinstance(cell, str) and cell.strip().lower().startswith(("http://", "https://"))):
+        if not is_url(cell):
             return cell
         if not allowed:
             raise InputError(f"{place}: {column} is a URL. To fetch it, give --allow-urls or set `allow_urls: true`.")
         return _download(cell.strip(), f"{place}: {column}")
 
-    return row | {column: local(row[column], column) for column in _COLUMNS & row.keys()}
+    return row | {column: local(row[column], column) for column in MEDIA_COLUMNS & row.keys()}
 
 
 def _download(url: str, place: str) -> Path:

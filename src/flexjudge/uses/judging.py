@@ -12,23 +12,28 @@ from flexjudge.judge.media import check
 from flexjudge.judge.prompts import Scale
 from flexjudge.judge.session import Session
 from flexjudge.params.profile import Params
+from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import quoted
 from flexjudge.records.items import Candidates, Item, Pair, Question, Ranked, Single
 from flexjudge.sources.files import items_of, kind_of_file, read_items
 
 
-def items_in(path: Path, allow_urls: bool) -> list[Question]:
+def items_in(path: Path, options: FileOptions) -> list[Question]:
     kinds: dict[type, type[Question]] = {Item: Pair, Ranked: Candidates}
-    return list(read_items(path, kinds.get(kind_of_file(path), Single), allow_urls))
+    return list(read_items(path, kinds.get(kind_of_file(path, options), Single), options))
 
 
 def item_of(context: dict[str, Any], responses: Sequence[str]) -> list[Question]:
-    kind: type[Question] = Single if len(responses) < 2 else Pair if len(responses) == 2 else Candidates
-    named = dict(zip(("response_a", "response_b"), responses, strict=False)) | {
-        "response": "".join(responses[:1]),
-        "responses": responses,
-    }
-    return list(items_of([("The item", context | named)], kind, Path()))
+    kind: type[Question]
+    fields: dict[str, Any]
+    match responses:
+        case [] | [_]:
+            kind, fields = Single, {"response": "".join(responses)}
+        case [first, second]:
+            kind, fields = Pair, {"response_a": first, "response_b": second}
+        case _:
+            kind, fields = Candidates, {"responses": responses}
+    return list(items_of([("The item", context | fields)], kind, Path()))
 
 
 def judge_items(
@@ -45,10 +50,10 @@ def judge_items(
     results: Iterator[judging.Result]
     if isinstance(items[0], Single):
         results = judging.score(judge, items, votes, scale)
+    elif isinstance(items[0], Pair):
+        results = judging.compare(judge, items, votes)
     else:
-        results = (
-            judging.compare(judge, items, votes) if isinstance(items[0], Pair) else judging.rank(judge, items, votes)
-        )
+        results = judging.rank(judge, items, votes)
     for done, result in enumerate(results, 1):
         progress.tick("judged", done, len(items))
         yield result

@@ -8,7 +8,7 @@ from flexjudge.judge import judging
 from flexjudge.judge.backends import Reply
 from flexjudge.judge.prompts import inert, question_prompt
 from flexjudge.judge.session import Session
-from flexjudge.records.items import Pair, Question
+from flexjudge.records.items import Order, Pair, Question
 from flexjudge.records.lineage import Message, PreferenceRow
 
 
@@ -27,19 +27,29 @@ def preferred(
     rows = []
     for done, (pair, result) in enumerate(zip(pairs, judging.compare(judge, pairs), strict=True), 1):
         progress.tick("judged", done, len(pairs))
-        if not (result.orders_agree and result.verdict in ("a", "b")):
-            dropped[
-                "unreadable" if result.unreadable else "a tie" if result.orders_agree else "the orders disagree"
-            ] += 1
-            continue
-        chosen, rejected = (
-            [Message(role="assistant", content=inert(r.text))]
-            for r in pair.shown_responses("ab" if result.verdict == "a" else "ba")
-        )
-        prompt = [Message(role="user", content=str(question_prompt(pair).parts[-1]))]
-        rows.append(
-            PreferenceRow(
-                id=pair.id, prompt=prompt, chosen=chosen, rejected=rejected, images=[str(path) for path in pair.image]
-            )
-        )
+        if reason := _reason_to_drop(result):
+            dropped[reason] += 1
+        else:
+            rows.append(_row(pair, "ab" if result.verdict == "a" else "ba"))
     return rows, dropped
+
+
+def _reason_to_drop(result: judging.Comparison) -> str | None:
+    if result.orders_agree:
+        return None if result.verdict in ("a", "b") else "a tie"
+    if result.cut_off:
+        return "the judge's reply is cut off"
+    if result.failures:
+        return f"the judge gave no reply ({min(result.failures)})"
+    return "unreadable" if result.unreadable else "the orders disagree"
+
+
+def _row(pair: Pair, best_first: Order) -> PreferenceRow:
+    chosen, rejected = pair.shown_responses(best_first)
+    return PreferenceRow(
+        id=pair.id,
+        prompt=[Message(role="user", content=str(question_prompt(pair).parts[-1]))],
+        chosen=[Message(role="assistant", content=inert(chosen.text))],
+        rejected=[Message(role="assistant", content=inert(rejected.text))],
+        images=[str(path) for path in pair.image],
+    )

@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 
+from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.judge import judging
 from flexjudge.judge.session import Session
 from flexjudge.records.base import quoted
 from flexjudge.records.items import Candidates, Pair, Question
+from flexjudge.records.unread import Unread
 from flexjudge.scoring.metrics import ACCURACY
 from flexjudge.scoring.sheets import Sheet
-from flexjudge.uses.mining.review import Draft
+from flexjudge.uses.mining.drafts import Draft
 
 
 def hard_items(judges: Mapping[str, Sheet]) -> list[str]:
@@ -29,19 +31,18 @@ def similar_pairs(items: Iterable[Candidates], gap: float) -> Iterator[Pair]:
     """Pair answers whose word counts differ by at most `gap` of the longer, so that length gives nothing away."""
     for item in items:
         shared = item.model_dump(include=set(Question.model_fields))
-        lengths = [len(response.split()) for response in item.responses]
-        for a, b in combinations(range(len(lengths)), 2):
-            if item.responses[a] != item.responses[b] and abs(lengths[a] - lengths[b]) <= gap * max(
-                lengths[a], lengths[b]
-            ):
-                yield Pair(
-                    **shared | {"id": f"{item.id}/{a}-{b}"}, response_a=item.responses[a], response_b=item.responses[b]
-                )
+        for (a, first), (b, second) in combinations(enumerate(item.responses), 2):
+            shorter, longer = sorted((len(first.split()), len(second.split())))
+            if first != second and longer - shorter <= gap * longer:
+                yield Pair(**shared | {"id": f"{item.id}/{a}-{b}"}, response_a=first, response_b=second)
 
 
 def drafted(judge: Session, pairs: Sequence[Pair], votes: int) -> Iterator[Draft]:
     """A draft has a label only where the judge gives the same one in both orders."""
-    for pair, result in zip(pairs, judging.compare(judge, pairs, votes), strict=True):
+    results = list(judging.compare(judge, pairs, votes))
+    if explanation := Unread.among(results).explanation():
+        progress.note(explanation)
+    for pair, result in zip(pairs, results, strict=True):
         note = "(The judge saw the responses swapped.) " if result.shown == "ba" else ""
         label = result.verdict if result.orders_agree else None
         yield Draft(

@@ -8,32 +8,24 @@ import csv
 import io
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Literal
 
 from flexjudge.errors import InputError
-from flexjudge.records.base import Record, digest_of, quoted, validated
-from flexjudge.records.cells import Folded, Row, Text
-from flexjudge.records.files import write_rows, writing
-from flexjudge.records.items import Label, Pair
+from flexjudge.records.base import Record, quoted, validated
+from flexjudge.records.cells import Folded, Row
+from flexjudge.records.files import writing
 from flexjudge.records.tables import read_table
+from flexjudge.uses.mining.drafts import Draft, pairs_file, write_items
 
 # Excel holds 32,767 characters in a cell.
 _CELL_CHARACTERS = 32_000
-
-
-class Draft(Pair):
-    label: Label | None = None
-    rationale: Text = ""
-    labelled_by: Text = ""
-    error_tag: Text | None = None
-
-    @property
-    def key(self) -> str:
-        """Starts with a letter, so that no spreadsheet takes it for a number."""
-        return f"k{digest_of(self.id)[:12]}"
+_TO_FILL_IN = ("verdict", "error_tag")
+_SHOWN = ("question", "media", "response_a", "response_b", "draft_label", "labelled_by", "rationale")
+_COLUMNS = ("key", *_TO_FILL_IN, *_SHOWN)
+_GUIDANCE = ("rubric", "reference")
 
 
 class _Mark(Row):
@@ -53,92 +45,77 @@ class Reviewed(Record):
     agreement: list[Agreement]
 
 
-def pairs_file(sheet: Path) -> Path:
-    return sheet.with_suffix(".pairs.jsonl")
-
-
 def write_sheet(sheet: Path, drafts: Sequence[Draft]) -> None:
     write_items(pairs_file(sheet), drafts)
     text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(
-        [
-            "key",
-            "verdict",
-            "error_tag",
-            "question",
-            "media",
-            "response_a",
-            "response_b",
-            "draft_label",
-            "labelled_by",
-            "rationale",
-        ]
-    )
-    for draft in drafts:
-        media = "\n".join(os.path.relpath(found.path, sheet.parent) for found in draft.all_media()) or draft.smiles
-        cells = [
-            draft.question,
-            media,
-            draft.response_a,
-            draft.response_b,
-            draft.label,
-            draft.labelled_by,
-            draft.rationale,
-        ]
-        writer.writerow([draft.key, "", "", *(_inert(cell or "") for cell in cells)])
+    rows = [_sheet_row(draft, sheet.parent) for draft in drafts]
+    guidance = [column for column in _GUIDANCE if any(row[column] for row in rows)]
+    writer = csv.DictWriter(text, [*_COLUMNS, *guidance], quoting=csv.QUOTE_ALL, extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows(rows)
     with writing(sheet) as file:
         # The BOM tells Excel that this is UTF-8.
         file.write(text.getvalue().encode("utf-8-sig"))
 
 
-def write_items(path: Path, drafts: Iterable[Draft]) -> int:
-    relative = (
-        d.model_copy(update=d.with_files(lambda media: Path(os.path.relpath(media, path.parent)))) for d in drafts
-    )
-    return write_rows(
-        path,
-        (
-            Draft(**draft.model_dump(exclude_defaults=True) | draft.model_dump(include={"response_a", "response_b"}))
-            for draft in relative
-        ),
-    )
+def _sheet_row(draft: Draft, folder: Path) -> dict[str, str]:
+    media = "\n".join(os.path.relpath(found.path, folder) for found in draft.all_media())
+    cells = dict(draft) | {"key": draft.key, "media": media or draft.smiles, "draft_label": draft.label}
+    cells |= dict.fromkeys(_TO_FILL_IN)
+    return {column: _inert(cells.get(column) or "") for column in (*_COLUMNS, *_GUIDANCE)}
 
 
 def read_reviews(sheets: Sequence[Path], drafts: Sequence[Draft], keep_drafts: bool) -> tuple[list[Draft], Reviewed]:
     """A pair is kept with the verdict that most of its reviewers gave."""
     by_key = {draft.key: draft for draft in drafts}
-    verdicts: dict[str, dict[str, str]] = defaultdict(dict)
-    tags: dict[str, Counter[str]] = defaultdict(Counter)
-    for place, key, reviewer, cell in _cells(sheets):
-        if key not in by_key:
-            raise InputError(f"{place}: the key {quoted(key)} is not among the sheet's pairs.")
-        if reviewer is None:
-            tags[key][cell.strip().lower()] += 1
-        elif (verdict := validated(_Mark, {"verdict": cell}, place).verdict) and verdicts[reviewer].setdefault(
-            key, verdict
-        ) != verdict:
-            raise InputError(f"{place}: the key {key} has another verdict further up.")
+    verdicts, tags = _marks(sheets, by_key.keys())
     kept, left_out = [], Counter[str]()
     for key, draft in by_key.items():
         votes = Counter(given[key] for given in verdicts.values() if key in given)
-        label, count = votes.most_common(1)[0] if votes else (None, 0)
         if not votes and keep_drafts and draft.label:
             kept.append(draft)
-        elif label is None or label == "drop" or 2 * count <= votes.total():
-            left_out[
-                "not reviewed" if label is None else "no majority" if 2 * count <= votes.total() else "dropped"
-            ] += 1
+        elif reason := _reason_to_leave_out(votes):
+            left_out[reason] += 1
         else:
-            tag = tags[key].most_common(1)[0][0] if tags[key] else None
-            rationale = draft.rationale if label == draft.label else ""
-            kept.append(
-                draft.model_copy(
-                    update={"label": label, "error_tag": tag, "rationale": rationale, "labelled_by": "reviewers"}
-                )
-            )
+            kept.append(_reviewed(draft, votes, tags[key]))
     counted = Counter(draft.error_tag for draft in kept if draft.error_tag)
     return kept, Reviewed(kept=len(kept), left_out=left_out, error_tags=counted, agreement=list(_agreement(verdicts)))
+
+
+def _marks(sheets: Sequence[Path], keys: Container[str]) -> tuple[dict[str, dict[str, str]], dict[str, Counter[str]]]:
+    """Each reviewer's verdicts by key, and each key's error tags."""
+    verdicts: dict[str, dict[str, str]] = defaultdict(dict)
+    tags: dict[str, Counter[str]] = defaultdict(Counter)
+    for place, key, reviewer, cell in _cells(sheets):
+        if key not in keys:
+            raise InputError(f"{place}: the key {quoted(key)} is not among the sheet's pairs.")
+        if reviewer is None:
+            tags[key][cell.strip().lower()] += 1
+            continue
+        verdict = validated(_Mark, {"verdict": cell}, place).verdict
+        if verdict and verdicts[reviewer].setdefault(key, verdict) != verdict:
+            raise InputError(f"{place}: the key {key} has another verdict further up.")
+    return verdicts, tags
+
+
+def _reason_to_leave_out(votes: Counter[str]) -> str | None:
+    if not votes:
+        return "not reviewed"
+    ((label, count),) = votes.most_common(1)
+    if 2 * count <= votes.total():
+        return "no majority"
+    return "dropped" if label == "drop" else None
+
+
+def _reviewed(draft: Draft, votes: Counter[str], tags: Counter[str]) -> Draft:
+    ((label, _),) = votes.most_common(1)
+    changes = {
+        "label": label,
+        "error_tag": tags.most_common(1)[0][0] if tags else None,
+        "rationale": draft.rationale if label == draft.label else "",
+        "labelled_by": "reviewers",
+    }
+    return draft.model_copy(update=changes)
 
 
 def _cells(sheets: Sequence[Path]) -> Iterator[tuple[str, str, str | None, str]]:

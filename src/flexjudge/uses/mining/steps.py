@@ -7,6 +7,7 @@ from flexjudge.errors import InputError
 from flexjudge.judge.backends import Model
 from flexjudge.judge.session import Session
 from flexjudge.params.profile import Params
+from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import quoted
 from flexjudge.records.files import check_output
 from flexjudge.records.items import Candidates, Item
@@ -14,7 +15,8 @@ from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.sources.files import read_items
 from flexjudge.uses.mining import pairs as mining
-from flexjudge.uses.mining.review import Draft, Reviewed, pairs_file, read_reviews, write_items, write_sheet
+from flexjudge.uses.mining.drafts import Draft, pairs_file, with_media_in_reach, write_items
+from flexjudge.uses.mining.review import Reviewed, read_reviews, write_sheet
 
 
 def mine(files: Sequence[Path], suite: str | None) -> tuple[list[str], int]:
@@ -28,20 +30,23 @@ def mine(files: Sequence[Path], suite: str | None) -> tuple[list[str], int]:
     return mining.hard_items(judges), len(judges[str(files[0])].items)
 
 
-def sheet_of_kept(kept: Sequence[str], items: Path, sheet: Path) -> None:
+def sheet_of_kept(kept: Sequence[str], items: Path, options: FileOptions, sheet: Path) -> None:
     _check_new(sheet)
-    by_id = {item.id: item for item in read_items(items, Item)}
+    by_id = {item.id: item for item in read_items(items, Item, options)}
     if absent := [name for name in kept if name not in by_id]:
         raise InputError(f"{items} has no item {quoted(absent[0])}.")
-    write_sheet(sheet, [Draft(**by_id[name].model_dump(), labelled_by=f"as in {items.name}") for name in kept])
+    drafts = [Draft(**by_id[name].model_dump(), labelled_by=f"as in {items.name}") for name in kept]
+    write_sheet(sheet, with_media_in_reach(drafts, items, sheet))
 
 
-def draft(answers: Path, model: Model, params: Params, gap: float, votes: int, sheet: Path) -> int:
+def draft(
+    answers: Path, options: FileOptions, model: Model, params: Params, gap: float, votes: int, sheet: Path
+) -> int:
     _check_new(sheet)
-    if not (pairs := list(mining.similar_pairs(read_items(answers, Candidates), gap))):
+    if not (pairs := list(mining.similar_pairs(read_items(answers, Candidates, options), gap))):
         raise InputError(f"No two answers in {answers} differ, yet have lengths within {gap:.0%}. Raise --gap.")
     judge = Session(model, params.settings, params.evaluate.batch_size, model.weights)
-    write_sheet(sheet, list(mining.drafted(judge, pairs, votes)))
+    write_sheet(sheet, with_media_in_reach(mining.drafted(judge, pairs, votes), answers, sheet))
     return len(pairs)
 
 
@@ -57,8 +62,10 @@ def review(sheets: Sequence[Path], pairs: Path | None, keep_drafts: bool, out: P
     if not pairs.exists():
         raise InputError(f"There is no {pairs}. Name the file that was written beside the sheet with --pairs.")
     check_output(out, pairs, *sheets)
-    kept, result = read_reviews(sheets, list(read_items(pairs, Draft)), keep_drafts)
+    # No model is asked here. Media that is out of reach stays so, and is refused when the suite is read.
+    drafts = list(read_items(pairs, Draft, FileOptions(allow_outside_media=True)))
+    kept, result = read_reviews(sheets, drafts, keep_drafts)
     if not kept:
         raise InputError("No pair has a verdict of a, b or tie from most of its reviewers.")
-    write_items(out, kept)
+    write_items(out, with_media_in_reach(kept, pairs, out))
     return result

@@ -1,0 +1,111 @@
+"""Tables that have a header and rows of cells: CSV, TSV and Excel sheets."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from flexjudge.errors import InputError
+from flexjudge.records.columns import Header, is_blank, plain_names
+
+HEADER_WITHIN_ROWS = 30
+_SEPARATORS = ",;\t|"
+
+Rows = Iterator[tuple[str, Any]]
+
+
+def delimited_rows(lines: Iterator[str], path: Path, headers: Sequence[Header]) -> Rows:
+    top = list(islice(lines, HEADER_WITHIN_ROWS))
+    splits = [(index, separator) for index in range(len(top)) for separator in _SEPARATORS]
+    candidates = [_split(top[index], separator) for index, separator in splits]
+    found = _find_header(candidates, headers, path)
+    index, separator = splits[found]
+    number = index + 1
+    header = _header(candidates[found], f"{path}, row {number}")
+    # A space after each separator is part of the layout where the header has it too.
+    spaced = f"{separator} " in top[index]
+    reader = csv.reader(chain(top[number:], lines), delimiter=separator, skipinitialspace=spaced, strict=True)
+    try:
+        for cells in reader:
+            number += 1
+            place = f"{path}, row {number}"
+            if _swallows_rows(cells, len(header), separator, spaced):
+                raise InputError(
+                    f"{place} has a cell that starts with a quotation mark, and so takes in the rows below it. "
+                    'Put that cell in quotes with its own doubled, as in """red", or save the file as JSON Lines.'
+                )
+            if not all(map(is_blank, cells[len(header) :])):
+                raise InputError(f"{place} has more cells than the header. Quote text that holds {separator!r}.")
+            if not all(map(is_blank, cells)):
+                yield place, _named(header, cells)
+    except csv.Error as error:
+        raise InputError(f"{path}, row {number + 1}: {error}. Check its quotes.") from None
+
+
+def excel_rows(path: Path, headers: Sequence[Header]) -> Rows:
+    """Those of the first sheet."""
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+    except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise InputError(f"{path} is not a readable Excel file: {error}") from None
+    try:
+        sheet = book.worksheets[0]
+        # Some programs record a wrong size, which would cut rows off.
+        sheet.reset_dimensions()
+        rows = (["" if cell is None else cell for cell in row] for row in sheet.iter_rows(values_only=True))
+        top = list(islice(rows, HEADER_WITHIN_ROWS))
+        index = _find_header([list(map(str, row)) for row in top], headers, path)
+        header = _header(map(str, top[index]), f"{path}, row {index + 1}")
+        for number, cells in enumerate(chain(top[index + 1 :], rows), index + 2):
+            yield f"{path}, row {number}", _named(header, cells)
+    finally:
+        book.close()
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _find_header(candidates: Sequence[Sequence[str]], headers: Sequence[Header], path: Path) -> int:
+    """The index of the first candidate that has every name of one of the headers."""
+    names = [set(plain_names(tuple(cells))) - {""} for cells in candidates]
+    fitting = [index for index, found in enumerate(names) if any(found.issuperset(header) for header in headers)]
+    if not fitting:
+        lacking = ([name for name in headers[0] if name not in found] for found in names)
+        missing = min(lacking, key=len, default=headers[0])
+        raise InputError(f"{path} has no header with the column {', '.join(missing)}.")
+    # A title of one word may happen to be a column's name.
+    return next((index for index in fitting if len(names[index]) > 1), fitting[0])
+
+
+def _header(cells: Iterable[str], place: str) -> tuple[str, ...]:
+    names = plain_names(tuple(cells))
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise InputError(f"{place}: the column {twice[0]} appears twice.")
+    return names
+
+
+def _named(header: Header, cells: list[Any]) -> dict[str, Any]:
+    padded = cells + [""] * (len(header) - len(cells))
+    return {name: cell for name, cell in zip(header, padded, strict=False) if name}
+
+
+def _swallows_rows(cells: list[str], width: int, separator: str, spaced: bool) -> bool:
+    """Whether a cell that spans lines is really several rows, between two quotation marks that were meant as text."""
+    for index, cell in enumerate(cells):
+        if "\n" not in cell or separator not in cell:
+            continue
+        # In prose a space follows a comma, and in code a tab follows a tab or starts a line.
+        like_text = 0 if spaced else cell.count(f"{separator} ")
+        like_text += cell.count("\n\t") if separator == "\t" else 0
+        if 2 * like_text > cell.count(separator):
+            continue
+        first, *middle, last = (line.count(separator) + 1 for line in cell.split("\n"))
+        widths = {index + first, *(count for count in middle if count > 1), last + len(cells) - index - 1}
+        if widths <= {width, len(cells)}:
+            return True
+    return False
