@@ -1,5 +1,7 @@
 """Replies that give no verdict are counted and named wherever a verdict is shown or used."""
 
+import pytest
+
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import completion, endpoint, merit
 
@@ -28,3 +30,18 @@ def test_judge_names_replies_that_were_cut_off():
         done = cli("judge", url, "--file", write_lines("pairs.jsonl", PAIRS), "--out=out.jsonl", code=4)
     assert "8 cut off" in done.err and "judge.decoding.max_new_tokens" in done.err
     assert [row["cut_off"] for row in read_lines("out.jsonl")] == [2] * 4
+
+
+def test_evaluate_names_them_and_the_setting():
+    with endpoint(cut_short) as url:
+        shown = cli("evaluate", url, "--suite", write_lines("pairs.jsonl", PAIRS)).out
+    assert "8 cut off" in shown and "judge.decoding.max_new_tokens" in shown
+
+
+@pytest.mark.parametrize(("method", "replies", "each"), [("knockout", 24, 3), ("pointwise", 16, 4)])
+def test_best_of_marks_choices_without_a_verdict_and_claims_no_gain(method, replies, each):
+    rows = [{"question": f"q{n}", "responses": list("wxyz"), "answer": "x"} for n in range(4)]
+    with endpoint(cut_short) as url:
+        shown = cli("best-of", write_lines("c.jsonl", rows), f"--judge={url}", f"--method={method}").out
+    assert f"{replies} cut off" in shown and "judge.decoding.max_new_tokens" in shown and " to " not in shown
+    assert [row["missing_verdicts"] for row in read_lines("build/best-of/chosen.jsonl")] == [each] * 4

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from flexjudge.cli.item_options import AllowOutside, Ignored, Reference, Renamed, Rubric, file_options
+from flexjudge.cli.item_options import AllowOutside, Ignored, Reference, Renamed, Rubric, file_options, renamed_columns
 from flexjudge.cli.options import AllowUrls, Json, Model, Profile, Resume, Sets, Votes
 from flexjudge.cli.output import command, table
 from flexjudge.cli.stages import CHECKPOINT, evaluate_for_gate
@@ -81,14 +81,17 @@ def evaluate(
 
 
 def score(
-    judgments: Annotated[Path, Argument(help="A judgments file from any harness.")], as_json: Json = False
+    judgments: Annotated[Path, Argument(help="A judgments file from any harness.")],
+    renamed: Renamed = None,
+    as_json: Json = False,
 ) -> None:
-    """Score a judgments file."""
+    """Score a judgments file, or another harness's log. --json has every figure."""
     with command(as_json) as output:
         from flexjudge.cli.score_views import show_scores
+        from flexjudge.records.columns import Columns
         from flexjudge.scoring.summary import score_file
 
-        scores = score_file(judgments)
+        scores = score_file(judgments, Columns.of(renamed_columns(renamed)))
         output.result({"suites": scores}, lambda: show_scores(output, scores))
 
 
@@ -122,14 +125,10 @@ def suites(as_json: Json = False) -> None:
         rows = [
             {
                 "name": found.name,
-                "use": "training"
-                if found.for_training
-                else {"Item": found.task or "pair", "Rated": "score", "Ranked": "ranking", "Probe": "probe"}[
-                    found.kind.__name__
-                ],
+                "use": found.use,
                 "modality": found.modality,
                 "licence": found.licence,
-                "get": f"{f'From the hub: {found.repository}. ' if found.repository else ''}{found.access}".strip(),
+                "get": found.how_to_get,
             }
             for found in catalog().values()
         ]

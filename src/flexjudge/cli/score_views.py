@@ -1,48 +1,56 @@
 """How scores look in a terminal."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from flexjudge.cli.output import Output, table
 from flexjudge.records.decision import figure
 
 if TYPE_CHECKING:
-    from flexjudge.evaluation.comparison import Standing
+    from flexjudge.evaluation.comparison import Entry, Standing
     from flexjudge.scoring.figures import Figure
     from flexjudge.scoring.summary import SuiteScore
 
+_COUNTED = ("pair", "probe")
+"""The tasks whose answers are right or wrong."""
+
 
 def show_scores(output: Output, suites: "dict[str, SuiteScore]") -> None:
-    from flexjudge.evaluation.comparison import official_figure
-
+    """The figures that people decide on. `--json` has all of them."""
     for name, suite in suites.items():
-        counted = suite.task in ("pair", "probe")
-        official = official_figure(name, suite)
-        rows = [
-            [
-                title.replace("_", " ") + " (as its own scorer counts)" * (title == official != "accuracy"),
-                *_interval(title, found),
-            ]
-            for title, found in suite.figures.items()
-            if title == official or not title.endswith("_dropped") or found.value != suite.figures["accuracy"].value
-        ]
-        shares = {"unreadable": suite.unreadable, "tied": suite.tied, "order consistency": suite.order_consistency}
-        if counted:
-            shares |= {"a constant answer": suite.constant_answer, "majority vote": suite.voted_accuracy}
-            shares |= {f"slice {part} ({found.items:,})": found.accuracy for part, found in suite.slices.items()}
-        rows += [[title, figure(share, "accuracy")] for title, share in shares.items() if share is not None]
-        if len(suite.by_votes) > 1:
-            rows += [
-                [f"with {count} of the votes", figure(value, "accuracy" if counted else None)]
-                for count, value in suite.by_votes.items()
-            ]
-        output.out.print(
-            table(
-                [f"{name}: {suite.items:,} items, {suite.judgments:,} judgments", "value", "95% interval"],
-                rows,
-                numbers_from=1,
-            )
-        )
+        title = f"{name}: {suite.items:,} items, {suite.judgments:,} judgments"
+        rows = [*_figure_rows(name, suite), *_share_rows(suite), *_vote_rows(suite)]
+        output.out.print(table([title, "value", "95% interval"], rows, numbers_from=1))
+        if suite.spelling != "tags":
+            output.line(f"Verdicts were read in the spelling {suite.spelling}.")
+        if explanation := suite.unread.explanation():
+            output.line(explanation)
         output.line()
+
+
+def _figure_rows(name: str, suite: "SuiteScore") -> Iterator[list[str]]:
+    from flexjudge.evaluation.comparison import leading_figures, official_figure
+
+    names = leading_figures(name, suite)
+    for title in names:
+        is_theirs = title == official_figure(name, suite) and title != names[0]
+        remark = " (as its own scorer counts)" if is_theirs else ""
+        yield [title.replace("_", " ") + remark, *_interval(title, suite.figures[title])]
+
+
+def _share_rows(suite: "SuiteScore") -> Iterator[list[str]]:
+    shares: dict[str, float | None] = {}
+    if suite.task in _COUNTED:
+        shares |= {f"  {name} ({part.items:,})": part.accuracy for name, part in suite.slices.items()}
+        shares["a constant answer"] = suite.constant_answer
+    shares |= {"order consistency": suite.order_consistency, "tied": suite.tied, "unreadable": suite.unreadable}
+    return ([title, figure(share, "accuracy")] for title, share in shares.items() if share is not None)
+
+
+def _vote_rows(suite: "SuiteScore") -> Iterator[list[str]]:
+    if len(suite.by_votes) > 1:
+        unit = "accuracy" if suite.task in _COUNTED else None
+        yield from ([f"with {count} of the votes", figure(value, unit)] for count, value in suite.by_votes.items())
 
 
 def _interval(title: str, found: "Figure") -> list[str]:
@@ -52,26 +60,21 @@ def _interval(title: str, found: "Figure") -> list[str]:
 
 def show_standings(output: Output, standings: "list[Standing]") -> None:
     for standing in standings:
-        rows = [
-            [
-                entry.judge + " (published)" * entry.published,
-                *(_interval(standing.metric, entry.figure) if entry.figure else ["-", "-"]),
-                figure(entry.official, standing.metric),
-                *(
-                    figure(getattr(entry.score, share, None), "accuracy")
-                    for share in ("unreadable", "tied", "order_consistency")
-                ),
-            ]
-            for entry in standing.entries
-        ]
-        columns = [
-            standing.suite,
-            standing.metric,
-            "95% interval",
-            "as its own scorer counts",
-            "unreadable",
-            "tied",
-            "consistent",
-        ]
-        output.out.print(table(columns, rows, numbers_from=1))
+        columns = [standing.suite, standing.metric, "95% interval", "as its own scorer counts"]
+        rows = [_standing_row(entry, standing.metric) for entry in standing.entries]
+        output.out.print(table([*columns, "unreadable", "tied", "consistent"], rows, numbers_from=1))
+        for entry in standing.entries:
+            if entry.score and (explanation := entry.score.unread.explanation()):
+                output.line(f"{entry.judge}: {explanation}")
         output.line()
+
+
+def _standing_row(entry: "Entry", metric: str) -> list[str]:
+    score = entry.score
+    shares = (score.unreadable, score.tied, score.order_consistency) if score else (None, None, None)
+    return [
+        f"{entry.judge} (published)" if entry.published else entry.judge,
+        *(_interval(metric, entry.figure) if entry.figure else ["-", "-"]),
+        figure(entry.official, metric),
+        *(figure(share, "accuracy") for share in shares),
+    ]

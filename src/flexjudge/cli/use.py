@@ -14,6 +14,7 @@ from flexjudge.errors import InputError
 
 if TYPE_CHECKING:
     from flexjudge.judge.judging import Result
+    from flexjudge.uses.best_of.study import BestOf
 
 NO_VERDICT = 4
 """The exit code, as for a gate that cannot decide."""
@@ -128,7 +129,6 @@ def best_of(
         from flexjudge.judge.session import Session
         from flexjudge.params.judge import PromptParams
         from flexjudge.params.sources import Source
-        from flexjudge.records.decision import change, figure
         from flexjudge.records.files import check_output
         from flexjudge.registry.models import load_judge
         from flexjudge.uses.best_of import study as stage
@@ -149,25 +149,27 @@ def best_of(
         result = stage.best_of(
             contests, [(model, params.settings) for model, params in loaded], method.value, votes, benchmark, out
         )
+        output.result(result, lambda: _show_best_of(output, result, out))
 
-        def show() -> None:
-            rows = [
-                [name, *(f"{value:.2%}" for value in found.accuracy), figure(found.benchmark, "accuracy")]
-                + (
-                    ["{} ({} to {})".format(*(change(value, "accuracy") for _, value in found.gain))]
-                    if found.gain
-                    else []
-                )
-                for name, found in result.curves.items()
-            ]
-            if rows:
-                sizes = [f"N={n + 1}" for n in range(len(result.curves["random choice"].accuracy))]
-                output.out.print(table(["", *sizes, "benchmark", "gain, with 95% interval"], rows, numbers_from=1))
-            if result.correlation is not None:
-                output.line(f"Correlation of benchmark accuracy with the gain: {result.correlation:.3f}")
-            output.line(f"Wrote {out}")
 
-        output.result(result, show)
+def _show_best_of(output: Output, result: "BestOf", out: Path) -> None:
+    from flexjudge.records.decision import change, figure
+
+    rows = []
+    for name, curve in result.curves.items():
+        gain = ["{} ({} to {})".format(*(change(value, "accuracy") for _, value in curve.gain))] if curve.gain else []
+        rows.append([name, *(f"{value:.2%}" for value in curve.accuracy), figure(curve.benchmark, "accuracy"), *gain])
+    if rows:
+        sizes = [f"N={n + 1}" for n in range(len(result.curves["random choice"].accuracy))]
+        output.out.print(table(["", *sizes, "benchmark", "gain, with 95% interval"], rows, numbers_from=1))
+    if result.correlation is not None:
+        output.line(f"Correlation of benchmark accuracy with the gain: {result.correlation:.3f}")
+    for judge, unread in result.unread.items():
+        if explanation := unread.explanation():
+            output.line(f"{judge}: {explanation}")
+        if undecided := result.undecided[judge]:
+            output.line(f"{undecided:,} of its {result.questions:,} choices lack a verdict, and are marked so.")
+    output.line(f"Wrote {out}")
 
 
 def dpo(profile: Profile = None, sets: Sets = None, data_rev: DataRev = None, as_json: Json = False) -> None:

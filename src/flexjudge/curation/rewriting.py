@@ -19,13 +19,38 @@ _HINT_OF_SECOND = re.compile("2|two|second|other|each|either|assistants|response
 _SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?<=[^\d\s].)(?=\s))")
 
 _NUMBER = r"(?<![\w.])(\d+(?:\.\d+)?)"
-_QUOTED_SCORE = re.compile(
-    rf"{_NUMBER}(?P<of>\s*(?:/|out of)\s*)10\b"
-    rf"|\b(?:scor(?:e[sd]?|ing)|rating|rated|deserves|earns|gets|gives? (?:it|this|him|them))"
-    rf"(?:\W+(?:of|is|be|it|as|at|an?|would|should))*\W+{_NUMBER}(?![\d/]|\.\d|\s*out of)",
+_SUBJECT = rf"(?:{_NAME}s?(?:[ _]?#?(?:[12AB]|one|two))?|(?-i:[AB]))"
+_SCORE_WORD = r"(?:scor(?:e[sd]?|ing)|ratings?|rate[sd]?)"
+_GRANT_WORD = r"(?:deserves?|earns?|gets?|receives?|gives?|giving|assigns?|awards?)"
+_FILLER = (
+    rf"(?:{_SUBJECT}|of|is|be|it|this|him|them|as|at|an?|the|for|to|would|should|first|second"
+    r"|maybe|perhaps|probably|around|about|solid)"
+)
+# What must stand before a number for it to be a score: "I rate it an", "Assistant 1 gets", "Assistant 2:".
+_LEADS_TO_SCORE = re.compile(
+    rf"\b(?:(?P<named>{_SCORE_WORD})|{_GRANT_WORD}|{_SUBJECT}\W*:)(?P<filler>(?:\W+{_FILLER}){{0,8}})\W*\Z",
     re.IGNORECASE,
 )
-_RANGE = re.compile(r"\b1(\s*(?:-|to)\s*)10\b")
+# And after it: the end of the clause. "8 out of 10 dentists" and "3 facts" count something else.
+_ENDS_SCORE = re.compile(
+    r"[ *]*(?:points?\b)?[ *]*(?:\Z|[\n;!?)]|[.,](?!\d)|(?:and|but|while|whereas|because|since|due|overall)\b)",
+    re.IGNORECASE,
+)
+_MENTION = re.compile(rf"{_NUMBER}(?:(?P<of>\s*(?:/|out of)\s*)10\b)?", re.IGNORECASE)
+_ABOUT_A_RESPONSE = re.compile(
+    rf"\b(?:{_SUBJECT}|I|we|my|it)\b|\A\W*(?:(?:overall|final|the|so)\W+)*{_SCORE_WORD}\b", re.IGNORECASE
+)
+_REPORTED = re.compile(
+    r"[\"\u201c]|\b(?:say|said|claim|state|write|wrote|mention|report|note|use|cite|quote|list|explain|describe|tell"
+    r"|told|suggest|predict|calculate|compute|ask)(?:s|d|ed|ing)?\b",
+    re.IGNORECASE,
+)
+_RANGE = re.compile(
+    rf"(?P<lead>\b(?:scale|{_SCORE_WORD})(?:\W+(?:{_SUBJECT}|of|from|is|on|an?|each|both|them|it)){{0,5}}\W+1\s*(?:-|to)\s*)"
+    r"10\b",
+    re.IGNORECASE,
+)
+_CONTEXT_CHARACTERS = 300
 _NOT_SCORES = re.compile(rf"\b{_NAME}[ _]?#?[12]\b|^\W*\d+[.)](?!\d)", re.IGNORECASE | re.MULTILINE)
 _SPELT_SCORE = re.compile(
     r"\bout of ten\b|\b(?:score|rating) of (?:an? )?(?:one|two|three|four|five|six|seven|eight|nine|ten)\b",
@@ -70,19 +95,47 @@ def halved(reasoning: str, scores: tuple[float, ...]) -> tuple[str, tuple[float,
     new = {score: max(1, math.ceil(score / 2)) for score in scores}
     if len(set(new.values())) < len(new) or any(score % 1 for score in scores) or _SPELT_SCORE.search(reasoning):
         return None
-    if any(float(found[1] or found[3]) not in new for found in _QUOTED_SCORE.finditer(reasoning)):
-        return None
-    unexplained = _NOT_SCORES.sub(" ", _RANGE.sub(" ", _QUOTED_SCORE.sub(" ", reasoning)))
-    if {float(number) for number in re.findall(_NUMBER, unexplained)} & {10, *scores}:
-        return None
+    ranges = [found for found in _RANGE.finditer(reasoning) if _speaks_as_judge(_clause_before(found))]
+    edits = [(found.span(), f"{found['lead']}5") for found in ranges]
+    no_scores = [range(*found.span()) for found in (*ranges, *_NOT_SCORES.finditer(reasoning))]
+    for found in _MENTION.finditer(reasoning):
+        if any(found.start() in span for span in no_scores):
+            continue
+        number, is_score = float(found[1]), _is_score(found)
+        if is_score and number in new:
+            edits.append((found.span(), f"{new[number]}{found['of']}5" if found["of"] else str(new[number])))
+        elif is_score or found["of"] or number in (10, *scores) or _lead_to(found):
+            return None
+    for (start, end), text in sorted(edits, reverse=True):
+        # "An 8" becomes "a 4".
+        reasoning = re.sub(r"\b([Aa])n \Z", r"\1 ", reasoning[:start]) + text + reasoning[end:]
+    return reasoning, tuple(new[score] for score in scores)
 
-    def rescale(found: re.Match[str]) -> str:
-        if found["of"]:
-            return f"{new[float(found[1])]}{found['of']}5"
-        return found[0].removesuffix(found[3]) + str(new[float(found[3])])
 
-    rewritten = _RANGE.sub(r"1\g<1>5", _QUOTED_SCORE.sub(rescale, reasoning))
-    return re.sub(r"\b([Aa])n (?=4\b)", r"\1 ", rewritten), tuple(new[score] for score in scores)
+def _is_score(number: re.Match[str]) -> bool:
+    """Whether the number can only be the judge's own score."""
+    lead = _lead_to(number)
+    if not (lead and _ENDS_SCORE.match(number.string, number.end()) and _speaks_as_judge(_clause_before(number))):
+        return False
+    # "It gets 8" may be the result of a sum, unlike "it gets an 8" and "it gets 8/10".
+    return bool(number["of"] or lead["named"] or re.search(r"\ban?\b", lead["filler"]))
+
+
+def _lead_to(number: re.Match[str]) -> re.Match[str] | None:
+    return _LEADS_TO_SCORE.search(_clause_before(number))
+
+
+def _clause_before(found: re.Match[str]) -> str:
+    """From the start of the sentence."""
+    before = found.string[max(0, found.start() - _CONTEXT_CHARACTERS) : found.start()]
+    return re.split(r"[.!?]\s|\n", before)[-1]
+
+
+def _speaks_as_judge(clause: str) -> bool:
+    """Rather than of something else, or of what a response says."""
+    return not _REPORTED.search(clause) and bool(
+        _ABOUT_A_RESPONSE.search(clause) or re.fullmatch(r"\W*(?:on an? )?", clause, re.IGNORECASE)
+    )
 
 
 def is_looping(reasoning: str) -> bool:

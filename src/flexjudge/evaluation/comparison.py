@@ -28,21 +28,31 @@ def official_figure(suite: str, score: SuiteScore) -> str:
     return benchmark.official if (benchmark := catalog().get(suite)) else USUAL_METRIC[score.task].name
 
 
+def leading_figures(suite: str, score: SuiteScore) -> list[str]:
+    """The few that people decide on."""
+    names = [USUAL_METRIC[score.task].name, official_figure(suite, score)]
+    if score.task == "score":
+        names += ["spearman", "system_pearson", "system_spearman"]
+    if benchmark := catalog().get(suite):
+        names += benchmark.also_shown
+    return [name for name in dict.fromkeys(names) if name in score.figures]
+
+
 def standings(judges: dict[str, dict[str, SuiteScore]]) -> list[Standing]:
     found = []
     for suite, first in {suite: score for scores in judges.values() for suite, score in scores.items()}.items():
         metric, official = USUAL_METRIC[first.task].name, official_figure(suite, first)
         entries = [
-            Entry(
-                judge=judge,
-                score=score,
-                figure=score.figures.get(metric),
-                official=(f := score.figures.get(official)) and f.value,
-            )
-            for judge, scores in judges.items()
-            if (score := scores.get(suite))
+            _entry(judge, scores[suite], metric, official) for judge, scores in judges.items() if suite in scores
         ]
         published = catalog()[suite].published if suite in catalog() else {}
         entries += [Entry(judge=judge, published=True, official=value) for judge, value in published.items()]
         found.append(Standing(suite=suite, metric=metric, official_metric=official, entries=entries))
     return found
+
+
+def _entry(judge: str, score: SuiteScore, metric: str, official: str) -> Entry:
+    counted = score.figures.get(official)
+    return Entry(
+        judge=judge, score=score, figure=score.figures.get(metric), official=counted.value if counted else None
+    )

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from flexjudge.records.base import quoted
-from flexjudge.records.cells import Folded, Name, Row, Text, fold
+from flexjudge.records.cells import Folded, Listed, Name, Row, Text, outcome_name
 from flexjudge.records.items import Order, Spelling
 
 Task = Literal["pair", "score", "ranking", "probe"]
@@ -26,7 +26,7 @@ def _outcome(cell: Any) -> str | float:
     except ValueError:
         if re.fullmatch(r"-?\d+,\d+", str(cell).strip()):
             raise ValueError(f"{quoted(cell)} has a comma. Write numbers with a decimal point.") from None
-        return str(fold(cell))
+        return str(outcome_name(cell))
     if not math.isfinite(number):
         raise ValueError(f"{cell} is not a finite number. Write null for an unreadable reply.")
     return number
@@ -57,13 +57,15 @@ class Judgment(Row):
     cut_off: bool = False
     failure: Text | None = None
     """Why the judge gave no reply, such as `filtered`. It counts as an unreadable one."""
-    scale: tuple[float, float] | None = None
+    scale: Annotated[tuple[float, float], Listed] | None = None
     """The scores that a reply may give, where they are not 1 to 10."""
     system: Name | None = None
     probe: bool = False
     """True for a multiple-choice probe, whose label and verdict are option letters."""
     protocol: Name | None = None
-    """Names the prompt, parser, decoding and media settings. The gate compares only equal protocols."""
+    """Names the prompt, parser, decoding and media settings."""
+    exam: Name | None = None
+    """Names the items, labels, media and task, without the judge's settings. The gate compares only equal exams."""
 
     @property
     def task(self) -> Task:

@@ -4,8 +4,10 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flexjudge.records.base import Record
 from flexjudge.scoring import votes
@@ -39,19 +41,25 @@ def figures_of(sheet: Sheet) -> dict[str, Figure]:
         draws = [
             compute(np.bincount(rng.integers(count, size=count), minlength=count)[clusters]) for _ in range(RESAMPLES)
         ]
-    figures = {}
-    for name, value in values.items():
-        defined = [draw[name] for draw in draws if not np.isnan(draw[name])]
-        lower, upper = (
-            np.quantile(defined, [0.025, 0.975]) if count > 1 and len(defined) > RESAMPLES / 2 else (None, None)
-        )
-        if not np.isnan(value):
-            figures[name] = Figure(value=value, lower=lower, upper=upper)
+    figures = {
+        name: _figure(value, [draw[name] for draw in draws] if count > 1 else [])
+        for name, value in values.items()
+        if not np.isnan(value)
+    }
     if "accuracy" in figures:
         # Resampling gives a perfect score an interval of no width.
         value, reach = values["accuracy"], mean_estimate(ACCURACY.per_item(sheet), clusters).reach(0.025)
         figures["accuracy"] = Figure(value=value, lower=max(0, value - reach), upper=min(1, value + reach))
     return figures
+
+
+def _figure(value: float, draws: list[float]) -> Figure:
+    """It has an interval where most resamples give it a value."""
+    defined = [draw for draw in draws if not np.isnan(draw)]
+    if len(defined) <= RESAMPLES / 2:
+        return Figure(value=value, lower=None, upper=None)
+    lower, upper = np.quantile(defined, [0.025, 0.975])
+    return Figure(value=value, lower=lower, upper=upper)
 
 
 def _statistics(sheet: Sheet) -> list[Statistic]:
@@ -62,7 +70,12 @@ def _statistics(sheet: Sheet) -> list[Statistic]:
     if sheet.task == "score" and sheet.systems is not None:
         found.append(_by_system(sheet))
     if sheet.task == "pair":
-        found += [_pair_accuracies(sheet), _agreement(sheet)]
+        found.append(_pair_accuracies(sheet))
+        # With one kind of label these would describe the file, and not the judge.
+        if len(np.unique(sheet.labels)) > 1:
+            found.append(_by_class(sheet))
+        if len(np.unique(_as_shown(sheet, sheet.truth))) > 1:
+            found.append(_agreement(sheet))
     return found
 
 
@@ -108,7 +121,7 @@ def _by_system(sheet: Sheet) -> Statistic:
 
 
 def _pair_accuracies(sheet: Sheet) -> Statistic:
-    """Accuracy by class, and under other scorers' denominators, which drop something that `accuracy` counts."""
+    """Accuracy under other scorers' denominators, which drop something that `accuracy` counts."""
     correct, is_tie = right(sheet), np.isin(sheet.verdicts, TIES)
     variants = {
         "accuracy_tied_items_dropped": np.where(np.isin(sheet.labels, TIES), np.nan, sheet.per_item(correct)),
@@ -118,23 +131,32 @@ def _pair_accuracies(sheet: Sheet) -> Statistic:
             replace(sheet, verdicts=np.where(is_tie & ~correct, "", sheet.verdicts))
         ),
     }
-    classes, accuracy = [sheet.labels == label for label in np.unique(sheet.labels)], sheet.per_item(correct)
+    return lambda weights: {name: _mean(values, weights) for name, values in variants.items()}
+
+
+def _by_class(sheet: Sheet) -> Statistic:
+    classes, accuracy = [sheet.labels == label for label in np.unique(sheet.labels)], ACCURACY.per_item(sheet)
 
     def statistic(weights: Indices) -> dict[str, float]:
         return {
             "balanced_accuracy": fmean(_mean(accuracy, weights, members) for members in classes),
             "majority_class": max(_mean(members.astype(float), weights) for members in classes),
-            **{name: _mean(values, weights) for name, values in variants.items()},
         }
 
     return statistic
+
+
+def _as_shown(sheet: Sheet, outcomes: NDArray[Any]) -> NDArray[Any]:
+    """With `a` for the response that was shown first. Which one a file lists first is no fact about the judge."""
+    return np.select([sheet.shown_first(outcomes), sheet.shown_second(outcomes)], ["a", "b"], outcomes)
 
 
 def _agreement(sheet: Sheet) -> Statistic:
     """Macro precision, recall and F1 over the labels, and Cohen's kappa. An unreadable reply is a miss."""
     from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
 
-    names, codes = np.unique(np.concatenate([sheet.truth, sheet.verdicts]), return_inverse=True)
+    outcomes = [_as_shown(sheet, sheet.truth), _as_shown(sheet, sheet.verdicts)]
+    names, codes = np.unique(np.concatenate(outcomes), return_inverse=True)
     truth, verdicts = codes.reshape(2, -1)
     cells, cell_of = np.unique(truth * len(names) + verdicts, return_inverse=True)
     pair, share = divmod(cells, len(names)), 1 / np.bincount(sheet.item_of)

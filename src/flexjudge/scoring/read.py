@@ -1,76 +1,108 @@
 """Read a judgments file from any harness."""
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
-from string import ascii_lowercase
+from typing import Any
 
+from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.judge.matches import match_scores
-from flexjudge.judge.verdicts import parse_pair, parse_scores
-from flexjudge.records.base import quoted, validated
-from flexjudge.records.items import Order, Spelling, winner
+from flexjudge.records.base import digest_of, quoted, validated
+from flexjudge.records.cells import gist
+from flexjudge.records.columns import AS_NAMED, Columns, is_blank
+from flexjudge.records.items import MEDIA_KINDS, Spelling
 from flexjudge.records.judgments import Judgment
-from flexjudge.records.tables import read_table
+from flexjudge.scoring.formats.rows import judgment_rows
+from flexjudge.scoring.replies import has_our_tags, spellings_of
+from flexjudge.scoring.replies import with_verdict as with_verdict
+
+_ANSWERS = {"verdict", "reply", "replies", "matches", "failure"}
 
 
-def read_judgments(path: Path, reparse: bool = False) -> Iterator[Judgment]:
-    """Yield rows that agree with each other. With `reparse`, a stored reply counts and its stored verdict does not."""
-    seen: dict[tuple[str, str, int], set[str]] = defaultdict(set)
-    items: dict[str, dict[str, int]] = defaultdict(dict)
-    suites: dict[str, tuple[object, ...]] = {}
-    for place, cells in read_table(path, ("suite", "item", "label")):
-        if not cells.keys() & {"verdict", "reply", "replies", "matches"}:
+def read_judgments(path: Path, reparse: bool = False, columns: Columns = AS_NAMED) -> Iterator[Judgment]:
+    """Yield rows that agree with each other. With `reparse`, a stored reply counts and its stored verdict does not.
+
+    Otherwise a reply is read only where its row has no `verdict` at all. A null or blank one says "unreadable".
+    """
+    consistency, spellings = _Consistency(), _Spellings(path, columns)
+    unused_replies = Counter[str]()
+    for place, row, has_verdict in _rows(path, columns):
+        consistency.require(row, place)
+        if reparse and not row.probe:
+            yield with_verdict(row)
+        elif not has_verdict:
+            yield with_verdict(spellings.applied(row))
+        else:
+            if row.verdict is None and with_verdict(row).verdict is not None:
+                unused_replies[row.suite] += 1
+            yield row
+    for suite, count in unused_replies.items():
+        progress.note(
+            f"{path}: {count:,} rows of {suite} count as unreadable, since their verdict is empty. "
+            "To have their replies read, remove the column verdict."
+        )
+
+
+def _rows(path: Path, columns: Columns) -> Iterator[tuple[str, Judgment, bool]]:
+    """Each with its place, and whether it states a verdict."""
+    for place, cells in judgment_rows(path, columns):
+        if not cells.keys() & _ANSWERS:
             raise InputError(f"{place}: verdict is missing. Give a verdict, null if unreadable, or the raw reply.")
         if isinstance(verdict := cells.get("verdict"), str) and verdict.strip().lower() in ("null", "none"):
             cells["verdict"] = None
-        elif verdict == "" and cells.get("reply"):
-            del cells["verdict"]
-        row = validated(Judgment, cells, place)
-        item, drawn = sys.intern(row.item), seen[row.suite, row.order, row.sample]
+        if is_blank(cells.get("cluster")) and not is_blank(cells.get("question")):
+            cells["cluster"] = _cluster_of(cells)
+        yield place, validated(Judgment, cells, place), "verdict" in cells
+
+
+def _cluster_of(cells: dict[str, Any]) -> str:
+    """As for items: those that share the question's media or, lacking any, the question."""
+    media = [str(cells[kind]) for kind in MEDIA_KINDS if cells.get(kind)]
+    return digest_of(media or gist(str(cells["question"])))[:12]
+
+
+class _Consistency:
+    """What the rows so far have said."""
+
+    def __init__(self) -> None:
+        self._drawn: dict[tuple[str, str, int], set[str]] = defaultdict(set)
+        self._items: dict[str, dict[str, int]] = defaultdict(dict)
+        self._suites: dict[str, tuple[object, ...]] = {}
+
+    def require(self, row: Judgment, place: str) -> None:
+        item, drawn = sys.intern(row.item), self._drawn[row.suite, row.order, row.sample]
         if item in drawn:
             raise InputError(f"{place}: item {quoted(item)} already has a row with this suite, order and sample.")
         drawn.add(item)
         facts = hash(repr((row.label, row.slice, row.cluster, row.system)))
-        if items[row.suite].setdefault(item, facts) != facts:
-            raise InputError(f"{place}: item {quoted(item)} has another label, slice or cluster in an earlier row.")
-        method = row.task, row.protocol, row.replies is None
-        if suites.setdefault(row.suite, method) != method:
-            raise InputError(f"{place}: suite {quoted(row.suite)} has another protocol or kind of label further up.")
-        yield with_verdict(row) if "verdict" not in cells or (reparse and not row.probe) else row
+        if self._items[row.suite].setdefault(item, facts) != facts:
+            raise InputError(
+                f"{place}: item {quoted(item)} has another label, slice, cluster or question in an earlier row."
+            )
+        method = row.task, row.protocol, row.exam, row.replies is None
+        if self._suites.setdefault(row.suite, method) != method:
+            raise InputError(
+                f"{place}: suite {quoted(row.suite)} has another protocol, exam or kind of label further up."
+            )
 
 
-def with_verdict(row: Judgment) -> Judgment:
-    """The row with the verdict that its reply gives. A reply that was cut off, or that failed, gives none."""
-    verdict = None if row.cut_off or row.failure else _verdict(row, row.spelling or "tags")
-    return row.model_copy(update={"verdict": verdict})
+class _Spellings:
+    """The spelling of each suite's raw replies. It takes a pass over the file, so it is found only when needed."""
 
+    def __init__(self, path: Path, columns: Columns) -> None:
+        self._path, self._columns = path, columns
 
-def _verdict(row: Judgment, spelling: Spelling) -> str | float | None:
-    reply = row.reply or ""
-    match row.task:
-        case "pair" if row.replies:
-            first, second = (parse_scores(alone, 1, row.scale, spelling) for alone in row.replies)
-            return winner(first[0], second[0]) if first and second else None
-        case "pair":
-            verdict = parse_pair(reply, spelling)
-            return verdict.of_item(row.order) if verdict else None
-        case "score":
-            scores = parse_scores(reply, 1, row.scale, spelling)
-            return scores[0] if scores else None
-        case "ranking" if row.matches:
-            return _ranking(match_scores(row.matches, len(str(row.label)), spelling), row.order)
-        case "ranking":
-            return _ranking(parse_scores(reply, len(str(row.label)), row.scale, spelling), row.order)
-        case _:
-            return None
+    def applied(self, row: Judgment) -> Judgment:
+        if row.spelling or has_our_tags(row) or row.suite not in self._found:
+            return row
+        return row.model_copy(update={"spelling": self._found[row.suite]})
 
-
-def _ranking(scores: list[float] | None, order: Order) -> str | None:
-    """The responses' letters, best first, from their scores in the order shown."""
-    if not scores:
-        return None
-    letters = ascii_lowercase[: len(scores)]
-    score_of = dict(zip(letters if order == "ab" else reversed(letters), scores, strict=True))
-    return "".join(sorted(score_of, key=lambda letter: -score_of[letter]))
+    @cached_property
+    def _found(self) -> dict[str, Spelling]:
+        rows = (row for _, row, _ in _rows(self._path, self._columns) if not row.spelling)
+        found = spellings_of(rows, str(self._path))
+        for suite, spelling in found.items():
+            progress.note(f"{self._path}: reading the verdicts of {suite} in the spelling {spelling}")
+        return found

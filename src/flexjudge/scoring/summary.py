@@ -1,10 +1,16 @@
 """What `flexjudge score` reports for a suite."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
 
-from flexjudge.records.base import Record
-from flexjudge.records.judgments import Task
+from flexjudge.errors import InputError
+from flexjudge.records.base import Record, quoted
+from flexjudge.records.columns import AS_NAMED, Columns
+from flexjudge.records.items import Spelling
+from flexjudge.records.judgments import Judgment, Task
+from flexjudge.records.unread import Unread
 from flexjudge.scoring import behavior, votes
 from flexjudge.scoring.figures import Figure, figures_of
 from flexjudge.scoring.metrics import ACCURACY
@@ -33,10 +39,63 @@ class SuiteScore(Record):
     figures: dict[str, Figure]
     by_votes: dict[int, float | None]
     slices: dict[str, SliceScore]
+    unread: Unread = Unread()
+    """How many replies gave no verdict, and why."""
+    spelling: Spelling = "tags"
+    """That in which raw replies were read."""
 
 
-def score_file(path: Path) -> dict[str, SuiteScore]:
-    return {name: summarize(sheet) for name, sheet in sheets_of(read_judgments(path)).items()}
+def score_file(path: Path, columns: Columns = AS_NAMED) -> dict[str, SuiteScore]:
+    tallies: dict[str, _Tally] = defaultdict(_Tally)
+
+    def tallied(rows: Iterable[Judgment]) -> Iterator[Judgment]:
+        for row in rows:
+            tallies[row.suite].add(row)
+            yield row
+
+    scores = {}
+    for name, sheet in sheets_of(tallied(read_judgments(path, columns=columns))).items():
+        tally = tallies[name]
+        if not tally.has_scale:
+            _refuse_numbered_sides(sheet, f"{path}: the suite {quoted(name)}")
+        scores[name] = summarize(sheet).model_copy(update={"unread": tally.unread(), "spelling": tally.spelling})
+    return scores
+
+
+class _Tally:
+    """What a suite's rows say that a sheet does not keep."""
+
+    def __init__(self) -> None:
+        self.spelling: Spelling = "tags"
+        self.has_scale = False
+        self._counts = Counter[str]()
+        self._failures = Counter[str]()
+
+    def add(self, row: Judgment) -> None:
+        self.spelling = row.spelling or self.spelling
+        # Our own rows name their protocol, and leave out the usual scale.
+        self.has_scale |= bool(row.scale or row.protocol)
+        self._counts["replies"] += 1
+        if row.verdict is not None:
+            return
+        self._counts["unreadable"] += 1
+        if row.cut_off:
+            self._counts["cut_off"] += 1
+        elif row.failure:
+            self._failures[row.failure] += 1
+
+    def unread(self) -> Unread:
+        return Unread(**self._counts, failures=self._failures)
+
+
+def _refuse_numbered_sides(sheet: Sheet, place: str) -> None:
+    """A correlation of such labels can rise while the judge gets worse. And some data sets count sides from 0."""
+    values = sorted(set(sheet.labels.tolist()))
+    if sheet.task == "score" and len(values) <= 2 < len(sheet.items):
+        raise InputError(
+            f"{place} has only {' and '.join(f'{value:g}' for value in values)} as labels, which could name the better "
+            "response or be scores. Write a, b or tie for the first, or give a column `scale` such as [0, 1]."
+        )
 
 
 def summarize(sheet: Sheet) -> SuiteScore:

@@ -10,7 +10,7 @@ from flexjudge.errors import InputError
 from flexjudge.params.sources import TaskName
 from flexjudge.records.base import quoted
 from flexjudge.records.files import reading
-from flexjudge.records.items import Item, Labelled
+from flexjudge.records.items import Item, Labelled, Probe, Ranked, Rated
 from flexjudge.records.tables import read_table
 from flexjudge.store.locations import media_file
 
@@ -37,8 +37,21 @@ class Benchmark:
     adversarial: bool = False
     official: str = "accuracy"
     """The figure of `flexjudge score` that follows the benchmark's own scorer."""
+    also_shown: tuple[str, ...] = ()
+    """Further figures without which its accuracy would mislead."""
     published: Mapping[str, float] = field(default_factory=dict)
     """Other people's results on that figure, from the Flex-Judge paper's tables."""
+
+    @property
+    def use(self) -> str:
+        if self.for_training:
+            return "training"
+        return self.task or {Item: "pair", Rated: "score", Ranked: "ranking", Probe: "probe"}[self.kind]
+
+    @property
+    def how_to_get(self) -> str:
+        hub = f"From the hub: {self.repository}." if self.repository else ""
+        return f"{hub} {self.access}".strip()
 
 
 class Cells(dict[str, Any]):

@@ -31,5 +31,6 @@ BENCHMARKS = [
         read,
         access="Take example/pampa/data/pampa.json from jongwooko/flex-judge on GitHub.",
         official="balanced_accuracy",
+        also_shown=("majority_class",),
     )
 ]

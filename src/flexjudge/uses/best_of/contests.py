@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 from random import Random
 from typing import Annotated, Literal, Self
 
@@ -11,7 +13,7 @@ from pydantic import model_validator
 from flexjudge.judge import judging
 from flexjudge.judge.session import Session
 from flexjudge.records.base import Record
-from flexjudge.records.cells import Folded, Listed, Text
+from flexjudge.records.cells import Folded, Listed, Text, gist
 from flexjudge.records.items import Pair, Question, Single
 from flexjudge.scoring.figures import Figure
 from flexjudge.scoring.intervals import mean_estimate
@@ -57,35 +59,54 @@ class Curve(Record):
     benchmark: float | None = None
 
 
-def choices(judge: Session, contests: Sequence[Contest], method: Method, votes: int = 1) -> list[list[int]]:
-    """For each contest, the response that is chosen among its first 1, 2, ... N."""
-    orders = [contest.drawn() for contest in contests]
-    if method == "pointwise":
-        singles = (
-            _about(Single, c, f"{i}", response=c.responses[i])
-            for c, order in zip(contests, orders, strict=True)
-            for i in order
-        )
-        results = judging.score(judge, singles, votes)
+@dataclass
+class Choices:
+    """What a judge made of one contest."""
+
+    picks: list[int]
+    """The response that is chosen among the first 1, 2, ... N."""
+    results: list[judging.Result] = field(default_factory=list)
+
+    @property
+    def missing_verdicts(self) -> int:
+        """How many of the comparisons or scores behind the choice had no readable reply."""
+        return sum(result.unreadable == result.replies for result in self.results)
+
+
+def choices(judge: Session, contests: Sequence[Contest], method: Method, votes: int = 1) -> list[Choices]:
+    return (_by_scores if method == "pointwise" else _by_knockout)(judge, contests, votes)
+
+
+def _by_scores(judge: Session, contests: Sequence[Contest], votes: int) -> list[Choices]:
+    singles = (_about(Single, c, f"{index}", response=c.responses[index]) for c in contests for index in c.drawn())
+    results = judging.score(judge, singles, votes)
+    made = []
+    for contest in contests:
+        order = contest.drawn()
+        scored = list(islice(results, len(order)))
         # An unreadable score loses to any other. Of equal scores the first wins, which is a random one.
-        scores = [[-np.inf if (found := next(results).score) is None else found for _ in order] for order in orders]
-        return [
-            [order[int(np.argmax(row[:n]))] for n in range(1, len(order) + 1)]
-            for order, row in zip(orders, scores, strict=True)
-        ]
-    chosen = [order[:1] for order in orders]
+        scores = [-np.inf if result.score is None else result.score for result in scored]
+        picks = [order[int(np.argmax(scores[:count]))] for count in range(1, len(order) + 1)]
+        made.append(Choices(picks, list(scored)))
+    return made
+
+
+def _by_knockout(judge: Session, contests: Sequence[Contest], votes: int) -> list[Choices]:
+    orders = [contest.drawn() for contest in contests]
+    made = [Choices(order[:1]) for order in orders]
     for step in range(1, max(map(len, orders))):
-        going = [
-            (c, order[step], held) for c, order, held in zip(contests, orders, chosen, strict=True) if step < len(order)
-        ]
-        pairs = [
-            _about(Pair, c, f"{step}", response_a=c.responses[held[-1]], response_b=c.responses[rival])
-            for c, rival, held in going
-        ]
-        # The winner stays on, and keeps its place on a tie.
-        for (_, rival, held), result in zip(going, judging.compare(judge, pairs, votes), strict=True):
-            held.append(rival if result.verdict == "b" else held[-1])
-    return chosen
+        going = [index for index, order in enumerate(orders) if step < len(order)]
+        pairs = (_duel(contests[index], step, made[index].picks[-1], orders[index][step]) for index in going)
+        for index, result in zip(going, list(judging.compare(judge, pairs, votes)), strict=True):
+            # The winner stays on, and keeps its place on a tie or where there is no verdict.
+            holder, rival = made[index].picks[-1], orders[index][step]
+            made[index].picks.append(rival if result.verdict == "b" else holder)
+            made[index].results.append(result)
+    return made
+
+
+def _duel(contest: Contest, step: int, holder: int, rival: int) -> Question:
+    return _about(Pair, contest, f"{step}", response_a=contest.responses[holder], response_b=contest.responses[rival])
 
 
 def baselines(contests: Sequence[Contest]) -> dict[str, Curve]:
@@ -98,7 +119,7 @@ def baselines(contests: Sequence[Contest]) -> dict[str, Curve]:
 
 def curve(contests: Sequence[Contest], chosen: list[list[int]]) -> Curve:
     right, drawn = _marks(contests, chosen), _marks(contests, [contest.drawn() for contest in contests])
-    _, clusters = np.unique([c.cluster or str(c.media() or c.question) for c in contests], return_inverse=True)
+    _, clusters = np.unique([c.cluster or str(c.media() or gist(c.question)) for c in contests], return_inverse=True)
     gain = mean_estimate(right[:, -1] - drawn.mean(1), clusters)
     lower, upper = gain.interval(0.025, widest=1)
     return Curve(accuracy=right.mean(0), gain=Figure(value=gain.value, lower=lower, upper=upper))

@@ -16,12 +16,13 @@ from flexjudge.params.profile import EvaluateParams
 from flexjudge.params.sources import Source
 from flexjudge.records.base import Record, quoted
 from flexjudge.records.files import write_rows
+from flexjudge.records.unread import Unread
 from flexjudge.scoring.metrics import ACCURACY
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.sources.load import open_source
 from flexjudge.uses.best_of import contests as selection
-from flexjudge.uses.best_of.contests import Contest, Curve, Method
+from flexjudge.uses.best_of.contests import Choices, Contest, Curve, Method
 from flexjudge.uses.sampling import answers
 
 
@@ -30,6 +31,8 @@ class Chosen(Record):
     judge: str
     index: int
     response: str
+    missing_verdicts: int
+    """How many of the comparisons or scores behind this choice had no verdict, and so were left to chance."""
 
 
 class BestOf(Record):
@@ -38,22 +41,32 @@ class BestOf(Record):
     """Empty without an answer key."""
     correlation: float | None = None
     """Pearson's, across judges, between benchmark accuracy and the gain."""
+    unread: dict[str, Unread] = {}
+    """For each judge, how many of its replies gave no verdict, and why."""
+    undecided: dict[str, int] = {}
+    """For each judge, how many of its choices lack a verdict."""
 
 
 def contests_of(source: Source, policy: Session | None, count: int) -> list[Contest]:
     contests = list(open_source(source, Contest))
     if policy:
-        sampled = answers(policy, contests, range(count))
-        contests = [
-            c.model_copy(update={"responses": tuple(r.text for r in rs), "correct": ()})
-            for c, rs in zip(contests, sampled, strict=True)
-        ]
+        contests = _with_sampled_responses(contests, policy, count)
         policy.unload()
     if empty := [contest for contest in contests if not contest.responses]:
         raise InputError(f"Item {quoted(empty[0].id)} has no responses. Give them, or sample them with --policy.")
     if (keyless := [c for c in contests if c.marks() is None]) and len(keyless) < len(contests):
         raise InputError(f"Item {quoted(keyless[0].id)} has no answer key, though others do.")
     return contests
+
+
+def _with_sampled_responses(contests: list[Contest], policy: Session, count: int) -> list[Contest]:
+    sampled = list(answers(policy, contests, range(count)))
+    if cut_off := sum(reply.cut_off for replies in sampled for reply in replies):
+        progress.note(f"{cut_off:,} of the sampled answers were cut off. Raise --max-new-tokens.")
+    return [
+        contest.model_copy(update={"responses": tuple(reply.text for reply in replies), "correct": ()})
+        for contest, replies in zip(contests, sampled, strict=True)
+    ]
 
 
 def best_of(
@@ -67,28 +80,38 @@ def best_of(
     keyed = contests[0].marks() is not None
     if not (keyed or judges):
         raise InputError("Without an answer key there is nothing to report. Name a --judge.")
-    curves, rows = selection.baselines(contests) if keyed else {}, []
+    curves = selection.baselines(contests) if keyed else {}
+    rows: list[Chosen] = []
+    unread, undecided = {}, {}
     for model, settings in judges:
         progress.note(f"{model.name} is choosing")
-        chosen = selection.choices(Session(model, settings, cache_as=model.weights), contests, method, votes)
-        rows += [
-            Chosen(id=c.id, judge=model.name, index=picks[-1], response=c.responses[picks[-1]])
-            for c, picks in zip(contests, chosen, strict=True)
-        ]
-        if keyed:
+        made = selection.choices(Session(model, settings, cache_as=model.weights), contests, method, votes)
+        rows += [_chosen(model.name, contest, found) for contest, found in zip(contests, made, strict=True)]
+        unread[model.name] = Unread.among(result for found in made for result in found.results)
+        undecided[model.name] = sum(found.missing_verdicts > 0 for found in made)
+        # A judge that gave no verdict at all has chosen nothing, so it has no gain to report.
+        if keyed and not unread[model.name].is_total:
+            curve = selection.curve(contests, [found.picks for found in made])
             benchmark = _accuracy(model, settings, suite) if suite else None
-            curves[model.name] = selection.curve(contests, chosen).model_copy(update={"benchmark": benchmark})
+            curves[model.name] = curve.model_copy(update={"benchmark": benchmark})
     write_rows(out / "chosen.jsonl", rows)
     if keyed:
-        series = {name: found.accuracy for name, found in curves.items()}
-        chart = Chart("Accuracy of the chosen answer", "N", range(1, len(series["random choice"]) + 1), series)
-        write_page(
-            out / "best-of.html", "charts.html", title=f"Best of N on {len(contests):,} questions", charts=[chart]
-        )
-    points = [
-        (found.benchmark, found.gain.value) for found in curves.values() if found.gain and found.benchmark is not None
-    ]
-    return BestOf(questions=len(contests), curves=curves, correlation=_correlation(points))
+        _plot(out / "best-of.html", curves, len(contests))
+    return BestOf(
+        questions=len(contests), curves=curves, correlation=_correlation(curves), unread=unread, undecided=undecided
+    )
+
+
+def _chosen(judge: str, contest: Contest, made: Choices) -> Chosen:
+    index = made.picks[-1]
+    response = contest.responses[index]
+    return Chosen(id=contest.id, judge=judge, index=index, response=response, missing_verdicts=made.missing_verdicts)
+
+
+def _plot(page: Path, curves: dict[str, Curve], questions: int) -> None:
+    series = {name: found.accuracy for name, found in curves.items()}
+    chart = Chart("Accuracy of the chosen answer", "N", range(1, len(series["random choice"]) + 1), series)
+    write_page(page, "charts.html", title=f"Best of N on {questions:,} questions", charts=[chart])
 
 
 def _accuracy(model: Model, settings: JudgeSettings, suite: EvaluateParams) -> float | None:
@@ -98,9 +121,10 @@ def _accuracy(model: Model, settings: JudgeSettings, suite: EvaluateParams) -> f
     return ACCURACY.value(sheet)
 
 
-def _correlation(points: list[tuple[float, float]]) -> float | None:
+def _correlation(curves: dict[str, Curve]) -> float | None:
     """Any two points lie on a line, so it takes three judges."""
     from statistics import correlation
 
+    points = [(c.benchmark, c.gain.value) for c in curves.values() if c.gain and c.benchmark is not None]
     columns = list(zip(*points, strict=True))
     return correlation(*columns) if len(points) > 2 and all(len(set(column)) > 1 for column in columns) else None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.judge.backends import Model
 from flexjudge.judge.session import Session
@@ -26,7 +27,11 @@ def mine(files: Sequence[Path], suite: str | None) -> tuple[list[str], int]:
         sheets = sheets_of(read_judgments(path))
         if (suite not in sheets) if suite else len(sheets) > 1:
             raise InputError(f"{path} has the suites {', '.join(sheets)}. Name one with --suite.")
-        judges[str(path)] = sheets[suite or next(iter(sheets))]
+        sheet = judges[str(path)] = sheets[suite or next(iter(sheets))]
+        if cut_off := int(sheet.cut_off.sum()):
+            progress.note(
+                f"{path}: {cut_off:,} replies were cut off, and count as wrong. See judge.decoding.max_new_tokens."
+            )
     return mining.hard_items(judges), len(judges[str(files[0])].items)
 
 
