@@ -167,6 +167,8 @@ class Trace(Item):
 
     reply: Text = ""
     cut_off: bool = False
+    failure: Text | None = None
+    """Why the teacher gave no reply, such as `filtered`."""
     seed: NonNegativeInt = 0
     spelling: Annotated[Spelling, Folded] = "tags"
 

@@ -20,7 +20,7 @@ from flexjudge.sources.urls import with_local_media
 
 DEFAULTS = FileOptions()
 
-_NOT_THE_ITEM = {"reply", "cut_off", "seed", "spelling"}
+_NOT_THE_ITEM = {"reply", "cut_off", "failure", "seed", "spelling"}
 
 
 class ItemFile(Generic[Q]):
