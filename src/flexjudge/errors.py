@@ -1,6 +1,22 @@
 """Failures that a user can act on. Each kind has its exit code."""
 
+import os
 import re
+from urllib.parse import quote, unquote
+
+_USER_INFO = re.compile(
+    r"""(?<=://)
+    (?![\w.-]+(:\d+)?/[^\s@]*\#)                  # Not a sound address, whose model's name may have an "@".
+    ( \S*(?=@)                                    # A password may hold any character, so up to the last "@".
+    | [^\s/:\[]*:(?![A-Z]+/|\d*([^\w%]|$))\S*     # Where a message was cut before that, what cannot be a port.
+    )""",
+    re.VERBOSE,
+)
+_QUERY = re.compile(r"(://[^\s?]*\?)\S*[^\s\"'),;:.]")
+_SECRET_WORD = "key|token|secret|pass|pwd|sig|auth|credential"
+_OUR_VARIABLES = ("FLEXJUDGE_", "MLFLOW_", "AWS_", "HF_")
+# A shorter value is a placeholder such as "none", and an ordinary word in a message.
+_SHORTEST_SECRET = 8
 
 
 class FlexjudgeError(Exception):
@@ -9,8 +25,7 @@ class FlexjudgeError(Exception):
     exit_code = 1
 
     def __init__(self, message: str) -> None:
-        # Libraries quote the URLs that they fail on, passwords included.
-        super().__init__(re.sub(r"(?<=://)[^/\s]*@", "", message))
+        super().__init__(masked(message))
 
 
 class ServiceError(FlexjudgeError):
@@ -37,3 +52,32 @@ def explained(error: Exception) -> FlexjudgeError:
     if isinstance(error, ModuleNotFoundError):
         return InputError(f"This needs the package {error.name}. The README says which extra of flexjudge installs it.")
     return error if isinstance(error, FlexjudgeError) else FlexjudgeError(str(error))
+
+
+def masked(text: str) -> str:
+    """Libraries quote the URLs that they fail on, and the pieces of those that they could not parse."""
+    secrets = _secrets_in(text)
+    for name, value in os.environ.items():
+        if name.startswith(_OUR_VARIABLES):
+            secrets |= _secrets_of_variable(name, value.strip())
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", "***", text)
+    return _QUERY.sub(r"\1***", _USER_INFO.sub("***", text))
+
+
+def _secrets_of_variable(name: str, value: str) -> set[str]:
+    if re.search("API_KEY|(ACCESS_KEY|TOKEN|PASSWORD)$", name):
+        return {value} if len(value) >= _SHORTEST_SECRET else set()
+    # It holds one URL at most, so a space does not end that.
+    return _secrets_in(value.replace(" ", "%20"))
+
+
+def _secrets_in(text: str) -> set[str]:
+    """What a parser may hand on of a text's URLs: their tokens, and the pieces of a password that misleads it."""
+    pieces = set(re.findall(rf"[?&][\w-]*(?:{_SECRET_WORD})[\w-]*=([^\s&\"')]+)", text, re.IGNORECASE))
+    for found in _USER_INFO.finditer(text):
+        password = found[0].partition(":")[2]
+        if len(parts := re.split("[/?#@:]|%20", password)) > 1:
+            pieces.update(parts)
+    forms = {form for piece in pieces for form in (piece, piece.lower(), unquote(piece), quote(piece))}
+    return forms - {"", "***"}

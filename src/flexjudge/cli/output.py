@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -14,7 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from flexjudge import progress
-from flexjudge.errors import FAILURES, explained
+from flexjudge.errors import FAILURES, explained, masked
+from flexjudge.records.text import printable
 
 # Piped output is not wrapped, so that a message stays on one line.
 _PIPED_WIDTH = 240
@@ -22,7 +22,7 @@ _PIPED_WIDTH = 240
 
 def plain(text: object, style: str = "") -> Text:
     """Users' and models' text, with no markup and no terminal control codes."""
-    return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", str(text)), style)
+    return Text(printable(str(text)), style)
 
 
 def table(columns: list[str], rows: Iterable[Iterable[object]], numbers_from: int = 99) -> Table:
@@ -52,7 +52,7 @@ class Output(logging.Handler):
             self.status.start()
 
     def note(self, text: str, style: str = "") -> None:
-        self.err.print(plain(text, style), soft_wrap=True)
+        self.err.print(plain(masked(text), style), soft_wrap=True)
 
     def line(self, text: object = "", style: str = "") -> None:
         self.out.print(plain(text, style), soft_wrap=True)

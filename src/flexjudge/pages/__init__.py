@@ -9,10 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from flexjudge.records.decision import change, figure
 from flexjudge.records.files import writing
+from flexjudge.records.text import printable
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment(template.endswith(".html")).get_template(template).render(values)
+    environment = _environment(html=template.endswith(".html"))
+    return printable(environment.get_template(template).render(values))
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

@@ -1,0 +1,76 @@
+"""No message quotes a secret, and none carries a control code."""
+
+import pytest
+
+from flexjudge.errors import FlexjudgeError
+from tests.support.commands import cli, write_lines
+from tests.support.endpoint import http_server
+from tests.support.judgments import judged
+
+PASSWORDS = ["s3cr/etpw", "s3cr#etpw", "s3cr?etpw", "s3cr@etpw", "s3cr etpw", "s3cr%2Fetpw"]
+
+
+def leaks(text):
+    return any(piece in text.lower() for piece in ("s3cr", "etpw"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "uri",
+    [f"http://localhost:{password}@HOST" for password in PASSWORDS]
+    + ["http://HOST?token=s3cr", "http://HOST/mlflow?a=1&access_key=s3cr%2Betpw"],
+)
+def test_a_tracking_uris_secret_is_masked(uri, monkeypatch):
+    with http_server(lambda handler, _: (403, f"No access to {handler.path}".encode())) as url:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri.replace("HOST", url.removeprefix("http://")))
+        result = cli("models", "--json", code=1)
+    assert "MLflow" in result.err and not leaks(result.out + result.err)
+
+
+@pytest.mark.parametrize("password", [*PASSWORDS, "PORT#etpw", "PORT/s3cr:etpw", "s3cr/e#tpw", "s3cr" + "etpw" * 30])
+@pytest.mark.parametrize("scheme", ["http", "ftp"])
+def test_a_models_url_with_a_password_is_refused_unquoted(scheme, password):
+    with http_server(lambda *_: (500, {})) as url:
+        port = url.rpartition(":")[2]
+        model = f"{scheme}://localhost:{password.replace('PORT', port)}@127.0.0.1:{port}/v1"
+        result = cli("evaluate", model, "--json", code=2)
+    assert "URL" in result.err and not leaks(result.out + result.err)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("At postgresql://me:a/b@db:5432/x failed.", "At postgresql://***@db:5432/x failed."),
+        ("(https://s3.example/k?X-Amz-Signature=abc&n=1)", "(https://s3.example/k?***)"),
+        ('"https://me:cut-off-befo..." is not valid', '"https://*** is not valid'),
+        ("http://me:pa/ss@db failed: 'me:pa' is no host", "http://***@db failed: 'me:***' is no host"),
+    ],
+)
+def test_secrets_in_any_url_are_masked(text, shown):
+    assert str(FlexjudgeError(text)) == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The endpoint http://host:8000/v1#org/model@main failed: ask me@example.org.",
+        "http://host:8000: refused. Is it http://[::1]:80/v1, s3://bucket/key: or file:///a/b?",
+        "A URL has the form http://HOST:PORT/v1. MLflow failed.",
+    ],
+)
+def test_the_rest_of_a_message_is_left_alone(text, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "postgresql://MLflow:MLflow@db/mlflow")
+    assert str(FlexjudgeError(text)) == text
+
+
+def test_control_codes_reach_no_page_and_no_terminal(workspace):
+    codes = "\x1b\x07\x9b\u202e"
+    write_lines("rows.jsonl", [row | {"slice": f"red{codes}[2J", "suite": f"mine{codes}"} for row in judged(40)])
+    shown = [
+        cli("gate", "--candidate=rows.jsonl", "--reference=rows.jsonl", "--out=report", code=None),
+        cli("score", "rows.jsonl"),
+        cli("compare", f"name{codes}=rows.jsonl", "--out=report/compare.html"),
+    ]
+    pages = [(workspace / "report" / name).read_text() for name in ("summary.md", "report.html", "compare.html")]
+    assert all("\ufffd" in page for page in pages)
+    assert not set(codes) & set("".join(pages + [result.out + result.err for result in shown]))
