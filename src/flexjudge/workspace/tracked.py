@@ -3,25 +3,41 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from flexjudge.errors import InputError
+from flexjudge.judge.names import Endpoint, parse
+from flexjudge.params.profile import ModelParams
 
 
 def require_tracked(names: Iterable[str]) -> None:
     """`names` are sources and models. Those that are local paths must lie within the running stage's deps."""
-    stage, paths = (
-        os.environ.get("DVC_STAGE"),
-        [Path(name) for name in names if "://" not in name and Path(name).exists()],
-    )
+    stage = os.environ.get("DVC_STAGE")
+    paths = [Path(name) for name in names if "://" not in name and Path(name).exists()]
     if not (stage and paths):
         return
-    from dvc.repo import Repo
-
-    with Repo() as repo:
-        deps = [Path(dep.fs_path).resolve() for dep in repo.stage.get_target(stage).deps]
+    deps = [Path(dep.fs_path).resolve() for dep in _dvc_stage(stage).deps]
     for path in paths:
         if not any(path.resolve().is_relative_to(dep) for dep in deps):
             raise InputError(
                 f"DVC would not notice a change to {path}. Move it under data/, as dvc.yaml describes, "
                 f"or add it to the deps of the stage {stage}."
             )
+
+
+def require_pinned(model: ModelParams, section: str) -> None:
+    """DVC would go on reusing an endpoint's replies after another model has taken its place."""
+    stage = os.environ.get("DVC_STAGE")
+    is_unpinned = isinstance(parse(model.model), Endpoint) and not model.revision
+    if stage and is_unpinned and not _dvc_stage(stage).always_changed:
+        raise InputError(
+            f"DVC would not notice a new model behind {model.model}. Set {section}.revision to a name that you change "
+            f"with the model, or set always_changed: true on the stage {stage}."
+        )
+
+
+def _dvc_stage(name: str) -> Any:
+    from dvc.repo import Repo
+
+    with Repo() as repo:
+        return repo.stage.get_target(name)
