@@ -37,7 +37,7 @@ def export(base: Path, tensors: Path, media: MediaParams, folder: Path) -> set[s
                 shutil.copyfile(path, folder / path.name)
                 continue
             shard = load_file(path)
-            for name in shard.keys() & {name for name in shard if _core(name) in by_core}:
+            for name in [name for name in shard if _core(name) in by_core]:
                 if replaced.setdefault(_core(name), name) != name:
                     raise FlexjudgeError(f"{name} and {replaced[_core(name)]} in {base} cannot be told apart.")
                 shard[name] = trained.get_tensor(by_core[_core(name)]).to(shard[name].dtype)
@@ -47,6 +47,14 @@ def export(base: Path, tensors: Path, media: MediaParams, folder: Path) -> set[s
     for path in folder.glob("*processor_config.json"):
         _set_splitting(path, media)
     return set(replaced.values())
+
+
+def copy_model(source: Path, media: MediaParams, folder: Path) -> None:
+    """A model that was trained elsewhere, unchanged but for how it tiles images."""
+    for path in model_files(source):
+        shutil.copyfile(path, folder / path.name)
+    for path in folder.glob("*processor_config.json"):
+        _set_splitting(path, media)
 
 
 def seal(folder: Path, settings: JudgeSettings, is_judge: bool = True) -> str:
@@ -69,5 +77,6 @@ def _set_splitting(path: Path, media: MediaParams) -> None:
     images = config.get("image_processor", config)
     if "do_image_splitting" in images:
         images["do_image_splitting"] = media.split_images
-        images |= {} if media.split_images else {"size": images["max_image_size"]}
+        if not media.split_images:
+            images["size"] = images["max_image_size"]
         path.write_text(json.dumps(config, indent=2) + "\n")
