@@ -56,7 +56,8 @@ def assert_complete():
     assert all(row["reply"] == trace(int(row["id"]))["reply"].replace("<think>", "<think>\n") for row in traces)
 
 
-def test_shards_split_the_prompts_and_are_gathered_with_no_further_call():
+def test_shards_split_the_prompts_and_are_gathered_with_no_further_call(monkeypatch):
+    monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "one")
     asked = []
     with endpoint(lambda request: asked.append(number(request)) or teacher(request)) as url:
         for shard in (0, 1):
@@ -67,7 +68,8 @@ def test_shards_split_the_prompts_and_are_gathered_with_no_further_call():
     assert_complete()
 
 
-def test_a_killed_distillation_repeats_at_most_one_batch():
+@pytest.mark.slow
+def test_a_killed_distillation_repeats_only_the_requests_in_flight():
     asked, halfway, killed = [], threading.Event(), threading.Event()
 
     def stalling(request):
@@ -84,7 +86,7 @@ def test_a_killed_distillation_repeats_at_most_one_batch():
             os.kill(process.pid, signal.SIGKILL)
         killed.set()
         assert not Path("traces.jsonl").exists()
-        cli(*words(url))
+        cli(*words(url), "--resume")
     assert 0 < len(asked) - len(set(asked)) <= BATCH
     assert_complete()
 
@@ -116,6 +118,18 @@ def test_an_early_stop_ends_once_the_quotas_can_be_filled():
         cli(*words(url, *small, "distill.stop_early=true"))
     assert len(read_lines("traces.jsonl")) == 2 * BATCH
     cli("curate", "--profile=flex-vl-7b", "--traces=traces.jsonl", *(f"--set={value}" for value in small))
+
+
+def test_gathering_asks_for_nothing_past_where_the_shards_stopped():
+    write_tokenizer("base")
+    small = "student.model=base", "curate={rows: 2, pair_tokens: 100, single_tokens: 50}", "distill.stop_early=true"
+    small += "evaluate={suites: {t: {source: 'generated:scenes'}}}", "teacher.revision=one"
+    with endpoint(teacher) as url:
+        for shard in (0, 1):
+            cli(*words(url, *small), "--shard", shard)
+    # The endpoint is gone by now.
+    cli(*words(url, *small))
+    assert len(read_lines("traces.jsonl")) == 4 * BATCH
 
 
 def test_the_champion_can_teach(embedded, factory):

@@ -80,19 +80,17 @@ def test_budget_forcing_takes_the_verdict_away_and_asks_for_more():
     assert read_lines("out.jsonl")[0]["reply"] == "<think>Hm. Wait, no. Wait, no.</think><answer>A</answer>"
 
 
-def test_an_evaluation_resumes_after_its_endpoint_fails():
-    seen = []
+def test_a_ranking_can_be_made_of_pairs():
+    rows = [{"question": "q", "responses": ["worth 5", "worth 2", "worth 9"], "label": "cab"}]
+    found = evaluate(merit, rows, "--set=prompt.rank=pairs", "--out=out.jsonl")
+    assert found["figures"]["levenshtein"]["value"] == 0
+    assert [(len(row["matches"]), row["verdict"]) for row in read_lines("out.jsonl")] == [(3, "cab")] * 2
 
-    def failing(request):
-        seen.append(request)
-        return (400, {}) if len(seen) == 5 else merit(request)
 
-    with endpoint(failing) as url:
-        words = "evaluate", url, "--suite", write_lines("mine.jsonl", PAIRS), "--set=evaluate.batch_size=1", "--json"
-        cli(*words, code=1)
-        assert cli(*words).json["run"]["model_calls"] == 4
-        # What stands behind an endpoint may have changed, so finished work is not reused.
-        assert cli(*words).json["run"]["model_calls"] == 8
+def test_a_judges_own_spelling_is_read_and_kept_with_its_replies():
+    spelt = "--set=prompt={answer: choice, verdicts: brackets}", "--out=out.jsonl"
+    assert evaluate(lambda _: completion("The first is better. [[A]]"), PAIRS, *spelt)["unreadable"] == 0
+    assert {row["spelling"] for row in read_lines("out.jsonl")} == {"brackets"}
 
 
 def test_the_same_weights_are_never_asked_twice(tiny, monkeypatch):

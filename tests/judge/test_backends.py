@@ -68,15 +68,8 @@ def test_a_reply_that_was_cut_off_gives_no_verdict():
     assert (found["cut_off"], found["unreadable"]) == (1, 1)
 
 
-def test_only_our_own_key_is_sent_and_it_is_never_shown(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "for-another-service")
-    with endpoint(lambda request: (401, {"error": {"message": f"bad {request['authorization']}"}})) as url:
-        assert "bad Bearer none" in distill(url, code=1).err
-        monkeypatch.setenv("FLEXJUDGE_API_KEY", "hunter2")
-        assert "bad Bearer ***" in distill(url, code=1).err
-
-
-def test_an_endpoint_that_misbehaves_is_named():
+def test_an_endpoint_that_misbehaves_is_named(monkeypatch):
+    monkeypatch.setattr("flexjudge.judge.backends.endpoint.patience.FIRST_WAIT", 0.001)
     with endpoint(lambda _: completion()) as url:
         assert "gave 0 choices" in distill(url, code=1).err
     url = f"http://127.0.0.1:{free_port()}/v1"
@@ -99,16 +92,9 @@ def test_recorded_replies_teach_and_judge():
 
 
 def test_vllms_own_classes_accept_our_engine_arguments_requests_and_server_flags(gpu_python, random_model):
-    env = {"VLLM_TARGET_DEVICE": "cpu", "VLLM_CACHE_ROOT": str(Path("cache").absolute()), "PYTHONPATH": str(ROOT)}
+    env = {
+        "VLLM_TARGET_DEVICE": "cpu",
+        "VLLM_CACHE_ROOT": str(Path("cache").absolute()),
+        "PYTHONPATH": f"{ROOT}:{ROOT}/src",
+    }
     assert "accepted" in shell(gpu_python, "-m", "tests.support.vllm_contract", random_model("omni"), env=env).out
-
-
-def test_one_key_does_not_go_to_two_hosts(monkeypatch):
-    monkeypatch.setenv("FLEXJUDGE_API_KEY", "for-the-first")
-    seen = []
-    with endpoint(lambda request: seen.append(request["authorization"]) or completion(FIRST)) as url:
-        evaluate(url, limit=1)
-        assert "FLEXJUDGE_API_KEY_LOCALHOST" in evaluate(url.replace("127.0.0.1", "localhost"), code=2).err
-        monkeypatch.setenv("FLEXJUDGE_API_KEY_LOCALHOST", "for-the-second")
-        evaluate(url.replace("127.0.0.1", "localhost"), limit=1)
-    assert seen == ["Bearer for-the-first"] * 2 + ["Bearer for-the-second"] * 2

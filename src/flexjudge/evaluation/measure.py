@@ -1,8 +1,8 @@
 """Turn a judge's replies on a suite into judgments."""
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import groupby, tee
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, tee
 from string import ascii_lowercase
 from typing import Any
 
@@ -21,38 +21,85 @@ Replies = Iterable[tuple[Request, Reply | None]]
 
 def measure(judge: Session, suite: Suite, samples: int = 1, withhold: bool = False) -> Iterator[Judgment]:
     """`samples` judgments of each item in each of its task's orders, or one of each probe."""
-    items, task = (item.withheld() if withhold else item for item in suite), suite.task
-    protocol = digest_of([judge.protocol, suite.facts.data.content, task])[:16]
-    shared: dict[str, Any] = {"suite": suite.facts.name, "protocol": protocol} | (
-        {} if task.scale == TEN else {"scale": task.scale}
-    )
+    items = (item.withheld() if withhold else item for item in suite)
     if suite.facts.probe:
-        rows, total = _probes(judge, (item for item in items if isinstance(item, Probe)), shared), suite.size
+        rows = _probes(judge, (item for item in items if isinstance(item, Probe)), _shared(judge, suite))
+        total = suite.size
     else:
-        replies = judge.ask(task.requests(items, judge.settings.prompt, range(samples)))
-        pointwise = task.name == "pointwise"
-        rows = map(with_verdict, (_pointwise if pointwise else _direct)(replies, shared))
-        total = suite.size * samples * (1 if pointwise else len(task.orders))
+        rows = map(with_verdict, _judgments(judge, suite, items, samples))
+        total = suite.size * samples * (1 if suite.task.name == "pointwise" else len(suite.task.orders))
+    what = f"{judge.model.name} on {suite.facts.name}" + (" without media" if withhold else "")
     for done, row in enumerate(rows, 1):
-        progress.tick(f"{judge.model.name} on {suite.facts.name}{' without media' * withhold}", done, total)
+        progress.tick(what, done, total)
         yield row
+
+
+def _judgments(judge: Session, suite: Suite, items: Iterable[Question], samples: int) -> Iterator[Judgment]:
+    task, prompt = suite.task, judge.settings.prompt
+    replies = _after_the_first(judge.ask(task.requests(items, prompt, range(samples))))
+    shared = _shared(judge, suite)
+    if prompt.verdicts != "tags":
+        shared["spelling"] = prompt.verdicts
+    if task.name == "pointwise":
+        return _pointwise(replies, shared)
+    if task.by_matches(prompt):
+        return _by_matches(replies, shared)
+    return _direct(replies, shared)
+
+
+def _after_the_first(replies: Replies) -> Replies:
+    """Only a real reply shows which settings an endpoint takes, and those are part of every row's protocol."""
+    remaining, opening = iter(replies), []
+    for request, reply in remaining:
+        opening.append((request, reply))
+        if not (reply and reply.failure):
+            break
+    return chain(opening, remaining)
+
+
+def _shared(judge: Session, suite: Suite) -> dict[str, Any]:
+    """The fields that all of a suite's rows have in common."""
+    exam = [suite.facts.data.content, suite.task]
+    shared: dict[str, Any] = {"suite": suite.facts.name, "protocol": digest_of([judge.protocol_as_sent, *exam])[:16]}
+    if suite.task.scale != TEN:
+        shared["scale"] = suite.task.scale
+    return shared
 
 
 def _direct(replies: Replies, shared: dict[str, Any]) -> Iterator[Judgment]:
     for request, reply in replies:
         if reply:
             drawn = {"order": request.order, "sample": request.sample}
-            yield Judgment(**shared, **_identity(request.item), **drawn, reply=reply.text, cut_off=reply.cut_off)
+            yield Judgment(**shared, **_identity(request.item), **drawn, reply=reply.text, **_mishaps([reply]))
 
 
 def _pointwise(replies: Replies, shared: dict[str, Any]) -> Iterator[Judgment]:
     """An item's replies on its first response come before those on its second."""
     for _, group in groupby(replies, key=lambda answer: answer[0].item.id):
         answers = list(group)
-        for (request, first), (_, second) in zip(answers, answers[len(answers) // 2 :], strict=False):
+        half = len(answers) // 2
+        for (request, first), (_, second) in zip(answers[:half], answers[half:], strict=True):
             if first and second:
-                made = {"replies": (first.text, second.text), "cut_off": first.cut_off or second.cut_off}
+                made = {"replies": (first.text, second.text), **_mishaps([first, second])}
                 yield Judgment(**shared, **_identity(request.item), sample=request.sample, **made)
+
+
+def _by_matches(replies: Replies, shared: dict[str, Any]) -> Iterator[Judgment]:
+    """The replies of one judgment follow each other."""
+    for _, group in groupby(replies, key=lambda answer: (answer[0].item.id, answer[0].order, answer[0].sample)):
+        requests, given = zip(*group, strict=True)
+        if all(given):
+            drawn = {"order": requests[0].order, "sample": requests[0].sample}
+            made = {"matches": [reply.text for reply in given], **_mishaps(given)}
+            yield Judgment(**shared, **_identity(requests[0].item), **drawn, **made)
+
+
+def _mishaps(replies: Sequence[Reply]) -> dict[str, Any]:
+    """What went wrong with any of a judgment's replies."""
+    mishaps: dict[str, Any] = {"cut_off": any(reply.cut_off for reply in replies)}
+    if failures := [reply.failure for reply in replies if reply.failure]:
+        mishaps["failure"] = failures[0]
+    return mishaps
 
 
 def _probes(judge: Session, probes: Iterable[Probe], shared: dict[str, Any]) -> Iterator[Judgment]:

@@ -1,32 +1,40 @@
 """Measure judges on suites, with no gate behind it."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.evaluation.comparison import Standing
 from flexjudge.evaluation.measure import measure
-from flexjudge.evaluation.suites import load_suites
+from flexjudge.evaluation.suites import Suite, load_suites
 from flexjudge.judge.backends import Model
 from flexjudge.judge.resuming import resuming
+from flexjudge.judge.session import Session
 from flexjudge.pages import write_page
 from flexjudge.pages.charts import Chart
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.records.base import Stored
 from flexjudge.records.files import check_output, write_rows
+from flexjudge.records.judgments import Judgment
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import DataSet, ModelOrigin
+from flexjudge.records.usage import Usage
 from flexjudge.registry.models import origin_of
 
 
 class Measurement(Stored):
     """Kept beside the judgments."""
 
+    schema_version: Literal[1, 2] = 2
     judge: ModelOrigin
     settings: JudgeSettings
     suites: list[DataSet]
     model_calls: int
+    usage: Usage | None = None
+    """Where the judge is an endpoint."""
 
 
 def measure_judge(
@@ -35,23 +43,35 @@ def measure_judge(
     check_output(out, model.name, *(source.source for source in params.sources.values()))
     if samples > 1 and settings.judge.decoding.temperature == 0:
         progress.note("at temperature 0 every vote is the same. Set judge.decoding.temperature.")
-    suites = load_suites(params)
-    if not model.weights and (judging := [suite for suite in suites if not suite.facts.probe]) and judging != suites:
-        progress.note(f"skipping the probes, since {model.name} gives no log-probabilities")
-        suites = judging
-    with resuming(model, settings, params.batch_size, [suite.facts for suite in suites]) as judge:
+    suites = _within_reach(model, load_suites(params))
+    with resuming(model, settings, params.batch_size, [suite.facts for suite in suites], params.resume) as judge:
         for suite in suites:
             judge.require(suite.facts.modalities, suite.facts.name)
-        if not write_rows(out, (row for suite in suites for row in measure(judge, suite, samples))):
+        if not write_rows(out, _judgments(judge, suites, samples)):
             raise InputError(f"{model.name} has a reply for none of the items. Check their ids.")
     made = Measurement(
         judge=origin_of(model.name, model),
         settings=settings,
         suites=[s.facts.data for s in suites],
         model_calls=judge.made,
+        usage=judge.usage,
     )
     made.save(summary_of(out))
     return made
+
+
+def _within_reach(model: Model, suites: list[Suite]) -> list[Suite]:
+    judged = [suite for suite in suites if not suite.facts.probe]
+    if model.runs_here or not judged or judged == suites:
+        return suites
+    progress.note(f"skipping the probes, since {model.name} gives no log-probabilities")
+    return judged
+
+
+def _judgments(judge: Session, suites: list[Suite], samples: int) -> Iterator[Judgment]:
+    for suite in suites:
+        yield from measure(judge, suite, samples)
+    judge.tally.require_a_reply()
 
 
 def write_comparison(out: Path, standings: list[Standing]) -> None:

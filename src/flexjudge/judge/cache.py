@@ -1,43 +1,132 @@
 """Replies already made, keyed by weights, protocol, prompt and sample.
 
-Each batch is one object named after its content, so writers never collide and a kill loses one batch at most.
+Each batch is one object named after its content, so writers never collide and a kill loses only unsaved replies. Small
+objects are merged as they pile up, so that a cache on S3 opens in about one request for each thousand replies.
 """
 
 import hashlib
 import json
-from functools import lru_cache
+import sqlite3
+from collections.abc import Iterable, Sequence
+from threading import RLock
 from typing import Any
 
+from flexjudge.errors import ServiceError
 from flexjudge.store import Store, read
+
+# Objects are merged until they hold this many replies, and those again. So no reply is written more than three times.
+_SIZES = (32, 1024)
+
+
+def folder_of(identity: str, protocol: str) -> str:
+    return f"replies/{identity}/{protocol}"
 
 
 class ReplyCache:
-    def __init__(self, store: Store, weights: str, protocol: str) -> None:
-        self._store, self._folder = store, f"replies/{weights}/{protocol}"
-        self._batch = lru_cache(maxsize=8)(self._read)
-        self._batch_of = {
-            key: name for name in sorted(store.sizes(self._folder), reverse=True) for key in self._batch(name)
-        }
+    def __init__(self, store: Store, folder: str, own: str | None = None, outdated: Sequence[str] = ()) -> None:
+        """Reads all that is under `folder`, and writes to the folder `own` if there is one.
+
+        The `outdated` objects are not read. They are deleted once there is a new reply to take their place.
+        """
+        self._store, self._folder, self._own = store, folder, own or folder
+        self._outdated = list(outdated)
+        self._lock = RLock()
+        # A temporary database, which SQLite moves to disk as it grows: the store is read once, and memory stays flat.
+        self._replies = sqlite3.connect("", check_same_thread=False, isolation_level=None)
+        self._replies.execute("CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT)")
+        self._small: dict[int, dict[str, set[str]]] = {size: {} for size in _SIZES}
+        """By the size that they fall short of: the objects that are yet to be merged, with their replies' keys."""
+        self._may_merge = True
+        self._is_loaded = False
+
+    def load(self, may_merge: bool = True) -> None:
+        """Happens at first use. Without `may_merge`, it and later reads write nothing."""
+        with self._lock:
+            if not self._is_loaded:
+                self._may_merge = may_merge
+                self._read_all(self._folder)
+                self._is_loaded = True
+
+    def count(self) -> int:
+        """Of the replies that have been loaded or added."""
+        with self._lock:
+            return int(self._replies.execute("SELECT count(*) FROM replies").fetchone()[0])
 
     def get(self, key: str) -> Any:
-        return self._batch(self._batch_of[key]).get(key) if key in self._batch_of else None
+        self.load()
+        with self._lock:
+            return self._get(key)
 
     def add(self, replies: dict[str, Any]) -> None:
-        data = json.dumps({"schema_version": 1, "replies": replies}).encode()
-        name = _name(data)
-        self._store.write(f"{self._folder}/{name}", data)
-        self._batch_of |= dict.fromkeys(replies, name)
+        if not replies:
+            return
+        self.load()
+        with self._lock:
+            self._store.delete_all(self._outdated)
+            self._outdated = []
+            name = self._write(replies)
+            self._remember(replies)
+            self._merge_when_due(name, replies)
 
-    def clear(self) -> None:
-        for name in set(self._batch_of.values()):
-            self._store.delete(f"{self._folder}/{name}")
-        self._batch_of.clear()
+    def _read_all(self, folder: str) -> None:
+        """An object that vanishes has been merged by another process, into one that a second listing shows."""
+        seen = set(self._outdated)
+        complete = False
+        while not complete:
+            complete = True
+            for name in sorted({f"{folder}/{name}" for name in self._store.sizes(folder)} - seen):
+                seen.add(name)
+                try:
+                    replies = self._read(name)
+                except FileNotFoundError:
+                    complete = False
+                    continue
+                self._remember(replies)
+                self._merge_when_due(name, replies)
+        # What is left may belong to a writer that is still at work, and will merge it too.
+        for objects in self._small.values():
+            objects.clear()
+
+    def _get(self, key: str) -> Any:
+        row = self._replies.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def _remember(self, replies: dict[str, Any]) -> None:
+        rows = ((key, json.dumps(reply)) for key, reply in replies.items())
+        self._replies.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
+
+    def _merge_when_due(self, name: str, keys: Iterable[str]) -> None:
+        held = set(keys)
+        size = next((size for size in _SIZES if len(held) < size), None)
+        if size is None or not held or not self._may_merge:
+            return
+        objects = self._small[size]
+        objects[name] = held
+        together = sorted(set().union(*objects.values()))
+        if len(together) < size:
+            return
+        try:
+            # In this order, and into a larger object than any that it replaces, so that no kill or race loses a reply.
+            merged = self._write({key: self._get(key) for key in together})
+            self._store.delete_all(list(objects))
+        except (OSError, ServiceError):
+            # A store that may only be read, or added to, still serves as a cache.
+            self._may_merge = False
+            return
+        objects.clear()
+        self._merge_when_due(merged, together)
+
+    def _write(self, replies: dict[str, Any]) -> str:
+        data = json.dumps({"schema_version": 1, "replies": replies}).encode()
+        name = f"{self._own}/{_file_name(data)}"
+        self._store.write(name, data)
+        return name
 
     def _read(self, name: str) -> dict[str, Any]:
-        """A damaged batch counts as absent, so its replies are made again."""
-        data = read(self._store, f"{self._folder}/{name}")
-        return json.loads(data)["replies"] if _name(data) == name else {}
+        """A damaged object counts as absent, so its replies are made again."""
+        data = read(self._store, name)
+        return json.loads(data)["replies"] if name.endswith(f"/{_file_name(data)}") else {}
 
 
-def _name(data: bytes) -> str:
+def _file_name(data: bytes) -> str:
     return f"{hashlib.sha256(data).hexdigest()[:32]}.json"

@@ -2,11 +2,13 @@
 
 import base64
 import io
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 SAMPLE_RATE = 16_000
 MAX_CLIP_SECONDS = 600
 _SMALLEST = 16
+# Python's warning filters belong to the process, so threads take turns to change them.
+_WARNINGS = Lock()
 
 # Containers only. Playlist formats would make FFmpeg open whatever files and URLs they list.
 _CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,ogg,wav,flac,mp3,aac,aiff"
@@ -67,10 +71,14 @@ def check(media: Media) -> None:
 def load_image(path: Path, edge: int) -> Image.Image:
     """Upright, in RGB, on white where it is transparent, and no larger than `edge`."""
     try:
-        with warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning), Image.open(path) as file:
+        with _WARNINGS, warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
+            file = Image.open(path)
+        with file:
             # JPEG can skip detail that the shrinking would throw away.
             file.draft(None, (2 * edge, 2 * edge))
             upright = ImageOps.exif_transpose(file)
+    except struct.error:
+        raise InputError(f"{path} cannot be read as an image: one of its EXIF tags is malformed.") from None
     except (OSError, SyntaxError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise InputError(f"{path} cannot be read as an image: {error}") from None
     if upright.mode.startswith("I;16"):

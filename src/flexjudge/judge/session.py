@@ -1,24 +1,33 @@
-"""Ask a model in batches. It is loaded only for what the cache lacks."""
+"""Ask a model: in batches where it runs here, in a flow where it is hosted. It is loaded at the first cache miss."""
 
 import gc
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import astuple, replace
-from functools import cached_property, lru_cache
-from itertools import islice
+import hashlib
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import cache, lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event, RLock
 from typing import Any, TypeVar
 
 from flexjudge.errors import InputError
 from flexjudge.judge import molecules, verdicts
-from flexjudge.judge.backends import Backend, Model, Reply, Request, Scorer
-from flexjudge.judge.cache import ReplyCache
+from flexjudge.judge.backends import FILTERED, Backend, Hosted, Model, Reply, Request, Scorer
+from flexjudge.judge.cache import ReplyCache, folder_of
+from flexjudge.judge.flow import flow
 from flexjudge.judge.prompts import Choice, Prompt, judge_prompt
+from flexjudge.judge.tally import Tally
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import digest_of
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import MEDIA_KINDS, Media, Modality, Question, Response
-from flexjudge.store.locations import media_file, open_store
+from flexjudge.records.usage import Usage
+from flexjudge.store.locations import open_store
 
 Ask = TypeVar("Ask", Request, Choice)
+Generate = Callable[[Sequence[Request]], Sequence[Reply | None]]
 
 # Requests are sorted by length within this many batches, so that a batch has little padding.
 _WINDOW = 4
@@ -34,6 +43,8 @@ def protocol_of(settings: JudgeSettings) -> str:
 
 
 class Session:
+    """Any thread may ask, and several at once. A model in this process then answers one batch at a time."""
+
     def __init__(
         self, model: Model, settings: JudgeSettings, batch_size: int = 32, cache_as: str | None = None
     ) -> None:
@@ -41,9 +52,23 @@ class Session:
         self.model, self.settings, self.protocol = model, settings, protocol_of(settings)
         self.made = 0
         """How many answers came from the model rather than the cache."""
-        self.cache = ReplyCache(open_store(), cache_as, self.protocol) if cache_as else None
+        self.cache = ReplyCache(open_store(), folder_of(cache_as, self.protocol)) if cache_as else None
+        self.tally = Tally(model.name)
         self._batch_size = batch_size
         self._digest = lru_cache(maxsize=256)(file_digest)
+        self._loaded: Backend | None = None
+        self._turn = RLock()
+
+    @property
+    def usage(self) -> Usage | None:
+        """Of all replies so far, cached ones included, where they came from an endpoint."""
+        return self.tally.usage
+
+    @property
+    def protocol_as_sent(self) -> str:
+        """Differs from `protocol` once an endpoint has rejected a decoding setting."""
+        changes = self.usage and self.usage.changed_parameters
+        return digest_of([self.protocol, changes]) if changes else self.protocol
 
     def require(self, modalities: Iterable[Modality], what: str) -> None:
         """Refuse, before any work, media that the model cannot take."""
@@ -51,76 +76,170 @@ class Session:
             if modality in MEDIA_KINDS and self.model.modalities is not None and modality not in self.model.modalities:
                 raise InputError(f"{what} has {modality}, which {self.model.name} does not take.")
 
-    def ask(self, requests: Iterable[Request]) -> Iterator[tuple[Request, Reply | None]]:
+    def ask(self, requests: Iterable[Request]) -> Generator[tuple[Request, Reply | None]]:
         """Replies come in the order of the requests."""
-        # Under greedy decoding the same weights give one reply to a prompt, whichever item or sample asks.
-        repeats = self.settings.judge.decoding.temperature == 0 and self.model.weights
-
-        def key(request: Request) -> object:
-            return self._content(request.prompt), None if repeats else (request.item.id, request.order, request.sample)
-
-        for request, answer in self._answers(map(self._drawn, requests), key, self._generate):
-            yield request, Reply(*answer) if answer else None
+        with ExitStack() as stack:
+            drawings = _folder_on_demand(stack)
+            drawn = (self._with_drawing(request, drawings) for request in requests)
+            for request, reply in stack.enter_context(closing(self._replies(drawn))):
+                if reply:
+                    self.tally.add(request, reply)
+                yield request, reply
 
     def log_probabilities(self, choices: Iterable[Choice]) -> Iterator[list[float]]:
         def make(batch: Sequence[Choice]) -> list[Any]:
-            if not isinstance(backend := self._backend, Scorer):
+            if not isinstance(backend := self._backend(), Scorer):
                 raise InputError(f"Probes need log-probabilities, which {self.model.name} does not give.")
             return backend.log_probabilities(batch)
 
-        answers = self._answers(choices, lambda c: (self._content(c.prompt), c.stem, c.endings), make)
-        return (answer for _, answer in answers)
+        return (answer for _, answer in self._in_batches(choices, make))
+
+    def unanswered(self, asks: Iterable[Ask]) -> Iterator[Ask]:
+        """The distinct asks that the cache lacks. No model is loaded, and the store is only read."""
+        if self.cache:
+            self.cache.load(may_merge=False)
+        seen: set[str] = set()
+        with ExitStack() as stack:
+            drawings = _folder_on_demand(stack)
+            for ask in asks:
+                key = self._key(self._with_drawing(ask, drawings) if isinstance(ask, Request) else ask)
+                if key not in seen and not (self.cache and self.cache.get(key)):
+                    seen.add(key)
+                    yield ask
 
     def unload(self) -> None:
         """The next model needs the GPU's memory, which an engine frees only when it is collected."""
-        if vars(self).pop("_backend", None) is not None:
+        if self._loaded is not None:
+            self._loaded = None
             gc.collect()
 
-    @cached_property
     def _backend(self) -> Backend:
-        return self.model.open(self.settings)
+        with self._turn:
+            if self._loaded is None:
+                self._loaded = self.model.open(self.settings)
+            return self._loaded
 
-    def _drawn(self, request: Request) -> Request:
-        wanted = self.settings.judge.media.draw_molecules
-        if not request.item.smiles or not ("image" in (self.model.modalities or ()) if wanted is None else wanted):
-            return request
-        picture = Media("image", media_file(molecules.drawing(request.item.smiles)))
-        return replace(request, prompt=replace(request.prompt, parts=(picture, *request.prompt.parts)))
+    def _replies(self, requests: Iterator[Request]) -> Generator[tuple[Request, Reply | None]]:
+        for request in requests:
+            if reply := self._cached(request):
+                yield request, reply
+                continue
+            backend, rest = self._backend(), chain([request], requests)
+            yield from self._flowing(backend, rest) if isinstance(backend, Hosted) else self._batched(backend, rest)
+            return
 
-    def _generate(self, requests: Sequence[Request]) -> list[Any]:
-        decoding = self.settings.judge.decoding
-        replies = self._continue(requests, [decoding.start] * len(requests))
-        # Budget forcing: take the verdict away, and have the judge think on.
-        for _ in range(decoding.waits):
-            replies = self._continue(requests, [verdicts.reopened(reply.text if reply else "") for reply in replies])
-        if self.settings.prompt.verdict_first:
-            replies = [reply and replace(reply, text=verdicts.verdict_last(reply.text)) for reply in replies]
-        return [reply and astuple(reply) for reply in replies]
+    def _flowing(self, backend: Hosted, requests: Iterator[Request]) -> Iterator[tuple[Request, Reply]]:
+        def work(request: Request, stop: Event) -> Reply:
+            (reply,) = self._generate([request], lambda one: [backend.reply(one[0], stop)])
+            assert reply
+            self.tally.require_same_model(reply)
+            with self._turn:
+                self.made += 1
+            return reply
 
-    def _continue(self, requests: Sequence[Request], starts: Sequence[str]) -> Sequence[Reply | None]:
-        started = [replace(r, prompt=replace(r.prompt, start=start)) for r, start in zip(requests, starts, strict=True)]
-        return self._backend.generate(started)
+        def keep(made: list[tuple[Request, Reply]]) -> None:
+            assert self.cache
+            # Other failures may pass, or be mended at the server, and are then worth asking again.
+            lasting = [(request, reply) for request, reply in made if reply.failure in (None, FILTERED)]
+            self.cache.add({self._key(request): _stored(reply) for request, reply in lasting})
 
-    def _content(self, prompt: Prompt) -> object:
-        return prompt.system, [p if isinstance(p, str) else (p.kind, self._digest(p.path)) for p in prompt.parts]
+        return flow(requests, work, backend.concurrency, self._cached, keep if self.cache else None)
 
-    def _answers(
-        self, asks: Iterable[Ask], key: Callable[[Ask], object], make: Callable[[Sequence[Ask]], list[Any]]
-    ) -> Iterator[tuple[Ask, Any]]:
+    def _batched(self, backend: Backend, requests: Iterator[Request]) -> Iterator[tuple[Request, Reply | None]]:
+        def make(batch: Sequence[Request]) -> list[Any]:
+            return [reply and _stored(reply) for reply in self._generate(batch, backend.generate)]
+
+        for request, stored in self._in_batches(requests, make):
+            yield request, _restored(stored)
+
+    def _in_batches(self, asks: Iterable[Ask], make: Callable[[Sequence[Ask]], list[Any]]) -> Iterator[tuple[Ask, Any]]:
+        """Each ask with its answer, in the form in which the cache holds it."""
         remaining = iter(asks)
         while window := list(islice(remaining, _WINDOW * self._batch_size)):
-            keys = [digest_of(key(ask))[:32] for ask in window]
+            keys = [self._key(ask) for ask in window]
             known = {name: self.cache.get(name) for name in keys} if self.cache else {}
             missing = {name: ask for name, ask in zip(keys, window, strict=True) if known.get(name) is None}
             names = sorted(missing, key=lambda name: _size(missing[name].prompt))
             for start in range(0, len(names), self._batch_size):
                 batch = names[start : start + self._batch_size]
-                made = dict(zip(batch, make([missing[name] for name in batch]), strict=True))
-                self.made += len(made)
+                with self._turn:
+                    made = dict(zip(batch, make([missing[name] for name in batch]), strict=True))
+                    self.made += len(made)
                 known |= made
                 if self.cache:
                     self.cache.add(made)
             yield from zip(window, (known[name] for name in keys), strict=True)
+
+    def _generate(self, requests: Sequence[Request], generate: Generate) -> Sequence[Reply | None]:
+        decoding = self.settings.judge.decoding
+        replies = generate([_starting(request, decoding.start) for request in requests])
+        for _ in range(decoding.waits):
+            if not all(reply and reply.failure for reply in replies):
+                replies = _thought_on(requests, replies, generate)
+        if self.settings.prompt.verdict_first:
+            replies = [reply and replace(reply, text=verdicts.verdict_last(reply.text)) for reply in replies]
+        return replies
+
+    def _cached(self, request: Request) -> Reply | None:
+        return _restored(self.cache.get(self._key(request))) if self.cache else None
+
+    def _key(self, ask: Request | Choice) -> str:
+        content = self._content(ask.prompt)
+        if isinstance(ask, Choice):
+            return _short_digest((content, ask.stem, ask.endings))
+        # Under greedy decoding the same weights give one reply to a prompt, whichever item or sample asks.
+        repeats = self.settings.judge.decoding.temperature == 0 and self.model.runs_here
+        return _short_digest((content, None if repeats else (ask.item.id, ask.order, ask.sample)))
+
+    def _content(self, prompt: Prompt) -> object:
+        return prompt.system, [p if isinstance(p, str) else (p.kind, self._digest(p.path)) for p in prompt.parts]
+
+    def _with_drawing(self, request: Request, folder: Callable[[], Path]) -> Request:
+        wanted = self.settings.judge.media.draw_molecules
+        if wanted is None:
+            wanted = "image" in (self.model.modalities or ())
+        if not (wanted and request.item.smiles):
+            return request
+        path = folder() / hashlib.sha256(request.item.smiles.encode()).hexdigest()
+        if not path.exists():
+            path.write_bytes(molecules.drawing(request.item.smiles))
+        return replace(request, prompt=replace(request.prompt, parts=(Media("image", path), *request.prompt.parts)))
+
+
+def _folder_on_demand(stack: ExitStack) -> Callable[[], Path]:
+    """Drawings of molecules last only as long as the call that needs them, since what users judge is not stored."""
+    return cache(lambda: Path(stack.enter_context(TemporaryDirectory())))
+
+
+def _thought_on(requests: Sequence[Request], replies: Sequence[Reply | None], generate: Generate) -> list[Reply | None]:
+    """Budget forcing: take each verdict away, and have the judge think on."""
+    starts = [verdicts.reopened(reply.text if reply else "") for reply in replies]
+    longer = list(generate([_starting(request, start) for request, start in zip(requests, starts, strict=True)]))
+    for index, (before, after) in enumerate(zip(replies, longer, strict=True)):
+        if before and before.usage and after:
+            longer[index] = replace(after, usage=before.usage + (after.usage or Usage()))
+    return longer
+
+
+def _starting(request: Request, start: str) -> Request:
+    return replace(request, prompt=replace(request.prompt, start=start))
+
+
+def _stored(reply: Reply) -> list[Any]:
+    return [reply.text, reply.cut_off, reply.failure, reply.usage and reply.usage.model_dump(exclude_defaults=True)]
+
+
+def _restored(stored: list[Any] | None) -> Reply | None:
+    """The first format had only the text and whether it was cut off."""
+    if not stored:
+        return None
+    text, cut_off, *later = stored
+    failure, usage = [*later, None, None][:2]
+    return Reply(text, cut_off, failure, None if usage is None else Usage(**usage))
+
+
+def _short_digest(value: object) -> str:
+    return digest_of(value)[:32]
 
 
 def _size(prompt: Prompt) -> tuple[list[str], int]:

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from flexjudge.records.base import Record, Stored
+from flexjudge.records.usage import Usage
 
 LINEAGE_FILE = "lineage.json"
 ROWS_FILE = "rows.jsonl"
@@ -48,6 +49,8 @@ class DistillSummary(Stored):
     teacher: ModelOrigin
     prompts: DataSet
     traces: DataSet
+    usage: Usage | None = None
+    """Where the teacher is an endpoint."""
     environment: Environment
 
 

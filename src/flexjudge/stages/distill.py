@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from flexjudge import progress
@@ -27,20 +28,23 @@ _SPARE = 1.2
 
 
 def distill(out: Path, params: Params) -> DistillSummary:
-    """Replies that a shard or an interrupted run has already made come from the cache."""
+    """Replies that a shard or an interrupted run has already made come from the cache, where `resuming` allows."""
     check_output(out, params.distill.prompts.source, params.teacher.model)
     job = _Job(params)
-    with resuming(job.model, job.settings, params.distill.batch_size, job.prompts) as teacher:
+    with job.session() as teacher:
         count = write_rows(out, job.traces(teacher, range(params.distill.shards)))
     summary = DistillSummary(
         teacher=origin_of(job.model.name, job.model),
         prompts=job.prompts,
         traces=data_file("traces", out, count),
+        usage=teacher.usage,
         environment=environment(),
     )
     summary.save(summary_of(out))
     author = "a rule-based teacher" if names.parse(job.model.name) == names.Rules() else job.model.name
     progress.note(f"{count:,} traces from {author}")
+    if failures := teacher.tally.failures_in_words():
+        progress.note(f"some have no reply, and curation will drop them: {failures}")
     return summary
 
 
@@ -49,7 +53,7 @@ def distill_shard(shard: int, params: Params) -> int:
     if not 0 <= shard < params.distill.shards:
         raise InputError(f"Shards are numbered from 0, and distill.shards is {params.distill.shards}.")
     job = _Job(params)
-    with resuming(job.model, job.settings, params.distill.batch_size, job.prompts, finishes=False) as teacher:
+    with job.session(shard) as teacher:
         return sum(1 for _ in job.traces(teacher, [shard]))
 
 
@@ -71,6 +75,10 @@ class _Job:
             judge=judge.model_copy(update={"engine": params.teacher.engine, "decoding": params.teacher.decoding}),
         )
 
+    def session(self, shard: int | None = None) -> AbstractContextManager[Session]:
+        params = self._params.distill
+        return resuming(self.model, self.settings, params.batch_size, self.prompts, params.resume, shard)
+
     def traces(self, teacher: Session, shards: Sequence[int]) -> Iterator[Trace]:
         params, done = self._params.distill, 0
         teacher.require(self._modalities, params.prompts.source)
@@ -80,7 +88,10 @@ class _Job:
                 done += 1
                 progress.tick("traces", done, total)
                 yield trace
-        if not done and len(shards) == params.shards:
+        if len(shards) < params.shards:
+            return
+        teacher.tally.require_a_reply()
+        if not done:
             raise InputError(f"The teacher {self.model.name} has a reply for none of the prompts. Check their ids.")
 
     def _noted(self, item: Item) -> Item:

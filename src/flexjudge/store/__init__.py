@@ -1,6 +1,6 @@
 """Where checkpoints, evidence and the release log are kept: a folder, or an S3 bucket."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -26,6 +26,9 @@ class Store(Protocol):
     def upload(self, key: str, path: Path) -> None: ...
 
     def delete(self, key: str) -> None: ...
+
+    def delete_all(self, keys: Sequence[str]) -> None:
+        """In as few requests as the store allows, and in no order."""
 
     def path(self, key: str) -> Path | None:
         """Where the key is on this machine, if it is."""

@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from flexjudge.records.files import PARTIAL, aside, writing
@@ -26,8 +27,14 @@ class FolderStore:
                 raise error
 
         root = self.path(prefix)
-        walked = (Path(folder, name) for folder, _, names in os.walk(root, onerror=fail) for name in names)
-        return {path.relative_to(root).as_posix(): path.stat().st_size for path in walked if path.suffix != PARTIAL}
+        paths = (Path(folder, name) for folder, _, names in os.walk(root, onerror=fail) for name in names)
+        sizes = {}
+        for path in paths:
+            # Another process may delete a file that has been listed.
+            with suppress(FileNotFoundError):
+                if path.suffix != PARTIAL:
+                    sizes[path.relative_to(root).as_posix()] = path.stat().st_size
+        return sizes
 
     def chunks(self, key: str) -> Iterator[bytes]:
         with self.path(key).open("rb") as file:
@@ -55,3 +62,7 @@ class FolderStore:
 
     def delete(self, key: str) -> None:
         self.path(key).unlink(missing_ok=True)
+
+    def delete_all(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            self.delete(key)

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from flexjudge.store import CHUNK_BYTES
 
 # Parts are read from disk as they are sent, so memory does not grow with the file.
 _TRANSFER = TransferConfig(multipart_threshold=64 << 20, multipart_chunksize=64 << 20, max_concurrency=4)
+_DELETED_AT_ONCE = 1000
 
 
 class S3Store:
@@ -76,6 +77,23 @@ class S3Store:
     def delete(self, key: str) -> None:
         with self._errors():
             self._client.delete_object(**self._at(key))
+
+    def delete_all(self, keys: Sequence[str]) -> None:
+        for start in range(0, len(keys), _DELETED_AT_ONCE):
+            some = keys[start : start + _DELETED_AT_ONCE]
+            if not self._deleted_together(some):
+                for key in some:
+                    self.delete(key)
+
+    def _deleted_together(self, keys: Sequence[str]) -> bool:
+        """Some services that speak S3 lack this call, or the checksum that boto3 sends with it."""
+        objects = [{"Key": self._prefix + key} for key in keys]
+        with self._errors():
+            try:
+                answer = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": objects, "Quiet": True})
+            except ClientError:
+                return False
+        return not answer.get("Errors")
 
     def _at(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}

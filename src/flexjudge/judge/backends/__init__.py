@@ -1,13 +1,20 @@
 """The interface that every teacher and judge stands behind."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Event
 from typing import Protocol, runtime_checkable
 
 from flexjudge.judge.prompts import Choice, Prompt
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import Modality, Order, Question
+from flexjudge.records.usage import Usage
+
+# Some of the causes for which a request gets no reply.
+FILTERED = "filtered"
+FAILED = "failed on the server"
+TIMED_OUT = "timed out"
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,8 @@ class Request:
     order: Order
     sample: int
     prompt: Prompt
+    wants_reasoning: bool = True
+    """Whether reasoning that a server gives apart belongs in the reply. It does in a judgment, and not in an answer."""
 
     @property
     def seed(self) -> int:
@@ -30,11 +39,23 @@ class Reply:
     cut_off: bool = False
     failure: str | None = None
     """Why the model gave no reply to this one request, such as `filtered`. The text is then empty."""
+    usage: Usage | None = field(default=None, compare=False)
+    """From an endpoint."""
 
 
 class Backend(Protocol):
     def generate(self, requests: Sequence[Request]) -> Sequence[Reply | None]:
         """One reply for each request, or None where a recording has none. A reply includes its prompt's `start`."""
+
+
+@runtime_checkable
+class Hosted(Protocol):
+    """A back end that takes requests one by one, from several threads at once."""
+
+    concurrency: int
+
+    def reply(self, request: Request, stop: Event) -> Reply:
+        """Gives up on retries once `stop` is set."""
 
 
 @runtime_checkable
@@ -58,3 +79,8 @@ class Model:
     """None where only the model's server knows."""
     settings: JudgeSettings | None = None
     """Those stored with a checkpoint that flexjudge trained."""
+
+    @property
+    def runs_here(self) -> bool:
+        """Whether we have its weights. A hosted version has a digest in their place."""
+        return self.weights is not None and self.modalities is not None
