@@ -87,6 +87,14 @@ def test_a_ranking_can_be_made_of_pairs():
     assert [(len(row["matches"]), row["verdict"]) for row in read_lines("out.jsonl")] == [(3, "cab")] * 2
 
 
+def test_another_prompt_is_another_protocol_for_the_same_exam():
+    seen = []
+    for rows, style in ((PAIRS, "full"), (PAIRS, "brief"), (PAIRS[1:], "full")):
+        evaluate(merit, rows, f"--set=prompt.style={style}", "--out=out.jsonl")
+        seen.append(read_lines("out.jsonl")[0])
+    assert seen[0]["exam"] == seen[1]["exam"] != seen[2]["exam"] and len({row["protocol"] for row in seen}) == 3
+
+
 def test_a_judges_own_spelling_is_read_and_kept_with_its_replies():
     spelt = "--set=prompt={answer: choice, verdicts: brackets}", "--out=out.jsonl"
     assert evaluate(lambda _: completion("The first is better. [[A]]"), PAIRS, *spelt)["unreadable"] == 0

@@ -164,6 +164,7 @@ class TestOneBadItem:
             done = cli("distill", f"--set=teacher.model={url}", f"--set=distill.prompts.source={PAIRS}", "--json")
         assert "2 filtered" in done.err and done.json["traces"]["rows"] == 8
         assert done.json["usage"]["prompt_tokens"] == 6 * 70
+        assert [row.get("failure") for row in read_lines("build/distill/traces.jsonl")] == ["filtered"] * 2 + [None] * 6
 
 
 class TestOutages:

@@ -181,10 +181,12 @@ def test_a_judge_that_sees_gets_the_molecule_drawn(tiny, monkeypatch):
     from flexjudge.judge.backends.local import images
 
     drawn, decode = [], images.decode
-    monkeypatch.setattr(images, "decode", lambda media, params: drawn.append(media.path) or decode(media, params))
+    monkeypatch.setattr(
+        images, "decode", lambda media, params: drawn.append(media.path.read_bytes()) or decode(media, params)
+    )
     layouts.pampa("native", MOLECULES)
     cli("evaluate", tiny / "base", *PAMPA, "--set=judge.decoding.max_new_tokens=4")
-    assert len(drawn) == len({path.read_bytes() for path in drawn}) == 4
+    assert len(drawn) == len(set(drawn)) == 4
 
 
 @pytest.mark.parametrize(

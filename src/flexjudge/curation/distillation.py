@@ -44,4 +44,6 @@ def _trace(request: Request, reply: Reply, spelling: Spelling) -> Trace:
     fields |= {"response_a": shown.response_a, "response_b": shown.response_b}
     if spelling != "tags":
         fields["spelling"] = spelling
+    if reply.failure:
+        fields["failure"] = reply.failure
     return Trace(**fields, reply=reply.text, cut_off=reply.cut_off, seed=request.sample)

@@ -60,7 +60,11 @@ def _after_the_first(replies: Replies) -> Replies:
 def _shared(judge: Session, suite: Suite) -> dict[str, Any]:
     """The fields that all of a suite's rows have in common."""
     exam = [suite.facts.data.content, suite.task]
-    shared: dict[str, Any] = {"suite": suite.facts.name, "protocol": digest_of([judge.protocol_as_sent, *exam])[:16]}
+    shared: dict[str, Any] = {
+        "suite": suite.facts.name,
+        "exam": digest_of(exam)[:16],
+        "protocol": digest_of([judge.protocol_as_sent, *exam])[:16],
+    }
     if suite.task.scale != TEN:
         shared["scale"] = suite.task.scale
     return shared
