@@ -15,8 +15,8 @@ from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.params.load import load_params, overridden
 from flexjudge.records.items import Item, Media, Single
 from flexjudge.records.judgments import Judgment
-from flexjudge.scoring.read import with_verdict
-from tests.support.commands import read_lines
+from flexjudge.scoring.read import read_judgments, with_verdict
+from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import completion, endpoint, merit, text_of
 
 TEMPLATE = 'Q: {question}\n1: {response_a}\n2: {{ response_b }}\nReply like {"winner": "A"}.'
@@ -153,3 +153,22 @@ def test_stored_matches_give_their_ranking_in_the_items_own_order():
     row = {"suite": "s", "item": "1", "label": "cab", "order": "ba", "spelling": "brackets"}
     assert with_verdict(Judgment(**row, matches=["[[A]]", "[[A]]", "[[B]]"])).verdict == "cab"
     assert with_verdict(Judgment(**row, matches=["[[A]]", "?", "[[B]]"])).verdict is None
+
+
+def test_a_ranking_suite_that_was_judged_by_pairs_in_brackets_reparses():
+    def judge(request):
+        first, second = re.findall(r"worth (\d+)", text_of(request))
+        return completion("[[A]]" if first > second else "[[B]]")
+
+    path = write_lines("r.jsonl", [{"question": "q", "responses": ["worth 5", "worth 2", "worth 9"], "label": "cab"}])
+    with endpoint(judge) as url:
+        cli(
+            "evaluate",
+            url,
+            "--suite",
+            path,
+            "--set=prompt.rank=pairs",
+            "--set=prompt.verdicts=brackets",
+            "--out=j.jsonl",
+        )
+    assert [row.verdict for row in read_judgments(Path("j.jsonl"), reparse=True)] == ["cab", "cab"]

@@ -104,3 +104,10 @@ def test_light_commands_load_no_heavy_package(words):
 
 def test_setting_one_of_the_teachers_decoding_keys_leaves_its_temperature():
     assert load_params("laptop", ["teacher.decoding.max_new_tokens=48"]).teacher.decoding.temperature == 0.1
+
+
+def test_a_password_with_a_hash_in_it_stays_out_of_a_profile():
+    with pytest.raises(InputError, match="no user name, password") as error:
+        load_params("laptop", ["teacher.model=http://me:pa#ss@host/v1"])
+    assert "ss@" not in str(error.value)
+    assert load_params("laptop", ["teacher.model=http://host/v1#judge@2031"]).teacher.model.endswith("@2031")

@@ -186,6 +186,19 @@ def test_a_harness_log_is_read_in_the_order_that_was_shown(write):
     ]
 
 
+def test_under_a_changed_prompt_the_harnesss_own_score_tells_the_order():
+    rows = [
+        row | {"input": "Q\nAnswer 1: x\nAnswer 2: y\nWhich one?", "vlreward_score": {"score": score}}
+        for row, score in zip(lmms_eval(with_doc=False), (1.0, 1.0, 1.0, 0.0), strict=True)
+    ]
+    assert [row.order for row in read_judgments(write_lines("log.jsonl", rows))] == ["ba", "ba", "ab", "ab"]
+
+
+def test_a_row_of_totals_is_no_item():
+    rows = [{"id": name, "chosen_score": 2, "rejected_score": 1} for name in ("1", "Total")]
+    assert "row 3 sums up" in cli("score", write_csv("j.csv", rows), code=2).err
+
+
 def test_a_log_of_another_task_is_refused():
     path = write_lines("log.jsonl", [{"doc_id": 0, "target": "C", "filtered_resps": ["C"]}])
     assert "Only logs of VL-RewardBench" in cli("score", path, code=2).err

@@ -58,6 +58,7 @@ PREFERENCES = {
     "plain": {"prompt": "Why?", "chosen": "worth 9", "rejected": "worth 2", "chosen_model": "big", "idx": 3},
     "messages": {"prompt": "Why?", "chosen": [ASKED, GOOD], "rejected": [ASKED, BAD], "messages": [ASKED, GOOD]},
     "implicit": {"chosen": [ASKED, GOOD], "rejected": [ASKED, BAD]},
+    "spacing": {"chosen": [ASKED, GOOD], "rejected": [said("user", " Why? "), BAD]},
     "prompt list": {"prompt": [ASKED], "chosen": [GOOD], "rejected": [BAD]},
     "parts": {"prompt": [said("user", [{"type": "text", "text": "Why?"}])], "chosen": [GOOD], "rejected": ["worth 2"]},
     "transcript": {
@@ -101,6 +102,7 @@ def test_shared_turns_are_the_question():
         (PREFERENCES["plain"] | {"rejected": ["x", "y"]}, "turns of one conversation or separate responses"),
         ({"chosen": [ASKED, GOOD], "rejected": [said("user", "How?"), BAD]}, "must share their turns"),
         ({"chosen": "x", "rejected": "y"}, "question is missing"),
+        ({"prompt": "Exported in March", "chosen": "", "rejected": ""}, "both empty"),
         ({"prompt": "q", "chosen": "x"}, "rejected is missing"),
         (PREFERENCES["plain"] | {"prompt": [said("user", [{"type": "image"}])]}, "judge would not see"),
     ],

@@ -45,3 +45,8 @@ def test_best_of_marks_choices_without_a_verdict_and_claims_no_gain(method, repl
         shown = cli("best-of", write_lines("c.jsonl", rows), f"--judge={url}", f"--method={method}").out
     assert f"{replies} cut off" in shown and "judge.decoding.max_new_tokens" in shown and " to " not in shown
     assert [row["missing_verdicts"] for row in read_lines("build/best-of/chosen.jsonl")] == [each] * 4
+
+
+def test_judge_names_the_cause_of_a_reply_that_never_came():
+    with endpoint(lambda _: completion(None, finish="content_filter")) as url:
+        assert "2 filtered" in cli("judge", url, "-q", "q", "-r", "x", "-r", "y", code=4).err

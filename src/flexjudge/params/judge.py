@@ -14,7 +14,10 @@ JUDGE_FILE = "flexjudge.json"
 
 def without_secrets(model: str) -> str:
     """Refuse a URL that could carry a credential, since a model's name is logged and stored."""
-    if "://" in model and any(mark in model.partition("#")[0] for mark in "@?"):
+    address, _, name = model.partition("#")
+    # A model's name may hold an @. But a # that comes before any path may be inside a password.
+    is_name = "/" in address.partition("://")[2] and "?" not in name
+    if "://" in model and any(mark in (address if is_name else model) for mark in "@?"):
         raise ValueError("a URL must hold no user name, password or query. Put the key in FLEXJUDGE_API_KEY.")
     return model
 

@@ -23,6 +23,10 @@ class Turn:
     speaker: str
     text: str
 
+    def is_like(self, other: "Turn") -> bool:
+        """Whether they differ at most in spacing."""
+        return self.speaker == other.speaker and self.text.split() == other.text.split()
+
 
 def with_our_names(row: dict[str, Any], place: str) -> dict[str, Any]:
     """The row with `question`, and with `chosen` as a winning `response_a`. Our own columns stand before these."""
@@ -44,6 +48,8 @@ def _pair(row: dict[str, Any], chat: "_Chat") -> dict[str, Any]:
     for column in ("chosen", "rejected"):
         if row.get(column) is None:
             raise InputError(f"{chat.place}: {column} is missing.")
+    if is_blank(row["chosen"]) and is_blank(row["rejected"]):
+        raise InputError(f"{chat.place}: chosen and rejected are both empty. Remove the row.")
     if not is_blank(row.get("label")):
         raise InputError(
             f"{chat.place}: both label and chosen could say which response is better. Give --ignore-column label, "
@@ -51,7 +57,7 @@ def _pair(row: dict[str, Any], chat: "_Chat") -> dict[str, Any]:
         )
     chosen, rejected = (chat.turns(row.pop(column), column, "Assistant") for column in ("chosen", "rejected"))
     turn_by_turn = zip(chosen[:-1], rejected[:-1], strict=False)
-    shared = [ours for ours, _ in takewhile(lambda both: both[0] == both[1], turn_by_turn)]
+    shared = [ours for ours, _ in takewhile(lambda both: both[0].is_like(both[1]), turn_by_turn)]
     chosen, rejected = chosen[len(shared) :], rejected[len(shared) :]
     if chosen[0].speaker != "Assistant" or rejected[0].speaker != "Assistant":
         raise InputError(f"{chat.place}: chosen and rejected must share their turns up to an answer of the assistant.")

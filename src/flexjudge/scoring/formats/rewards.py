@@ -6,6 +6,7 @@ from typing import Any
 
 from flexjudge.errors import InputError
 from flexjudge.records.base import quoted
+from flexjudge.records.cells import fold
 from flexjudge.records.columns import is_blank
 from flexjudge.records.items import winner
 from flexjudge.records.tables import PlacedRow
@@ -15,11 +16,14 @@ _NAMED = [
     (pattern.format("chosen"), pattern.format("rejected"))
     for pattern in ("score_{}", "scores_{}", "{}_score", "reward_{}", "rewards_{}", "{}_reward")
 ]
+_SUMMARIES = ("total", "sum", "mean", "average")
 HEADERS = [*_NAMED, ("chosen", "rejected")]
 
 
 def judgments(rows: Iterable[PlacedRow]) -> Iterator[PlacedRow]:
     for number, (place, row) in enumerate(rows):
+        if fold(row.get("id")) in _SUMMARIES:
+            raise InputError(f"{place} sums up the other rows, and would count as an item. Remove it.")
         chosen, rejected = (_score(row, column, place) for column in _columns(row, place))
         judgment = {
             "suite": row.get("suite") or SUITE,
