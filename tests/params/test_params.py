@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
+from flexjudge.errors import InputError
 from flexjudge.params.load import BUNDLED, load_params, load_policy
 from flexjudge.params.policy import Policy
 from flexjudge.params.profile import Params
