@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import FLEXJUDGE, measured
-from benchmarks.simulation import Trial
+from benchmarks.simulation import SLICES, World
 
 
 def seconds(folder, scale):
-    trial = Trial(0, scale=scale)
-    for judge in trial.right:
-        (folder / f"{judge}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in trial.rows(judge)))
+    world = World(0, {name: size * scale for name, size in SLICES.items()})
+    for judge in ("candidate", "reference"):
+        (folder / f"{judge}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in world.rows(world.judge())))
     words = *FLEXJUDGE, "gate", "--candidate=candidate.jsonl", "--reference=reference.jsonl", "--exit-zero"
     return sorted(measured(*words, cwd=folder).seconds for _ in range(3))[1]
 

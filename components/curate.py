@@ -13,8 +13,9 @@ def curate(plan: str, data: str, traces: Input[Dataset], rows: Output[Dataset]) 
     from pathlib import Path
 
     from flexjudge.kubeflow.task import task
+    from flexjudge.params.stages import CurateStage
     from flexjudge.records import layout
     from flexjudge.stages import curate
 
     with task("curate", plan, data) as this:
-        curate.curate(Path(traces.path, layout.TRACES), Path(rows.path, layout.ROWS), this.params)
+        curate.curate(Path(traces.path, layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage))

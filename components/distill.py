@@ -7,24 +7,26 @@ from components import stage
 
 
 @stage
-def distill(plan: str, data: str, traces: Output[Dataset]) -> None:
-    """Ask the teacher about every prompt that no shard has answered, and gather the traces."""
+def distill(plan: str, data: str, occasion: str, traces: Output[Dataset]) -> None:
+    """Ask the teacher what no shard has asked, and gather the traces. `occasion` is only for the cache's sake."""
     from pathlib import Path
 
     from flexjudge.kubeflow.task import task
+    from flexjudge.params.stages import DistillStage
     from flexjudge.records import layout
     from flexjudge.stages import distill
 
     with task("distill", plan, data) as this:
-        distill.distill(Path(traces.path, layout.TRACES), this.params)
+        distill.distill(Path(traces.path, layout.TRACES), this.params(DistillStage))
 
 
 @stage
-def distill_shard(plan: str, data: str, shard: str) -> None:
+def distill_shard(plan: str, data: str, occasion: str, shard: str) -> None:
     """Put the teacher's replies to one shard of the prompts in the store."""
     from flexjudge import progress
     from flexjudge.kubeflow.task import task
+    from flexjudge.params.stages import DistillStage
     from flexjudge.stages import distill
 
     with task("shard", plan, data) as this:
-        progress.note(f"{distill.distill_shard(int(shard), this.params):,} traces in shard {shard}")
+        progress.note(f"{distill.distill_shard(int(shard), this.params(DistillStage)):,} traces in shard {shard}")

@@ -9,29 +9,46 @@ from components import stage
 
 
 @stage
+def begin_attempt(plan: str, weights: str, suites: list[str]) -> str:
+    """Fix which attempt at the champion this is. With no suites to fan out, the evaluation does that itself."""
+    if not suites:
+        return ""
+    from flexjudge.kubeflow.task import task
+    from flexjudge.params.stages import EvaluateStage
+    from flexjudge.stages import evaluate
+
+    with task("attempt", plan) as this:
+        return evaluate.begin_attempt(weights, this.params(EvaluateStage))
+
+
+@stage
 def evaluate(plan: str, data: str, model: Input[Model], evidence: Output[Artifact]) -> None:
     """Look up the champion, make the judgments that the store lacks, and gather the evidence."""
     from pathlib import Path
 
     from flexjudge.judge.models import find_model
     from flexjudge.kubeflow.task import task
+    from flexjudge.params.stages import EvaluateStage
     from flexjudge.records import layout
     from flexjudge.stages import evaluate
 
     with task("evaluate", plan, data) as this:
         candidate = find_model(str(Path(model.path, layout.CHECKPOINT)))
-        evaluate.evaluate(candidate, Path(evidence.path), this.params, this.policy)
+        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage), this.policy)
 
 
 @stage
-def evaluate_suite(plan: str, data: str, model: Input[Model], suite: str, releases: str) -> None:
-    """Put every judge's replies on one suite in the store. `releases` is an input only for the cache's sake."""
+def evaluate_suite(plan: str, data: str, model: Input[Model], suite: str, standard: str) -> None:
+    """Put every judge's replies on one suite in the store. `standard` is an input only for the cache's sake."""
     from pathlib import Path
 
     from flexjudge.judge.models import find_model
     from flexjudge.kubeflow.task import task
+    from flexjudge.params.stages import EvaluateStage
     from flexjudge.records import layout
     from flexjudge.stages import evaluate
 
     with task("suite", plan, data) as this:
-        evaluate.evaluate_suite(find_model(str(Path(model.path, layout.CHECKPOINT))), suite, this.params, this.policy)
+        evaluate.evaluate_suite(
+            find_model(str(Path(model.path, layout.CHECKPOINT))), suite, this.params(EvaluateStage), this.policy
+        )

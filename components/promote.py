@@ -4,13 +4,12 @@ from components import stage
 @stage
 def promote_version(plan: str, request: str) -> None:
     """Verify a version again, and make it the champion."""
-    import json
-
     from flexjudge import progress
     from flexjudge.kubeflow.task import task
-    from flexjudge.release.promotion import Releaser
+    from flexjudge.params.stages import ReleaseStage
+    from flexjudge.release.promotion import Promotion, Releaser
 
     with task("promote", plan) as this:
-        result = Releaser(this.params).promote(**json.loads(request))
+        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))
         this.report(result)
         progress.note(f"v{result.champion} is the champion")

@@ -25,19 +25,19 @@ def register(
     from pathlib import Path
 
     from flexjudge.kubeflow.task import task
+    from flexjudge.params.stages import ReleaseStage
     from flexjudge.records import layout
     from flexjudge.stages import register
 
     with task("register", plan) as this:
-        made = register.register(
-            Path(traces.path, layout.TRACES),
-            Path(rows.path, layout.ROWS),
-            Path(model.path, layout.CHECKPOINT),
-            Path(evidence.path),
-            Path(decision.path),
-            this.params,
-            data_commit or None,
+        outputs = register.Outputs(
+            traces=Path(traces.path, layout.TRACES),
+            rows=Path(rows.path, layout.ROWS),
+            checkpoint=Path(model.path, layout.CHECKPOINT),
+            evidence=Path(evidence.path),
+            decision=Path(decision.path),
         )
+        made = register.register(outputs, this.params(ReleaseStage), data_commit or None)
         this.report(made)
     Path(request).write_text(json.dumps({"model": f"v{made.version}", "automatic": True}))
     return made.decision.decision

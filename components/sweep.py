@@ -18,11 +18,14 @@ def measure_trial(plan: str, data: str, value: str, model: Input[Model], scores:
     from pathlib import Path
 
     from flexjudge.kubeflow.task import task
+    from flexjudge.params.stages import EvaluateStage
     from flexjudge.records import layout
     from flexjudge.stages import sweep
 
     with task("measure", plan, data) as this:
-        sweep.measure_trial(value, Path(model.path, layout.CHECKPOINT), Path(scores.path), this.params.evaluate)
+        sweep.measure_trial(
+            value, Path(model.path, layout.CHECKPOINT), Path(scores.path), this.params(EvaluateStage).evaluate
+        )
 
 
 @stage

@@ -1,4 +1,4 @@
-# A real model on two CPU cores. It learns from scenes told in words, and is then judged on images.
+# A real model on two CPU cores. It learns from everyday scenes told in words, and is then judged on images.
 student:
   model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
 teacher:
@@ -7,15 +7,17 @@ teacher:
 prompt:
   style: brief
   answer: scores
+  # It is trained on one and two responses, so it ranks more by comparing every two.
+  rank: pairs
 judge:
   decoding: {temperature: 0, max_new_tokens: 48}
   # At 256 pixels this model loses most of its perception.
   media: {image_edge: 512, video_frames: 2}
 distill:
-  prompts: {source: "generated:scenes", limit: 300}
+  prompts: {source: "generated:everyday", limit: 400}
 curate:
-  rows: 240
-  single_share: 0
+  rows: 320
+  single_share: 0.35
   five_share: 0
   pair_tokens: 0
   single_tokens: 0
@@ -30,6 +32,7 @@ evaluate:
   suites:
     images: {source: "generated:images", limit: 128, needs_media: true}
     text: {source: "generated:scenes", limit: 32, seed: 1}
+    scoring: {source: "generated:everyday", limit: 32, seed: 1, task: pointwise}
   probes:
     perception: {source: "generated:images", limit: 128}
 gate:

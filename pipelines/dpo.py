@@ -11,6 +11,7 @@ def dpo(pods: Pods, lookup_plan: str, plan: str) -> None:
     """Have a judge choose between a policy's answers, tune the policy on its choices, and register the result."""
     with dsl.ExitHandler(pods.cpu(finish(), cached=False)):
         found = pods.cpu(lookup(plan=lookup_plan), cached=False).outputs
-        rows = pods.gpu(prefer(plan=plan, data=found["distill_data"]), "judge").outputs["rows"]
+        preferring = prefer(plan=plan, data=found["distill_data"], occasion=found["occasion"])
+        rows = pods.gpu(preferring, "judge").outputs["rows"]
         model = pods.gpu(tune_policy(plan=plan, data=found["train_data"], rows=rows), "train").outputs["model"]
         pods.cpu(register_policy(plan=plan, rows=rows, model=model), cached=False)

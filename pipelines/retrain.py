@@ -3,7 +3,7 @@ from kfp import dsl
 from components.curate import curate
 from components.distill import distill, distill_shard
 from components.ending import finish
-from components.evaluate import evaluate, evaluate_suite
+from components.evaluate import begin_attempt, evaluate, evaluate_suite
 from components.lookup import lookup
 from components.promote import promote_version
 from components.train import train
@@ -29,14 +29,17 @@ def retrain(
         found = pods.cpu(lookup(plan=lookup_plan), cached=False).outputs
         # The GPU tasks of each loop put their replies in the store, and the CPU task after it gathers them.
         # With no shards or suites, as on a laptop, that task makes the replies itself.
+        teaching = {"plan": distill_plan, "data": found["distill_data"], "occasion": found["occasion"]}
         with dsl.ParallelFor(shards) as shard:
-            sharded = pods.gpu(distill_shard(plan=distill_plan, data=found["distill_data"], shard=shard), "teacher")
-        traces = pods.cpu(distill(plan=distill_plan, data=found["distill_data"])).after(sharded).outputs["traces"]
+            sharded = pods.gpu(distill_shard(**teaching, shard=shard), "teacher")
+        traces = pods.cpu(distill(**teaching)).after(sharded).outputs["traces"]
         rows = pods.cpu(curate(plan=curate_plan, data=found["evaluate_data"], traces=traces)).outputs["rows"]
-        model = pods.gpu(train(plan=train_plan, data=found["train_data"], rows=rows), "train").outputs["model"]
+        trained = pods.gpu(train(plan=train_plan, data=found["train_data"], rows=rows), "train").outputs
+        model = trained["model"]
+        attempt = pods.cpu(begin_attempt(plan=evaluate_plan, weights=trained["weights"], suites=suites), cached=False)
         judging = {"plan": evaluate_plan, "data": found["evaluate_data"], "model": model}
         with dsl.ParallelFor(suites) as suite:
-            judged = pods.gpu(evaluate_suite(**judging, suite=suite, releases=found["releases"]), "judge")
+            judged = pods.gpu(evaluate_suite(**judging, suite=suite, standard=attempt.output), "judge")
         evaluation = pods.cpu(evaluate(**judging), cached=False).after(judged)
         made = gate_and_register(
             pods, register_plan, found["data_commit"], evaluation, traces=traces, rows=rows, model=model

@@ -19,7 +19,8 @@ def sweep(pods: Pods, lookup_plan: str, key: str, trials: list[dict[str, str]]) 
         suites = found["evaluate_data"]
         # One at a time, so that trials which share a teacher take its traces from the cache.
         with dsl.ParallelFor(trials, parallelism=1) as trial:
-            traces = pods.gpu(distill(plan=trial.distill_plan, data=found["distill_data"]), "teacher").outputs["traces"]
+            taught = distill(plan=trial.distill_plan, data=found["distill_data"], occasion=found["occasion"])
+            traces = pods.gpu(taught, "teacher").outputs["traces"]
             rows = pods.cpu(curate(plan=trial.curate_plan, data=suites, traces=traces)).outputs["rows"]
             model = pods.gpu(train(plan=trial.train_plan, data=found["train_data"], rows=rows), "train").outputs[
                 "model"

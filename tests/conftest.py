@@ -75,6 +75,20 @@ def tiny(build_once):
     return build_once("tiny", build)
 
 
+# What `make setup` alone does not provide.
+_NEEDS_MORE = {"shared_data", "s3_server", "gpu_python", "servers"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` leaves out what needs a server, third-party files, a second environment or a GPU."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        on_servers = parameters.get("each_store") == "servers" or item.get_closest_marker("xdist_group")
+        if on_servers or item.get_closest_marker("gpu") or _NEEDS_MORE & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """In CI a skip is a failure, unless the test needs a GPU or CI was told that it has no third-party files."""

@@ -7,6 +7,8 @@ looks:
   - {judgments: 2, alpha: 0.01}
   - {judgments: 4, alpha: 0.015}
   - {judgments: 8, alpha: 0.035}
+# After k - 1 candidates have failed against one champion, the next proves its bounds at 1/k of these rates.
+attempt_cap: 20
 health:
   max_unreadable: 0.10
   max_cut_off: 0.10

@@ -1,5 +1,7 @@
 # 32 images can rule out only a large loss, so these margins are too wide for a production judge.
 margin: 0.15
 slice_floor: 0.35
+# Suites this small could not prove anything at a share of the error rates.
+attempt_cap: 1
 # On a CPU, each frame of a video costs as much as an image.
 waive: [video]

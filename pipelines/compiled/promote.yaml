@@ -48,10 +48,11 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef promote_version(plan: str, request: str) -> None:\n    \"\"\"\
-          Verify a version again, and make it the champion.\"\"\"\n    import json\n\
-          \n    from flexjudge import progress\n    from flexjudge.kubeflow.task import\
-          \ task\n    from flexjudge.release.promotion import Releaser\n\n    with\
-          \ task(\"promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
+          Verify a version again, and make it the champion.\"\"\"\n    from flexjudge\
+          \ import progress\n    from flexjudge.kubeflow.task import task\n    from\
+          \ flexjudge.params.stages import ReleaseStage\n    from flexjudge.release.promotion\
+          \ import Promotion, Releaser\n\n    with task(\"promote\", plan) as this:\n\
+          \        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
           \        this.report(result)\n        progress.note(f\"v{result.champion}\
           \ is the champion\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'

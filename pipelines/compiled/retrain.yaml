@@ -24,6 +24,20 @@
 #    train_image: str [Default: 'flexjudge-train']
 #    train_plan: str
 components:
+  comp-begin-attempt:
+    executorLabel: exec-begin-attempt
+    inputDefinitions:
+      parameters:
+        plan:
+          parameterType: STRING
+        suites:
+          parameterType: LIST
+        weights:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        Output:
+          parameterType: STRING
   comp-blocked-inconclusive:
     executorLabel: exec-blocked-inconclusive
   comp-blocked-regressed:
@@ -183,6 +197,8 @@ components:
       parameters:
         data:
           parameterType: STRING
+        occasion:
+          parameterType: STRING
         plan:
           parameterType: STRING
     outputDefinitions:
@@ -196,6 +212,8 @@ components:
     inputDefinitions:
       parameters:
         data:
+          parameterType: STRING
+        occasion:
           parameterType: STRING
         plan:
           parameterType: STRING
@@ -233,13 +251,36 @@ components:
           parameterType: STRING
         plan:
           parameterType: STRING
-        releases:
+        standard:
           parameterType: STRING
         suite:
           parameterType: STRING
   comp-exit-handler-1:
     dag:
       tasks:
+        begin-attempt:
+          cachingOptions: {}
+          componentRef:
+            name: comp-begin-attempt
+          dependentTasks:
+          - train
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+              pipelinechannel--ops_image:
+                componentInputParameter: pipelinechannel--ops_image
+              plan:
+                componentInputParameter: pipelinechannel--evaluate_plan
+              suites:
+                componentInputParameter: pipelinechannel--suites
+              weights:
+                taskOutputParameter:
+                  outputParameterKey: weights
+                  producerTask: train
+          taskInfo:
+            name: begin-attempt
         condition-4:
           componentRef:
             name: comp-condition-4
@@ -359,6 +400,10 @@ components:
                 taskOutputParameter:
                   outputParameterKey: distill_data
                   producerTask: lookup
+              occasion:
+                taskOutputParameter:
+                  outputParameterKey: occasion
+                  producerTask: lookup
               pipelinechannel--ops_image:
                 componentInputParameter: pipelinechannel--ops_image
               plan:
@@ -412,6 +457,10 @@ components:
                 taskOutputParameter:
                   outputParameterKey: distill_data
                   producerTask: lookup
+              pipelinechannel--lookup-occasion:
+                taskOutputParameter:
+                  outputParameterKey: occasion
+                  producerTask: lookup
               pipelinechannel--memory:
                 componentInputParameter: pipelinechannel--memory
               pipelinechannel--node_selector:
@@ -434,6 +483,7 @@ components:
           componentRef:
             name: comp-for-loop-3
           dependentTasks:
+          - begin-attempt
           - lookup
           - train
           inputs:
@@ -445,6 +495,10 @@ components:
             parameters:
               pipelinechannel--accelerator:
                 componentInputParameter: pipelinechannel--accelerator
+              pipelinechannel--begin-attempt-Output:
+                taskOutputParameter:
+                  outputParameterKey: Output
+                  producerTask: begin-attempt
               pipelinechannel--cache_volume:
                 componentInputParameter: pipelinechannel--cache_volume
               pipelinechannel--evaluate_plan:
@@ -456,10 +510,6 @@ components:
               pipelinechannel--lookup-evaluate_data:
                 taskOutputParameter:
                   outputParameterKey: evaluate_data
-                  producerTask: lookup
-              pipelinechannel--lookup-releases:
-                taskOutputParameter:
-                  outputParameterKey: releases
                   producerTask: lookup
               pipelinechannel--memory:
                 componentInputParameter: pipelinechannel--memory
@@ -688,6 +738,8 @@ components:
               memory_request:
                 runtimeValue:
                   constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              occasion:
+                componentInputParameter: pipelinechannel--lookup-occasion
               pipelinechannel--accelerator:
                 componentInputParameter: pipelinechannel--accelerator
               pipelinechannel--infer_image:
@@ -718,6 +770,8 @@ components:
         pipelinechannel--infer_image:
           parameterType: STRING
         pipelinechannel--lookup-distill_data:
+          parameterType: STRING
+        pipelinechannel--lookup-occasion:
           parameterType: STRING
         pipelinechannel--memory:
           parameterType: STRING
@@ -773,8 +827,8 @@ components:
                 componentInputParameter: pipelinechannel--memory
               plan:
                 componentInputParameter: pipelinechannel--evaluate_plan
-              releases:
-                componentInputParameter: pipelinechannel--lookup-releases
+              standard:
+                componentInputParameter: pipelinechannel--begin-attempt-Output
               suite:
                 componentInputParameter: pipelinechannel--suites-loop-item
           retryPolicy:
@@ -793,6 +847,8 @@ components:
       parameters:
         pipelinechannel--accelerator:
           parameterType: STRING
+        pipelinechannel--begin-attempt-Output:
+          parameterType: STRING
         pipelinechannel--cache_volume:
           parameterType: STRING
         pipelinechannel--evaluate_plan:
@@ -802,8 +858,6 @@ components:
         pipelinechannel--judge_gpus:
           parameterType: STRING
         pipelinechannel--lookup-evaluate_data:
-          parameterType: STRING
-        pipelinechannel--lookup-releases:
           parameterType: STRING
         pipelinechannel--memory:
           parameterType: STRING
@@ -857,7 +911,7 @@ components:
           parameterType: STRING
         evaluate_data:
           parameterType: STRING
-        releases:
+        occasion:
           parameterType: STRING
         train_data:
           parameterType: STRING
@@ -923,8 +977,46 @@ components:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+      parameters:
+        weights:
+          parameterType: STRING
 deploymentSpec:
   executors:
+    exec-begin-attempt:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - begin_attempt
+        - --disable_artifact_previews
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef begin_attempt(plan: str, weights: str, suites: list[str]) ->\
+          \ str:\n    \"\"\"Fix which attempt at the champion this is. With no suites\
+          \ to fan out, the evaluation does that itself.\"\"\"\n    if not suites:\n\
+          \        return \"\"\n    from flexjudge.kubeflow.task import task\n   \
+          \ from flexjudge.params.stages import EvaluateStage\n    from flexjudge.stages\
+          \ import evaluate\n\n    with task(\"attempt\", plan) as this:\n       \
+          \ return evaluate.begin_attempt(weights, this.params(EvaluateStage))\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
+        resources:
+          cpuRequest: 1.0
+          memoryLimit: 8.589934592
+          memoryRequest: 2.147483648
+          resourceCpuRequest: '1'
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 2Gi
     exec-blocked-inconclusive:
       container:
         args:
@@ -1014,9 +1106,11 @@ deploymentSpec:
           \ *\n\ndef curate(plan: str, data: str, traces: Input[Dataset], rows: Output[Dataset])\
           \ -> None:\n    \"\"\"Select the training rows.\"\"\"\n    from pathlib\
           \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
-          \ flexjudge.records import layout\n    from flexjudge.stages import curate\n\
-          \n    with task(\"curate\", plan, data) as this:\n        curate.curate(Path(traces.path,\
-          \ layout.TRACES), Path(rows.path, layout.ROWS), this.params)\n\n"
+          \ flexjudge.params.stages import CurateStage\n    from flexjudge.records\
+          \ import layout\n    from flexjudge.stages import curate\n\n    with task(\"\
+          curate\", plan, data) as this:\n        curate.curate(Path(traces.path,\
+          \ layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage))\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 1.0
@@ -1045,13 +1139,14 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef distill(plan: str, data: str, traces: Output[Dataset]) -> None:\n\
-          \    \"\"\"Ask the teacher about every prompt that no shard has answered,\
-          \ and gather the traces.\"\"\"\n    from pathlib import Path\n\n    from\
-          \ flexjudge.kubeflow.task import task\n    from flexjudge.records import\
-          \ layout\n    from flexjudge.stages import distill\n\n    with task(\"distill\"\
-          , plan, data) as this:\n        distill.distill(Path(traces.path, layout.TRACES),\
-          \ this.params)\n\n"
+          \ *\n\ndef distill(plan: str, data: str, occasion: str, traces: Output[Dataset])\
+          \ -> None:\n    \"\"\"Ask the teacher what no shard has asked, and gather\
+          \ the traces. `occasion` is only for the cache's sake.\"\"\"\n    from pathlib\
+          \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
+          \ flexjudge.params.stages import DistillStage\n    from flexjudge.records\
+          \ import layout\n    from flexjudge.stages import distill\n\n    with task(\"\
+          distill\", plan, data) as this:\n        distill.distill(Path(traces.path,\
+          \ layout.TRACES), this.params(DistillStage))\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 1.0
@@ -1080,12 +1175,13 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef distill_shard(plan: str, data: str, shard: str) -> None:\n  \
-          \  \"\"\"Put the teacher's replies to one shard of the prompts in the store.\"\
-          \"\"\n    from flexjudge import progress\n    from flexjudge.kubeflow.task\
-          \ import task\n    from flexjudge.stages import distill\n\n    with task(\"\
-          shard\", plan, data) as this:\n        progress.note(f\"{distill.distill_shard(int(shard),\
-          \ this.params):,} traces in shard {shard}\")\n\n"
+          \ *\n\ndef distill_shard(plan: str, data: str, occasion: str, shard: str)\
+          \ -> None:\n    \"\"\"Put the teacher's replies to one shard of the prompts\
+          \ in the store.\"\"\"\n    from flexjudge import progress\n    from flexjudge.kubeflow.task\
+          \ import task\n    from flexjudge.params.stages import DistillStage\n  \
+          \  from flexjudge.stages import distill\n\n    with task(\"shard\", plan,\
+          \ data) as this:\n        progress.note(f\"{distill.distill_shard(int(shard),\
+          \ this.params(DistillStage)):,} traces in shard {shard}\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
         resources:
           accelerator:
@@ -1119,11 +1215,12 @@ deploymentSpec:
           \ Output[Artifact]) -> None:\n    \"\"\"Look up the champion, make the judgments\
           \ that the store lacks, and gather the evidence.\"\"\"\n    from pathlib\
           \ import Path\n\n    from flexjudge.judge.models import find_model\n   \
-          \ from flexjudge.kubeflow.task import task\n    from flexjudge.records import\
-          \ layout\n    from flexjudge.stages import evaluate\n\n    with task(\"\
-          evaluate\", plan, data) as this:\n        candidate = find_model(str(Path(model.path,\
-          \ layout.CHECKPOINT)))\n        evaluate.evaluate(candidate, Path(evidence.path),\
-          \ this.params, this.policy)\n\n"
+          \ from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+          \ import EvaluateStage\n    from flexjudge.records import layout\n    from\
+          \ flexjudge.stages import evaluate\n\n    with task(\"evaluate\", plan,\
+          \ data) as this:\n        candidate = find_model(str(Path(model.path, layout.CHECKPOINT)))\n\
+          \        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
+          \ this.policy)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 1.0
@@ -1153,13 +1250,15 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef evaluate_suite(plan: str, data: str, model: Input[Model], suite:\
-          \ str, releases: str) -> None:\n    \"\"\"Put every judge's replies on one\
-          \ suite in the store. `releases` is an input only for the cache's sake.\"\
+          \ str, standard: str) -> None:\n    \"\"\"Put every judge's replies on one\
+          \ suite in the store. `standard` is an input only for the cache's sake.\"\
           \"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models import\
-          \ find_model\n    from flexjudge.kubeflow.task import task\n    from flexjudge.records\
-          \ import layout\n    from flexjudge.stages import evaluate\n\n    with task(\"\
-          suite\", plan, data) as this:\n        evaluate.evaluate_suite(find_model(str(Path(model.path,\
-          \ layout.CHECKPOINT))), suite, this.params, this.policy)\n\n"
+          \ find_model\n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+          \ import EvaluateStage\n    from flexjudge.records import layout\n    from\
+          \ flexjudge.stages import evaluate\n\n    with task(\"suite\", plan, data)\
+          \ as this:\n        evaluate.evaluate_suite(\n            find_model(str(Path(model.path,\
+          \ layout.CHECKPOINT))), suite, this.params(EvaluateStage), this.policy\n\
+          \        )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
         resources:
           accelerator:
@@ -1262,15 +1361,15 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\", distill_data=str,\
-          \ train_data=str, evaluate_data=str, data_commit=str, releases=str\n):\n\
-          \    \"\"\"Find out what the data and the releases are now.\"\"\"\n    from\
-          \ collections import namedtuple\n\n    from flexjudge.kubeflow.lookup import\
-          \ Lookup, look_up\n    from flexjudge.kubeflow.task import task\n\n    with\
-          \ task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
-          \    outputs = namedtuple(\"outputs\", [\"distill_data\", \"train_data\"\
-          , \"evaluate_data\", \"data_commit\", \"releases\"])\n    return outputs(\n\
-          \        found.data[\"distill\"], found.data[\"train\"], found.data[\"evaluate\"\
-          ], found.data_commit, found.releases\n    )\n\n"
+          \ train_data=str, evaluate_data=str, data_commit=str, occasion=str\n):\n\
+          \    \"\"\"Find out what the data is now.\"\"\"\n    from collections import\
+          \ namedtuple\n\n    from flexjudge.kubeflow.lookup import Lookup, look_up\n\
+          \    from flexjudge.kubeflow.task import task\n\n    with task(\"lookup\"\
+          ):\n        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
+          \ = namedtuple(\"outputs\", [\"distill_data\", \"train_data\", \"evaluate_data\"\
+          , \"data_commit\", \"occasion\"])\n    return outputs(found.data.distill,\
+          \ found.data.train, found.data.evaluate, found.data_commit, found.occasion)\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 1.0
@@ -1300,10 +1399,11 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef promote_version(plan: str, request: str) -> None:\n    \"\"\"\
-          Verify a version again, and make it the champion.\"\"\"\n    import json\n\
-          \n    from flexjudge import progress\n    from flexjudge.kubeflow.task import\
-          \ task\n    from flexjudge.release.promotion import Releaser\n\n    with\
-          \ task(\"promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
+          Verify a version again, and make it the champion.\"\"\"\n    from flexjudge\
+          \ import progress\n    from flexjudge.kubeflow.task import task\n    from\
+          \ flexjudge.params.stages import ReleaseStage\n    from flexjudge.release.promotion\
+          \ import Promotion, Releaser\n\n    with task(\"promote\", plan) as this:\n\
+          \        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
           \        this.report(result)\n        progress.note(f\"v{result.champion}\
           \ is the champion\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1340,15 +1440,16 @@ deploymentSpec:
           \ OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate as a version,\
           \ and return the decision. A local condition reads no named output.\"\"\"\
           \n    import json\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-          \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
-          \ import register\n\n    with task(\"register\", plan) as this:\n      \
-          \  made = register.register(\n            Path(traces.path, layout.TRACES),\n\
-          \            Path(rows.path, layout.ROWS),\n            Path(model.path,\
-          \ layout.CHECKPOINT),\n            Path(evidence.path),\n            Path(decision.path),\n\
-          \            this.params,\n            data_commit or None,\n        )\n\
-          \        this.report(made)\n    Path(request).write_text(json.dumps({\"\
-          model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
-          \n"
+          \ import task\n    from flexjudge.params.stages import ReleaseStage\n  \
+          \  from flexjudge.records import layout\n    from flexjudge.stages import\
+          \ register\n\n    with task(\"register\", plan) as this:\n        outputs\
+          \ = register.Outputs(\n            traces=Path(traces.path, layout.TRACES),\n\
+          \            rows=Path(rows.path, layout.ROWS),\n            checkpoint=Path(model.path,\
+          \ layout.CHECKPOINT),\n            evidence=Path(evidence.path),\n     \
+          \       decision=Path(decision.path),\n        )\n        made = register.register(outputs,\
+          \ this.params(ReleaseStage), data_commit or None)\n        this.report(made)\n\
+          \    Path(request).write_text(json.dumps({\"model\": f\"v{made.version}\"\
+          , \"automatic\": True}))\n    return made.decision.decision\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 1.0
@@ -1377,12 +1478,14 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef train(plan: str, data: str, rows: Input[Dataset], model: Output[Model])\
-          \ -> None:\n    \"\"\"Fine-tune the base on text-only rows.\"\"\"\n    from\
-          \ pathlib import Path\n\n    from flexjudge.kubeflow.task import task\n\
-          \    from flexjudge.records import layout\n    from flexjudge.stages import\
-          \ train\n\n    with task(\"train\", plan, data) as this:\n        train.train(Path(rows.path,\
-          \ layout.ROWS), Path(model.path, layout.CHECKPOINT), this.params)\n\n"
+          \ *\n\ndef train(plan: str, data: str, rows: Input[Dataset], model: Output[Model],\
+          \ weights: OutputPath(str)) -> None:\n    \"\"\"Fine-tune the base on text-only\
+          \ rows.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
+          \ import task\n    from flexjudge.params.stages import TrainStage\n    from\
+          \ flexjudge.records import layout\n    from flexjudge.stages import train\n\
+          \n    with task(\"train\", plan, data) as this:\n        made = train.train(Path(rows.path,\
+          \ layout.ROWS), Path(model.path, layout.CHECKPOINT), this.params(TrainStage))\n\
+          \    Path(weights).write_text(made.weights)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
         resources:
           accelerator:
@@ -1543,6 +1646,60 @@ platforms:
   kubernetes:
     deploymentSpec:
       executors:
+        exec-begin-attempt:
+          configMapAsEnv:
+          - configMapName: flexjudge
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge
+            keyToEnv:
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            - configMapKey: FLEXJUDGE_STORE
+              envVar: FLEXJUDGE_STORE
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_DEFAULT_REGION
+              envVar: AWS_DEFAULT_REGION
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.labels['pipeline/runid']
+            name: FLEXJUDGE_KFP_RUN
+          podMetadata:
+            labels:
+              app.kubernetes.io/name: flexjudge-task
+          pvcMount:
+          - componentInputParameter: pipelinechannel--cache_volume
+            mountPath: /cache
+            pvcNameParameter:
+              componentInputParameter: pipelinechannel--cache_volume
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: HF_TOKEN
+              secretKey: HF_TOKEN
+            - envVar: FLEXJUDGE_API_KEY
+              secretKey: FLEXJUDGE_API_KEY
+            - envVar: FLEXJUDGE_GIT_TOKEN
+              secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_WEBHOOK
+              secretKey: FLEXJUDGE_WEBHOOK
+            optional: true
+            secretNameParameter:
+              componentInputParameter: pipelinechannel--secret
+          securityContext:
+            runAsGroup: '65532'
+            runAsNonRoot: true
+            runAsUser: '65532'
         exec-blocked-inconclusive:
           configMapAsEnv:
           - configMapName: flexjudge

@@ -1,7 +1,6 @@
 """The gate in a pipeline: references, further looks, and the checks that need to know what a suite is."""
 
 import json
-from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
@@ -10,7 +9,8 @@ import pytest
 from flexjudge.judge.backends import Reply
 from flexjudge.judge.verdicts import write_reply
 from flexjudge.params.load import load_params
-from flexjudge.release.promotion import Releaser
+from flexjudge.params.stages import ReleaseStage
+from flexjudge.release.promotion import Promotion, Releaser
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.judges import SimulatedJudge
 from tests.support.judgments import failures
@@ -35,7 +35,7 @@ def test_small_losses_cannot_add_up(factory):
     factory.configure(evaluate=suite(400))
     factory.champion(1.0)
     factory.champion(0.9)
-    assert list(failures(factory.gated(0.8))) == ["text against release v1"]
+    assert list(failures(factory.gated(0.8))) == ["text against anchor v1"]
 
 
 def test_a_release_that_was_rolled_back_is_no_reference(factory):
@@ -58,7 +58,7 @@ def test_an_inconclusive_look_draws_more_judgments_and_a_clear_one_does_not(fact
     )
 
 
-def test_the_champion_is_measured_again_only_under_a_new_protocol(factory):
+def test_the_champion_is_not_measured_again_when_the_candidates_settings_change(factory):
     def calls():
         before = SimulatedJudge.calls
         assert factory.gated()["decision"] == "pass"
@@ -67,7 +67,7 @@ def test_the_champion_is_measured_again_only_under_a_new_protocol(factory):
     factory.champion()
     assert calls() == 80
     factory.configure(judge={"decoding": {"temperature": 0, "max_new_tokens": 99}})
-    assert calls() == 3 * 80
+    assert calls() == 2 * 80
 
 
 def test_a_modality_that_was_not_probed_blocks_unless_waived(factory):
@@ -105,7 +105,7 @@ def test_leaving_a_suite_out_is_no_way_past_the_gate(factory):
     assert "cannot be left out" in cli("gate", factory.version(), "--set=evaluate.suites.b=null", code=5).err
     assert "was trained on the item" in cli("gate", "v2", "--set=evaluate.suites.b.seed=0", code=5).err
     factory.configure(evaluate={"suites": {"a": text | {"seed": 1}}})
-    assert "was not gated on b" in cli("promote", factory.version(), code=5).err
+    assert "it was not gated on b" in cli("promote", factory.version(), code=5).err
     assert "overridden" in cli("promote", "v3", "--override=b is retired").out
 
 
@@ -116,14 +116,10 @@ def test_probes_alone_do_not_pass_a_judge(factory, monkeypatch):
     assert "judging coverage" in failures(factory.gated())
 
 
-def test_a_champion_that_new_settings_silence_is_not_taken_as_beaten(factory, monkeypatch):
-    factory.champion()
-    reply = SimulatedJudge._reply
-    monkeypatch.setattr(
-        SimulatedJudge, "_reply", lambda self, r: replace(reply(self, r), cut_off=self._config["seed"] == 1)
-    )
+def test_new_settings_do_not_silence_the_champion(factory):
+    factory.champion(tokens=40)
     factory.configure(judge={"decoding": {"temperature": 0, "max_new_tokens": 20}})
-    assert list(failures(factory.gated(0.85))) == ["text replies of champion v1"]
+    assert "text against champion v1" in failures(factory.gated(0.7))
 
 
 @pytest.mark.parametrize(("kind", "skilled"), [(kind, skilled) for kind in ("score", "ranking") for skilled in (1, 0)])
@@ -150,4 +146,4 @@ def test_a_pipeline_never_releases_a_version_twice(factory):
     factory.champion()
     factory.champion()
     cli("rollback")
-    assert Releaser(load_params("laptop")).promote("v2", automatic=True).champion == 1
+    assert Releaser(ReleaseStage.of(load_params("laptop"))).promote(Promotion(model="v2", automatic=True)).champion == 1

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.gate_error_rates import gate_in_a_pipeline
-from benchmarks.simulation import CHANGES, Trial
+from benchmarks.gate_error_rates import one_attempt
+from benchmarks.simulation import CHANGES, World
+from tests.support.commands import cli, write_lines
 from tests.support.judgments import failures, gate, judged, vl_rewardbench
 
 
@@ -169,7 +170,8 @@ def test_neither_row_order_nor_item_names_change_a_decision(seed, numeric):
 
 def test_simulated_equal_models_pass_and_worse_ones_do_not():
     passed = {
-        name: sum(gate_in_a_pipeline(Trial(seed, change))[0] for seed in range(40)) for name, change in CHANGES.items()
+        name: sum(one_attempt(World(seed), change)["The gate, in a pipeline"] for seed in range(40))
+        for name, change in CHANGES.items()
     }
     assert passed.pop("equal") >= 37 and max(passed.values()) <= 3
 
@@ -210,3 +212,131 @@ def test_rankings_that_only_repeat_the_order_shown_do_not_pass():
 def test_the_default_profile_does_not_loosen_the_gate_on_bare_files(monkeypatch):
     monkeypatch.setenv("FLEXJUDGE_PROFILE", "laptop")
     assert gate(judged(wrong=range(30)), judged())["decision"] == "regressed"
+
+
+def noisy_judge(accuracy, seed, count=400, **fields):
+    rng = Random(seed)
+    flip = {"a": "b", "b": "a"}
+    return [
+        row if rng.random() < accuracy else row | {"verdict": flip[row["label"]]} for row in judged(count, **fields)
+    ]
+
+
+def test_leaving_out_the_wrong_rows_is_no_way_to_score_100_percent():
+    candidate, reference = noisy_judge(0.7, 1), noisy_judge(0.8, 2)
+    by_item = {}
+    for row in candidate:
+        by_item.setdefault(row["item"], []).append(row)
+    right = [[row for row in rows if row["verdict"] == row["label"]] or rows[:1] for rows in by_item.values()]
+    for kept in ([row for rows in right for row in rows], [rows[-1] for rows in right]):
+        assert (
+            "judgments of the candidate are missing" in failures(gate(kept, reference, code=4))["s evidence"]["reason"]
+        )
+    holed = [row for rows in right for row in rows]
+    assert "judgments of reference are missing" in failures(gate(reference, holed, code=4))["s evidence"]["reason"]
+
+
+def test_fewer_samples_than_the_reference_are_fine_only_where_they_were_not_picked():
+    reference = [row | {"sample": sample} for row in judged() for sample in range(4)]
+    assert gate(judged(), reference)["decision"] == "pass"
+    assert gate(judged(sample=lambda n: n % 4), reference)["decision"] == "inconclusive"
+
+
+@pytest.mark.parametrize("names", [(1, 2), (0, 1)])
+def test_labels_that_number_the_two_responses_are_not_taken_for_scores(names):
+    def numbered(rows):
+        return [row | {key: names[row[key] == "b"] for key in ("label", "verdict")} for row in rows]
+
+    files = numbered(judged(wrong=range(60))), numbered(judged(wrong=range(20)))
+    assert "write a and b" in gate(*files, code=2)["error"]
+    assert gate(*files, policy={"suites": {"s": {"metric": "accuracy"}}})["decision"] == "regressed"
+
+
+BROKEN = {
+    "inverted": lambda n, row: {"verdict": {"a": "b", "b": "a"}[row["verdict"]]},
+    "all ties": lambda n, row: {"verdict": "tie"},
+    "in the order shown": lambda n, row: {"verdict": "ab"[row["verdict"] != row["order"][0]]},
+    "often null": lambda n, row: {"verdict": None} if n % 10 < 3 else {},
+}
+
+
+@pytest.mark.parametrize("accuracy", [0.45, 0.62])
+@pytest.mark.parametrize("how", BROKEN)
+def test_beating_a_broken_reference_shows_nothing(how, accuracy):
+    reference = [row | BROKEN[how](n, row) for n, row in enumerate(judged(1000, range(150)))]
+    blocked = failures(gate(judged(1000, range(round(1000 * accuracy), 1000)), reference, code=4))
+    assert "s replies of reference" in blocked and ("s against chance" in blocked) == (accuracy < 0.5)
+
+
+def test_a_reference_whose_verdicts_name_the_position_is_noticed_in_random_orders_too():
+    drawn = [row for n, row in enumerate(judged(1000, range(150))) if row["order"] == ("ab", "ba")[n // 4 % 2]]
+    shown = [row | BROKEN["in the order shown"](0, row) for row in drawn]
+    assert "position shown" in failures(gate(drawn, shown, code=4))["s replies of reference"]["reason"]
+    assert gate(drawn, drawn)["decision"] == "pass"
+
+
+def test_two_judges_below_chance_pass_only_where_the_policy_says_that_the_items_are_hard():
+    poor = judged(wrong=range(240))
+    assert "adversarial: true" in failures(gate(poor, poor, code=4))["s against chance"]["reason"]
+    assert gate(poor, poor, policy={"suites": {"s": {"adversarial": True}}})["decision"] == "pass"
+
+
+def test_one_file_is_not_both_sides_and_a_constant_label_shows_nothing():
+    path = write_lines("one.jsonl", judged(wrong=range(360)))
+    assert "both the candidate and the reference" in cli("gate", "--candidate", path, "--reference", path, code=2).err
+    ties = judged(label="tie", verdict="tie")
+    assert "s against chance" in failures(gate(ties, ties, code=4))
+
+
+def test_the_decision_says_when_items_are_assumed_independent():
+    assert "assumed independent" in gate(judged(), judged())["notes"][0]
+    assert gate(judged(cluster=lambda n: n), judged())["notes"] == []
+
+
+def test_small_slices_do_not_block_an_equal_model_but_a_regression_on_one_does():
+    world = World(0, {f"s{n}": 50 for n in range(25)}, accuracy=0.75)
+    reference = world.rows(world.judge()[:, :2])
+    decision = gate(world.rows(world.judge()[:, :2]), reference)
+    assert not any(check["slice"] for check in failures(decision).values())
+    assert "of the slices of simulated are too small" in decision["notes"][-1]
+    assert any("rule out only a loss of" in check["reason"] for check in decision["checks"])
+    assert "simulated/s0 against reference" in failures(
+        gate(world.rows(world.judge([-0.4] + [0] * 24)), reference, code=3)
+    )
+
+
+def test_a_slice_is_excused_by_its_size_alone_and_never_where_it_has_its_own_floor():
+    def files(size):
+        def part(n):
+            return "x" if n < size else "y"
+
+        wrong = [{n for n in range(size) if n % 2 == side} for side in (0, 1)]
+        return [judged(9000, found, slice=part) for found in wrong]
+
+    assert gate(*files(100))["decision"] == "pass"
+    assert list(failures(gate(*files(160), code=4))) == ["s/x against reference"]
+    assert list(failures(gate(*files(160), policy={"slice_floor": 0.05}, code=4))) == ["s/x against reference"]
+    own = {"suites": {"s": {"slices": {"x": {"floor": 0.1}}}}}
+    assert list(failures(gate(*files(100), policy=own, code=4))) == ["s/x against reference"]
+
+
+def test_clustered_items_ask_for_more_clusters_and_those_settle_it():
+    def files(clusters):
+        return judged(10 * clusters, cluster=lambda n: n // 10), judged(10 * clusters)
+
+    check = failures(gate(*files(25), code=4))["s against reference"]
+    assert "87 more clusters" in check["reason"] and check["more_items"] == 870
+    assert gate(*files(25 + check["more_clusters"]))["decision"] == "pass"
+
+
+def test_a_large_slice_regresses_beyond_the_margin_although_its_bound_is_within_the_floor():
+    def part(n):
+        return "x" if n < 1000 else "y"
+
+    check = failures(gate(judged(2000, range(50), slice=part), judged(2000, range(1000, 1050), slice=part), code=3))
+    assert -0.1 < check["s/x against reference"]["lower"] < -0.05
+
+
+def test_judges_with_other_settings_are_compared_where_both_name_the_same_exam():
+    assert gate(judged(protocol="new", exam="e"), judged(protocol="old", exam="e"))["decision"] == "pass"
+    assert "another exam" in failures(gate(judged(exam="e"), judged(exam="f"), code=4))["s evidence"]["reason"]

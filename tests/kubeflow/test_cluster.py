@@ -124,7 +124,7 @@ def test_the_pipeline_runs_as_on_a_cluster_from_pushed_data(pushed, monkeypatch)
 
     with http_server(lambda _, body: posted.append(json.loads(body)) or (200, {})) as webhook:
         monkeypatch.setenv("FLEXJUDGE_WEBHOOK", webhook)
-        stages = "lookup distill curate train suite suite evaluate gate register promote finish"
+        stages = "lookup distill curate train attempt suite suite evaluate gate register promote finish"
         assert started("first.log") == stages.split()
     assert [(post["run"], post["decision"]) for post in posted] == [("first", "pass")]
     audit = cli("audit", "@champion", "--json").json

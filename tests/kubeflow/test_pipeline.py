@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from flexjudge.params.profile import STAGE_SECTIONS
+from flexjudge.params import stages as sections
 from tests.support.commands import ROOT, cli, read_lines, shell, write_lines
 from tests.support.tiny import TOO_HOT, install
 
@@ -109,11 +109,15 @@ def test_dvc_and_kfp_have_the_same_graph(kfp_tasks):
     dvc = {name: {outs[dep] for dep in stage["deps"] if dep in outs} for name, stage in stages.items()}
     # KFP's other tasks look things up, fan out ahead of a stage, or end the run. They make no output of a stage.
     makers = {
-        name: task for name, task in kfp_tasks.items() if not name.startswith(("lookup", "for-loop", "condition"))
+        name: task
+        for name, task in kfp_tasks.items()
+        if not name.startswith(("lookup", "begin-attempt", "for-loop", "condition"))
     }
     assert dvc == {name: makers.keys() & task.get("dependentTasks", ()) for name, task in makers.items()}
     for name in ("distill", "curate", "train", "evaluate"):
-        assert tuple(stages[name]["params"][0]["params/${profile}.yaml"]) == STAGE_SECTIONS[name]
+        assert tuple(stages[name]["params"][0]["params/${profile}.yaml"]) == tuple(
+            section for section in getattr(sections, f"{name.title()}Stage").model_fields if section != "quota"
+        )
         assert stages[name]["cmd"].startswith(f"flexjudge {name} ")
 
 

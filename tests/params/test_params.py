@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from flexjudge.errors import InputError
 from flexjudge.params.load import BUNDLED, load_params, load_policy
 from flexjudge.params.policy import Policy
-from flexjudge.params.profile import Params
+from flexjudge.params.stages import CurateStage, DistillStage
 from tests.support.commands import cli, shell, write_lines
 
 
@@ -77,10 +77,10 @@ def test_overrides_are_typed_and_can_remove_a_suite():
 
 def test_a_stage_cannot_read_a_section_that_does_not_rerun_it():
     params = load_params("laptop")
-    partial = Params.of_sections(params.sections("curate"))
-    assert partial.curate == params.curate
-    with pytest.raises(AttributeError):
-        _ = partial.train
+    own = CurateStage.model_validate(CurateStage.of(params).model_dump(mode="json"))
+    assert own.curate == params.curate and not hasattr(own, "train")
+    assert DistillStage.of(params).quota is None
+    assert DistillStage.of(load_params("laptop", ["distill.stop_early=true"])).quota == own
 
 
 def test_the_default_policy_file_spells_out_the_defaults():

@@ -13,7 +13,7 @@ def state(factory):
     """The champion by the log, which the alias must agree with."""
     registry = Registry(factory.name)
     champion = registry.log().champion
-    assert registry.pointers()[0] == (champion and champion.version)
+    assert registry.pointers().alias == (champion and champion.version)
     return champion and f"v{champion.version}"
 
 
@@ -85,7 +85,10 @@ class TestOnTheEmbeddedStore:
             client.set_model_version_tag(factory.name, blocked[1:], "flexjudge.outcome", "pass")
             assert "did not pass the gate" in cli("promote", blocked, code=5).err
             client.set_model_version_tag(factory.name, blocked[1:], "flexjudge.decision", registry.find(good).decision)
-            assert "about other weights" in cli("promote", blocked, "--override", "hurry", code=5).err
+            assert "did not pass the gate" in cli("promote", blocked, code=5).err
+        assert "MLflow marks v2 as pass" in cli("audit", blocked, code=5).out
+        cli("models", "--rebuild")
+        cli("audit", blocked)
 
     def test_rows_changed_after_training_are_not_registered(self, factory):
         factory.gated()

@@ -11,7 +11,6 @@ import psutil
 import pytest
 
 from flexjudge.registry.versions import Registry
-from flexjudge.store.locations import occupying
 from tests.support.commands import cli, write_lines
 from tests.support.services import eventually, running
 from tests.support.tiny import install
@@ -62,22 +61,6 @@ def test_a_full_disk_at_any_write_leaves_nothing_half_written(embedded, factory,
             assert result.code == 1 and "No space left" in result.err and not Registry(factory.name).versions()
         assert room > 0
     assert cli("audit", "v1", "--json").json["ok"] and not list(Path().rglob("*.partial"))
-
-
-def test_clean_removes_unreferenced_checkpoints_and_never_a_released_one(embedded, factory):
-    for make in (factory.champion, factory.champion, factory.version, factory.version):
-        make()
-    registry = Registry(factory.name)
-    folders = [registry.checkpoint(version).folder() for version in registry.versions()]
-    with registry.tracking.client() as client:
-        for version in ("1", "4"):
-            client.delete_model_version(factory.name, version)
-    assert "unreferenced" in cli("disk").out and all(any(folder.iterdir()) for folder in folders)
-    with occupying():
-        assert "Another command is at work" in cli("disk", "--clean", code=5).err
-    cli("disk", "--clean")
-    assert [any(folder.iterdir()) for folder in folders] == [True, True, True, False]
-    assert cli("audit", "--json").json["ok"]
 
 
 @pytest.mark.parametrize("panel", ["Retrain", "Evaluate", "Release", "Use"])

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-dpo-c0cf0e9f569f
+  name: flexjudge-dpo-24fcff0a8d53
 spec:
   description: Have a judge choose between a policy's answers, tune the policy on
     its choices, and register the result.
-  displayName: flexjudge-dpo-c0cf0e9f569f
+  displayName: flexjudge-dpo-24fcff0a8d53
   pipelineName: flexjudge-dpo
   pipelineSpec:
     components:
@@ -64,6 +64,10 @@ spec:
                   memory_request:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  occasion:
+                    taskOutputParameter:
+                      outputParameterKey: occasion
+                      producerTask: lookup
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
                   pipelinechannel--infer_image:
@@ -208,7 +212,7 @@ spec:
               parameterType: STRING
             evaluate_data:
               parameterType: STRING
-            releases:
+            occasion:
               parameterType: STRING
             train_data:
               parameterType: STRING
@@ -217,6 +221,8 @@ spec:
         inputDefinitions:
           parameters:
             data:
+              parameterType: STRING
+            occasion:
               parameterType: STRING
             plan:
               parameterType: STRING
@@ -317,14 +323,14 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\"\
               , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
-              \ releases=str\n):\n    \"\"\"Find out what the data and the releases\
-              \ are now.\"\"\"\n    from collections import namedtuple\n\n    from\
-              \ flexjudge.kubeflow.lookup import Lookup, look_up\n    from flexjudge.kubeflow.task\
-              \ import task\n\n    with task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
+              \ occasion=str\n):\n    \"\"\"Find out what the data is now.\"\"\"\n\
+              \    from collections import namedtuple\n\n    from flexjudge.kubeflow.lookup\
+              \ import Lookup, look_up\n    from flexjudge.kubeflow.task import task\n\
+              \n    with task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
               \    outputs = namedtuple(\"outputs\", [\"distill_data\", \"train_data\"\
-              , \"evaluate_data\", \"data_commit\", \"releases\"])\n    return outputs(\n\
-              \        found.data[\"distill\"], found.data[\"train\"], found.data[\"\
-              evaluate\"], found.data_commit, found.releases\n    )\n\n"
+              , \"evaluate_data\", \"data_commit\", \"occasion\"])\n    return outputs(found.data.distill,\
+              \ found.data.train, found.data.evaluate, found.data_commit, found.occasion)\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 1.0
@@ -353,13 +359,14 @@ spec:
 
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
-              \ import *\n\ndef prefer(plan: str, data: str, rows: Output[Dataset])\
-              \ -> None:\n    \"\"\"Sample two answers to each prompt, and keep the\
-              \ pairs that the judge is sure of.\"\"\"\n    from pathlib import Path\n\
-              \n    from flexjudge.kubeflow.task import task\n    from flexjudge.records\
+              \ import *\n\ndef prefer(plan: str, data: str, occasion: str, rows:\
+              \ Output[Dataset]) -> None:\n    \"\"\"Sample two answers to each prompt,\
+              \ and keep the pairs that the judge is sure of.\"\"\"\n    from pathlib\
+              \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
+              \ flexjudge.params.stages import PreferenceStage\n    from flexjudge.records\
               \ import layout\n    from flexjudge.stages import preferences\n\n  \
               \  with task(\"prefer\", plan, data) as this:\n        preferences.prefer(Path(rows.path,\
-              \ layout.ROWS), this.params)\n\n"
+              \ layout.ROWS), this.params(PreferenceStage))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
@@ -392,11 +399,12 @@ spec:
               \ import *\n\ndef register_policy(plan: str, rows: Input[Dataset], model:\
               \ Input[Model]) -> None:\n    \"\"\"Store the policy as a version whose\
               \ lineage names the judge.\"\"\"\n    from pathlib import Path\n\n \
-              \   from flexjudge.kubeflow.task import task\n    from flexjudge.records\
-              \ import layout\n    from flexjudge.stages import preferences\n\n  \
-              \  with task(\"register\", plan) as this:\n        this.report(\n  \
-              \          preferences.register_policy(Path(rows.path, layout.ROWS),\
-              \ Path(model.path, layout.CHECKPOINT), this.params)\n        )\n\n"
+              \   from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \ import PreferenceStage\n    from flexjudge.records import layout\n\
+              \    from flexjudge.stages import preferences\n\n    with task(\"register\"\
+              , plan) as this:\n        this.report(\n            preferences.register_policy(\n\
+              \                Path(rows.path, layout.ROWS), Path(model.path, layout.CHECKPOINT),\
+              \ this.params(PreferenceStage)\n            )\n        )\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 1.0
@@ -428,10 +436,12 @@ spec:
               \ import *\n\ndef tune_policy(plan: str, data: str, rows: Input[Dataset],\
               \ model: Output[Model]) -> None:\n    \"\"\"Tune the policy with DPO.\"\
               \"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import task\n    from flexjudge.params.stages import PreferenceStage\n\
+              \    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import preferences\n\n    with task(\"tune\", plan, data) as this:\n\
-              \        preferences.tune_policy(Path(rows.path, layout.ROWS), Path(model.path,\
-              \ layout.CHECKPOINT), this.params)\n\n"
+              \        preferences.tune_policy(\n            Path(rows.path, layout.ROWS),\
+              \ Path(model.path, layout.CHECKPOINT), this.params(PreferenceStage)\n\
+              \        )\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:

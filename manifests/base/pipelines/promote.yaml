@@ -9,10 +9,10 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-promote-f69e8aa9c498
+  name: flexjudge-promote-fbf0fd04cd4c
 spec:
   description: Promote a version, under the one service account that may change serving.
-  displayName: flexjudge-promote-f69e8aa9c498
+  displayName: flexjudge-promote-fbf0fd04cd4c
   pipelineName: flexjudge-promote
   pipelineSpec:
     components:
@@ -48,9 +48,10 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef promote_version(plan: str, request: str) -> None:\n\
               \    \"\"\"Verify a version again, and make it the champion.\"\"\"\n\
-              \    import json\n\n    from flexjudge import progress\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.release.promotion import Releaser\n\
-              \n    with task(\"promote\", plan) as this:\n        result = Releaser(this.params).promote(**json.loads(request))\n\
+              \    from flexjudge import progress\n    from flexjudge.kubeflow.task\
+              \ import task\n    from flexjudge.params.stages import ReleaseStage\n\
+              \    from flexjudge.release.promotion import Promotion, Releaser\n\n\
+              \    with task(\"promote\", plan) as this:\n        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
               \        this.report(result)\n        progress.note(f\"v{result.champion}\
               \ is the champion\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-3efff47cec70
+  name: flexjudge-sweep-5f02d6039b39
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-3efff47cec70
+  displayName: flexjudge-sweep-5f02d6039b39
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -150,6 +150,8 @@ spec:
         inputDefinitions:
           parameters:
             data:
+              parameterType: STRING
+            occasion:
               parameterType: STRING
             plan:
               parameterType: STRING
@@ -335,6 +337,10 @@ spec:
                   pipelinechannel--lookup-evaluate_data:
                     taskOutputParameter:
                       outputParameterKey: evaluate_data
+                      producerTask: lookup
+                  pipelinechannel--lookup-occasion:
+                    taskOutputParameter:
+                      outputParameterKey: occasion
                       producerTask: lookup
                   pipelinechannel--lookup-train_data:
                     taskOutputParameter:
@@ -558,6 +564,8 @@ spec:
                   memory_request:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  occasion:
+                    componentInputParameter: pipelinechannel--lookup-occasion
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
                   pipelinechannel--infer_image:
@@ -691,6 +699,8 @@ spec:
               parameterType: STRING
             pipelinechannel--lookup-evaluate_data:
               parameterType: STRING
+            pipelinechannel--lookup-occasion:
+              parameterType: STRING
             pipelinechannel--lookup-train_data:
               parameterType: STRING
             pipelinechannel--memory:
@@ -775,7 +785,7 @@ spec:
               parameterType: STRING
             evaluate_data:
               parameterType: STRING
-            releases:
+            occasion:
               parameterType: STRING
             train_data:
               parameterType: STRING
@@ -854,6 +864,9 @@ spec:
               artifactType:
                 schemaTitle: system.Model
                 schemaVersion: 0.0.1
+          parameters:
+            weights:
+              parameterType: STRING
     deploymentSpec:
       executors:
         exec-blocked-inconclusive:
@@ -992,10 +1005,11 @@ spec:
               \ import *\n\ndef curate(plan: str, data: str, traces: Input[Dataset],\
               \ rows: Output[Dataset]) -> None:\n    \"\"\"Select the training rows.\"\
               \"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import task\n    from flexjudge.params.stages import CurateStage\n\
+              \    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import curate\n\n    with task(\"curate\", plan, data) as this:\n\
               \        curate.curate(Path(traces.path, layout.TRACES), Path(rows.path,\
-              \ layout.ROWS), this.params)\n\n"
+              \ layout.ROWS), this.params(CurateStage))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 1.0
@@ -1024,13 +1038,15 @@ spec:
 
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
-              \ import *\n\ndef distill(plan: str, data: str, traces: Output[Dataset])\
-              \ -> None:\n    \"\"\"Ask the teacher about every prompt that no shard\
-              \ has answered, and gather the traces.\"\"\"\n    from pathlib import\
-              \ Path\n\n    from flexjudge.kubeflow.task import task\n    from flexjudge.records\
-              \ import layout\n    from flexjudge.stages import distill\n\n    with\
-              \ task(\"distill\", plan, data) as this:\n        distill.distill(Path(traces.path,\
-              \ layout.TRACES), this.params)\n\n"
+              \ import *\n\ndef distill(plan: str, data: str, occasion: str, traces:\
+              \ Output[Dataset]) -> None:\n    \"\"\"Ask the teacher what no shard\
+              \ has asked, and gather the traces. `occasion` is only for the cache's\
+              \ sake.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
+              \ import task\n    from flexjudge.params.stages import DistillStage\n\
+              \    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import distill\n\n    with task(\"distill\", plan, data) as this:\n\
+              \        distill.distill(Path(traces.path, layout.TRACES), this.params(DistillStage))\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
@@ -1065,11 +1081,11 @@ spec:
               \ make the judgments that the store lacks, and gather the evidence.\"\
               \"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models\
               \ import find_model\n    from flexjudge.kubeflow.task import task\n\
-              \    from flexjudge.records import layout\n    from flexjudge.stages\
-              \ import evaluate\n\n    with task(\"evaluate\", plan, data) as this:\n\
-              \        candidate = find_model(str(Path(model.path, layout.CHECKPOINT)))\n\
-              \        evaluate.evaluate(candidate, Path(evidence.path), this.params,\
-              \ this.policy)\n\n"
+              \    from flexjudge.params.stages import EvaluateStage\n    from flexjudge.records\
+              \ import layout\n    from flexjudge.stages import evaluate\n\n    with\
+              \ task(\"evaluate\", plan, data) as this:\n        candidate = find_model(str(Path(model.path,\
+              \ layout.CHECKPOINT)))\n        evaluate.evaluate(candidate, Path(evidence.path),\
+              \ this.params(EvaluateStage), this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
@@ -1174,14 +1190,14 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\"\
               , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
-              \ releases=str\n):\n    \"\"\"Find out what the data and the releases\
-              \ are now.\"\"\"\n    from collections import namedtuple\n\n    from\
-              \ flexjudge.kubeflow.lookup import Lookup, look_up\n    from flexjudge.kubeflow.task\
-              \ import task\n\n    with task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
+              \ occasion=str\n):\n    \"\"\"Find out what the data is now.\"\"\"\n\
+              \    from collections import namedtuple\n\n    from flexjudge.kubeflow.lookup\
+              \ import Lookup, look_up\n    from flexjudge.kubeflow.task import task\n\
+              \n    with task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
               \    outputs = namedtuple(\"outputs\", [\"distill_data\", \"train_data\"\
-              , \"evaluate_data\", \"data_commit\", \"releases\"])\n    return outputs(\n\
-              \        found.data[\"distill\"], found.data[\"train\"], found.data[\"\
-              evaluate\"], found.data_commit, found.releases\n    )\n\n"
+              , \"evaluate_data\", \"data_commit\", \"occasion\"])\n    return outputs(found.data.distill,\
+              \ found.data.train, found.data.evaluate, found.data_commit, found.occasion)\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 1.0
@@ -1214,10 +1230,11 @@ spec:
               \ Input[Model], scores: Output[Artifact]) -> None:\n    \"\"\"Measure\
               \ a trial on the selection half of each suite.\"\"\"\n    from pathlib\
               \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
-              \ flexjudge.records import layout\n    from flexjudge.stages import\
-              \ sweep\n\n    with task(\"measure\", plan, data) as this:\n       \
-              \ sweep.measure_trial(value, Path(model.path, layout.CHECKPOINT), Path(scores.path),\
-              \ this.params.evaluate)\n\n"
+              \ flexjudge.params.stages import EvaluateStage\n    from flexjudge.records\
+              \ import layout\n    from flexjudge.stages import sweep\n\n    with\
+              \ task(\"measure\", plan, data) as this:\n        sweep.measure_trial(\n\
+              \            value, Path(model.path, layout.CHECKPOINT), Path(scores.path),\
+              \ this.params(EvaluateStage).evaluate\n        )\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
@@ -1253,14 +1270,15 @@ spec:
               \    request: OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate\
               \ as a version, and return the decision. A local condition reads no\
               \ named output.\"\"\"\n    import json\n    from pathlib import Path\n\
-              \n    from flexjudge.kubeflow.task import task\n    from flexjudge.records\
-              \ import layout\n    from flexjudge.stages import register\n\n    with\
-              \ task(\"register\", plan) as this:\n        made = register.register(\n\
-              \            Path(traces.path, layout.TRACES),\n            Path(rows.path,\
-              \ layout.ROWS),\n            Path(model.path, layout.CHECKPOINT),\n\
-              \            Path(evidence.path),\n            Path(decision.path),\n\
-              \            this.params,\n            data_commit or None,\n      \
-              \  )\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
+              \n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \ import ReleaseStage\n    from flexjudge.records import layout\n  \
+              \  from flexjudge.stages import register\n\n    with task(\"register\"\
+              , plan) as this:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
+              \ layout.TRACES),\n            rows=Path(rows.path, layout.ROWS),\n\
+              \            checkpoint=Path(model.path, layout.CHECKPOINT),\n     \
+              \       evidence=Path(evidence.path),\n            decision=Path(decision.path),\n\
+              \        )\n        made = register.register(outputs, this.params(ReleaseStage),\
+              \ data_commit or None)\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
               model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1292,12 +1310,14 @@ spec:
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef train(plan: str, data: str, rows: Input[Dataset],\
-              \ model: Output[Model]) -> None:\n    \"\"\"Fine-tune the base on text-only\
-              \ rows.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
-              \ import train\n\n    with task(\"train\", plan, data) as this:\n  \
-              \      train.train(Path(rows.path, layout.ROWS), Path(model.path, layout.CHECKPOINT),\
-              \ this.params)\n\n"
+              \ model: Output[Model], weights: OutputPath(str)) -> None:\n    \"\"\
+              \"Fine-tune the base on text-only rows.\"\"\"\n    from pathlib import\
+              \ Path\n\n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \ import TrainStage\n    from flexjudge.records import layout\n    from\
+              \ flexjudge.stages import train\n\n    with task(\"train\", plan, data)\
+              \ as this:\n        made = train.train(Path(rows.path, layout.ROWS),\
+              \ Path(model.path, layout.CHECKPOINT), this.params(TrainStage))\n  \
+              \  Path(weights).write_text(made.weights)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:

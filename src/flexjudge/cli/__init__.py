@@ -19,7 +19,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     ],
     "Retrain, stage by stage": [stages.distill, stages.curate, stages.train, stages.register],
     "Evaluate": [evaluate.evaluate, evaluate.score, gate.gate, evaluate.compare, evaluate.suites, evaluate.fetch],
-    "Release": [release.promote, release.rollback, release.models, release.audit, serve.serve],
+    "Release": [release.import_, release.promote, release.rollback, release.models, release.audit, serve.serve],
     "Use": [use.judge, use.best_of, use.dpo, mine.mine, mine.draft, mine.review],
 }
 
@@ -31,7 +31,7 @@ app = typer.Typer(
 )
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+        app.command(_command.__name__.strip("_").replace("_", "-"), rich_help_panel=_panel)(_command)
 
 
 def main() -> None:

@@ -6,8 +6,21 @@ from typing import Annotated
 
 from typer import Option
 
-from flexjudge.cli.options import SIZES, DataRev, Json, Profile, Promote, Sets, Sweeping, params_of, trials_of
+from flexjudge.cli.options import (
+    SIZES,
+    DataRev,
+    Forecasting,
+    Json,
+    Profile,
+    Promote,
+    Reason,
+    Sets,
+    Sweeping,
+    params_of,
+    trials_of,
+)
 from flexjudge.cli.output import command
+from flexjudge.cli.retrain import show_dry_run
 from flexjudge.errors import InputError
 
 Host = Annotated[str | None, Option(help="KFP's URL. By default KF_PIPELINES_ENDPOINT, else the kubeconfig's cluster.")]
@@ -31,6 +44,8 @@ def submit(
     override: Annotated[
         str | None, Option(metavar="REASON", help="Have the promote pipeline override the gate.")
     ] = None,
+    reason: Reason = None,
+    dry_run: Forecasting = False,
     data_rev: DataRev = None,
     images: Images = None,
     host: Host = None,
@@ -43,26 +58,29 @@ def submit(
     with command(as_json) as output:
         sets = _settings(sets, images, namespace)
         params = params_of(profile, sets)
-        if (
-            (pipeline == Pipeline.PROMOTE) != (model is not None)
-            or (override and not model)
-            or (promote and pipeline != Pipeline.RETRAIN)
-        ):
-            raise InputError(
-                "--model and --override go with --pipeline promote, which needs a model. --promote goes with retrain."
-            )
+        if (pipeline == Pipeline.PROMOTE) != (model is not None) or ((override or reason) and not model):
+            raise InputError("--model, --override and --reason go with --pipeline promote, which needs a model.")
+        if (promote or dry_run) and pipeline != Pipeline.RETRAIN:
+            raise InputError("--promote and --dry-run go with --pipeline retrain.")
         from flexjudge.kubeflow.arguments import Launch
+        from flexjudge.kubeflow.parameters import Parameters
         from flexjudge.kubeflow.remote import Server
+        from flexjudge.release.promotion import Promotion
 
         launch = Launch(on_cluster=True, data_rev=data_rev)
+        if dry_run:
+            show_dry_run(output, launch, params)
+        parameters: Parameters
         if model:
-            arguments = launch.promote(params, model, override)
+            parameters = launch.promote(params, Promotion(model=model, override=override, reason=reason))
         elif pipeline == Pipeline.SWEEP:
-            arguments = launch.sweep(*trials_of(over, profile, sets))
+            parameters = launch.sweep(*trials_of(over, profile, sets))
+        elif pipeline == Pipeline.DPO:
+            parameters = launch.preferences(params)
         else:
-            arguments = launch.preferences(params) if pipeline == Pipeline.DPO else launch.retrain(params, promote)
+            parameters = launch.retrain(params, promote)
         server = Server(host, params.cluster)
-        started = server.submit(pipeline.value, arguments, promotes=promote or model is not None)
+        started = server.submit(pipeline.value, parameters.for_kfp(), promotes=promote or model is not None)
         if not wait:
             output.result(started, lambda: output.line(started.link))
         output.note(started.link)
@@ -97,7 +115,7 @@ def schedule(
         from flexjudge.kubeflow.arguments import Launch
         from flexjudge.kubeflow.remote import Server
 
-        arguments = Launch(on_cluster=True, data_rev=data_rev, recurring=True).retrain(params, promote)
+        arguments = Launch(on_cluster=True, data_rev=data_rev, recurring=True).retrain(params, promote).for_kfp()
         # KFP reads the first field as seconds, so a crontab's weekly line would otherwise run every hour.
         expression = " ".join(["0"] * (6 - len(fields)) + fields)
         made = Server(host, params.cluster).schedule(name or params.registry.name, expression, arguments, promote)

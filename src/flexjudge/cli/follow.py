@@ -4,23 +4,23 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
 
 from flexjudge.cli.output import Output
 from flexjudge.kubeflow.events import Event
 from flexjudge.kubeflow.local import run_pipeline
+from flexjudge.kubeflow.parameters import Parameters
 from flexjudge.store.locations import home, occupying
 
 # In a log file, a tick now and then shows that a long stage is alive.
 _SECONDS_BETWEEN_TICKS = 30
 
 
-def run_here(output: Output, pipeline: str, arguments: dict[str, Any], stages: Sequence[str]) -> dict[str, str]:
+def run_here(output: Output, pipeline: str, parameters: Parameters, stages: Sequence[str]) -> dict[str, str]:
     """Run a pipeline on this machine, and return what each stage reported as its result."""
     log = home() / "logs" / f"{datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}.log"
     output.note(f"KFP's log: {log}", "dim")
     with occupying():
-        return _follow(output, run_pipeline(pipeline, arguments, log), stages)
+        return _follow(output, run_pipeline(pipeline, parameters, log), stages)
 
 
 def _follow(output: Output, events: Iterable[Event], stages: Sequence[str]) -> dict[str, str]:

@@ -27,14 +27,18 @@ def gate(
     """Decide whether a candidate may replace its reference. Exits with 3 on a regression and 4 when inconclusive."""
     with command(as_json) as output:
         from flexjudge.cli.views import show_decision, show_registration
+        from flexjudge.gate.report import write_report
+        from flexjudge.gate.run import gate_files
         from flexjudge.params.load import load_policy
         from flexjudge.stages import gate as stage
 
         if model and not (candidate or reference or evidence):
             from flexjudge.release.regate import regate
+            from flexjudge.store.locations import occupying
 
             overrides = [*(sets or ()), *([f"gate.policy={policy}"] if policy else [])]
-            made = regate(model, out, params_of(profile, overrides), overrides, named_profile=profile is not None)
+            with occupying():
+                made = regate(model, out, params_of(profile, overrides), overrides, named_profile=profile is not None)
             flags = repeated_flags(profile, sets)
             output.result(
                 made.decision, lambda: show_registration(output, made, flags), made.decision.exit_code * (not exit_zero)
@@ -43,7 +47,10 @@ def gate(
             named = params_of(profile, sets).gate.policy if profile else "default"
             if sets and not profile:
                 raise InputError("On judgments files the gate reads only a policy. Name one with --policy.")
-            decision = stage.gate_files(candidate, reference, out, load_policy(policy or named))
+            report = gate_files(candidate, reference, load_policy(policy or named))
+            decision = report.decision
+            if out:
+                write_report(out, report)
         elif evidence and not (model or candidate or reference or policy):
             decision = stage.gate(evidence, out)
         else:

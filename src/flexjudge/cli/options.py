@@ -24,6 +24,10 @@ Resume = Annotated[
     Option("--resume", help="Reuse an endpoint's replies from an interrupted run, if its model is the same."),
 ]
 Promote = Annotated[bool, Option("--promote", help="Promote the candidate if it passes.")]
+Reason = Annotated[str | None, Option(metavar="TEXT", help="Why. It is recorded in the release log, with who did it.")]
+Forecasting = Annotated[
+    bool, Option("--dry-run", help="Show what is cached, what each model would be asked, and what each suite can show.")
+]
 DataRev = Annotated[str | None, Option(metavar="REV", help="Start from the DVC data of this git revision.")]
 Sweeping = Annotated[str, Option(metavar="KEY=A,B,...", help="The parameter to sweep, and its values.")]
 

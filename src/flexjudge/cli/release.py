@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Json, Profile, Sets, Version, params_of
-from flexjudge.cli.output import command, plain, table
+from flexjudge.cli.options import Json, Profile, Reason, Sets, Version, params_of, repeated_flags
+from flexjudge.cli.output import command, table
 from flexjudge.errors import InputError, RefusedError
 
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")]
@@ -27,6 +27,7 @@ def promote(
     override: Annotated[
         str | None, Option(metavar="REASON", help="Promote despite the gate. This is recorded for good.")
     ] = None,
+    reason: Reason = None,
     canary: Annotated[int | None, Option(min=1, max=99, help="Give it only this percentage of the traffic.")] = None,
     dry_run: DryRun = False,
     manifest: Manifest = False,
@@ -38,14 +39,18 @@ def promote(
     with command(as_json) as output:
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_release
-        from flexjudge.release.promotion import Releaser
+        from flexjudge.params.stages import ReleaseStage
+        from flexjudge.release.promotion import Promotion, Releaser
+        from flexjudge.store.locations import occupying
 
-        result = Releaser(params, dry_run, manifest).promote(model, override, canary)
+        asked = Promotion(model=model, reason=reason, override=override, canary=canary)
+        with occupying():
+            result = Releaser(ReleaseStage.of(params), dry_run, manifest).promote(asked)
         output.result(result, lambda: show_release(output, result))
 
 
 def rollback(
-    reason: Annotated[str | None, Option(help="Recorded in the release log.")] = None,
+    reason: Reason = None,
     dry_run: DryRun = False,
     manifest: Manifest = False,
     profile: Profile = None,
@@ -56,46 +61,58 @@ def rollback(
     with command(as_json) as output:
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_release
+        from flexjudge.params.stages import ReleaseStage
         from flexjudge.release.promotion import Releaser
 
-        result = Releaser(params, dry_run, manifest).rollback(reason)
+        result = Releaser(ReleaseStage.of(params), dry_run, manifest).rollback(reason)
         output.result(result, lambda: show_release(output, result))
 
 
-def models(profile: Profile = None, sets: Sets = None, as_json: Json = False) -> None:
-    """List the versions, their decisions and the release history."""
+def models(
+    rebuild: Annotated[bool, Option("--rebuild", help="First restore a lost or new MLflow from the store.")] = False,
+    profile: Profile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """List the versions with every decision on them, and the releases with their scores."""
     with command(as_json) as output:
         params = params_of(profile, sets)
-        from flexjudge.cli.views import STYLES
-        from flexjudge.registry.provenance import release_line
+        from flexjudge.cli.views import show_history
         from flexjudge.registry.versions import Registry
+        from flexjudge.release import history
 
         registry = Registry(params.registry.name)
-        log, versions = registry.log(), registry.versions()
-        champion = log.version
+        for name, restored in history.rebuild(registry).items() if rebuild else ():
+            listed = ", ".join(f"v{number}" for number in restored)
+            output.note(f"Restored {name} {listed} in MLflow." if restored else f"MLflow has every version of {name}.")
+        found = history.history_of(registry)
+        output.result(found, lambda: show_history(output, found))
 
-        def show() -> None:
-            rows = [
-                [
-                    f"v{v.number}",
-                    plain(v.outcome, STYLES.get(v.outcome, "")),
-                    v.weights[:12],
-                    f"{v.created:%Y-%m-%d %H:%M} UTC",
-                ]
-                + ["champion"] * (v.number == champion)
-                for v in versions
-            ]
-            if not rows:
-                output.line(f"{registry.name} has no versions yet. Make one with `flexjudge run`.")
-                return
-            output.out.print(table([registry.name, "decision", "weights", "registered", ""], rows))
-            output.line("\nReleases" if log.entries else "\nNo releases yet.", "bold")
-            for entry in log.entries:
-                output.line(release_line(entry))
 
-        output.result(
-            {"name": registry.name, "champion": champion, "versions": versions, "releases": log.entries}, show
-        )
+def import_(
+    model: Annotated[str, Argument(help="A model's folder, a hub id, or an endpoint's URL.")],
+    revision: Annotated[
+        str | None,
+        Option(
+            help="A hub revision. For an endpoint, your own name for the model behind it, such as its release date."
+        ),
+    ] = None,
+    profile: Profile = None,
+    sets: Sets = None,
+    as_json: Json = False,
+) -> None:
+    """Measure, gate and register a judge that was made elsewhere. Exits with the gate's code."""
+    with command(as_json) as output:
+        from flexjudge.cli.views import show_registration
+        from flexjudge.registry.models import load_judge
+        from flexjudge.release.importing import import_judge
+        from flexjudge.store.locations import occupying
+
+        _, params = load_judge(model, profile, sets or (), revision)
+        with occupying():
+            made = import_judge(model, revision, params)
+        flags = repeated_flags(profile, sets)
+        output.result(made, lambda: show_registration(output, made, flags), made.decision.exit_code)
 
 
 def audit(
@@ -114,6 +131,7 @@ def audit(
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_audit
         from flexjudge.pages import render
+        from flexjudge.params.stages import ReleaseStage
         from flexjudge.registry import provenance, queries
         from flexjudge.registry.versions import Registry
         from flexjudge.release import audit as stage
@@ -130,7 +148,7 @@ def audit(
             rows = [[key, *values] for key, values in found.changed.items()]
             rows.append(["rows that the other lacks", *map(len, found.rows_only_in)])
             output.result(found, lambda: output.out.print(table(["", *(f"v{n}" for n in found.versions)], rows)))
-        made = stage.audit(model, params)
+        made = stage.audit(model, ReleaseStage.of(params))
         chain, code = provenance.chain(made), 0 if made.ok else RefusedError.exit_code
         if form in (Format.TREE, Format.JSON):
             output.result(made, lambda: show_audit(output, made, chain), code)

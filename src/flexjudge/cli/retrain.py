@@ -1,39 +1,50 @@
 """Commands that run a whole pipeline on this machine."""
 
 import json
+from typing import TYPE_CHECKING, NoReturn
 
 from flexjudge.cli.options import (
     SIZES,
     DataRev,
+    Forecasting,
     Json,
     Profile,
     Promote,
+    Resume,
     Sets,
     Sweeping,
     params_of,
     repeated_flags,
     trials_of,
 )
-from flexjudge.cli.output import command, table
+from flexjudge.cli.output import Output, command, table
 from flexjudge.records import layout
+
+if TYPE_CHECKING:
+    from flexjudge.kubeflow.arguments import Launch
+    from flexjudge.params.profile import Params
 
 
 def run(
     profile: Profile = None,
     sets: Sets = None,
     promote: Promote = False,
+    dry_run: Forecasting = False,
+    resume: Resume = False,
     data_rev: DataRev = None,
     as_json: Json = False,
 ) -> None:
     """Run the whole pipeline on this machine: distill, curate, train, evaluate, gate, register."""
     with command(as_json) as output:
-        params = params_of(profile, sets)
+        params = params_of(profile, [*(sets or ()), *(["distill.resume=true"] if resume else [])])
         from flexjudge.cli.follow import run_here
         from flexjudge.cli.views import show_registration
         from flexjudge.kubeflow.arguments import Launch
         from flexjudge.kubeflow.plan import check_this_machine
-        from flexjudge.stages.register import Registration
+        from flexjudge.release.recording import Registration
 
+        if dry_run:
+            show_dry_run(output, Launch(data_rev=data_rev), params)
         check_this_machine(params)
         results = run_here(output, "retrain", Launch(data_rev=data_rev).retrain(params, promote), layout.STAGES)
         made = Registration.model_validate_json(results["register"])
@@ -51,6 +62,14 @@ def run(
         output.result(made, show, made.decision.exit_code)
 
 
+def show_dry_run(output: Output, launch: "Launch", params: "Params") -> NoReturn:
+    from flexjudge.cli.views import show_forecast
+    from flexjudge.kubeflow.forecast import forecast
+
+    found = forecast(launch, params)
+    output.result(found, lambda: show_forecast(output, found))
+
+
 def sweep(
     over: Sweeping = SIZES, profile: Profile = None, sets: Sets = None, data_rev: DataRev = None, as_json: Json = False
 ) -> None:
@@ -62,7 +81,7 @@ def sweep(
         from flexjudge.kubeflow.arguments import Launch
         from flexjudge.kubeflow.plan import check_this_machine
         from flexjudge.records.decision import figure
-        from flexjudge.stages.register import Registration
+        from flexjudge.release.recording import Registration
         from flexjudge.stages.sweep import Sweep
 
         check_this_machine(next(iter(trials.values())))

@@ -38,14 +38,16 @@ def distill(
     """Ask the teacher about every prompt, in both orders."""
     with command(as_json) as output:
         params = params_of(profile, [*(sets or ()), *(["distill.resume=true"] if resume else [])])
+        from flexjudge.params.stages import DistillStage
         from flexjudge.stages import distill as stage
-        from flexjudge.workspace.tracked import require_tracked
+        from flexjudge.workspace.tracked import require_pinned, require_tracked
 
-        require_tracked([params.distill.prompts.folder or params.distill.prompts.source, params.teacher.model])
+        require_tracked([params.distill.prompts.location, params.teacher.model])
+        require_pinned(params.teacher, "teacher")
         if shard is not None:
-            count = stage.distill_shard(shard, params)
+            count = stage.distill_shard(shard, DistillStage.of(params))
             output.result({"traces": count}, lambda: output.line(f"Shard {shard} has {count:,} traces."))
-        output.result(stage.distill(out, params), lambda: output.line(f"Wrote {out}"))
+        output.result(stage.distill(out, DistillStage.of(params)), lambda: output.line(f"Wrote {out}"))
 
 
 def curate(
@@ -54,9 +56,10 @@ def curate(
     """Select the training rows, and record why each other trace was dropped."""
     with command(as_json) as output:
         params = params_of(profile, sets)
+        from flexjudge.params.stages import CurateStage
         from flexjudge.stages import curate as stage
 
-        summary = stage.curate(traces, out, params)
+        summary = stage.curate(traces, out, CurateStage.of(params))
         output.note(f"Wrote {out}")
         funnel = [*summary.dropped.items(), *((f"kept: {kind}", count) for kind, count in summary.kept.items())]
         output.result(summary, lambda: output.out.print(table(["fate", "traces"], funnel, numbers_from=1)))
@@ -68,25 +71,27 @@ def train(
     """Fine-tune the base on text-only rows, with its encoders frozen."""
     with command(as_json) as output:
         params = params_of(profile, sets)
+        from flexjudge.params.stages import TrainStage
         from flexjudge.stages import train as stage
         from flexjudge.store.locations import occupying
         from flexjudge.workspace.tracked import require_tracked
 
         require_tracked([params.student.model])
         with occupying():
-            output.result(stage.train(rows, out, params), lambda: output.line(f"Wrote {out}"))
+            output.result(stage.train(rows, out, TrainStage.of(params)), lambda: output.line(f"Wrote {out}"))
 
 
 def evaluate_for_gate(output: Output, judge: "Model", params: "Params", out: Path | None) -> NoReturn:
     """What `evaluate --for-gate` does."""
     from flexjudge.params.load import load_policy
+    from flexjudge.params.stages import EvaluateStage
     from flexjudge.stages import evaluate as stage
 
     if judge.settings and judge.settings != params.settings:
         raise InputError(
             f"{judge.name} is served with the prompt and judge settings stored in it, so it is gated with them."
         )
-    evidence = stage.evaluate(judge, out or EVIDENCE, params, load_policy(params.gate.policy))
+    evidence = stage.evaluate(judge, out or EVIDENCE, EvaluateStage.of(params), load_policy(params.gate.policy))
     output.result(evidence, lambda: output.line(f"Wrote {out or EVIDENCE}"))
 
 
@@ -105,11 +110,12 @@ def register(
     with command(as_json) as output:
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_registration
+        from flexjudge.params.stages import ReleaseStage
         from flexjudge.stages import register as stage
         from flexjudge.store.locations import occupying
 
         with occupying():
-            made = stage.register(traces, rows, checkpoint, evidence, decision, params)
+            made = stage.register(stage.Outputs(traces, rows, checkpoint, evidence, decision), ReleaseStage.of(params))
         if out:
             made.save(out)
         output.result(

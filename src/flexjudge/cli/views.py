@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 from rich.tree import Tree
 
 from flexjudge.cli.output import Output, plain, table
-from flexjudge.records.decision import Decision, figure
+from flexjudge.records.decision import Decision, change, figure
 
 if TYPE_CHECKING:
+    from flexjudge.kubeflow.forecast import Forecast
     from flexjudge.records.audit import Audit
     from flexjudge.registry.provenance import Link
+    from flexjudge.release.history import History
     from flexjudge.release.promotion import ReleaseResult
-    from flexjudge.stages.register import Registration
+    from flexjudge.release.recording import Registration
 
 STYLES = {"pass": "green", "regressed": "red", "inconclusive": "yellow"}
 
@@ -30,6 +32,8 @@ def show_decision(output: Output, decision: Decision) -> None:
         c for c in decision.checks if c.slice is None and c.kind in ("judging", "probe", "media")
     ]:
         output.line(f"  {check.status}: {check.sentence}")
+    for note in decision.notes:
+        output.line(f"  {note}")
     if decision.waived:
         output.line(f"  Not evaluated, as the policy waives it: {', '.join(decision.waived)}.")
 
@@ -40,16 +44,81 @@ def show_registration(output: Output, made: "Registration", flags: str) -> None:
     show_decision(output, made.decision)
     output.line()
     output.line(f"Report: {made.report}")
-    state = "the champion" if made.champion else "registered" if passed else "registered as blocked"
-    output.line(f"{made.name} {name} is {state}.")
-    output.line(f"Next: flexjudge {'promote' if passed and not made.champion else 'audit'} {name}{flags}", "bold")
+    state = "registered" if passed else "registered as blocked"
+    output.line(f"{made.name} {name} is {'the champion' if made.champion else state}.")
+    if made.decision.champion and not made.champion:
+        output.line(f"It was {made.decision.occasion}.")
+    if made.objection:
+        output.line(made.objection, "yellow")
+    promotable = passed and not made.champion and not made.objection
+    output.line(f"Next: flexjudge {'promote' if promotable else 'audit'} {name}{flags}", "bold")
+
+
+def show_history(output: Output, history: "History") -> None:
+    from flexjudge.registry.mirror import REBUILD
+    from flexjudge.registry.provenance import decision_line, release_line
+
+    if not history.versions:
+        output.line(f"{history.name} has no versions yet. Make one with `flexjudge run`.")
+        return
+    rows: list[list[object]] = []
+    for version in history.versions:
+        decisions = [plain(decision_line(made), STYLES.get(made.outcome, "")) for made in version.decisions]
+        first, *later = decisions or [plain(version.outcome)]
+        role = "champion" if version.number == history.champion else "freed" if version.freed else ""
+        rows.append([f"v{version.number}", version.weights[:12], f"{version.created:%Y-%m-%d %H:%M} UTC", role, first])
+        rows += [["", "", "", "", line] for line in later]
+    output.out.print(table([history.name, "weights", "registered", "", "decisions"], rows))
+    output.line("\nReleases" if history.releases else "\nNo releases yet.", "bold")
+    for entry in history.releases:
+        output.line(release_line(entry))
+    if history.scores:
+        output.line()
+        _show_release_scores(output, history)
+    if not all(version.run_id for version in history.versions):
+        output.note(f"MLflow lacks some of these versions. {REBUILD}", "yellow")
+
+
+def _show_release_scores(output: Output, history: "History") -> None:
+    suites = list(dict.fromkeys(score.suite for release in history.scores for score in release.scores))
+    rows = []
+    for release in history.scores:
+        figures = {score.suite: figure(score.value, score.metric) for score in release.scores}
+        rows.append([release.release, f"v{release.version}", *(figures.get(suite, "-") for suite in suites)])
+    output.out.print(table(["release", "champion", *suites], rows, numbers_from=2))
+
+
+def show_forecast(output: Output, forecast: "Forecast") -> None:
+    from flexjudge.evaluation.size import too_small
+
+    def points(loss: float) -> str:
+        return change(loss, "accuracy").lstrip("+")
+
+    stages = [[stage, "cached" if cached else "would run"] for stage, cached in forecast.cached.items()]
+    output.out.print(table(["stage", ""], stages))
+    output.line()
+    asked = [
+        [s.role, s.model, f"{s.calls:,}", f"{s.prompt_tokens:,}", f"{s.reply_tokens:,}"] for s in forecast.spending
+    ]
+    output.out.print(table(["asked for at most", "", "calls", "prompt tokens", "reply tokens"], asked, numbers_from=2))
+    output.line()
+    sizes = [
+        [s.suite, f"{s.items:,}", f"{s.clusters:,}", points(s.margin), points(s.smallest_loss), points(s.usual_loss)]
+        for s in forecast.suites
+    ]
+    columns = ["suite", "items", "independent", "margin", "smallest loss ruled out", "with usual noise"]
+    output.out.print(table(columns, sizes, numbers_from=1))
+    for size in forecast.suites:
+        if size.clusters_for_an_equal:
+            output.line(too_small(size), "yellow")
+    output.line(f"\nA new candidate would be attempt {forecast.attempt}. Dry run: nothing was changed.")
 
 
 def show_release(output: Output, result: "ReleaseResult") -> None:
     """With a manifest, standard output holds that alone, so that it can be redirected to a file."""
     say = output.note if result.manifest else output.line
-    for change in result.changes:
-        say(f"  {change}")
+    for made in result.changes:
+        say(f"  {made}")
     champion = f"{result.name} v{result.champion}" if result.champion else "No version"
     say(
         f"Dry run: nothing was changed. {champion} would be the champion."
@@ -71,7 +140,9 @@ def show_audit(output: Output, audit: "Audit", chain: "list[Link]") -> None:
     output.out.print(grow(Tree(plain(f"{audit.name} v{audit.version.number}", "bold")), chain))
     for problem in audit.problems:
         output.line(f"FAILED: {problem}", "red")
+    for note in audit.notes:
+        output.line(note, "yellow")
     if audit.ok:
         output.line(
-            "Intact: every file was hashed again, and the decision recomputed from the stored replies.", "green"
+            "Intact: every file was hashed again, and each decision recomputed from the stored replies.", "green"
         )

@@ -24,18 +24,22 @@ def disk(
     clean: Annotated[
         bool, Option("--clean", help="Remove what can be made again, and unreferenced checkpoints.")
     ] = False,
+    free: Annotated[
+        list[str] | None,
+        Option(metavar="VERSION", help="Remove the checkpoint of a version that was never released. Its records stay."),
+    ] = None,
     profile: Profile = None,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Show what takes disk space. A registered or released checkpoint is never removed."""
+    """Show what takes disk space. A released checkpoint is never removed, and a registered one only by --free."""
     with command(as_json) as output:
         params = params_of(profile, sets)
         from rich.filesize import decimal
 
         from flexjudge.workspace import disk as stage
 
-        found = stage.disk(params, clean)
+        found = stage.disk(params.registry, clean, free or ())
         rows = [
             [use.what, "removed" if use.removed else "removable" if use.removable else "kept", decimal(use.bytes)]
             for use in found

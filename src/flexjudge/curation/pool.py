@@ -62,7 +62,7 @@ class Pool:
     def read(self, candidate: Candidate) -> tuple[Trace, Verdict]:
         self._spool.seek(candidate.offset)
         trace = Trace.model_validate_json(self._spool.readline())
-        verdict = parse_pair(trace.reply)
+        verdict = parse_pair(trace.reply, trace.spelling)
         assert verdict
         return trace, verdict
 
@@ -81,7 +81,7 @@ class Pool:
             return "has media"
         if trace.cut_off:
             return "cut off"
-        verdict = parse_pair(trace.reply)
+        verdict = parse_pair(trace.reply, trace.spelling)
         if verdict is None or verdict.choice.startswith("both"):
             return "unreadable"
         if (verdict.scores is not None) != (self._prompt.answer == "scores"):

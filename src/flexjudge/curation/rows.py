@@ -41,7 +41,7 @@ class Lesson:
         shown = self.trace.shown_responses()[: 2 if self.format == "pair" else 1]
         prompt = judge_prompt(self.trace.model_copy(update={"image": ()}), shown, params, (1, self.scale))
         answers = [f"{score:g}" for score in self.scores] or [_WORDS[self.choice]]
-        reply = write_reply(self.reasoning, *answers, verdict_first=params.verdict_first)
+        reply = write_reply(self.reasoning, *answers, verdict_first=params.verdict_first, spelling=params.verdicts)
         return TrainingRow(
             id=self.trace.id,
             prompt=[Message(**message) for message in prompt.messages(lambda _: {})],

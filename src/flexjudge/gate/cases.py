@@ -1,72 +1,100 @@
-"""What the gate looks at for each suite, from two bare files or from a pipeline's evidence."""
+"""A case is all that the gate looks at for one suite, wherever the judgments came from."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-from flexjudge.records import evidence as files
-from flexjudge.records.decision import Check, CheckKind, Status
-from flexjudge.records.evidence import Evidence, SuiteFacts
-from flexjudge.scoring.read import read_judgments
-from flexjudge.scoring.sheets import Sheet, sheets_of
+from flexjudge.errors import InputError
+from flexjudge.params.policy import Policy, SuitePolicy
+from flexjudge.records.base import quoted
+from flexjudge.records.decision import Check, Status
+from flexjudge.records.evidence import SuiteFacts
+from flexjudge.scoring.metrics import METRICS, USUAL_METRIC, Metric
+from flexjudge.scoring.sheets import EMPTY, Sheet
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A judge that the candidate is compared with."""
+
+    name: str
+    sheet: Sheet
+    version: int | None = None
+    places: frozenset[str | None] | None = None
+    """The slices that it is the anchor of, with None for the whole suite. By default it is compared everywhere."""
+
+    def covers(self, slice_name: str | None) -> bool:
+        return self.places is None or slice_name in self.places
 
 
 @dataclass(frozen=True)
 class Case:
-    """A sheet is None where the suite is missing from that judge's file."""
+    """A sheet is empty where the suite is missing from that judge's file."""
 
     suite: str
-    candidate: Sheet | None
-    against: str
-    reference: Sheet | None
-    look: int = -1
+    policy: Policy
+    candidate: Sheet
+    references: tuple[Reference, ...]
+    """The main one comes first: the champion, or the base where there is none. Anchors follow."""
     facts: SuiteFacts | None = None
-    earlier: dict[str, Sheet | None] = field(default_factory=dict)
+    """None for bare files, of which nothing is known but the judgments."""
+    look: int = -1
+    attempt: int = 1
     withheld: Sheet | None = None
-    base: Sheet | None = None
-    """Only shown, where the reference is a release."""
+    """The candidate without the media, where the suite needs media."""
+    base: Reference | None = None
+    """Where the main reference is a release."""
+    champion_lacks_media: bool = False
+    old_items: tuple[frozenset[str], ...] = ()
+
+    @property
+    def reference(self) -> Reference:
+        """A first candidate that is hosted has none, since it has no base."""
+        return self.references[0] if self.references else Reference("nothing", EMPTY)
+
+    @property
+    def rules(self) -> SuitePolicy:
+        return self.policy.suites.get(self.suite, SuitePolicy())
+
+    @property
+    def metric(self) -> Metric:
+        named, task = self.rules.metric, self.candidate.task
+        if named is None:
+            return USUAL_METRIC[task]
+        if task not in METRICS[named].tasks:
+            raise InputError(
+                f"The policy asks for {named} on {quoted(self.suite)}, whose labels are for a {task} task."
+            )
+        return METRICS[named]
+
+    @property
+    def is_probe(self) -> bool:
+        return self.candidate.task == "probe"
+
+    @property
+    def is_adversarial(self) -> bool:
+        return self.facts.adversarial if self.facts else self.rules.adversarial
+
+    @property
+    def rate(self) -> float:
+        """The error rate that this look may spend."""
+        return self.policy.looks[self.look].alpha
+
+    @property
+    def tries(self) -> int:
+        """Among how many attempts that rate is shared, when a bound is to be proved."""
+        return min(self.attempt, self.policy.attempt_cap)
+
+    @property
+    def is_last_look(self) -> bool:
+        return self.look in (-1, len(self.policy.looks) - 1)
 
     @property
     def modality(self) -> str | None:
         return "+".join(self.facts.modalities) if self.facts else None
 
-    def check(self, kind: CheckKind, status: Status, topic: str, reason: str, **figures: Any) -> Check:
+    def check(self, kind: str, status: Status, topic: str, reason: str, **figures: Any) -> Check:
         place = f"{self.suite}/{figures['slice']}" if figures.get("slice") else self.suite
         name = f"{place} {topic}"
         return Check(
             kind=kind, status=status, name=name, reason=reason, suite=self.suite, modality=self.modality, **figures
         )
-
-
-def cases_of_files(candidate: Path, reference: Path) -> list[Case]:
-    ours, theirs = sheets_of(read_judgments(candidate)), sheets_of(read_judgments(reference))
-    return [Case(suite, ours.get(suite), "reference", theirs.get(suite)) for suite in sorted(ours | theirs)]
-
-
-def cases_of_evidence(folder: Path, evidence: Evidence) -> list[Case]:
-    """Verdicts are read from the stored replies, so the decision rests on nothing that can drift from them."""
-    judging = not all(facts.probe for facts in evidence.suites)
-    names = [files.CANDIDATE_FILE, files.BASE_FILE, *(rival.file for rival in evidence.rivals if judging)]
-    names += [files.WITHHELD_FILE] * any(facts.needs_media for facts in evidence.suites)
-    sheets = {name: sheets_of(read_judgments(folder / name, reparse=True)) for name in names}
-    return [
-        case_of(facts, evidence.rivals, {name: found.get(facts.name) for name, found in sheets.items()})
-        for facts in evidence.suites
-    ]
-
-
-def case_of(facts: SuiteFacts, rivals: list[files.Rival], sheets: dict[str, Sheet | None]) -> Case:
-    """Probes are held against the base. Suites are held against the champion, or the base where there is none."""
-    candidate, base = sheets.get(files.CANDIDATE_FILE), sheets.get(files.BASE_FILE)
-    withheld = sheets.get(files.WITHHELD_FILE)
-    if facts.probe or not rivals:
-        return Case(facts.name, candidate, "base", base, facts.look, facts, withheld=withheld)
-    latest, *others = rivals
-    against = f"{'champion' if latest.role == 'champion' else 'release'} v{latest.version}"
-    earlier = {f"release v{rival.version}": sheets.get(rival.file) for rival in others}
-    return Case(facts.name, candidate, against, sheets.get(latest.file), facts.look, facts, earlier, withheld, base)
-
-
-def reference_file(evidence: Evidence, against: str) -> str:
-    """The file behind a check's `against`."""
-    return next((rival.file for rival in evidence.rivals if against.endswith(f" v{rival.version}")), files.BASE_FILE)

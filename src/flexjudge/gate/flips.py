@@ -20,8 +20,8 @@ class Flips:
 
 
 def flips_of(case: Case) -> Flips:
-    ours, theirs = case.candidate, case.reference
-    if not ours or not theirs or unlike(ours, theirs, case.against):
+    ours, theirs = case.candidate, case.reference.sheet
+    if unlike(ours, theirs, case.reference.name):
         return Flips(0, 0, [])
     # A correlation has no value for a single item.
     metric = METRICS["absolute_error"] if ours.task == "score" else USUAL_METRIC[ours.task]

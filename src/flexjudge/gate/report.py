@@ -39,16 +39,23 @@ class _Plot:
         return round(INSET + (WIDTH - 2 * INSET) * (value - self.low) / (self.high - self.low), 1)
 
 
-def write_report(
-    out: Path, decision: Decision, cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence[Exhibit] = ()
-) -> None:
-    """`sources` has the judgments file of the candidate and of each reference. The decision is written last."""
-    flipped = list(_flipped(cases, sources, exhibits))
+@dataclass(frozen=True)
+class Report:
+    decision: Decision
+    cases: Sequence[Case]
+    sources: dict[str, Path]
+    """The judgments file of the candidate and of each reference."""
+    exhibits: Sequence[Exhibit] = ()
+
+
+def write_report(out: Path, report: Report, version: str | None = None) -> None:
+    """`version` names the candidate once it is registered. The decision is written last."""
+    decision = report.decision
+    shown = {"decision": decision, "version": version}
+    flipped = list(_flipped(report.cases, report.sources, report.exhibits))
     pages = {
-        files.REPORT_FILE: render(
-            "gate.html", decision=decision, plots=list(_plots(decision)), flipped=flipped, width=WIDTH
-        ),
-        files.SUMMARY_FILE: render("gate.md", decision=decision),
+        files.REPORT_FILE: render("gate.html", **shown, plots=list(_plots(decision)), flipped=flipped, width=WIDTH),
+        files.SUMMARY_FILE: render("gate.md", **shown),
         files.METRICS_FILE: json.dumps(decision.metrics, indent=2) + "\n",
     }
     for name, text in pages.items():
@@ -61,7 +68,15 @@ def _plots(decision: Decision) -> Iterator[_Plot]:
     drawn = [check for check in decision.checks if check.difference is not None]
     for (suite, modality), group in groupby(drawn, key=lambda check: (check.suite, check.modality)):
         checks = list(group)
-        ends = [0, *(end for check in checks for end in (check.lower, check.upper, check.bar) if end is not None)]
+        ends = [
+            0,
+            *(
+                end
+                for check in checks
+                for end in (check.lower, check.upper, check.bar, -(check.margin or 0))
+                if end is not None
+            ),
+        ]
         yield _Plot(f"{suite} ({modality})" if modality else str(suite), checks[0].metric, checks, min(ends), max(ends))
 
 
@@ -83,13 +98,13 @@ def _flipped(cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence
                 "exhibit": shown.get((case.suite, item)),
                 "judgments": {
                     judge: _telling(rows[judge, case.suite, item], wrong=lost == (judge == "candidate"))
-                    for judge in (case.against, "candidate")
+                    for judge in (case.reference.name, "candidate")
                 },
             }
             for item, lost in flips[case.suite].shown
         ]
         if cards:
-            yield {"suite": case.suite, "against": case.against, "flips": flips[case.suite], "cards": cards}
+            yield {"suite": case.suite, "against": case.reference.name, "flips": flips[case.suite], "cards": cards}
 
 
 def _telling(rows: list[Judgment], wrong: bool) -> list[Judgment]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from flexjudge.errors import FlexjudgeError, InputError
-from flexjudge.kubeflow.plan import Planner, workspace_paths
+from flexjudge.kubeflow.plan import Planner, all_workspace_paths
 from flexjudge.params.load import load_policy
 from flexjudge.params.profile import Params
 from flexjudge.records.base import Record
@@ -148,16 +148,11 @@ class Doctor:
     def _data(self) -> str:
         """Fetch it as a pod would, and read all of it."""
         params = self._params
-        paths = workspace_paths(
-            [params.distill.prompts, *params.evaluate.sources.values()], [params.student, params.teacher]
-        )
+        paths = all_workspace_paths(params)
         policy = load_policy(params.gate.policy)
         with tempfile.TemporaryDirectory() as folder:
             if paths:
                 fetch(read_pins(self._data_rev)[0].covering(paths), Path(folder))
-            Path(folder, "policy.json").write_text(policy.model_dump_json())
             with contextlib.chdir(folder):
-                Planner().retrain(
-                    params.model_copy(update={"gate": params.gate.model_copy(update={"policy": "policy.json"})})
-                )
+                Planner().retrain(params, policy)
         return f"the prompts and {len(params.evaluate.sources)} suites and probes can be read"

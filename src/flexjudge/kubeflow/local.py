@@ -12,6 +12,7 @@ from typing import Any
 
 from flexjudge.errors import FlexjudgeError
 from flexjudge.kubeflow.events import Event
+from flexjudge.kubeflow.parameters import Parameters
 from flexjudge.params.load import BUNDLED
 from flexjudge.store.locations import home
 
@@ -23,10 +24,11 @@ def compiled(pipeline: str) -> Path:
     return BUNDLED / "compiled" / f"{pipeline}.yaml"
 
 
-def run_pipeline(pipeline: str, arguments: dict[str, Any], log: Path) -> Iterator[Event]:
+def run_pipeline(pipeline: str, parameters: Parameters, log: Path) -> Iterator[Event]:
     """Yield the tasks' events, and keep KFP's own output in `log`."""
     log.parent.mkdir(parents=True, exist_ok=True)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    arguments = parameters.for_kfp()
     command = [sys.executable, "-P", "-m", "flexjudge.kubeflow.runner", str(compiled(pipeline)), json.dumps(arguments)]
     environment = (
         _KEEP_MEMORY

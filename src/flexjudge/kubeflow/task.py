@@ -3,20 +3,28 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from flexjudge import progress
 from flexjudge.collector import relax_collector
 from flexjudge.errors import FAILURES, explained
 from flexjudge.kubeflow.events import Event, EventHandler
 from flexjudge.params.policy import Policy
-from flexjudge.params.profile import Params
+from flexjudge.params.stages import Stage
 from flexjudge.records.base import Record
 from flexjudge.records.plans import Plan
+from flexjudge.store import Store
 from flexjudge.store.dvc import Pins, fetch
-from flexjudge.store.locations import home
+from flexjudge.store.folder import FolderStore
+from flexjudge.store.locations import home, open_store
+
+S = TypeVar("S", bound=Stage)
+
+FINISHED = "finished"
+"""The folder of marks by which `--dry-run` knows what KFP has cached, which KFP cannot be asked."""
 
 
 @dataclass(frozen=True)
@@ -24,9 +32,8 @@ class Task:
     stage: str
     plan: Plan
 
-    @property
-    def params(self) -> Params:
-        return Params.of_sections(self.plan.params)
+    def params(self, kind: type[S]) -> S:
+        return kind.model_validate(self.plan.params)
 
     @property
     def policy(self) -> Policy:
@@ -38,22 +45,36 @@ class Task:
 
 @contextmanager
 def task(stage: str, plan: str = "{}", data: str = "") -> Iterator[Task]:
-    """With `data`, the task works in an empty folder of its own, and fetches those DVC pins into it."""
     relax_collector()
     progress.listen(EventHandler(stage))
     Event(stage=stage, kind="start").emit()
     this = Task(stage, Plan.model_validate_json(plan))
     os.environ.update(this.plan.environment)
     try:
-        with ExitStack() as stack:
-            if data:
-                os.environ["FLEXJUDGE_HOME"] = str(home())
-                stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory())))
-                if (pins := Pins.model_validate_json(data)).files:
-                    fetch(pins, Path())
+        with working_on(data):
             yield this
+        if this.plan.key.startswith(f"{stage}-"):
+            marks_of(this.plan).write(f"{FINISHED}/{this.plan.key}", b"")
     except FAILURES as raised:
         error = explained(raised)
         Event(stage=stage, kind="error", text=str(error), exit_code=error.exit_code).emit()
         raise
     Event(stage=stage, kind="done").emit()
+
+
+@contextmanager
+def working_on(data: str) -> Iterator[None]:
+    """With `data`, work in an empty folder, into which those DVC pins are fetched."""
+    if not data:
+        yield
+        return
+    os.environ["FLEXJUDGE_HOME"] = str(home())
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        if (pins := Pins.model_validate_json(data)).files:
+            fetch(pins, Path())
+        yield
+
+
+def marks_of(plan: Plan) -> Store:
+    """On this machine the marks lie beside KFP's cache, and are removed with it."""
+    return open_store() if "FLEXJUDGE_IMAGE" in plan.environment else FolderStore(home() / "pipelines")

@@ -30,6 +30,8 @@ class SuitePolicy(Section):
     metric: MetricName | None = None
     margin: Margin | None = None
     slice_floor: Margin | None = None
+    adversarial: bool = False
+    """For bare files: the items were picked to be hard, so an honest judge may score below chance."""
     slices: Annotated[dict[str, SlicePolicy], Named] = {}
 
 
@@ -55,6 +57,8 @@ class Policy(Section):
         default=(Look(judgments=2, alpha=0.01), Look(judgments=4, alpha=0.015), Look(judgments=8, alpha=0.035)),
         min_length=1,
     )
+    attempt_cap: PositiveInt = 20
+    """Attempts against one champion share the error rates, among this many at most."""
     health: Health = Health()
     waive: tuple[Modality, ...] = ()
     """Modalities of the base that need not be evaluated."""
@@ -65,6 +69,10 @@ class Policy(Section):
         if any(first.judgments >= second.judgments for first, second in pairwise(self.looks)):
             raise ValueError("each look must draw more judgments than the one before.")
         return self
+
+    def names_floor(self, suite: str, slice_name: str) -> bool:
+        """Whether this slice has a floor of its own, which it must prove however small it is."""
+        return self.suites.get(suite, SuitePolicy()).slices.get(slice_name, SlicePolicy()).floor is not None
 
     def limits(self, suite: str, slice_name: str | None = None) -> tuple[float, float]:
         """The margin, and the loss that must be ruled out. For a whole suite the two are equal."""

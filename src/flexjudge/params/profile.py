@@ -1,14 +1,16 @@
 """A profile: every setting of one retraining."""
 
-from typing import Annotated, Any, Literal, Self, get_type_hints
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from flexjudge.params.cluster import ClusterParams
 from flexjudge.params.judge import Decoding, Engine, JudgeParams, JudgeSettings, ModelName, PromptParams
 from flexjudge.params.section import Named, Section, Share, Slug
 from flexjudge.params.serving import ServingParams
 from flexjudge.params.sources import Source, SuiteParams
+from flexjudge.params.template import Template
+from flexjudge.records.items import Spelling
 
 
 class ModelParams(Section):
@@ -24,6 +26,10 @@ class TeacherDecoding(Decoding):
 class TeacherParams(ModelParams):
     engine: Engine = "transformers"
     decoding: TeacherDecoding = TeacherDecoding()
+    template: Template | None = None
+    """The teacher's own prompt, where it is not the student's."""
+    verdicts: Spelling | None = None
+    """How the teacher writes its verdict, likewise."""
 
 
 class DistillParams(Section):
@@ -113,6 +119,12 @@ class EvaluateParams(Section):
     def sources(self) -> dict[str, Source]:
         return {**self.suites, **self.probes}
 
+    def only(self, name: str) -> Self:
+        """With this one suite or probe."""
+        suites = {name: self.suites[name]} if name in self.suites else {}
+        probes = {name: self.probes[name]} if name in self.probes else {}
+        return self.model_copy(update={"suites": suites, "probes": probes})
+
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
         if shared := self.suites.keys() & self.probes.keys():
@@ -148,7 +160,6 @@ class RegistryParams(Section):
     name: Slug = "flexjudge"
 
 
-# No field has a class-level default, so a stage that reads a section it was not given fails at once.
 class Params(Section):
     student: ModelParams
     teacher: TeacherParams
@@ -167,29 +178,3 @@ class Params(Section):
     @property
     def settings(self) -> JudgeSettings:
         return JudgeSettings(prompt=self.prompt, judge=self.judge)
-
-    def sections(self, stage: str) -> dict[str, Any]:
-        """The settings that a stage reads, and so those whose change reruns it."""
-        early = STAGE_SECTIONS["curate"] if stage == "distill" and self.distill.stop_early else ()
-        return self.model_dump(mode="json", include={*STAGE_SECTIONS[stage], *early})
-
-    @classmethod
-    def of_sections(cls, sections: dict[str, Any]) -> "Params":
-        """The inverse of `sections`. Other sections are absent rather than set to their defaults."""
-        kinds = get_type_hints(cls)
-        values = {name: TypeAdapter(kinds[name]).validate_python(section) for name, section in sections.items()}
-        partial = cls.model_construct(**values)
-        for name in cls.model_fields.keys() - sections.keys():
-            vars(partial).pop(name, None)
-        return partial
-
-
-STAGE_SECTIONS: dict[str, tuple[str, ...]] = {
-    "distill": ("teacher", "prompt", "distill", "registry"),
-    "curate": ("student", "prompt", "curate", "evaluate"),
-    "train": ("student", "prompt", "judge", "train"),
-    "evaluate": ("student", "evaluate", "gate", "registry"),
-    "preferences": ("preferences", "registry"),
-    "promote": ("registry", "serving"),
-    "register": tuple(Params.model_fields),
-}

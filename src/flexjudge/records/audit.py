@@ -12,6 +12,8 @@ class Audit(Stored):
     version: Version
     ok: bool
     problems: list[str]
+    notes: list[str]
+    """What is not as it could be, and is no sign of damage."""
     champion: int | None
     serving: str | None
     """The InferenceService that serves this version, where a cluster is configured."""

@@ -7,7 +7,6 @@ from typing import Literal
 from flexjudge.records.base import Record, Stored
 
 Status = Literal["pass", "regressed", "inconclusive"]
-CheckKind = Literal["judging", "probe", "media", "chance", "health", "position", "evidence", "coverage"]
 
 DECISION_FILE = "decision.json"
 REPORT_FILE = "report.html"
@@ -16,12 +15,17 @@ METRICS_FILE = "metrics.json"
 
 EXIT_CODES: dict[Status, int] = {"pass": 0, "regressed": 3, "inconclusive": 4}
 
+# A decision of format 1 names no rules. These are the ones that it was made under.
+_FIRST_RULES = dict.fromkeys(("soundness", "suites", "slices", "chance", "media", "health", "coverage"), 1)
+
 
 class Check(Record):
-    kind: CheckKind
+    kind: str
     status: Status
     name: str
     reason: str
+    rule: str | None = None
+    """Which of the decision's rules made it."""
     suite: str | None = None
     slice: str | None = None
     modality: str | None = None
@@ -38,7 +42,8 @@ class Check(Record):
     """What `lower` must be above."""
     items: int | None = None
     more_items: int | None = None
-    """About how many more would settle an inconclusive check, where more can."""
+    """About how many more would settle an inconclusive check, where more can. They must be in new clusters."""
+    more_clusters: int | None = None
 
     @property
     def sentence(self) -> str:
@@ -61,28 +66,44 @@ class Champion(Record):
 
 
 class Decision(Stored):
+    schema_version: Literal[1, 2] = 2
     decision: Status
     summary: str
     checks: list[Check]
     scores: list[ScoreLine]
     policy: str
     """The digest of the policy's resolved values."""
+    rules: dict[str, int] = _FIRST_RULES
+    """The version of each rule that was applied."""
+    parser: int = 1
+    """The version of the verdict parser."""
     waived: list[str] = []
+    notes: list[str] = []
+    """What a reader must know to weigh the decision."""
     # Known in a pipeline, and not for bare files.
     weights: str | None = None
     protocol: str | None = None
     champion: Champion | None = None
+    attempt: int = 1
 
     @property
     def failures(self) -> list[Check]:
         """The checks that block, regressions first."""
-        return sorted((c for c in self.checks if c.status != "pass"), key=lambda c: c.status != "regressed")
+        failed = [check for check in self.checks if check.status != "pass"]
+        return sorted(failed, key=lambda check: check.status != "regressed")
 
     @property
     def judges(self) -> list[str]:
         """The columns of the table of scores, with the candidate last."""
         names = dict.fromkeys(judge for line in self.scores for judge in line.values)
         return sorted(names, key=lambda judge: judge == "candidate")
+
+    @property
+    def occasion(self) -> str:
+        """Such as `attempt 3 against the champion v2`."""
+        if self.champion is None:
+            return "attempt 1, with no champion"
+        return f"attempt {self.attempt} against the champion v{self.champion.version}"
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -103,13 +124,20 @@ class Decision(Stored):
 def worst(checks: Iterable[Check]) -> Status:
     """With no checks there is no evidence, so nothing passes."""
     statuses = {check.status for check in checks}
-    return "regressed" if "regressed" in statuses else "pass" if statuses == {"pass"} else "inconclusive"
+    if "regressed" in statuses:
+        return "regressed"
+    return "pass" if statuses == {"pass"} else "inconclusive"
 
 
 def figure(value: float | None, metric: str | None) -> str:
-    return "-" if value is None else f"{value:.1%}" if metric == "accuracy" else f"{value:.3f}"
+    if value is None:
+        return "-"
+    return f"{value:.1%}" if metric == "accuracy" else f"{value:.3f}"
 
 
 def change(value: float | None, metric: str | None) -> str:
     """A difference: in points for accuracy, otherwise in the metric's own unit."""
-    return "-" if value is None else f"{100 * value + 0:+.1f}" if metric == "accuracy" else f"{value + 0:+.3f}"
+    if value is None:
+        return "-"
+    # Adding 0 turns -0.0 into 0.0.
+    return f"{100 * value + 0:+.1f}" if metric == "accuracy" else f"{value + 0:+.3f}"

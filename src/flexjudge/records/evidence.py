@@ -5,9 +5,11 @@ from typing import Any, Literal
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Champion
 from flexjudge.records.items import MediaKind, Modality
-from flexjudge.records.lineage import DataSet, Environment
+from flexjudge.records.lineage import DataSet, Environment, Fingerprint
+from flexjudge.records.usage import Usage
 
 EVIDENCE_FILE = "evidence.json"
+EXAM_FILE = "exam.jsonl"
 EXHIBITS_FILE = "exhibits.jsonl"
 CANDIDATE_FILE = "candidate.jsonl"
 WITHHELD_FILE = "withheld.jsonl"
@@ -20,6 +22,8 @@ class SuiteFacts(Record):
     probe: bool = False
     needs_media: bool = False
     adversarial: bool = False
+    task: str | None = None
+    """How the judge was asked, with the scale where it gave scores. Format 1 does not say."""
     look: int = -1
     """The policy's look at which drawing stopped, from 0. A suite that is judged only once takes the last, -1."""
 
@@ -28,26 +32,78 @@ class SuiteFacts(Record):
         return self.data.name
 
 
+class ExamItem(Record):
+    """One item of the exam, so that a later exam can be shown to keep it."""
+
+    suite: str
+    item: str
+    content: str
+    """The digest of all that the item holds, with its label and the bytes of its media."""
+    fingerprint: Fingerprint
+
+
+class Anchor(Record):
+    """The release that a suite, or one of its slices, is held against beside the champion."""
+
+    suite: str
+    slice: str | None = None
+    version: int
+    weights: str
+    hosted: bool = False
+
+
+class Standard(Record):
+    """What the registry holds a candidate to."""
+
+    attempt: int = 1
+    """One more than the candidates that have been tried against this champion, and have not passed."""
+    anchors: list[Anchor] = []
+    old_items: dict[str, list[list[str]]] = {}
+    """For each suite that has grown, the ids that it held before. New items must not hide a loss on those."""
+
+
 class Rival(Record):
     """A release that the candidate was compared with."""
 
     version: int
     weights: str
-    role: Literal["champion", "earlier"]
+    role: Literal["champion", "earlier", "anchor"]
+    """Where the candidate is the champion itself, an `earlier` release stands in for it."""
+    suites: list[str] | None = None
+    """Those that it was measured on. None is all."""
 
     @property
     def file(self) -> str:
         return f"v{self.version}.jsonl"
 
+    @property
+    def name(self) -> str:
+        return f"{'release' if self.role == 'earlier' else self.role} v{self.version}"
+
+    def was_measured_on(self, suite: str) -> bool:
+        return self.suites is None or suite in self.suites
+
 
 class Evidence(Stored):
+    schema_version: Literal[1, 2] = 2
     weights: str
-    base_weights: str
+    hosted: bool = False
+    """The candidate is an endpoint, which answers no probes."""
+    modalities: list[Modality] = []
+    """What the candidate takes, where that is known. In format 1 it is what the base takes."""
+    base_weights: str | None
+    """None for a hosted candidate, which has no base."""
     base_modalities: list[Modality]
     champion: Champion | None
     rivals: list[Rival]
+    """The champion comes first."""
+    standard: Standard = Standard()
     suites: list[SuiteFacts]
     policy: dict[str, Any]
+    params: dict[str, Any] = {}
+    """The sections of the profile that the stage ran with."""
+    usage: dict[str, Usage] = {}
+    """What each endpoint was asked for, by its judgments file."""
     protocol: str
     environment: Environment
 

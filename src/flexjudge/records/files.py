@@ -7,13 +7,15 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from flexjudge.errors import InputError
 
 PARTIAL = ".partial"
+
+M = TypeVar("M", bound=BaseModel)
 
 
 def aside(path: Path) -> Path:
@@ -89,6 +91,16 @@ def write_rows(path: Path, rows: Iterable[BaseModel]) -> int:
             file.write(row.model_dump_json(exclude_unset=True).encode() + b"\n")
             count += 1
     return count
+
+
+def read_rows(path: Path, kind: type[M]) -> Iterator[M]:
+    """What `write_rows` wrote."""
+    with reading(path), path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                yield kind.model_validate_json(line)
+            except ValidationError:
+                raise InputError(f"{path}, line {number} is not as flexjudge wrote it.") from None
 
 
 def file_digest(path: Path, algorithm: str = "sha256") -> str:

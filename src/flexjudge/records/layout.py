@@ -19,6 +19,10 @@ def dropped_of(rows: Path) -> Path:
     return _beside(rows, "dropped.jsonl")
 
 
+def fingerprints_of(rows: Path) -> Path:
+    return _beside(rows, "fingerprints.jsonl")
+
+
 def losses_of(checkpoint: Path) -> Path:
     return _beside(checkpoint, "loss.csv")
 

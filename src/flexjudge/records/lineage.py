@@ -8,6 +8,7 @@ from flexjudge.records.usage import Usage
 LINEAGE_FILE = "lineage.json"
 ROWS_FILE = "rows.jsonl"
 DROPPED_FILE = "dropped.jsonl"
+FINGERPRINTS_FILE = "fingerprints.jsonl"
 
 
 class DataSet(Record):
@@ -72,6 +73,16 @@ class TrainingRow(Record):
     """Relative to the file of rows. They stand before the user's text."""
 
 
+class Fingerprint(Record):
+    """What the overlap check needs to know of an item, whether it is trained on or judged."""
+
+    question: str
+    responses: list[str]
+    marks: list[str] = []
+    """The digest of each of its media, and its origin."""
+    has_media: bool = False
+
+
 class Dropped(Record):
     trace: int
     """Its position in the traces file, from 1."""
@@ -128,18 +139,29 @@ class PreferenceSummary(Stored):
 
 
 class Lineage(Stored):
-    """A judge has `curate`, and `distill` unless the user brought the traces. A tuned policy has `preferences`."""
+    """A trained judge has `curate`, and `distill` unless the user brought the traces.
 
+    A tuned policy has `preferences`. A judge that was made elsewhere has only `imported`.
+    """
+
+    schema_version: Literal[1, 2] = 2
     params: dict[str, Any]
+    """Each section as the stage that reads it recorded it."""
     distill: DistillSummary | None = None
     curate: CurateSummary | None = None
     preferences: PreferenceSummary | None = None
-    train: TrainSummary
+    train: TrainSummary | None = None
+    imported: ModelOrigin | None = None
     kfp_run: str | None
     data_commit: str | None = None
     """The git commit whose DVC data the run started from."""
     environment: Environment
     """Where it was registered. On a cluster, its commit is that of the submitter's workspace."""
+
+    @property
+    def weights(self) -> str:
+        made = self.train or self.imported
+        return (made and made.weights) or ""
 
     @property
     def teacher(self) -> ModelOrigin | None:
@@ -150,4 +172,5 @@ class Lineage(Stored):
     def data_sets(self) -> list[DataSet]:
         """From the prompts to the rows."""
         prompts = [summary.prompts for summary in (self.distill, self.preferences) if summary]
-        return [*prompts, *([self.curate.traces] if self.curate else []), self.train.rows]
+        traces = [self.curate.traces] if self.curate else []
+        return prompts + traces + ([self.train.rows] if self.train else [])

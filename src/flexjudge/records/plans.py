@@ -14,6 +14,11 @@ class Plan(Record):
     policy: dict[str, Any] = {}
     environment: dict[str, str] = {}
     """What only the submitter knows, such as the image's digest. Never a secret."""
+    key: str = ""
+    """For a stage that KFP caches: its name, and the digest of all that it and the stages before it depend on."""
+
+    def with_environment(self, known: dict[str, str]) -> "Plan":
+        return self.model_copy(update={"environment": self.environment | known})
 
     def argument(self) -> str:
         return as_argument(self.model_dump(exclude_defaults=True))

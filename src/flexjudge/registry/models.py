@@ -4,30 +4,31 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from flexjudge.errors import RefusedError
 from flexjudge.judge import names
 from flexjudge.judge.backends import Model
 from flexjudge.judge.models import find_model, in_process, model_folder
-from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
 from flexjudge.params.load import load_params, overridden
-from flexjudge.params.profile import ModelParams, Params
+from flexjudge.params.profile import ModelParams, Params, RegistryParams
 from flexjudge.records.base import validated
-from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 from flexjudge.records.lineage import ModelOrigin
-from flexjudge.records.releases import Released
+from flexjudge.records.releases import Released, Version
 from flexjudge.registry.versions import Registry
 
 
-def resolve(model: ModelParams, params: Params) -> Model:
+def resolve(model: ModelParams, registry_params: RegistryParams) -> Model:
     if not isinstance(names.parse(model.model), names.Registered):
         return find_model(model.model, model.revision)
-    registry = Registry(params.registry.name)
-    return registered(registry, registry.find(model.model).released)
+    registry = Registry(registry_params.name)
+    return candidate_of(registry, registry.find(model.model))
 
 
-def load_judge(name: str, profile: str | None, overrides: Sequence[str]) -> tuple[Model, Params]:
+def load_judge(
+    name: str, profile: str | None, overrides: Sequence[str], revision: str | None = None
+) -> tuple[Model, Params]:
     """A checkpoint's own prompt and judge settings replace the profile's, and the overrides apply on top of them."""
     params = load_params(profile, overrides)
-    model = resolve(validated(ModelParams, {"model": name}, "The model"), params)
+    model = resolve(validated(ModelParams, {"model": name, "revision": revision}, "The model"), params.registry)
     if model.settings:
         stored = model.settings.model_dump(include={"prompt", "judge"})
         params = overridden(params.model_dump() | stored, overrides, f"the settings of {name}")
@@ -37,15 +38,28 @@ def load_judge(name: str, profile: str | None, overrides: Sequence[str]) -> tupl
     return model, params
 
 
+def candidate_of(registry: Registry, version: Version) -> Model:
+    require_weights(version)
+    return registered(registry, version.released)
+
+
+def require_weights(version: Version) -> None:
+    if version.freed:
+        raise RefusedError(f"The checkpoint of v{version.number} was freed. Train it again to use it.")
+
+
 def registered(registry: Registry, version: Released) -> Model:
     """Its weights are fetched and verified only if it has to be run."""
-    checkpoint, evidence = registry.checkpoint(version), registry.evidence(version)
+    name, settings = f"v{version.version}", registry.settings(version)
+    if hosted := registry.hosted(version):
+        return replace(find_model(hosted.url, hosted.revision), name=name, weights=version.weights, settings=settings)
+    evidence = registry.evidence_index(version.decision)
     return Model(
-        name=f"v{version.version}",
-        open=in_process(checkpoint.folder),
+        name=name,
+        open=in_process(registry.checkpoint(version).folder),
         weights=version.weights,
-        modalities=frozenset(Evidence.decode(evidence.read(EVIDENCE_FILE), evidence.uri()).base_modalities),
-        settings=JudgeSettings.decode(checkpoint.read(JUDGE_FILE), checkpoint.uri(JUDGE_FILE)),
+        modalities=frozenset(evidence.modalities or evidence.base_modalities),
+        settings=settings,
     )
 
 

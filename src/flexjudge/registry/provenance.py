@@ -7,7 +7,7 @@ from flexjudge.records.audit import Audit
 from flexjudge.records.decision import Decision, figure
 from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import DataSet, Environment, Lineage, ModelOrigin
-from flexjudge.records.releases import Release
+from flexjudge.records.releases import Decided, Release
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,22 @@ def chain(audit: Audit) -> list[Link]:
         Link(
             "releases" if audit.releases else "releases: none", [Link(release_line(entry)) for entry in audit.releases]
         ),
-        Link(f"checkpoint: {version.weights}", [Link(version.source), Link(f"MLflow run {version.run_id}")]),
+        Link(f"checkpoint: {version.weights}", [Link(version.source), Link(f"MLflow run {version.run_id or 'none'}")]),
     ]
+    if version.decisions:
+        links.append(Link("decisions", [Link(decision_line(decided)) for decided in version.decisions]))
     if audit.decision and audit.evidence:
         links.append(_gate(audit.decision, audit.evidence))
     links += _training(audit.lineage) if audit.lineage else []
     return links + (
         [Link(f"judge: {audit.judge.name} v{audit.judge.version.number}", chain(audit.judge))] if audit.judge else []
     )
+
+
+def decision_line(decided: Decided) -> str:
+    when = f"{decided.time:%Y-%m-%d %H:%M} UTC, " if decided.time else ""
+    occasion = f"attempt {decided.attempt} against v{decided.champion.version}" if decided.champion else "no champion"
+    return f"{decided.outcome}: {when}{occasion}, decision {decided.decision[:12]}"
 
 
 def release_line(entry: Release) -> str:
@@ -45,8 +53,9 @@ def release_line(entry: Release) -> str:
 
 def statement(audit: Audit, lineage: Lineage) -> dict[str, Any]:
     """An unsigned in-toto v1 statement with a SLSA provenance predicate."""
-    where, version = lineage.train.environment, audit.version
-    models = {"base": lineage.train.base} | ({"teacher": lineage.teacher} if lineage.teacher else {})
+    where, version = (lineage.train or lineage).environment, audit.version
+    roles = {"base": lineage.train and lineage.train.base, "teacher": lineage.teacher, "imported": lineage.imported}
+    models = {role: model for role, model in roles.items() if model}
     dependencies = [
         *({"name": data.name, "digest": {"sha256": data.sha256 or data.content}} for data in lineage.data_sets),
         *(_descriptor(role, model) for role, model in models.items()),
@@ -95,11 +104,17 @@ def _gate(decision: Decision, evidence: Evidence) -> Link:
     ]
     facts = Link(f"policy {decision.policy[:12]}, protocol {evidence.protocol[:12]}, champion then: {champion}")
     suites = Link("suites", [_data(suite.data) for suite in evidence.suites])
-    return Link(f"gate: {decision.summary}", [facts, *scores, *(Link(c.sentence) for c in decision.failures), suites])
+    return Link(
+        f"gate: {decision.summary}",
+        [facts, *scores, *(Link(c.sentence) for c in decision.failures), *map(Link, decision.notes), suites],
+    )
 
 
 def _training(lineage: Lineage) -> list[Link]:
     train, curate, distill, preferences = lineage.train, lineage.curate, lineage.distill, lineage.preferences
+    if train is None:
+        origin = [_model("model", lineage.imported)] if lineage.imported else []
+        return [Link("imported: it was made elsewhere", origin + _environment(lineage.environment))]
     known = {
         "KFP run": lineage.kfp_run,
         "data commit": lineage.data_commit,

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from flexjudge.records.base import Record
-from flexjudge.records.lineage import ROWS_FILE
+from flexjudge.records.lineage import ROWS_FILE, DataSet
 from flexjudge.records.releases import Version
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.runs import flattened
@@ -39,27 +39,25 @@ def difference(registry: Registry, first: Version, second: Version) -> Differenc
 
 def trained_on(registry: Registry, query: str) -> list[Use]:
     """The versions that a prompt id or a data digest went into, directly or through their teacher or judge."""
+    versions = [(model, version) for model in registry.all_models() for version in model.versions()]
     uses, affected = [], dict[str | None, str]()
-    for model, version in sorted(registry.all_versions(), key=lambda named: named[1].created):
-        # Teams may share an MLflow server and not a store.
-        if model != registry.name and not registry.store.sizes(registry.training(version).key):
-            continue
-        lineage = registry.lineage(version)
-        digests = {d: data.name for data in lineage.data_sets for d in (data.content, data.sha256, data.dvc_md5) if d}
-        ways = [
-            f"{name} has this digest"
-            for d, name in digests.items()
-            if len(query) >= SHORTEST_DIGEST and d.startswith(query.lower())
-        ]
-        if query in _row_ids(registry, version):
+    for model, version in sorted(versions, key=lambda pair: pair[1].created):
+        lineage = model.lineage(version)
+        ways = [f"{data.name} has this digest" for data in lineage.data_sets if _has_digest(data, query)]
+        if query in _row_ids(model, version):
             ways.append("a training row has this id")
         if lineage.teacher and (teacher := affected.get(lineage.teacher.weights)):
             ways.append(f"its teacher was {teacher}")
         if ways:
-            affected[version.weights] = f"{model} v{version.number}"
-            champion = ReleaseLog.read(registry.store, model).version == version.number
-            uses.append(Use(name=model, version=version.number, champion=champion, how="; ".join(ways)))
+            affected[version.weights] = f"{model.name} v{version.number}"
+            champion = ReleaseLog.read(model.store, model.name).version == version.number
+            uses.append(Use(name=model.name, version=version.number, champion=champion, how="; ".join(ways)))
     return uses
+
+
+def _has_digest(data: DataSet, start: str) -> bool:
+    digests = [digest for digest in (data.content, data.sha256, data.dvc_md5) if digest]
+    return len(start) >= SHORTEST_DIGEST and any(digest.startswith(start.lower()) for digest in digests)
 
 
 def _facts(registry: Registry, version: Version) -> dict[str, Any]:
@@ -67,17 +65,21 @@ def _facts(registry: Registry, version: Version) -> dict[str, Any]:
     facts = {
         "weights": version.weights,
         "params": lineage.params,
-        "base": lineage.train.base.model_dump(),
+        "base": lineage.train.base.model_dump() if lineage.train else {},
+        "imported": lineage.imported.model_dump() if lineage.imported else {},
         "teacher": lineage.teacher.model_dump() if lineage.teacher else {},
         "data": {data.name: data.sha256 or data.content for data in lineage.data_sets},
-        "environment": lineage.train.environment.model_dump(),
+        "environment": (lineage.train or lineage).environment.model_dump(),
     }
     if version.decision:
-        decision = registry.decision(version)
+        decision = registry.decision(version.decision)
         facts["gate"] = decision.model_dump(include={"decision", "policy", "protocol"})
         facts["scores"] = {name: round(value, 4) for name, value in decision.metrics.items() if "/candidate/" in name}
     return dict(flattened(facts))
 
 
 def _row_ids(registry: Registry, version: Version) -> set[str]:
-    return {json.loads(line)["id"] for line in registry.training(version).read(ROWS_FILE).splitlines()}
+    training = registry.training(version)
+    if ROWS_FILE not in training.manifest().files:
+        return set()
+    return {json.loads(line)["id"] for line in training.read(ROWS_FILE).splitlines()}

@@ -1,16 +1,18 @@
-"""Make a version, or give an existing one a new decision. Every step is safe to repeat."""
+"""Make a version, or give an existing one a further decision. Every step is safe to repeat."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from flexjudge.errors import InputError, RefusedError
-from flexjudge.records.decision import DECISION_FILE, Decision
-from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 from flexjudge.records.lineage import LINEAGE_FILE, Lineage
-from flexjudge.records.releases import Version
-from flexjudge.registry.runs import log_decision, log_files, log_lineage
-from flexjudge.registry.tracking import unless
-from flexjudge.registry.versions import TAG, Registry
+from flexjudge.records.releases import Decided, Event, Freed, Registered, Version
+from flexjudge.registry import mirror
+from flexjudge.registry.chain import now
+from flexjudge.registry.ledger import Ledger
+from flexjudge.registry.versions import Registry
 from flexjudge.store.bundles import MANIFEST_FILE, Bundle, Manifest, files_in
+
+Files = dict[str, Path]
 
 
 def check_reachable(registry: Registry) -> None:
@@ -22,54 +24,82 @@ def check_reachable(registry: Registry) -> None:
 
 
 def register(
-    registry: Registry, checkpoint: Path, training: dict[str, Path], evidence: dict[str, Path] | None
+    registry: Registry, checkpoint: Path, training: Files, evidence_of: Callable[[int], Files] | None
 ) -> tuple[Version, bool]:
-    """Returns the version, and whether it is new: the same weights never make a second. A policy has no evidence."""
+    """Returns the version, and whether it is new: the same weights never make a second.
+
+    `evidence_of` gives a decision's files for the version's number, which the report names. A tuned policy has none.
+    """
     check_reachable(registry)
     manifest, lineage = Manifest.load(checkpoint / MANIFEST_FILE), Lineage.load(training[LINEAGE_FILE])
-    decision = Decision.load(evidence[DECISION_FILE]) if evidence else None
-    if {lineage.train.weights, decision.weights if decision else manifest.digest} != {manifest.digest}:
-        raise RefusedError(f"The decision or the training summary is about other weights than those in {checkpoint}.")
+    if lineage.weights != manifest.digest:
+        raise RefusedError(f"The training summary is about other weights than those in {checkpoint}.")
     # MLflow marks a missing or half-uploaded source READY, so the files are verified before it hears of them.
     weights = Bundle.put(registry.store, "checkpoints", files_in(checkpoint), manifest)
-    if known := _first_with(registry, weights.digest):
-        return record_decision(registry, known, evidence) if evidence else known, False
-    run_id, stored = log_lineage(registry, lineage), Bundle.put(registry.store, "lineage", training)
-    log_files(registry, run_id, stored, training)
-    tags = {"weights": weights.digest, "lineage": stored.digest}
-    tags |= _stored_decision(registry, run_id, evidence) if evidence else {"outcome": "not gated"}
-    with registry.tracking.client() as client:
-        with unless("RESOURCE_ALREADY_EXISTS"):
-            client.create_registered_model(registry.name)
-        tags = {TAG + name: value for name, value in tags.items()}
-        made = client.create_model_version(
-            registry.name, weights.uri(), run_id, tags, description=decision and decision.summary
-        )
-        first = _first_with(registry, weights.digest) or registry.find(f"v{made.version}")
-        if first.number != int(made.version):
-            # Another process registered the same weights at the same moment.
-            client.delete_model_version(registry.name, made.version)
-    return first, first.number == int(made.version)
+    mirror.catch_up(registry)
+    number = registry.ledger().number_of(weights.digest)
+    first = None if number else _reserve(registry, weights, Bundle.put(registry.store, "lineage", training), lineage)
+    number = first.version if first else number
+    assert number
+    decided = _stored(registry, number, evidence_of(number)) if evidence_of else None
+
+    def events_for(ledger: Ledger) -> list[Event]:
+        events: list[Event] = [Freed(version=number, restored=True)] if ledger.is_freed(number) else []
+        if first and ledger.number_of(weights.digest) is None:
+            if number in ledger.versions:
+                raise RefusedError(f"MLflow gave out the number of {registry.name} v{number} again. {mirror.REBUILD}")
+            events.append(first)
+        return events + _unless_latest(ledger, decided)
+
+    registry.record(events_for)
+    return _shown(registry, number), first is not None
 
 
-def record_decision(registry: Registry, version: Version, evidence: dict[str, Path]) -> Version:
-    """Earlier decisions stay in the store, where the release log may name them."""
-    tags = _stored_decision(registry, version.run_id, evidence)
-    with registry.tracking.client() as client:
-        for name, value in tags.items():
-            client.set_model_version_tag(registry.name, str(version.number), TAG + name, value)
-        client.update_model_version(registry.name, str(version.number), Decision.load(evidence[DECISION_FILE]).summary)
-    return registry.find(f"v{version.number}")
+def record_decision(registry: Registry, version: Version, evidence: Files) -> Version:
+    """It is appended. Earlier decisions stay on record."""
+    mirror.catch_up(registry)
+    decided = _stored(registry, version.number, evidence)
+    registry.record(lambda ledger: _unless_latest(ledger, decided))
+    return _shown(registry, version.number)
 
 
-def _stored_decision(registry: Registry, run_id: str, evidence: dict[str, Path]) -> dict[str, str]:
-    decision = Decision.load(evidence[DECISION_FILE])
-    bundle = Bundle.put(registry.store, "decisions", evidence)
-    log_files(registry, run_id, bundle, evidence)
-    log_decision(registry, run_id, decision, [facts.data for facts in Evidence.load(evidence[EVIDENCE_FILE]).suites])
-    status = "passed" if decision.decision == "pass" else "blocked"
-    return {"decision": bundle.digest, "outcome": decision.decision, "status": status}
+def _reserve(registry: Registry, weights: Bundle, training: Bundle, lineage: Lineage) -> Registered:
+    """MLflow gives out the number, since it cannot be told which to use."""
+
+    def numbers() -> list[int]:
+        return [number for number, listed in registry.listed().items() if listed.weights == weights.digest]
+
+    if not numbers():
+        mirror.list_version(registry, weights, training, lineage)
+    number, *doubles = numbers()
+    for double in doubles:
+        # Another process registered the same weights at the same moment.
+        mirror.unlist(registry, double)
+    listed = registry.listed()[number]
+    return Registered(version=number, weights=weights.digest, lineage=listed.lineage, created=listed.created)
 
 
-def _first_with(registry: Registry, weights: str) -> Version | None:
-    return next((version for version in registry.versions() if version.weights == weights), None)
+def _stored(registry: Registry, number: int, evidence: Files) -> Decided:
+    digest = Bundle.put(registry.store, "decisions", evidence).digest
+    decision = registry.decision(digest)
+    return Decided(
+        version=number,
+        decision=digest,
+        outcome=decision.decision,
+        champion=decision.champion,
+        attempt=decision.attempt,
+        time=now(),
+    )
+
+
+def _unless_latest(ledger: Ledger, decided: Decided | None) -> list[Event]:
+    if decided is None:
+        return []
+    latest = [earlier.decision for earlier in ledger.decisions_on(decided.version)][-1:]
+    return [] if latest == [decided.decision] else [decided]
+
+
+def _shown(registry: Registry, number: int) -> Version:
+    version = registry.find(f"v{number}")
+    mirror.show_version(registry, version)
+    return version

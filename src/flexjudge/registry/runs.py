@@ -12,22 +12,24 @@ from flexjudge import progress
 from flexjudge.errors import ServiceError
 from flexjudge.records.decision import Decision
 from flexjudge.records.environment import kfp_run
+from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import DataSet, Lineage
-from flexjudge.registry.tracking import Tracking, unless
-from flexjudge.registry.versions import TAG, Registry
+from flexjudge.records.releases import Version
+from flexjudge.registry.relocation import ARTIFACTS
+from flexjudge.registry.tracking import EXPERIMENT, TAG, Tracking, unless
+from flexjudge.registry.versions import Registry
 from flexjudge.store.bundles import Bundle, files_in, manifest_of
 from flexjudge.store.locations import open_store
 
-EXPERIMENT = "flexjudge"
+_LONGEST_PARAM = 6000
 
 
 def open_run(tracking: Tracking, key: str) -> str:
     """The run with this key, started if there is none, so that a repeated command adds no second run."""
     with tracking.client() as client:
         if client.get_experiment_by_name(EXPERIMENT) is None:
-            # Without a server, MLflow would put artifacts under whichever folder the command ran in.
             with unless("RESOURCE_ALREADY_EXISTS"):
-                client.create_experiment(EXPERIMENT, None if tracking.is_server else open_store().uri("mlflow"))
+                client.create_experiment(EXPERIMENT, tracking.artifacts)
         experiment = client.get_experiment_by_name(EXPERIMENT).experiment_id
         runs = client.search_runs([experiment], f"tags.`{TAG}key` = '{key}'", max_results=1)
         tags = {f"{TAG}key": key, f"{TAG}kfp_run": kfp_run() or ""}
@@ -37,7 +39,7 @@ def open_run(tracking: Tracking, key: str) -> str:
 @contextmanager
 def streaming_loss(key: str) -> Iterator[Callable[[int, float], None]]:
     """Yields a function that logs a step's loss. An outage of MLflow does not end hours of training."""
-    tracking = Tracking()
+    tracking = Tracking(open_store())
     run_id, reachable = open_run(tracking, key), True
 
     def send(method: str, *arguments: Any, **options: Any) -> None:
@@ -64,17 +66,18 @@ def log_lineage(registry: Registry, lineage: Lineage) -> str:
     from mlflow.entities import Metric, Param, RunTag
 
     train, now = lineage.train, int(time.time() * 1000)
-    run_id = open_run(registry.tracking, train.run_key or train.weights)
+    run_id = open_run(registry.tracking, (train and train.run_key) or lineage.weights)
+    where = train.environment if train else lineage.environment
+    models = {"base": train and train.base, "teacher": lineage.teacher, "imported": lineage.imported}
     tags = {
-        "mlflow.source.git.commit": train.environment.git_commit or lineage.environment.git_commit,
-        f"{TAG}weights": train.weights,
+        "mlflow.source.git.commit": where.git_commit or lineage.environment.git_commit,
+        f"{TAG}weights": lineage.weights,
         f"{TAG}kfp_run": lineage.kfp_run,
-        **dict(flattened(train.base.model_dump(), f"{TAG}base.")),
-        **dict(flattened(lineage.teacher.model_dump() if lineage.teacher else {}, f"{TAG}teacher.")),
-        **dict(flattened(train.environment.model_dump(), TAG)),
+        **dict(flattened({role: model.model_dump() for role, model in models.items() if model}, TAG)),
+        **dict(flattened(where.model_dump(), TAG)),
     }
-    metrics = [Metric("train/loss", loss, now, step) for step, loss in enumerate(train.losses, 1)]
-    params = [Param(key, str(value)) for key, value in flattened(lineage.params)]
+    metrics = [Metric("train/loss", loss, now, step) for step, loss in enumerate(train.losses if train else (), 1)]
+    params = [Param(key, str(value)[:_LONGEST_PARAM]) for key, value in flattened(lineage.params)]
     with registry.tracking.client() as client:
         streamed = {metric.step for metric in client.get_metric_history(run_id, "train/loss")}
         # MLflow's params cannot change. The lineage file is the record, and these only show it.
@@ -89,22 +92,27 @@ def log_lineage(registry: Registry, lineage: Lineage) -> str:
     return run_id
 
 
-def log_decision(registry: Registry, run_id: str, decision: Decision, suites: list[DataSet]) -> None:
+def name_run(registry: Registry, version: Version) -> None:
+    with registry.tracking.client() as client:
+        client.update_run(version.run_id, name=f"{registry.name} v{version.number}: {version.outcome}")
+        client.set_terminated(version.run_id)
+
+
+def log_decision(registry: Registry, run_id: str, decision: Decision, evidence: Evidence) -> None:
     from mlflow.entities import Metric, RunTag
 
     now = int(time.time() * 1000)
     with registry.tracking.client() as client:
         client.log_batch(run_id, metrics=[Metric(name, value, now, 0) for name, value in decision.metrics.items()])
-        client.log_inputs(run_id, [_input(data, "evaluation") for data in suites])
+        client.log_inputs(run_id, [_input(facts.data, "evaluation") for facts in evidence.suites])
         client.log_batch(
             run_id, tags=[RunTag(f"{TAG}outcome", decision.decision), RunTag(f"{TAG}gated_in", kfp_run() or "")]
         )
-        client.set_terminated(run_id)
 
 
 def close_runs(kfp_run: str) -> str | None:
     """End the runs that a pipeline left open, and return its gate's decision if it reached one."""
-    with Tracking().client() as client:
+    with Tracking(open_store()).client() as client:
         if (experiment := client.get_experiment_by_name(EXPERIMENT)) is None:
             return None
         started, gated = (
@@ -117,22 +125,37 @@ def close_runs(kfp_run: str) -> str | None:
     return str(gated[0].data.tags[f"{TAG}outcome"]) if gated else None
 
 
-def log_files(registry: Registry, run_id: str, bundle: Bundle, files: dict[str, Path]) -> None:
+def log_files(registry: Registry, run_id: str, bundle: Bundle) -> None:
     """Copy a bundle's files to where MLflow's pages can show them."""
+    names = bundle.manifest().files
     with registry.tracking.client() as client:
-        for path in files.values():
-            client.log_artifact(run_id, str(path), _folder(bundle))
+        present = {Path(found.path).name for found in client.list_artifacts(run_id, _folder(bundle))}
+        if names.keys() - present or copy_problems(registry, run_id, bundle):
+            folder = bundle.folder()
+            for name in names:
+                client.log_artifact(run_id, str(folder / name), _folder(bundle))
 
 
 def copy_problems(registry: Registry, run_id: str, bundle: Bundle) -> list[str]:
     """Name each of MLflow's copies that is missing or differs from the bundle."""
-    with registry.tracking.client() as client, tempfile.TemporaryDirectory() as scratch:
-        place = f"{client.get_run(run_id).info.artifact_uri}/{_folder(bundle)}"
-        if client.list_artifacts(run_id, _folder(bundle)):
-            client.download_artifacts(run_id, _folder(bundle), scratch)
-        found = manifest_of(files_in(Path(scratch, _folder(bundle)))).files
+    with _copies(registry, run_id, _folder(bundle)) as (place, folder):
+        found = manifest_of(files_in(folder)).files
     wrong = [name for name, digest in bundle.manifest().files.items() if found.get(name) != digest]
     return [f"{place}/{name} {'has changed' if name in found else 'is missing'}." for name in wrong]
+
+
+@contextmanager
+def _copies(registry: Registry, run_id: str, name: str) -> Iterator[tuple[str, Path]]:
+    """Where a folder of a run's artifacts is kept, and where it can be read."""
+    key = f"{ARTIFACTS}/{run_id}/artifacts/{name}"
+    # In a read-only copy of a workspace, MLflow still names the original.
+    if (own := registry.store.path(key)) and own.is_dir():
+        yield registry.store.uri(key), own
+        return
+    with registry.tracking.client() as client, tempfile.TemporaryDirectory() as scratch:
+        if client.list_artifacts(run_id, name):
+            client.download_artifacts(run_id, name, scratch)
+        yield f"{client.get_run(run_id).info.artifact_uri}/{name}", Path(scratch, name)
 
 
 def _folder(bundle: Bundle) -> str:

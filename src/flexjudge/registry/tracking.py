@@ -1,15 +1,21 @@
 """The connection to MLflow: a server where MLFLOW_TRACKING_URI is set, otherwise a SQLite file."""
 
-import fcntl
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from flexjudge.errors import ServiceError
-from flexjudge.store.locations import home
+from flexjudge.registry.relocation import ARTIFACTS, relocate
+from flexjudge.store import Store
+from flexjudge.store.locations import home, locked
+
+EXPERIMENT = "flexjudge"
+TAG = "flexjudge."
+_SQLITE = "sqlite:///"
 
 # MLflow's own defaults retry a dead server for about four minutes.
 _PATIENCE = {
@@ -22,17 +28,25 @@ _PATIENCE = {
 
 
 class Tracking:
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
         for name, value in _PATIENCE.items():
             os.environ.setdefault(name, value)
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow").setLevel(logging.WARNING)
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(home() / 'mlflow.db'))}"
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or embedded_uri(home())
         self.is_server = self.uri.startswith(("http://", "https://"))
-        with self._errors(), _one_at_a_time(not self.is_server):
+        # Without a server, MLflow would put artifacts under whichever folder the command ran in.
+        self.artifacts = None if self.is_server else store.uri(ARTIFACTS)
+        writable = not self.is_server and os.access(home(), os.W_OK)
+        # Two processes that both find a new database would both create its tables.
+        with self._errors(), locked(home() / "mlflow.lock") if writable else nullcontext():
             self._client = MlflowClient(self.uri, registry_uri=self.uri)
             self._client.search_registered_models(max_results=1)
+            if writable and self.uri.startswith(_SQLITE):
+                database = Path(unquote(self.uri.removeprefix(_SQLITE)))
+                if os.access(database, os.W_OK):
+                    relocate(database, store, EXPERIMENT)
 
     @contextmanager
     def client(self) -> Iterator[Any]:
@@ -49,6 +63,10 @@ class Tracking:
             raise ServiceError(f"MLflow at {self.uri} failed: {error.message}") from None
 
 
+def embedded_uri(folder: Path) -> str:
+    return _SQLITE + quote(str(folder / "mlflow.db"))
+
+
 @contextmanager
 def unless(*codes: str) -> Iterator[None]:
     """Ignore these MLflow errors alone. Any other must never be taken for "there is none"."""
@@ -59,14 +77,3 @@ def unless(*codes: str) -> Iterator[None]:
     except MlflowException as error:
         if error.error_code not in codes:
             raise
-
-
-@contextmanager
-def _one_at_a_time(needed: bool) -> Iterator[None]:
-    """Two processes that both find a new database would both create its tables."""
-    if not needed:
-        yield
-        return
-    with (home() / "mlflow.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield

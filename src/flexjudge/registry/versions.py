@@ -1,88 +1,113 @@
-"""One registered model: its versions, its alias and its release log."""
+"""One registered model: its versions and its releases, as the store has them."""
 
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from flexjudge.errors import InputError, RefusedError
+from flexjudge.errors import InputError, RefusedError, ServiceError
+from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
 from flexjudge.records.base import quoted
-from flexjudge.records.decision import DECISION_FILE, Decision
+from flexjudge.records.decision import DECISION_FILE, Champion, Decision
+from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 from flexjudge.records.lineage import LINEAGE_FILE, Lineage
-from flexjudge.records.releases import Released, Version
+from flexjudge.records.releases import HOSTED_FILE, NOT_GATED, Attempted, Event, Hosted, Released, Version
+from flexjudge.registry import ledger as ledgers
+from flexjudge.registry.ledger import Ledger
+from flexjudge.registry.listing import ALIAS, Listed, Pointers, listed_names, listed_versions, pointers_of
+from flexjudge.registry.migration import missing_events
 from flexjudge.registry.releases import ReleaseLog
-from flexjudge.registry.tracking import Tracking, unless
+from flexjudge.registry.tracking import Tracking
+from flexjudge.store import Store
 from flexjudge.store.bundles import Bundle
 from flexjudge.store.locations import open_store
 
-ALIAS = "champion"
-TAG = "flexjudge."
-
 
 class Registry:
-    def __init__(self, name: str) -> None:
-        self.name, self.store, self.tracking = name, open_store(), Tracking()
+    def __init__(self, name: str, beside: "Registry | None" = None) -> None:
+        """`beside` is another model in the same store and MLflow, whose connections are shared."""
+        self.name = name
+        self.store: Store = beside.store if beside else open_store()
+        self.tracking: Tracking = beside.tracking if beside else Tracking(self.store)
+        self._ledger = Ledger.unread(self.store, name)
+
+    def all_models(self) -> list["Registry"]:
+        """Every registered model that may have versions in this store."""
+        keys = [*self.store.sizes(ledgers.FOLDER), *self.store.sizes("releases")]
+        names = {key.partition("/")[0] for key in keys} | listed_names(self.tracking)
+        models = [Registry(name, self) for name in sorted(names) if name.replace("-", "").replace("_", "").isalnum()]
+        return [model for model in models if model.own_ledger().versions]
 
     def versions(self) -> list[Version]:
-        """Oldest first. Versions that flexjudge did not make are left out."""
-        return [version for _, version in self.all_versions(f"name = '{self.name}'")]
-
-    def all_versions(self, query: str = "") -> list[tuple[str, Version]]:
-        """Of every registered model, each with that model's name."""
-        found: list[Any] = []
-        with self.tracking.client() as client:
-            token = None
-            while True:
-                page = client.search_model_versions(query, page_token=token)
-                found += page
-                if not (token := page.token):
-                    break
-        return sorted(
-            ((v.name, _version(v)) for v in found if f"{TAG}weights" in v.tags), key=lambda named: named[1].number
-        )
+        """Oldest first."""
+        ledger, listed = self._checked()
+        return [self._version(ledger, number, listed.get(number)) for number in ledger.versions]
 
     def find(self, model: str) -> Version:
         """`v3` or `@champion`."""
         if model.lower() == f"@{ALIAS}":
             if (champion := self.log().champion) is None:
                 raise InputError(f"{self.name} has no champion yet. Promote a version, as in `flexjudge promote v1`.")
-            model = f"v{champion.version}"
+            return self.version_of(champion)
         versions = {f"v{version.number}": version for version in self.versions()}
         if version := versions.get(model.lower()) or versions.get(f"v{model}"):
             return version
         known = f"Its versions are {', '.join(versions)}" if versions else "It has none yet: run `flexjudge run`"
         raise InputError(f"{self.name} has no version {quoted(model)}. {known}.")
 
+    def version_of(self, released: Released) -> Version:
+        """The log names a version by its digests, so a number that was used again cannot stand in for it."""
+        for version in self.versions():
+            if version.weights == released.weights:
+                return version
+        raise RefusedError(f"The ledger of {self.name} lacks the weights that were released as v{released.version}.")
+
+    def ledger(self) -> Ledger:
+        return self._checked()[0]
+
+    def own_ledger(self) -> Ledger:
+        """This store's, even where MLflow knows another store's model of the same name."""
+        return self._read(self.listed())
+
+    def record(self, events_for: Callable[[Ledger], Sequence[Event]]) -> Ledger:
+        """Append the events that the ledger still lacks. Where another process appends first, they are asked anew."""
+        while True:
+            ledger = self.ledger()
+            if not (events := events_for(ledger)):
+                return ledger
+            if longer := ledger.appended(events):
+                self._ledger = longer
+                return longer
+
+    def fix_attempt(self, weights: str, champion: Champion) -> int:
+        """Which attempt at the champion these weights are. The first call puts that on record."""
+
+        def events_for(ledger: Ledger) -> list[Event]:
+            _, on_record = ledger.attempt(weights, champion.weights)
+            return [] if on_record else [Attempted(weights=weights, champion=champion)]
+
+        return self.record(events_for).attempt(weights, champion.weights)[0]
+
     def log(self) -> ReleaseLog:
         """The release log, once MLflow confirms that it is not a shortened copy or another store's."""
-        alias, seen = self.pointers()
+        pointers = self.pointers()
         log = ReleaseLog.read(self.store, self.name)
-        place = self.store.uri(f"releases/{self.name}/log")
-        if seen > len(log.entries):
+        place = self.store.uri(log.chain.folder)
+        if pointers.releases > len(log.entries):
             raise RefusedError(
-                f"MLflow has seen release {seen} of {self.name}, but {place} holds {len(log.entries)}. "
+                f"MLflow has seen release {pointers.releases} of {self.name}, but {place} holds {len(log.entries)}. "
                 "The release log is broken, or FLEXJUDGE_STORE names another store."
             )
-        if alias and not log.entries:
+        if pointers.alias and not log.entries:
             raise RefusedError(
-                f"The alias {ALIAS} points to v{alias}, but {place} holds no release, so it was set outside the gate. "
-                "Remove the alias in MLflow."
+                f"The alias {ALIAS} points to v{pointers.alias}, but {place} holds no release, so it was set outside "
+                "the gate. Remove the alias in MLflow."
             )
         return log
 
-    def pointers(self) -> tuple[int | None, int]:
-        """The version that the alias points to, and the last release that MLflow was told of."""
-        with self.tracking.client() as client, unless("RESOURCE_DOES_NOT_EXIST"):
-            model = client.get_registered_model(self.name)
-            alias = model.aliases.get(ALIAS)
-            return (int(alias) if alias else None), int(model.tags.get(f"{TAG}release", 0))
-        return None, 0
+    def pointers(self) -> Pointers:
+        return pointers_of(self.tracking, self.name)
 
-    def point_to(self, log: ReleaseLog) -> None:
-        with self.tracking.client() as client:
-            if log.champion:
-                client.set_registered_model_alias(self.name, ALIAS, str(log.champion.version))
-            else:
-                client.delete_registered_model_alias(self.name, ALIAS)
-            client.set_registered_model_tag(self.name, f"{TAG}release", str(len(log.entries)))
+    def listed(self) -> dict[int, Listed]:
+        return listed_versions(self.tracking, self.name)
 
     def checkpoint(self, version: Version | Released) -> Bundle:
         return Bundle(self.store, "checkpoints", version.weights)
@@ -90,25 +115,62 @@ class Registry:
     def training(self, version: Version | Released) -> Bundle:
         return Bundle(self.store, "lineage", version.lineage)
 
-    def evidence(self, version: Version | Released) -> Bundle:
-        if not version.decision:
+    def evidence(self, digest: str) -> Bundle:
+        """A decision with its evidence."""
+        if not digest:
             raise RefusedError(f"That version of {self.name} has no decision. A tuned policy is not gated as a judge.")
-        return Bundle(self.store, "decisions", version.decision)
+        return Bundle(self.store, "decisions", digest)
 
-    def lineage(self, version: Version) -> Lineage:
-        bundle = self.training(version)
-        return Lineage.decode(bundle.read(LINEAGE_FILE), bundle.uri(LINEAGE_FILE))
+    def lineage(self, version: Version | Released) -> Lineage:
+        return self.training(version).record(Lineage, LINEAGE_FILE)
 
-    def decision(self, version: Version | Released) -> Decision:
-        bundle = self.evidence(version)
-        return Decision.decode(bundle.read(DECISION_FILE), bundle.uri(DECISION_FILE))
+    def decision(self, digest: str) -> Decision:
+        return self.evidence(digest).record(Decision, DECISION_FILE)
 
+    def evidence_index(self, digest: str) -> Evidence:
+        return self.evidence(digest).record(Evidence, EVIDENCE_FILE)
 
-def _version(found: Any) -> Version:
-    return Version(
-        number=found.version,
-        **{field: found.tags.get(TAG + field, "") for field in ("weights", "lineage", "decision", "outcome")},
-        source=found.source,
-        run_id=found.run_id or "",
-        created=datetime.fromtimestamp(found.creation_timestamp // 1000, UTC),
-    )
+    def settings(self, version: Version | Released) -> JudgeSettings:
+        return self.checkpoint(version).record(JudgeSettings, JUDGE_FILE)
+
+    def hosted(self, version: Version | Released) -> Hosted | None:
+        checkpoint = self.checkpoint(version)
+        return checkpoint.record(Hosted, HOSTED_FILE) if HOSTED_FILE in checkpoint.manifest().files else None
+
+    def _checked(self) -> tuple[Ledger, dict[int, Listed]]:
+        # MLflow hears of an entry after it is written, so it is asked first.
+        seen, listed = self.pointers().ledger, self.listed()
+        self._ledger = self._ledger.caught_up()
+        if seen > (length := len(self._ledger.chain.entries)):
+            raise RefusedError(
+                f"MLflow has seen entry {seen} of the ledger of {self.name}, but "
+                f"{self.store.uri(self._ledger.chain.folder)} holds {length}. "
+                "The ledger is broken, or FLEXJUDGE_STORE names another store."
+            )
+        return self._read(listed), listed
+
+    def _read(self, listed: dict[int, Listed]) -> Ledger:
+        while True:
+            self._ledger = self._ledger.caught_up()
+            if not (missing := missing_events(self.store, self.name, self._ledger, listed.values())):
+                return self._ledger
+            try:
+                self._ledger.appended(missing)
+            except (OSError, ServiceError):
+                # Someone who may only read sees the same versions. The next writer saves them.
+                return replace(self._ledger, unsaved=tuple(missing))
+
+    def _version(self, ledger: Ledger, number: int, listed: Listed | None) -> Version:
+        registered, decisions = ledger.versions[number], ledger.decisions_on(number)
+        return Version(
+            number=number,
+            weights=registered.weights,
+            lineage=registered.lineage,
+            decision=decisions[-1].decision if decisions else "",
+            outcome=decisions[-1].outcome if decisions else NOT_GATED,
+            decisions=decisions,
+            freed=ledger.is_freed(number),
+            source=Bundle(self.store, "checkpoints", registered.weights).uri(),
+            run_id=listed.run_id if listed and listed.weights == registered.weights else "",
+            created=registered.created,
+        )

@@ -1,121 +1,178 @@
-"""Audit: hash a version's files again, recompute its decision, and hold the alias and serving against the log."""
-
-from collections.abc import Iterator
+"""Audit: hash a version's files again, recompute its decisions, and hold MLflow and serving against the store."""
 
 from flexjudge.errors import RefusedError
-from flexjudge.params.profile import Params, RegistryParams
+from flexjudge.gate.recheck import follows_from, older_rules
+from flexjudge.params.profile import RegistryParams
+from flexjudge.params.serving import ServingParams
+from flexjudge.params.stages import ReleaseStage
 from flexjudge.records.audit import Audit
-from flexjudge.records.decision import Decision
-from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 from flexjudge.records.lineage import ROWS_FILE, Lineage
-from flexjudge.records.releases import Version
+from flexjudge.records.releases import Decided, Version
+from flexjudge.registry.listing import ALIAS
+from flexjudge.registry.mirror import REBUILD
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.runs import copy_problems
-from flexjudge.registry.versions import ALIAS, Registry
+from flexjudge.registry.versions import Registry
 from flexjudge.serving.kserve import checkpoint_uri
-from flexjudge.stages.gate import follows_from
+from flexjudge.store.bundles import Bundle
 
 
-def audit(model: str, params: Params) -> Audit:
+def audit(model: str, params: ReleaseStage) -> Audit:
     registry = Registry(params.registry.name)
     version = registry.find(model)
-    checkpoint, training = registry.checkpoint(version), registry.training(version)
-    evidence = registry.evidence(version) if version.decision else None
-    damage = {bundle: bundle.problems() for bundle in (checkpoint, training, evidence) if bundle}
-    problems = [problem for found in damage.values() for problem in found]
-    lineage = None if damage[training] else registry.lineage(version)
-    decision = None if evidence is None or damage[evidence] else registry.decision(version)
-    problems += _mismatches(registry, version, lineage, decision)
-    judge = None
-    if lineage and (taught := lineage.preferences):
-        judge = audit(taught.judge.name, params.model_copy(update={"registry": RegistryParams(name=taught.registry)}))
-        problems += judge.problems
-        if judge.version.weights != taught.judge.weights:
-            problems.append(
-                f"{taught.registry} {taught.judge.name} no longer has the weights that judged the preferences."
-            )
-    elif lineage and evidence is None:
-        problems.append(f"v{version.number} is a judge, but MLflow names no decision for it.")
-    try:
-        log = registry.log()
-    except RefusedError as error:
-        log, served = ReleaseLog(registry.store, registry.name), None
-        problems.append(str(error))
-    else:
-        problems += _release_problems(registry, version, log)
-        served, astray = (None, []) if judge else _serving(registry, log, params)
-        problems += astray
-    champion = log.version
+    found = _Findings(registry, version)
+    files = found.check_checkpoint()
+    lineage = found.check_lineage()
+    sound = [decided.decision for decided in version.decisions if found.check_decision(decided)]
+    found.check_listing()
+    judge = found.check_judge(lineage, params) if lineage else None
+    log = found.check_releases()
+    serving = found.check_serving(log, params.serving) if log and not judge else None
+    champion = log.version if log else None
     return Audit(
         name=registry.name,
         version=version,
-        ok=not problems,
-        problems=problems,
+        ok=not found.problems,
+        problems=list(dict.fromkeys(found.problems)),
+        notes=found.notes,
         champion=champion,
-        serving=served if champion == version.number else None,
-        releases=list(log.entries),
-        files={} if damage[checkpoint] else checkpoint.manifest().files,
+        serving=serving if champion == version.number else None,
+        releases=list(log.entries) if log else [],
+        files=files,
         lineage=lineage,
-        evidence=Evidence.decode(evidence.read(EVIDENCE_FILE), evidence.uri()) if evidence and decision else None,
-        decision=decision,
+        evidence=registry.evidence_index(version.decision) if version.decision in sound else None,
+        decision=registry.decision(version.decision) if version.decision in sound else None,
         judge=judge,
     )
 
 
-def _mismatches(
-    registry: Registry, version: Version, lineage: Lineage | None, decision: Decision | None
-) -> Iterator[str]:
-    name, training = f"v{version.number}", registry.training(version)
-    if not version.source.endswith(registry.checkpoint(version).key):
-        yield f"MLflow loads {name} from {version.source}, which is not its checkpoint."
-    if lineage:
-        yield from copy_problems(registry, version.run_id, training)
-        if (lineage.train.weights, lineage.train.rows.sha256) != (
-            version.weights,
-            training.manifest().files[ROWS_FILE],
-        ):
-            yield f"{training.uri()} is the lineage of other weights or rows than those of {name}."
-    if decision:
-        evidence = registry.evidence(version)
-        yield from copy_problems(registry, version.run_id, evidence)
-        if decision.weights != version.weights:
-            yield f"{evidence.uri()} is a decision on other weights than those of {name}."
+class _Findings:
+    """Each check adds what it finds, and returns the part that it checked where that can be read."""
+
+    def __init__(self, registry: Registry, version: Version) -> None:
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+        self._registry, self._version, self._name = registry, version, f"v{version.number}"
+
+    def check_checkpoint(self) -> dict[str, str]:
+        if self._version.freed:
+            self.notes.append(f"The checkpoint of {self._name} was freed, so its files were not checked.")
+            return {}
+        checkpoint = self._registry.checkpoint(self._version)
+        return checkpoint.manifest().files if self._is_intact(checkpoint) else {}
+
+    def check_lineage(self) -> Lineage | None:
+        training = self._registry.training(self._version)
+        if not self._is_intact(training):
+            return None
+        self._check_copies(training)
+        lineage = self._registry.lineage(self._version)
+        rows = lineage.train.rows.sha256 if lineage.train else None
+        if lineage.weights != self._version.weights or rows != training.manifest().files.get(ROWS_FILE):
+            self.problems.append(
+                f"{training.uri()} is the lineage of other weights or rows than those of {self._name}."
+            )
+        if not lineage.preferences and not self._version.decisions:
+            self.problems.append(f"{self._name} is a judge, but has no decision.")
+        return lineage
+
+    def check_decision(self, decided: Decided) -> bool:
+        evidence = self._registry.evidence(decided.decision)
+        if not self._is_intact(evidence):
+            return False
+        if decided.decision == self._version.decision:
+            self._check_copies(evidence)
+        decision = self._registry.decision(decided.decision)
+        if decision.weights != self._version.weights:
+            self.problems.append(f"{evidence.uri()} is a decision on other weights than those of {self._name}.")
+        if decision.decision != decided.outcome:
+            self.problems.append(f"The ledger has {evidence.uri()} as {decided.outcome}, not {decision.decision}.")
         if not follows_from(decision, evidence.folder()):
-            yield f"The decision in {evidence.uri()} does not follow from its stored replies."
-        if decision.decision != version.outcome:
-            yield f"MLflow marks {name} as {version.outcome}, but the decision is {decision.decision}."
+            self.problems.append(f"The decision in {evidence.uri()} does not follow from its stored replies.")
+        if older := older_rules(decision):
+            self.notes.append(
+                f"The decision {decided.decision[:12]} was made under older rules. "
+                f"These have changed since, and were not applied to it again: {', '.join(older)}."
+            )
+        return True
 
+    def check_listing(self) -> None:
+        """A lost MLflow is no damage to the version. One that says something else would mislead its users."""
+        version, listed = self._version, self._registry.listed().get(self._version.number)
+        if listed is None:
+            self.notes.append(f"MLflow lacks {self._name}. {REBUILD}")
+        elif not listed.source.endswith(self._registry.checkpoint(version).key):
+            self.problems.append(f"MLflow loads {self._name} from {listed.source}, which is not its checkpoint.")
+        elif (listed.weights, listed.lineage) != (version.weights, version.lineage):
+            self.problems.append(f"MLflow names other weights or lineage for {self._name} than the store. {REBUILD}")
+        elif (listed.decision, listed.outcome) != (version.decision, version.outcome):
+            marked = listed.outcome or "unfinished"
+            self.problems.append(f"MLflow marks {self._name} as {marked}, not with its latest decision. {REBUILD}")
 
-def _release_problems(registry: Registry, version: Version, log: ReleaseLog) -> Iterator[str]:
-    alias, champion = registry.pointers()[0], log.version
-    if alias != champion:
+    def check_judge(self, lineage: Lineage, params: ReleaseStage) -> Audit | None:
+        """For a tuned policy, audit the judge whose preferences it learned."""
+        if not (taught := lineage.preferences):
+            return None
+        judge = audit(taught.judge.name, params.model_copy(update={"registry": RegistryParams(name=taught.registry)}))
+        self.problems += judge.problems
+        if judge.version.weights != taught.judge.weights:
+            self.problems.append(
+                f"{taught.registry} {taught.judge.name} no longer has the weights that judged the preferences."
+            )
+        return judge
+
+    def check_releases(self) -> ReleaseLog | None:
+        try:
+            log = self._registry.log()
+        except RefusedError as error:
+            self.problems.append(str(error))
+            return None
+        self._check_alias(log)
+        version = self._version
+        for released in log.ever_released:
+            if released.version != version.number:
+                continue
+            if (released.weights, released.lineage) != (version.weights, version.lineage):
+                self.problems.append(f"{self._name} was released with other weights or lineage than it has now.")
+            if released.decision not in {decided.decision for decided in version.decisions}:
+                self.problems.append(f"{self._name} was released on a decision that the ledger lacks.")
+        return log
+
+    def check_serving(self, log: ReleaseLog, params: ServingParams) -> str | None:
+        """Returns the InferenceService, where it serves the champion."""
+        if not params.namespace:
+            return None
+        from flexjudge.serving.rollout import Service
+
+        service, expected = Service(params), None
+        if log.champion and not self._registry.hosted(log.champion):
+            expected = checkpoint_uri(params, self._registry.checkpoint(log.champion))
+        if (live := service.serves()) == expected:
+            return service.name if live else None
+        self.problems.append(
+            f"The InferenceService {service.name} serves {live or 'nothing'}, but the champion is {expected or 'none'}."
+        )
+        return None
+
+    def _check_alias(self, log: ReleaseLog) -> None:
+        alias = self._registry.pointers().alias
+        is_lost = alias is None and log.version not in self._registry.listed()
+        if alias == log.version or is_lost:
+            return
         cause = "It was moved outside the gate" if log.is_settled() else "The last release was interrupted"
-        mend = f" Run `flexjudge promote v{champion}` to restore it." if champion else ""
-        yield f"The alias {ALIAS} points to {_name(alias)}, but the release log says {_name(champion)}. {cause}.{mend}"
-    for released in {
-        entry.champion for entry in log.entries if entry.champion and entry.champion.version == version.number
-    }:
-        if (released.weights, released.lineage) != (version.weights, version.lineage):
-            yield f"v{version.number} was released with other weights or lineage than MLflow now names for it."
-        if released.decision != version.decision:
-            yield from registry.evidence(released).problems()
+        mend = f" Run `flexjudge promote v{log.version}` to restore it." if log.version else ""
+        self.problems.append(
+            f"The alias {ALIAS} points to {_name(alias)}, but the release log says {_name(log.version)}. {cause}.{mend}"
+        )
 
+    def _is_intact(self, bundle: Bundle) -> bool:
+        damage = bundle.problems()
+        self.problems += damage
+        return not damage
 
-def _serving(registry: Registry, log: ReleaseLog, params: Params) -> tuple[str | None, list[str]]:
-    if not params.serving.namespace:
-        return None, []
-    from flexjudge.serving.rollout import Service
-
-    service = Service(params.serving)
-    live, expected = (
-        service.serves(),
-        log.champion and checkpoint_uri(params.serving, registry.checkpoint(log.champion)),
-    )
-    if live == expected:
-        return service.name, []
-    return None, [
-        f"The InferenceService {service.name} serves {live or 'nothing'}, but the champion is {expected or 'none'}."
-    ]
+    def _check_copies(self, bundle: Bundle) -> None:
+        if self._version.run_id:
+            self.problems += copy_problems(self._registry, self._version.run_id, bundle)
 
 
 def _name(version: int | None) -> str:

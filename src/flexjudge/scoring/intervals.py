@@ -22,31 +22,36 @@ class Estimate:
     span: float = 1
     """The most by which one item can differ."""
 
-    def reach(self, alpha: float) -> float:
-        """The distance from the value to a one-sided bound with error rate `alpha`."""
-        return max(self._sampling(alpha), self._unseen(alpha))
+    def reach(self, rate: float, tries: int = 1) -> float:
+        """The distance from the value to a one-sided bound whose error rate is shared among `tries` attempts.
 
-    def interval(self, alpha: float, widest: float) -> tuple[float, float]:
+        Retries cannot find luck in rows that all agree, so their floor keeps the whole rate.
+        """
+        return max(self._sampling(rate / tries), self._unseen(rate))
+
+    def interval(self, rate: float, widest: float, tries: int = 1) -> tuple[float, float]:
         """Both bounds, held within `widest` of zero."""
-        reach = self.reach(alpha)
+        reach = self.reach(rate, tries)
         return max(-widest, self.value - reach), min(widest, self.value + reach)
 
-    def more_items(self, alpha: float, reach: float) -> int:
-        """About how many more items like these would bring the bound within `reach` of the value."""
-        growth = max((self._sampling(alpha) / reach) ** 2, self._unseen(alpha) / reach)
-        return max(1, math.ceil(float(f"{self.items * (growth - 1):.2g}")))
+    def more_clusters(self, reach: float, rate: float, tries: int = 1) -> int:
+        """About how many more clusters like these would bring the bound within `reach` of the value."""
+        growth = max((self._sampling(rate / tries) / reach) ** 2, self._unseen(rate) / reach)
+        return max(1, math.ceil(float(f"{self.clusters * (growth - 1):.2g}")))
 
-    def _sampling(self, alpha: float) -> float:
-        return float(stdtrit(max(1, self.clusters - 1), 1 - alpha)) * self.error
+    def _sampling(self, rate: float) -> float:
+        return float(stdtrit(max(1, self.clusters - 1), 1 - rate)) * self.error
 
-    def _unseen(self, alpha: float) -> float:
-        # Rows that all agree have no variance, yet a share of -ln(alpha)/n could differ and not be among n of them.
-        return self.span * -math.log(alpha) / self.clusters
+    def _unseen(self, rate: float) -> float:
+        # Rows that all agree have no variance, yet a share of -ln(rate)/n could differ and not be among n of them.
+        return self.span * -math.log(rate) / self.clusters
 
 
 def cluster_codes(*sheets: Sheet) -> Indices:
     """A number for each item's cluster, from the first sheet that names one. An item with none is its own."""
-    names = next((sheet.clusters for sheet in sheets if any(sheet.clusters)), sheets[0].clusters)
+    names = next((sheet.clusters for sheet in sheets if any(sheet.clusters)), None)
+    if names is None:
+        return np.arange(len(sheets[0].items))
     codes: dict[object, int] = {}
     return np.array([codes.setdefault(name or index, len(codes)) for index, name in enumerate(names)])
 

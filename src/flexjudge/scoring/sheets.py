@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from sys import intern
 from typing import Any
 
@@ -27,11 +28,13 @@ class Sheet:
     clusters: NDArray[np.object_]
     # One entry for each judgment, by item and then as drawn. An unreadable verdict is "", or NaN among numbers.
     item_of: Indices
+    samples: Indices
     swapped: Mask
     verdicts: NDArray[Any]
     cut_off: Mask
     systems: NDArray[np.object_] | None = None
     pointwise: bool = False
+    exam: str | None = None
 
     @property
     def has_positions(self) -> bool:
@@ -42,7 +45,7 @@ class Sheet:
     def readable(self) -> Mask:
         return np.asarray(~np.isnan(self.verdicts) if self.task == "score" else self.verdicts != "")
 
-    @property
+    @cached_property
     def truth(self) -> NDArray[Any]:
         """The label of each judgment's item."""
         return self.labels[self.item_of]
@@ -52,6 +55,17 @@ class Sheet:
         """For each judgment, the ranking that only repeats the order shown."""
         pairs = zip(self.truth.tolist(), self.swapped.tolist(), strict=True)
         return np.array(["".join(sorted(label, reverse=swapped)) for label, swapped in pairs])
+
+    @cached_property
+    def counts(self) -> Indices:
+        """How many judgments each item has."""
+        return np.bincount(self.item_of)
+
+    @property
+    def orders_shown(self) -> Indices:
+        """In how many orders each item was judged."""
+        swapped = np.bincount(self.item_of, self.swapped)
+        return np.where((swapped > 0) & (swapped < self.counts), 2, 1)
 
     def per_item(self, values: NDArray[Any], where: Mask | None = None) -> Floats:
         """Each item's mean over its judgments, or NaN where it has none."""
@@ -68,7 +82,16 @@ class Sheet:
         return np.asarray(outcomes == np.where(self.swapped, "a", "b"))
 
     def by_slice(self) -> dict[str, Mask]:
+        return self._by_slice
+
+    @cached_property
+    def _by_slice(self) -> dict[str, Mask]:
         return {name: self.slices == name for name in sorted(set(self.slices) - {""})}
+
+
+_NOTHING = np.array([], dtype=int)
+EMPTY = Sheet("pair", None, *[_NOTHING] * 9)  # type: ignore[arg-type]
+"""Stands for a suite that a file lacks."""
 
 
 def sheets_of(judgments: Iterable[Judgment]) -> dict[str, Sheet]:
@@ -113,9 +136,11 @@ class _Draft:
             slices=slices,
             clusters=clusters,
             item_of=item_of[order],
+            samples=samples[order],
             swapped=swapped[order] == 1,
             verdicts=np.array(self._verdicts)[order],
             cut_off=cut_off[order] == 1,
             systems=systems if any(systems) else None,
             pointwise=self._first.replies is not None,
+            exam=self._first.exam,
         )

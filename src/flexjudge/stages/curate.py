@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from flexjudge import progress
-from flexjudge.curation.overlap import Suites
+from flexjudge.curation.overlap import Place, Suites, fingerprint
 from flexjudge.curation.selection import Selection
 from flexjudge.curation.tokens import CountTokens, counter_of
 from flexjudge.errors import InputError
 from flexjudge.judge.models import model_folder
-from flexjudge.params.profile import ModelParams, Params
+from flexjudge.params.profile import ModelParams
+from flexjudge.params.stages import CurateStage
 from flexjudge.records.environment import data_file, environment
 from flexjudge.records.files import check_output, file_digest, write_rows
 from flexjudge.records.items import Probe, Trace
-from flexjudge.records.layout import dropped_of, summary_of
+from flexjudge.records.layout import dropped_of, fingerprints_of, summary_of
 from flexjudge.records.lineage import CurateSummary, PreferenceRow, TrainingRow
 from flexjudge.sources.files import read_items
 from flexjudge.sources.load import GENERATED, benchmark_of, kind_of, local_path, open_source
@@ -23,23 +24,25 @@ from flexjudge.sources.load import GENERATED, benchmark_of, kind_of, local_path,
 R = TypeVar("R", TrainingRow, PreferenceRow)
 
 
-def curate(traces: Path, out: Path, params: Params) -> CurateSummary:
+def curate(traces: Path, out: Path, params: CurateStage) -> CurateSummary:
     """Select the training rows and record why each other trace was dropped."""
     check_output(out, traces, *(source.source for source in params.evaluate.sources.values()))
-    suites = evaluation_items(params)
+    suites, checked = evaluation_items(params)
     selection = Selection(params.prompt, params.curate, token_counter(params.student), suites)
     for trace in read_items(traces, Trace):
         selection.add(trace)
-    rows, dropped, funnel = selection.finish()
-    write_rows(dropped_of(out), dropped)
+    selected = selection.finish()
+    rows = [lesson.row(params.prompt) for lesson in selected.lessons]
+    write_rows(dropped_of(out), selected.dropped)
+    write_rows(fingerprints_of(out), (fingerprint(lesson.trace) for lesson in selected.lessons))
+    kinds = Counter(f"{row.format}, 1 to {row.scale}" if row.scale else f"{row.format}, choice" for row in rows)
     summary = CurateSummary(
-        traces=data_file("traces", traces, len(rows) + funnel.total()),
+        params=params.model_dump(mode="json", include={"prompt", "curate"}),
+        traces=data_file("traces", traces, len(rows) + selected.funnel.total()),
         rows=data_file("rows", out, write_rows(out, (with_images(row, out) for row in rows))),
-        dropped=dict(funnel.most_common()),
-        kept=dict(
-            sorted(Counter(f"{row.format}, {f'1 to {row.scale}' if row.scale else 'choice'}" for row in rows).items())
-        ),
-        checked_against=suites.names,
+        dropped=dict(selected.funnel.most_common()),
+        kept=dict(sorted(kinds.items())),
+        checked_against=checked,
         environment=environment(),
     )
     summary.save(summary_of(out))
@@ -54,8 +57,9 @@ def token_counter(student: ModelParams) -> CountTokens:
     return counter_of(folder / "tokenizer.json")
 
 
-def evaluation_items(params: Params) -> Suites:
-    suites = Suites()
+def evaluation_items(params: CurateStage) -> tuple[Suites, list[str]]:
+    """What the suites hold, and the names of those that could be read."""
+    suites, checked = Suites(), []
     for name, source in params.evaluate.sources.items():
         if benchmark_of(source) and (folder := local_path(source)) and not folder.exists():
             progress.note(f"{folder} is not fetched, so overlap with {name} is not checked")
@@ -63,8 +67,10 @@ def evaluation_items(params: Params) -> Suites:
         items = open_source(source, kind_of(source) if name in params.evaluate.suites else Probe)
         # Only an image can overlap with a generated medium's few words, and drawing them all takes half a minute.
         apart = source.source.startswith(GENERATED) and not params.curate.images and next(iter(items)).all_media()
-        suites.add(name, () if apart else items)
-    return suites
+        for item in () if apart else items:
+            suites.add(Place(name, item.id), fingerprint(item))
+        checked.append(name)
+    return suites, checked
 
 
 def with_images(row: R, out: Path) -> R:

@@ -10,10 +10,11 @@ from flexjudge.curation.distillation import traces_of
 from flexjudge.curation.selection import Selection
 from flexjudge.errors import InputError
 from flexjudge.judge import names
+from flexjudge.judge.backends import Model
 from flexjudge.judge.resuming import resuming
 from flexjudge.judge.session import Session
 from flexjudge.params.judge import JudgeParams, JudgeSettings
-from flexjudge.params.profile import Params
+from flexjudge.params.stages import DistillStage
 from flexjudge.records.environment import data_file, environment
 from flexjudge.records.files import check_output, write_rows
 from flexjudge.records.items import Item, Modality, Trace
@@ -27,13 +28,14 @@ from flexjudge.stages.curate import evaluation_items, token_counter
 _SPARE = 1.2
 
 
-def distill(out: Path, params: Params) -> DistillSummary:
+def distill(out: Path, params: DistillStage) -> DistillSummary:
     """Replies that a shard or an interrupted run has already made come from the cache, where `resuming` allows."""
     check_output(out, params.distill.prompts.source, params.teacher.model)
     job = _Job(params)
     with job.session() as teacher:
         count = write_rows(out, job.traces(teacher, range(params.distill.shards)))
     summary = DistillSummary(
+        params=params.model_dump(mode="json", include={"teacher", "prompt", "distill"}),
         teacher=origin_of(job.model.name, job.model),
         prompts=job.prompts,
         traces=data_file("traces", out, count),
@@ -48,7 +50,7 @@ def distill(out: Path, params: Params) -> DistillSummary:
     return summary
 
 
-def distill_shard(shard: int, params: Params) -> int:
+def distill_shard(shard: int, params: DistillStage) -> int:
     """Put one shard's replies in the store's cache, for `distill` to gather. Returns the number of traces."""
     if not 0 <= shard < params.distill.shards:
         raise InputError(f"Shards are numbered from 0, and distill.shards is {params.distill.shards}.")
@@ -57,23 +59,25 @@ def distill_shard(shard: int, params: Params) -> int:
         return sum(1 for _ in job.traces(teacher, [shard]))
 
 
+def teacher_settings(teacher: Model, params: DistillStage) -> JudgeSettings:
+    """The teacher always reasons first, and a registered judge is asked in the words that it was trained on."""
+    own = teacher.settings
+    prompt = own.prompt if own else params.prompt.model_copy(update={"verdict_first": False})
+    wording = {"template": params.teacher.template, "verdicts": params.teacher.verdicts}
+    judge = own.judge if own else JudgeParams()
+    return JudgeSettings(
+        prompt=prompt.model_copy(update={key: value for key, value in wording.items() if value}),
+        judge=judge.model_copy(update={"engine": params.teacher.engine, "decoding": params.teacher.decoding}),
+    )
+
+
 class _Job:
-    def __init__(self, params: Params) -> None:
+    def __init__(self, params: DistillStage) -> None:
         self._params, self._modalities = params, set[Modality]()
         self._items: Items[Item] = open_source(params.distill.prompts, Item)
         self.prompts: DataSet = describe("prompts", self._items, map(self._noted, self._items))
-        self.model = resolve(params.teacher, params)
-        # The teacher always reasons first, and a registered judge is asked in the words that it was trained on.
-        prompt = (
-            self.model.settings.prompt
-            if self.model.settings
-            else params.prompt.model_copy(update={"verdict_first": False})
-        )
-        judge = self.model.settings.judge if self.model.settings else JudgeParams()
-        self.settings = JudgeSettings(
-            prompt=prompt,
-            judge=judge.model_copy(update={"engine": params.teacher.engine, "decoding": params.teacher.decoding}),
-        )
+        self.model = resolve(params.teacher, params.registry)
+        self.settings = teacher_settings(self.model, params)
 
     def session(self, shard: int | None = None) -> AbstractContextManager[Session]:
         params = self._params.distill
@@ -99,9 +103,10 @@ class _Job:
         return item
 
     def _quota(self) -> Selection | None:
-        params = self._params
-        if not params.distill.stop_early:
+        quota, shards = self._params.quota, self._params.distill.shards
+        if quota is None:
             return None
-        share = 1 if params.distill.shards == 1 else _SPARE / params.distill.shards
-        curate = params.curate.model_copy(update={"rows": math.ceil(params.curate.rows * share)})
-        return Selection(params.prompt, curate, token_counter(params.student), evaluation_items(params))
+        share = 1 if shards == 1 else _SPARE / shards
+        curate = quota.curate.model_copy(update={"rows": math.ceil(quota.curate.rows * share)})
+        suites, _ = evaluation_items(quota)
+        return Selection(quota.prompt, curate, token_counter(quota.student), suites)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.errors import InputError, RefusedError
+from flexjudge.judge.resuming import lasting_identity
 from flexjudge.judge.session import Session
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
-from flexjudge.params.profile import Params, PreferenceParams
+from flexjudge.params.stages import PreferenceStage
 from flexjudge.records.base import Stored
 from flexjudge.records.environment import data_file, environment, kfp_run
 from flexjudge.records.files import file_digest, write_rows
@@ -32,10 +33,10 @@ class PolicyVersion(Stored):
     preferences: PreferenceSummary
 
 
-def prefer(out: Path, params: Params) -> PreferenceSummary:
-    wanted = _wanted(params)
+def prefer(out: Path, params: PreferenceStage) -> PreferenceSummary:
+    wanted = params.preferences
     source = open_source(wanted.prompts, Question)
-    items, policy, judge = list(source), resolve(wanted.policy, params), resolve(wanted.judge, params)
+    items, policy, judge = list(source), resolve(wanted.policy, params.registry), resolve(wanted.judge, params.registry)
     if len({len(item.image) > 0 for item in items}) > 1 or any(item.video or item.audio for item in items):
         raise InputError(
             f"DPO takes prompts that are all text, or all about images. {wanted.prompts.source} has others."
@@ -47,7 +48,7 @@ def prefer(out: Path, params: Params) -> PreferenceSummary:
         settings = _policy_settings(judge.settings).changed(
             temperature=temperature, max_new_tokens=wanted.max_new_tokens
         )
-        session = Session(policy, settings, cache_as=policy.weights)
+        session = Session(policy, settings, cache_as=lasting_identity(policy))
         sampled.append([replies[0] for replies in answers(session, items, range(sample, sample + 1))])
         session.unload()
     rows, dropped = preferred(
@@ -72,25 +73,32 @@ def prefer(out: Path, params: Params) -> PreferenceSummary:
     return summary
 
 
-def tune_policy(rows: Path, out: Path, params: Params) -> TrainSummary:
-    wanted, made = _wanted(params), PreferenceSummary.load(summary_of(rows))
-    settings = resolve(wanted.judge, params).settings
+def tune_policy(rows: Path, out: Path, params: PreferenceStage) -> TrainSummary:
+    wanted, made = params.preferences, PreferenceSummary.load(summary_of(rows))
+    settings = resolve(wanted.judge, params.registry).settings
     assert settings
     summary = tune(
-        rows, made.rows, out, wanted.base or wanted.policy, wanted.train, _policy_settings(settings), wanted.beta
+        rows,
+        made.rows,
+        out,
+        params,
+        wanted.base or wanted.policy,
+        wanted.train,
+        _policy_settings(settings),
+        wanted.beta,
     )
     progress.note(f"{len(summary.losses)} steps of DPO, loss {summary.losses[0]:.3f} to {summary.losses[-1]:.3f}")
     return summary
 
 
-def register_policy(rows: Path, checkpoint: Path, params: Params) -> PolicyVersion:
+def register_policy(rows: Path, checkpoint: Path, params: PreferenceStage) -> PolicyVersion:
     """A policy is no judge, so it has a registered model of its own, no decision, and no way to be promoted."""
-    wanted, made = _wanted(params), PreferenceSummary.load(summary_of(rows))
+    wanted, made = params.preferences, PreferenceSummary.load(summary_of(rows))
     trained = TrainSummary.load(summary_of(checkpoint))
     if not file_digest(rows) == made.rows.sha256 == trained.rows.sha256:
         raise RefusedError(f"{checkpoint} was not tuned on the preferences in {rows}.")
     lineage = Lineage(
-        params=params.sections("preferences"),
+        params=trained.params,
         preferences=made,
         train=trained,
         kfp_run=kfp_run(),
@@ -102,11 +110,6 @@ def register_policy(rows: Path, checkpoint: Path, params: Params) -> PolicyVersi
         version, _ = registration.register(Registry(wanted.name), checkpoint, files_in(Path(scratch)), None)
     progress.note(f"{wanted.name} v{version.number}")
     return PolicyVersion(name=wanted.name, version=version.number, preferences=made)
-
-
-def _wanted(params: Params) -> PreferenceParams:
-    assert params.preferences
-    return params.preferences
 
 
 def _policy_settings(judge: JudgeSettings) -> JudgeSettings:

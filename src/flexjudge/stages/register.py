@@ -2,20 +2,22 @@
 
 import shutil
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from flexjudge import progress
 from flexjudge.errors import RefusedError
-from flexjudge.params.profile import Params
-from flexjudge.records import decision as reports
-from flexjudge.records.base import Stored
-from flexjudge.records.decision import Decision
+from flexjudge.gate.recheck import follows_from
+from flexjudge.params.stages import ReleaseStage
+from flexjudge.records.decision import DECISION_FILE, Decision
 from flexjudge.records.environment import environment, kfp_run
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 from flexjudge.records.files import file_digest
-from flexjudge.records.layout import dropped_of, summary_of
+from flexjudge.records.layout import dropped_of, fingerprints_of, summary_of
 from flexjudge.records.lineage import (
     DROPPED_FILE,
+    FINGERPRINTS_FILE,
     LINEAGE_FILE,
     ROWS_FILE,
     CurateSummary,
@@ -23,77 +25,61 @@ from flexjudge.records.lineage import (
     Lineage,
     TrainSummary,
 )
-from flexjudge.records.releases import Version
-from flexjudge.registry import registration
 from flexjudge.registry.versions import Registry
-from flexjudge.stages.gate import follows_from
-from flexjudge.store.bundles import files_in
+from flexjudge.release.recording import Registration, record_judge
 
 
-class Registration(Stored):
-    name: str
-    version: int
-    new: bool
-    champion: bool
-    report: str
-    decision: Decision
+@dataclass(frozen=True)
+class Outputs:
+    """What the earlier stages wrote."""
+
+    traces: Path
+    rows: Path
+    checkpoint: Path
+    evidence: Path
+    decision: Path
 
 
-def register(
-    traces: Path,
-    rows: Path,
-    checkpoint: Path,
-    evidence: Path,
-    decision: Path,
-    params: Params,
-    data_commit: str | None = None,
-) -> Registration:
-    curated = CurateSummary.load(summary_of(rows))
-    lineage = Lineage(
-        params=params.model_dump(mode="json"),
-        distill=DistillSummary.load(summary_of(traces)) if summary_of(traces).exists() else None,
+def register(made: Outputs, params: ReleaseStage, data_commit: str | None = None) -> Registration:
+    lineage = _lineage(made, params, data_commit)
+    if not follows_from(Decision.load(made.decision / DECISION_FILE), made.evidence):
+        raise RefusedError(f"{made.decision / DECISION_FILE} does not follow from {made.evidence}. Run the gate again.")
+    with tempfile.TemporaryDirectory() as scratch:
+        training = Path(scratch)
+        lineage.save(training / LINEAGE_FILE)
+        shutil.copyfile(made.rows, training / ROWS_FILE)
+        shutil.copyfile(dropped_of(made.rows), training / DROPPED_FILE)
+        if fingerprints_of(made.rows).exists():
+            shutil.copyfile(fingerprints_of(made.rows), training / FINGERPRINTS_FILE)
+        result = record_judge(Registry(params.registry.name), made.checkpoint, training, made.evidence)
+    progress.note(f"{result.name} v{result.version}" + ("" if result.new else ", which already had these weights"))
+    return result
+
+
+def _lineage(made: Outputs, params: ReleaseStage, data_commit: str | None) -> Lineage:
+    distilled = DistillSummary.load(summary_of(made.traces)) if summary_of(made.traces).exists() else None
+    curated, trained = CurateSummary.load(summary_of(made.rows)), TrainSummary.load(summary_of(made.checkpoint))
+    evidence = Evidence.load(made.evidence / EVIDENCE_FILE)
+    if distilled and distilled.traces.sha256 != curated.traces.sha256:
+        raise RefusedError(f"{made.rows} was not selected from the traces that distill wrote to {made.traces}.")
+    if not file_digest(made.rows) == curated.rows.sha256 == trained.rows.sha256:
+        raise RefusedError(f"{made.checkpoint} was not trained on the rows that curate wrote to {made.rows}.")
+    # Evidence of format 1 does not hold its items, so only the names of its suites can be checked.
+    unchecked = {facts.name for facts in evidence.suites} - set(curated.checked_against)
+    if unchecked and evidence.schema_version == 1:
+        raise RefusedError(
+            f"{made.rows} was not checked for overlap with {min(unchecked)}. Run `flexjudge curate` again."
+        )
+    # Where two stages read a section, the later one's is shown. Each summary keeps its own.
+    sections: dict[str, Any] = {}
+    for stage in (distilled, curated, trained, evidence):
+        sections |= stage.params if stage else {}
+    return Lineage(
+        params=sections | params.model_dump(mode="json"),
+        distill=distilled,
         curate=curated,
-        train=TrainSummary.load(summary_of(checkpoint)),
+        train=trained,
         kfp_run=kfp_run(),
         data_commit=data_commit,
         environment=environment(),
-    )
-    if lineage.distill and lineage.distill.traces.sha256 != curated.traces.sha256:
-        raise RefusedError(f"{rows} was not selected from the traces that distill wrote to {traces}.")
-    if not file_digest(rows) == curated.rows.sha256 == lineage.train.rows.sha256:
-        raise RefusedError(f"{checkpoint} was not trained on the rows that curate wrote to {rows}.")
-    files = decision_files(evidence, decision, lineage)
-    if unchecked := {facts.name for facts in Evidence.load(files[EVIDENCE_FILE]).suites} - {*curated.checked_against}:
-        raise RefusedError(f"{rows} was not checked for overlap with {min(unchecked)}. Run `flexjudge curate` again.")
-    registry = Registry(params.registry.name)
-    with tempfile.TemporaryDirectory() as scratch:
-        lineage.save(Path(scratch, LINEAGE_FILE))
-        shutil.copyfile(rows, Path(scratch, ROWS_FILE))
-        shutil.copyfile(dropped_of(rows), Path(scratch, DROPPED_FILE))
-        version, new = registration.register(registry, checkpoint, files_in(Path(scratch)), files)
-    progress.note(f"{registry.name} v{version.number}" + ("" if new else ", which already had these weights"))
-    return registration_of(registry, version, new)
-
-
-def decision_files(evidence: Path, decision: Path, lineage: Lineage) -> dict[str, Path]:
-    """Everything that is stored with a decision, once it is shown to belong together."""
-    if Evidence.load(evidence / EVIDENCE_FILE).base_weights != lineage.train.base.weights:
-        raise RefusedError(
-            f"The evidence was drawn against another base than {lineage.train.base.name} as it was trained."
-        )
-    if not follows_from(Decision.load(decision / reports.DECISION_FILE), evidence):
-        raise RefusedError(f"{decision / reports.DECISION_FILE} does not follow from {evidence}. Run the gate again.")
-    names = reports.DECISION_FILE, reports.REPORT_FILE, reports.SUMMARY_FILE
-    return files_in(evidence) | {name: decision / name for name in names}
-
-
-def registration_of(registry: Registry, version: Version, new: bool) -> Registration:
-    champion = registry.log().champion
-    return Registration(
-        name=registry.name,
-        version=version.number,
-        new=new,
-        champion=champion is not None and champion.version == version.number,
-        report=registry.evidence(version).uri(reports.REPORT_FILE),
-        decision=registry.decision(version),
     )

@@ -9,7 +9,8 @@ from flexjudge.errors import InputError
 from flexjudge.judge.hardware import require_gpu
 from flexjudge.judge.models import model_folder
 from flexjudge.params.judge import JudgeSettings
-from flexjudge.params.profile import ModelParams, Params, TrainParams
+from flexjudge.params.profile import ModelParams, TrainParams
+from flexjudge.params.stages import Stage, TrainStage
 from flexjudge.records.base import digest_of, validated
 from flexjudge.records.environment import data_file, environment
 from flexjudge.records.files import writing, writing_folder
@@ -25,13 +26,15 @@ from flexjudge.training.export import export, seal
 from flexjudge.training.inspection import fresh_process, inspect_export
 
 
-def train(rows: Path, out: Path, params: Params) -> TrainSummary:
+def train(rows: Path, out: Path, params: TrainStage) -> TrainSummary:
     examples = [validated(TrainingRow, row, place) for place, row in read_table(rows, ("prompt", "completion"))]
     with_images = sum(bool(row.images) for row in examples)
     if 0 < with_images < len(examples):
         # Ranks that disagree on whether the vision tower ran wait for each other forever.
         raise InputError(f"{rows} mixes rows with and without images. Train on text alone, or on images alone.")
-    summary = tune(rows, data_file("rows", rows, len(examples)), out, params.student, params.train, params.settings)
+    summary = tune(
+        rows, data_file("rows", rows, len(examples)), out, params, params.student, params.train, params.settings
+    )
     kind = "image-text" if with_images else "text-only"
     progress.note(
         f"{len(summary.losses)} steps on {len(examples):,} {kind} rows, "
@@ -44,6 +47,7 @@ def tune(
     rows: Path,
     data: DataSet,
     out: Path,
+    stage: Stage,
     student: ModelParams,
     params: TrainParams,
     settings: JudgeSettings,
@@ -74,6 +78,7 @@ def tune(
     with writing(losses_of(out)) as file:
         file.write("".join(["step,loss\n", *(f"{step},{loss}\n" for step, loss in enumerate(losses, 1))]).encode())
     summary = TrainSummary(
+        params=stage.model_dump(mode="json"),
         base=origin_of(student.model, base),
         rows=data,
         weights=weights,

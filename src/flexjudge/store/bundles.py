@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import field_validator
 
@@ -20,6 +20,7 @@ MANIFEST_FILE = "flexjudge-manifest.json"
 FILES_AT_ONCE = 4
 
 Kind = Literal["checkpoints", "lineage", "decisions"]
+S = TypeVar("S", bound=Stored)
 
 
 class Manifest(Stored):
@@ -132,6 +133,9 @@ class Bundle:
         if hashlib.sha256(data).hexdigest() != self.manifest().files.get(name):
             raise RefusedError(f"{self.uri(name)} has changed.")
         return data
+
+    def record(self, kind: type[S], name: str) -> S:
+        return kind.decode(self.read(name), self.uri(name))
 
     def folder(self) -> Path:
         """The verified files on this machine: in place, or downloaded once."""

@@ -10,10 +10,11 @@ from flexjudge.errors import InputError
 from flexjudge.params.section import suggest
 from flexjudge.records.base import quoted
 from flexjudge.records.items import Item, Probe, Q
-from flexjudge.sources.synthetic import pictures, scenes, sounds
+from flexjudge.sources.synthetic import everyday, pictures, scenes, sounds
 from flexjudge.sources.synthetic.facts import Scene
 from flexjudge.store.locations import media_file
 
+_EVERYDAY = "everyday"
 _GENERATORS: dict[str, Callable[[Random], Scene]] = {
     "scenes": scenes.scene,
     "images": pictures.image,
@@ -35,8 +36,23 @@ def _scene(name: str, seed: int, number: int) -> Scene:
 
 def generate(name: str, seed: int, kind: type[Q]) -> Iterator[Q]:
     """Endless pairs or probes. The same seed gives both about the same scenes."""
+    if name == _EVERYDAY:
+        return _everyday(seed, kind)
     if name not in _GENERATORS:
-        raise InputError(f"There is no generator {quoted(name)}. {suggest(name, list(_GENERATORS))}")
+        raise InputError(f"There is no generator {quoted(name)}. {suggest(name, [*_GENERATORS, _EVERYDAY])}")
+    return _about_scenes(name, seed, kind)
+
+
+def _everyday(seed: int, kind: type[Q]) -> Iterator[Q]:
+    if kind is Probe:
+        raise InputError(f"generated:{_EVERYDAY} has no probes. For text, use generated:scenes.")
+    for number in count():
+        name = f"{_EVERYDAY}-{seed}-{number}"
+        item = everyday.pair(name, number, Random(name))
+        yield item if isinstance(item, kind) else kind.model_validate(item.model_dump())
+
+
+def _about_scenes(name: str, seed: int, kind: type[Q]) -> Iterator[Q]:
     for number in count():
         scene = _scene(name, seed, number)
         shared: dict[str, Any] = {"cluster": f"{name}-{seed}-{number}"}

@@ -55,7 +55,7 @@ def identity(rng: Random) -> Quiz:
     others = rng.sample([other for other in alike if other != thing], 2)
     forms: list[Callable[[Thing], str]] = [lambda t: t.plural, lambda t: t.plural, lambda t: t.name, lambda t: t.one]
     named = rng.choice(forms)
-    color, place, number = rng.choice(words.COLORS), rng.choice(words.PLACES), rng.choice(words.NUMBERS)
+    color, place, number = rng.choice(words.COLORS), rng.choice(words.PLACES), rng.choice(words.NUMBERS[1:])
     scenes = [
         f"There is {thing.clue}.",
         f"In the {place}: {thing.clue}.",
@@ -73,7 +73,8 @@ def color(rng: Random) -> Quiz:
 
 def count(rng: Random) -> Quiz:
     questions = ("How many {xs} are there?", "Count the {xs}.", "What is the number of {xs}?")
-    return _property(rng, words.NUMBERS, "there are {} {xs}", questions, ("There are {} {xs}.", "I count {} of them."))
+    sentences = ("The number of {xs} is {}.", "I count {} of them.")
+    return _property(rng, words.NUMBERS, "the {xs} number {}", questions, sentences)
 
 
 def shape(rng: Random) -> Quiz:
@@ -128,10 +129,10 @@ def _property(
 
 
 WEIGHTS: dict[Callable[[Random], Quiz], int] = {
-    identity: 12,
+    identity: 10,
     color: 2,
-    count: 2,
-    shape: 1,
+    count: 3,
+    shape: 2,
     material: 1,
     condition: 1,
     writing: 1,

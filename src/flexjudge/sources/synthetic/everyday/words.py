@@ -107,7 +107,7 @@ _FAMILIES = {
 THINGS = [Thing(name, f"{name}s", family, clue) for family, clues in _FAMILIES.items() for name, clue in clues.items()]
 
 COLORS = ("red", "blue", "green", "yellow", "purple", "black", "white", "brown", "pink", "gray")
-NUMBERS = ("two", "three", "four", "five", "six", "seven")
+NUMBERS = ("one", "two", "three", "four", "five", "six")
 SHAPES = ("circle", "square", "triangle", "star", "oval", "heart", "diamond")
 MATERIALS = ("wood", "metal", "glass", "plastic", "paper", "stone", "rubber", "wool")
 SIZES = ("small", "large", "long", "short", "thin", "wide")

@@ -1,0 +1,176 @@
+"""Gather the evidence that the gate needs about a candidate, for a pipeline, for gating again and for an import."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from flexjudge import progress
+from flexjudge.errors import InputError
+from flexjudge.evaluation.exam import exam_of
+from flexjudge.evaluation.exhibits import exhibit
+from flexjudge.evaluation.measure import measure
+from flexjudge.evaluation.standard import champion_of, fix_attempt, standard_for
+from flexjudge.evaluation.suites import Suite
+from flexjudge.gate.cases import Case
+from flexjudge.gate.decide import draw_until_settled
+from flexjudge.gate.flips import flips_of
+from flexjudge.gate.reading import case_of
+from flexjudge.judge.backends import Model
+from flexjudge.judge.session import Session, protocol_of
+from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.policy import Policy
+from flexjudge.params.stages import EvaluateStage
+from flexjudge.records import evidence as files
+from flexjudge.records.base import digest_of
+from flexjudge.records.environment import environment
+from flexjudge.records.evidence import Anchor, Evidence, Exhibit, Rival, Standard, SuiteFacts
+from flexjudge.records.files import write_rows, writing_folder
+from flexjudge.records.items import MEDIA_KINDS
+from flexjudge.records.judgments import Judgment
+from flexjudge.records.releases import Released
+from flexjudge.registry.models import base_model, registered
+from flexjudge.registry.releases import ReleaseLog
+from flexjudge.registry.versions import Registry
+from flexjudge.scoring.sheets import sheets_of
+
+
+def gather(candidate: Model, suites: list[Suite], out: Path, params: EvaluateStage, policy: Policy) -> Evidence:
+    """Judge the base, the champion, the anchors and the candidate on one exam, each with its own settings.
+
+    Replies are cached by weights and settings, so a release is asked only about items that are new to it.
+    """
+    if not (candidate.settings and candidate.weights):
+        raise InputError(f"{candidate.name} was not trained by flexjudge. Gate it with `flexjudge import`.")
+    hosted = not candidate.runs_here
+    if hosted:
+        suites = [suite for suite in suites if not suite.facts.probe]
+    registry = Registry(params.registry.name)
+    log, base = registry.log(), None if hosted else base_model(params.student)
+    items = {suite.facts.name: {item.id for item in suite} for suite in suites}
+    standard = standard_for(registry, log, candidate.weights, fix_attempt(registry, log, candidate.weights), items)
+    rivals = rivals_of(registry, log, candidate.weights, standard.anchors, suites)
+    with writing_folder(out, files.EVIDENCE_FILE) as folder:
+        bench = _Bench(params.evaluate.batch_size, policy, standard, [rival for rival, _ in rivals])
+        if base:
+            # It has no settings of its own. Beside a champion it is seldom compared with, so the fewest judgments do.
+            bench.reference(files.BASE_FILE, base, candidate.settings, suites, look=0 if rivals else -1)
+        for rival, model in rivals:
+            assert model.settings
+            own = [suite for suite in suites if rival.was_measured_on(suite.facts.name)]
+            bench.reference(rival.file, model, model.settings, own, look=-1)
+        judge = bench.session(files.CANDIDATE_FILE, replace(candidate, name="candidate"), candidate.settings)
+        cases = [bench.settle(judge, suite) for suite in suites]
+        for session in bench.sessions.values():
+            session.tally.require_a_reply()
+        for name, by_suite in bench.rows.items():
+            write_rows(folder / name, (row for rows in by_suite.values() for row in rows))
+        write_rows(folder / files.EXAM_FILE, exam_of(suites))
+        write_rows(folder / files.EXHIBITS_FILE, _exhibits(suites, cases))
+        evidence = Evidence(
+            weights=candidate.weights,
+            hosted=hosted,
+            modalities=sorted(candidate.modalities or ()),
+            base_weights=base and base.weights,
+            base_modalities=sorted(base.modalities or ()) if base else [],
+            champion=log.champion and champion_of(log.champion),
+            rivals=bench.rivals,
+            standard=standard,
+            suites=[case.facts for case in cases],
+            policy=policy.model_dump(mode="json"),
+            params=params.model_dump(mode="json", include={"evaluate", "gate"}),
+            usage={file: session.usage for file, session in bench.sessions.items() if session.usage},
+            protocol=digest_of([protocol_of(candidate.settings), [(suite.facts, suite.task) for suite in suites]]),
+            environment=environment(),
+        )
+        evidence.save(folder / files.EVIDENCE_FILE)
+    total = sum(len(rows) for by_suite in bench.rows.values() for rows in by_suite.values())
+    calls = sum(session.made for session in bench.sessions.values())
+    progress.note(f"{total:,} judgments, from {calls:,} new model calls")
+    return evidence
+
+
+def rivals_of(
+    registry: Registry, log: ReleaseLog, weights: str, anchors: list[Anchor], suites: list[Suite]
+) -> list[tuple[Rival, Model]]:
+    """The champion on every suite, and each anchor on its own. No other release is ever loaded."""
+    others = [release for release in log.standing if release.weights != weights]
+    if not others:
+        return []
+    judged = [suite.facts for suite in suites if not suite.facts.probe]
+    latest = others[-1]
+    rivals = [_rival(registry, latest, "champion" if latest == log.champion else "earlier", judged)]
+    for release in {release.version: release for release in others}.values():
+        anchored = {anchor.suite for anchor in anchors if anchor.version == release.version}
+        if anchored and release.version != latest.version:
+            rivals.append(_rival(registry, release, "anchor", [facts for facts in judged if facts.name in anchored]))
+    return rivals
+
+
+def _rival(registry: Registry, release: Released, role: str, suites: list[SuiteFacts]) -> tuple[Rival, Model]:
+    model = registered(registry, release)
+    names = [facts.name for facts in suites if _takes(model, facts)]
+    return Rival(version=release.version, weights=release.weights, role=role, suites=names), model
+
+
+def _takes(model: Model, facts: SuiteFacts) -> bool:
+    return model.modalities is None or set(facts.modalities) & set(MEDIA_KINDS) <= model.modalities
+
+
+@dataclass
+class _Bench:
+    """Draws judgments, and keeps them."""
+
+    batch_size: int
+    policy: Policy
+    standard: Standard
+    rivals: list[Rival]
+    rows: dict[str, dict[str, list[Judgment]]] = field(default_factory=dict)
+    """By file, then by suite."""
+    sessions: dict[str, Session] = field(default_factory=dict)
+
+    def session(self, file: str, model: Model, settings: JudgeSettings) -> Session:
+        self.sessions[file] = Session(model, settings, self.batch_size, model.weights)
+        return self.sessions[file]
+
+    def reference(self, file: str, model: Model, settings: JudgeSettings, suites: list[Suite], look: int) -> None:
+        judge = self.session(file, model, settings)
+        for suite in suites:
+            self._draw(file, judge, suite, look)
+        judge.unload()
+
+    def settle(self, judge: Session, suite: Suite) -> Case:
+        """Draw the candidate's judgments on a suite, look by look."""
+        name, task = suite.facts.name, f"{suite.task.name} {suite.task.scale[0]:g}-{suite.task.scale[1]:g}"
+
+        def draw(look: int) -> Case:
+            self._draw(files.CANDIDATE_FILE, judge, suite, look)
+            if suite.facts.needs_media:
+                self._draw(files.WITHHELD_FILE, judge, suite, look, withhold=True)
+            sheets = {
+                file: sheet for file, rows in self.rows.items() for sheet in sheets_of(rows.get(name, ())).values()
+            }
+            facts = suite.facts.model_copy(update={"look": look, "task": task})
+            return case_of(
+                facts, self.policy, self.rivals, self.standard, sheets, has_base=files.BASE_FILE in self.rows
+            )
+
+        if is_deterministic(judge, suite):
+            return draw(-1)
+        case, _ = draw_until_settled(draw, self.policy)
+        return case
+
+    def _draw(self, file: str, judge: Session, suite: Suite, look: int, withhold: bool = False) -> None:
+        judge.require(suite.facts.modalities, suite.facts.name)
+        samples = 1 if is_deterministic(judge, suite) else self.policy.looks[look].judgments // len(suite.task.orders)
+        self.rows.setdefault(file, {})[suite.facts.name] = list(measure(judge, suite, samples, withhold))
+
+
+def is_deterministic(judge: Session, suite: Suite) -> bool:
+    """Whether a further judgment would only repeat the first."""
+    return suite.facts.probe or judge.settings.judge.decoding.temperature == 0
+
+
+def _exhibits(suites: list[Suite], cases: list[Case]) -> Iterator[Exhibit]:
+    for suite, case in zip(suites, cases, strict=True):
+        shown = dict(flips_of(case).shown)
+        yield from (exhibit(case.suite, item) for item in suite if item.id in shown)

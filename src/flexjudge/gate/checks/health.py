@@ -1,0 +1,65 @@
+"""Fixed limits on how the candidate behaves, which catch a judge that games the metric."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from flexjudge.gate.cases import Case
+from flexjudge.gate.soundness import position_check
+from flexjudge.records.decision import Check
+from flexjudge.scoring import behavior
+from flexjudge.scoring.sheets import Sheet
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Vital:
+    topic: str
+    share: float
+    bound: Literal["at most", "at least"]
+    limit: float
+
+    @property
+    def is_within(self) -> bool:
+        return self.share <= self.limit if self.bound == "at most" else self.share >= self.limit
+
+    @property
+    def reason(self) -> str:
+        return f"{self.share:.1%}, and the limit is {self.bound} {self.limit:.0%}."
+
+
+def checks(case: Case) -> Iterator[Check]:
+    for vital in health_of(case, case.candidate):
+        status: Literal["pass", "regressed"] = "pass" if vital.is_within else "regressed"
+        yield case.check("health", status, vital.topic, vital.reason, candidate=vital.share, bar=vital.limit)
+
+
+def health_of(case: Case, sheet: Sheet) -> Iterator[Vital]:
+    if case.is_probe:
+        return
+    limits = case.policy.health
+    ceilings = [
+        ("unreadable replies", behavior.unreadable(sheet), limits.max_unreadable),
+        ("cut-off replies", behavior.cut_off(sheet), limits.max_cut_off),
+        ("ties", behavior.tied(sheet), limits.max_tied),
+        ("verdicts for one position", _one_position(case, sheet), limits.max_one_position),
+    ]
+    for topic, share, limit in ceilings:
+        if share is not None:
+            yield Vital(topic, round(share, 9), "at most", limit)
+    if (consistency := behavior.order_consistency(sheet)) is not None:
+        yield Vital("order consistency", round(consistency, 9), "at least", limits.min_order_consistency)
+
+
+def _one_position(case: Case, sheet: Sheet) -> float | None:
+    """None where the right answer was itself mostly in one position, since a good judge then favors it too."""
+    if not sheet.has_positions:
+        return None
+    shares = behavior.first_share(sheet, sheet.verdicts)
+    if np.isnan(shares).all() or position_check(case, "the judge", sheet):
+        return None
+    first = float(np.nanmean(shares))
+    return max(first, 1 - first)

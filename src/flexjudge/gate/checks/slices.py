@@ -1,0 +1,66 @@
+"""No slice may regress, and each one that is large enough must be shown to be within the floor."""
+
+import math
+from collections.abc import Iterator
+
+from scipy.special import ndtri
+
+from flexjudge.gate.cases import Case
+from flexjudge.gate.comparison import SLICES_SHARE, Conclusion, Difference, Pairing, conclude, regression
+from flexjudge.gate.references import references_of
+from flexjudge.params.policy import Policy
+from flexjudge.records.decision import Check
+
+VERSION = 2
+
+# The standard deviation of one cluster's difference between two equal judges, as real judges show it. It is a constant
+# so that a noisy candidate cannot excuse its slices by its own noise.
+USUAL_SPREAD = 0.3
+_BLOCKED_BY_CHANCE = 0.05
+_USUAL_FLOOR = 0.10
+
+
+def checks(case: Case) -> Iterator[Check]:
+    slices = case.candidate.by_slice()
+    for reference in references_of(case) if slices else ():
+        pairing = Pairing(case, reference)
+        for name, members in slices.items():
+            if not reference.covers(name):
+                continue
+            if difference := pairing.difference(members):
+                yield _check(case, pairing, name, difference)
+            else:
+                yield pairing.undefined(name)
+
+
+def clusters_to_prove(policy: Policy, suite: str, slice_name: str, slices: int) -> int:
+    """From how many clusters on a slice must prove its floor: enough for an equal model to prove it on all slices."""
+    if policy.names_floor(suite, slice_name):
+        return 0
+    # A floor that is tighter than usual is meant to ask for more, so it excuses no further slice.
+    floor = max(policy.limits(suite, slice_name)[1], _USUAL_FLOOR)
+    deviations = -ndtri(policy.looks[-1].alpha) - ndtri(_BLOCKED_BY_CHANCE / slices)
+    return max(policy.min_clusters, math.ceil((deviations * USUAL_SPREAD / floor) ** 2))
+
+
+def _check(case: Case, pairing: Pairing, name: str, difference: Difference) -> Check:
+    margin, floor = case.policy.limits(case.suite, name)
+    slices = len(case.candidate.by_slice())
+    share = SLICES_SHARE / slices
+    conclusion = conclude(case, difference, margin, floor, share)
+    too_small = difference.estimate.clusters < clusters_to_prove(case.policy, case.suite, name, slices)
+    # At an earlier look a small slice stays inconclusive, so that it is tested on all the judgments that can be had.
+    if conclusion.status != "inconclusive" or not too_small or not case.is_last_look:
+        return pairing.check(name, difference, conclusion, margin=margin, bar=-floor)
+    if difference.is_regression(margin, case.rate * share):
+        return pairing.check(name, difference, regression(difference, margin), margin=margin)
+    return pairing.check(name, difference, _no_regression(case, difference, floor), margin=margin)
+
+
+def _no_regression(case: Case, difference: Difference, floor: float) -> Conclusion:
+    ruled_out = -difference.figures(case.rate, case.tries)["lower"]
+    words = (
+        f"no regression. {difference.estimate.clusters} independent items are too few to prove the floor of "
+        f"{difference.size(floor)}, and rule out only a loss of {difference.size(max(0, ruled_out))}."
+    )
+    return Conclusion("pass", words)

@@ -1,0 +1,45 @@
+"""Show that a judge gains something over a baseline, such as a constant answer."""
+
+from dataclasses import dataclass
+
+from flexjudge.gate.cases import Case
+from flexjudge.gate.comparison import SUITE_SHARE, Conclusion, Difference, too_few
+from flexjudge.records.decision import Check
+from flexjudge.scoring.intervals import Estimate, cluster_codes, mean_estimate
+from flexjudge.scoring.metrics import Metric
+from flexjudge.scoring.sheets import Floats, Sheet
+
+
+def gain_over(baseline: Floats, sheet: Sheet, metric: Metric) -> Difference:
+    values = metric.per_item(sheet)
+    estimate = mean_estimate(metric.sign * (values - baseline), cluster_codes(sheet))
+    return Difference(metric, estimate, float(values.mean()), float(baseline.mean()))
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Passes when the gain is shown to be above zero."""
+
+    kind: str
+    topic: str
+    shown: str
+    not_shown: str
+    regressed_below: float | None = None
+    """A gain that is shown to be under this is a regression."""
+
+    def check(self, case: Case, gain: Difference, tries: int) -> Check:
+        return self._conclude(case, gain.estimate, tries).check(case, self.kind, self.topic, gain, tries, bar=0)
+
+    def _conclude(self, case: Case, estimate: Estimate, tries: int) -> Conclusion:
+        if lacking := too_few(estimate, case.policy.min_clusters):
+            return lacking
+        most = estimate.value + estimate.reach(case.rate * SUITE_SHARE)
+        if self.regressed_below is not None and most < self.regressed_below:
+            return Conclusion("regressed", self.not_shown)
+        if estimate.value - estimate.reach(case.rate, tries) > 0:
+            return Conclusion("pass", self.shown)
+        if most < 0:
+            return Conclusion("inconclusive", self.not_shown)
+        margin, _ = case.policy.limits(case.suite)
+        more = estimate.more_clusters(max(abs(estimate.value), margin), case.rate, tries)
+        return Conclusion("inconclusive", self.not_shown, more)

@@ -1,0 +1,37 @@
+"""What a reader must know to weigh a decision."""
+
+from collections.abc import Iterator, Sequence
+
+from flexjudge.gate.cases import Case
+from flexjudge.gate.references import can_do
+from flexjudge.records.decision import Check, change
+
+
+def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
+    compared = {check.suite for check in checks if check.rule == "chance"}
+    for case in cases:
+        if case.suite in compared and case.reference.version and not can_do(case, case.reference):
+            yield f"The {case.reference.name} cannot do {case.suite}, so the base and chance are the bar there."
+        if case.champion_lacks_media:
+            yield f"The champion does not take the media of {case.suite}, so the base and chance are the bar there."
+        if case.facts is None and not any(case.candidate.clusters) and not any(case.reference.sheet.clusters):
+            yield (
+                f"The items of {case.suite} name no cluster, so they are assumed independent. "
+                "Give those that share an image or a question the same `cluster`."
+            )
+        yield from _small_slices(case, checks)
+    if (tries := max((case.tries for case in cases), default=1)) > 1:
+        yield f"Earlier candidates did not pass, so this one proves its bounds at 1/{tries} of the error rates."
+
+
+def _small_slices(case: Case, checks: Sequence[Check]) -> Iterator[str]:
+    ours = [check for check in checks if check.suite == case.suite and check.rule == "slices"]
+    excused = [check for check in ours if check.status == "pass" and check.bar is None]
+    if not excused:
+        return
+    weakest = min(excused, key=lambda check: check.lower or 0)
+    count = len({check.slice for check in excused})
+    yield (
+        f"{count} of the slices of {case.suite} are too small to prove the floor, and were tested only for a "
+        f"regression. The weakest bound is {change(weakest.lower, weakest.metric)}, on {weakest.slice}."
+    )

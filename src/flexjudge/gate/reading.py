@@ -1,0 +1,132 @@
+"""Make cases from two bare files, or from a pipeline's evidence."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from flexjudge.errors import InputError
+from flexjudge.gate.cases import Case, Reference
+from flexjudge.params.policy import Policy
+from flexjudge.records import evidence as files
+from flexjudge.records.base import quoted, validated
+from flexjudge.records.evidence import Evidence, Rival, Standard, SuiteFacts
+from flexjudge.records.files import file_digest
+from flexjudge.scoring.read import read_judgments
+from flexjudge.scoring.sheets import EMPTY, Sheet, sheets_of
+
+
+def cases_of_files(candidate: Path, reference: Path, policy: Policy) -> list[Case]:
+    ours, theirs = sheets_of(read_judgments(candidate)), sheets_of(read_judgments(reference))
+    if candidate.samefile(reference):
+        raise InputError(f"{candidate} is both the candidate and the reference. Name the other judge's file.")
+    cases = [
+        Case(suite, policy, ours.get(suite, EMPTY), (Reference("reference", theirs.get(suite, EMPTY)),))
+        for suite in sorted(ours | theirs)
+    ]
+    for case in cases:
+        _refuse_numbered_sides(case, candidate)
+    return cases
+
+
+def policy_of(evidence: Evidence) -> Policy:
+    """The policy by which the evidence was drawn."""
+    # Under format 1, every attempt had the whole error budget.
+    cap = {"attempt_cap": 1} if evidence.schema_version == 1 else {}
+    return validated(Policy, evidence.policy | cap, f"The policy in {files.EVIDENCE_FILE}")
+
+
+def cases_of_evidence(folder: Path, evidence: Evidence, reparse: bool = True) -> list[Case]:
+    """Verdicts are read from the stored replies, so the decision rests on nothing that can drift from them."""
+    sheets = {name: stored_sheets(folder / name, reparse) for name in _judgments_files(evidence)}
+    policy = policy_of(evidence)
+    cases = []
+    for facts in evidence.suites:
+        by_file = {name: suites[facts.name] for name, suites in sheets.items() if facts.name in suites}
+        cases.append(case_of(facts, policy, evidence.rivals, evidence.standard, by_file, has_base=not evidence.hosted))
+    return cases
+
+
+def stored_sheets(path: Path, reparse: bool = True) -> dict[str, Sheet]:
+    """One promotion looks at the same evidence several times, so what was read is kept by the file's digest."""
+    return _sheets_once(path.absolute(), file_digest(path), reparse)
+
+
+@lru_cache(maxsize=32)
+def _sheets_once(path: Path, _digest: str, reparse: bool) -> dict[str, Sheet]:
+    return sheets_of(read_judgments(path, reparse))
+
+
+def case_of(
+    facts: SuiteFacts,
+    policy: Policy,
+    rivals: list[Rival],
+    standard: Standard,
+    sheets: Mapping[str, Sheet],
+    has_base: bool,
+) -> Case:
+    """Probes are held against the base. So is a suite, where there is no champion that takes its media."""
+    base = Reference("base", sheets.get(files.BASE_FILE, EMPTY)) if has_base else None
+    main = base
+    if rivals and not facts.probe and rivals[0].was_measured_on(facts.name):
+        main = Reference(rivals[0].name, sheets.get(rivals[0].file, EMPTY), rivals[0].version)
+    references = [main] if main else []
+    if not facts.probe:
+        references += _anchors(facts.name, main.version if main else None, rivals, standard, sheets)
+    return Case(
+        suite=facts.name,
+        policy=policy,
+        candidate=sheets.get(files.CANDIDATE_FILE, EMPTY),
+        references=tuple(references),
+        facts=facts,
+        look=facts.look,
+        attempt=standard.attempt,
+        withheld=sheets.get(files.WITHHELD_FILE, EMPTY) if facts.needs_media else None,
+        base=None if main is base else base,
+        champion_lacks_media=bool(rivals) and not facts.probe and main is base,
+        old_items=tuple(frozenset(items) for items in standard.old_items.get(facts.name, ())),
+    )
+
+
+def file_of(reference: Reference) -> str:
+    """Where a reference's judgments are in the evidence."""
+    return files.BASE_FILE if reference.version is None else f"v{reference.version}.jsonl"
+
+
+def _anchors(
+    suite: str, champion: int | None, rivals: list[Rival], standard: Standard, sheets: Mapping[str, Sheet]
+) -> Iterator[Reference]:
+    places: dict[int, set[str | None]] = {}
+    for anchor in standard.anchors:
+        if anchor.suite == suite and anchor.version != champion:
+            places.setdefault(anchor.version, set()).add(anchor.slice)
+    measured = {rival.version: rival for rival in rivals}
+    for version, held in sorted(places.items()):
+        rival = measured.get(version)
+        if rival is None or rival.was_measured_on(suite):
+            sheet = sheets.get(rival.file, EMPTY) if rival else EMPTY
+            yield Reference(f"anchor v{version}", sheet, version, frozenset(held))
+
+
+def _judgments_files(evidence: Evidence) -> Iterator[str]:
+    yield files.CANDIDATE_FILE
+    if not evidence.hosted:
+        yield files.BASE_FILE
+    judged = [facts.name for facts in evidence.suites if not facts.probe]
+    for rival in evidence.rivals:
+        if any(rival.was_measured_on(suite) for suite in judged):
+            yield rival.file
+    if any(facts.needs_media for facts in evidence.suites):
+        yield files.WITHHELD_FILE
+
+
+def _refuse_numbered_sides(case: Case, path: Path) -> None:
+    """A correlation on 1 and 2 can rise while accuracy falls, so such labels are never taken for scores unasked."""
+    sheet = case.candidate
+    if sheet.task != "score" or case.rules.metric or len(values := np.unique(sheet.labels)) > 2:
+        return
+    raise InputError(
+        f"{path}: the labels of {quoted(case.suite)} are only {' and '.join(f'{value:g}' for value in values)}. "
+        "If they name the better response, write a and b. If they are scores, name the suite's `metric` in the policy."
+    )

@@ -1,0 +1,26 @@
+"""The gate from files to a report. Both ways in make cases, and from there on share all their code."""
+
+from pathlib import Path
+
+from flexjudge.gate.decide import decide
+from flexjudge.gate.reading import cases_of_evidence, cases_of_files, file_of, policy_of
+from flexjudge.gate.report import Report
+from flexjudge.params.policy import Policy
+from flexjudge.records.evidence import CANDIDATE_FILE, EVIDENCE_FILE, EXHIBITS_FILE, Evidence, Exhibit
+from flexjudge.records.files import read_rows
+
+
+def gate_evidence(folder: Path) -> Report:
+    """Decide under the policy by which the evidence was drawn."""
+    evidence = Evidence.load(folder / EVIDENCE_FILE)
+    cases = cases_of_evidence(folder, evidence)
+    sources = {case.reference.name: folder / file_of(case.reference) for case in cases if case.references}
+    exhibits = list(read_rows(folder / EXHIBITS_FILE, Exhibit))
+    decision = decide(cases, policy_of(evidence), evidence)
+    return Report(decision, cases, {"candidate": folder / CANDIDATE_FILE, **sources}, exhibits)
+
+
+def gate_files(candidate: Path, reference: Path, policy: Policy) -> Report:
+    """Decide on two judgments files from any harness."""
+    cases = cases_of_files(candidate, reference, policy)
+    return Report(decide(cases, policy), cases, {"candidate": candidate, "reference": reference})

@@ -1,0 +1,99 @@
+"""Carry into the ledger what format 1 kept only in MLflow: the numbers and the decisions of its versions.
+
+It all goes into one entry, so a kill leaves either none of it or the whole. Nothing that exists is changed.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from flexjudge.errors import RefusedError
+from flexjudge.records.decision import DECISION_FILE, Decision
+from flexjudge.records.releases import Decided, Event, Registered
+from flexjudge.registry.ledger import Ledger
+from flexjudge.registry.listing import Listed
+from flexjudge.registry.releases import ReleaseLog
+from flexjudge.store import Store
+from flexjudge.store.bundles import Bundle
+
+
+@dataclass
+class _Found:
+    number: int
+    weights: str
+    lineage: str
+    created: datetime
+    decisions: list[str]
+
+
+def missing_events(store: Store, name: str, ledger: Ledger, listed: Iterable[Listed]) -> list[Event]:
+    strays = [version for version in listed if _is_stray(store, ledger, version)]
+    if ledger.events and not strays:
+        return []
+    found = _found(ReleaseLog.read(store, name), strays)
+    lacking = [version for version in found if ledger.number_of(version.weights) is None]
+    decisions = _stored_decisions(store) if lacking else {}
+    events: list[Event] = []
+    for number, version in sorted(_numbered(lacking, taken=set(ledger.versions)).items()):
+        events.append(
+            Registered(version=number, weights=version.weights, lineage=version.lineage, created=version.created)
+        )
+        events += _decided(number, version, decisions)
+    return events
+
+
+def _is_stray(store: Store, ledger: Ledger, version: Listed) -> bool:
+    if not version.outcome or ledger.number_of(version.weights) is not None:
+        return False
+    # Teams may share an MLflow server and not a store.
+    return version.lineage.isalnum() and bool(store.sizes(Bundle(store, "lineage", version.lineage).key))
+
+
+def _found(log: ReleaseLog, strays: list[Listed]) -> list[_Found]:
+    """Released versions come first, so they keep their numbers even where a new MLflow has used them again."""
+    by_weights: dict[str, _Found] = {}
+    for entry in log.entries:
+        if released := entry.champion:
+            first = _Found(released.version, released.weights, released.lineage, entry.time, [])
+            by_weights.setdefault(released.weights, first).decisions.append(released.decision)
+    for listed in strays:
+        version = by_weights.setdefault(
+            listed.weights, _Found(listed.number, listed.weights, listed.lineage, listed.created, [])
+        )
+        version.created = min(version.created, listed.created)
+        version.decisions += [listed.decision] if listed.decision else []
+    return list(by_weights.values())
+
+
+def _numbered(versions: list[_Found], taken: set[int]) -> dict[int, _Found]:
+    numbered: dict[int, _Found] = {}
+    spare = max([*taken, *(version.number for version in versions)], default=0)
+    for version in versions:
+        if version.number in taken or version.number in numbered:
+            spare += 1
+            numbered[spare] = version
+        else:
+            numbered[version.number] = version
+    return numbered
+
+
+def _stored_decisions(store: Store) -> dict[str, Decision]:
+    """By the digest of their bundle."""
+    decisions = {}
+    for digest in sorted({name.partition("/")[0] for name in store.sizes("decisions")}):
+        # One that was never finished, or that is damaged. The audit names it if a version needs it.
+        with suppress(RefusedError):
+            bundle = Bundle(store, "decisions", digest)
+            decisions[digest] = Decision.decode(bundle.read(DECISION_FILE), bundle.uri(DECISION_FILE))
+    return decisions
+
+
+def _decided(number: int, version: _Found, stored: dict[str, Decision]) -> Iterator[Decided]:
+    """Format 1 left a replaced decision in the store with nothing naming it. Those go first, and the latest last."""
+    replaced = [digest for digest, decision in stored.items() if decision.weights == version.weights]
+    latest_first = dict.fromkeys([*reversed(version.decisions), *replaced])
+    for digest in reversed(latest_first):
+        decision = stored.get(digest)
+        outcome, champion = (decision.decision, decision.champion) if decision else ("damaged", None)
+        yield Decided(version=number, decision=digest, outcome=outcome, champion=champion, attempt=1, time=None)

@@ -1,0 +1,76 @@
+"""Whether a version may become the champion with no override."""
+
+from collections.abc import Iterator
+
+from flexjudge.errors import RefusedError
+from flexjudge.evaluation.exam import stored_exam
+from flexjudge.evaluation.standard import bars_of, standard_for
+from flexjudge.gate.bar import Bar, shortfalls
+from flexjudge.gate.decide import decide
+from flexjudge.gate.reading import cases_of_evidence, policy_of
+from flexjudge.gate.recheck import follows_from
+from flexjudge.records.releases import Version
+from flexjudge.registry.models import require_weights
+from flexjudge.registry.releases import ReleaseLog
+from flexjudge.registry.versions import Registry
+
+_SHORTFALLS_SHOWN = 4
+
+
+def verify(registry: Registry, version: Version) -> None:
+    """No override gets past this."""
+    require_weights(version)
+    registry.checkpoint(version).verify()
+    registry.training(version).verify()
+    evidence, decision = registry.evidence(version.decision).folder(), registry.decision(version.decision)
+    if not version.weights == decision.weights == registry.lineage(version).weights:
+        raise RefusedError(f"The decision or the lineage of v{version.number} is about other weights.")
+    if not follows_from(decision, evidence):
+        raise RefusedError(f"The decision on v{version.number} does not follow from its judgments. Gate it again.")
+
+
+def objection(registry: Registry, log: ReleaseLog, version: Version) -> str | None:
+    """Why it takes an override, if it does."""
+    name, decision = f"v{version.number}", registry.decision(version.decision)
+    if decision.decision != "pass":
+        return f"{name} did not pass the gate. {decision.summary}"
+    then, now = decision.champion, log.champion
+    if (then and then.weights) != (now and now.weights):
+        against = f"against v{then.version}" if then else "when there was no champion"
+        champion = f"v{now.version}" if now else "none"
+        return f"{name} was gated {against}, but the champion is now {champion}. Run `flexjudge gate {name}` again."
+    if lower := " ".join(_lower_bars(registry, log, version)):
+        return f"{lower} Gate it under that bar, or promote it with --override REASON, which moves the bar."
+    if stale := _stale(registry, log, version):
+        return f"{name} {stale} Run `flexjudge gate {name}` again."
+    return None
+
+
+def _lower_bars(registry: Registry, log: ReleaseLog, version: Version) -> Iterator[str]:
+    ours, said = _bar(registry, version.decision), set[str]()
+    for decision, title in bars_of(registry, log, version.weights).items():
+        if found := [text for text in shortfalls(ours, _bar(registry, decision)) if text not in said]:
+            said.update(found)
+            more = len(found) - _SHORTFALLS_SHOWN
+            listed = "; ".join(found[:_SHORTFALLS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
+            yield f"v{version.number} passed under less than {title}: {listed}."
+
+
+def _bar(registry: Registry, decision: str) -> Bar:
+    folder, evidence = registry.evidence(decision).folder(), registry.evidence_index(decision)
+    return Bar.of(policy_of(evidence), cases_of_evidence(folder, evidence), stored_exam(folder), evidence.hosted)
+
+
+def _stale(registry: Registry, log: ReleaseLog, version: Version) -> str | None:
+    """The stored replies are weighed again, under today's rules and the registry's own anchors and count."""
+    folder, evidence = registry.evidence(version.decision).folder(), registry.evidence_index(version.decision)
+    if evidence.schema_version == 1:
+        compared = {rival.weights for rival in evidence.rivals}
+        rivals = [release for release in log.standing if release.weights in compared]
+        if any(registry.settings(rival) != registry.settings(version) for rival in rivals):
+            return "was compared with releases that were measured under its settings, and not under their own."
+    attempt = registry.ledger().attempt(version.weights, log.champion.weights)[0] if log.champion else 1
+    items = {case.suite: set(case.candidate.items) for case in cases_of_evidence(folder, evidence)}
+    evidence = evidence.model_copy(update={"standard": standard_for(registry, log, version.weights, attempt, items)})
+    today = decide(cases_of_evidence(folder, evidence), policy_of(evidence), evidence)
+    return None if today.decision == "pass" else f"does not pass under today's rules and anchors. {today.summary}"

@@ -1,0 +1,62 @@
+"""Import a judge that was made elsewhere: measure it, gate it and register it, so that the next must beat it."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from flexjudge.errors import InputError
+from flexjudge.evaluation.gathering import gather
+from flexjudge.evaluation.suites import load_suites
+from flexjudge.judge import names
+from flexjudge.judge.backends import Model
+from flexjudge.judge.models import find_model, model_folder
+from flexjudge.params.load import load_policy
+from flexjudge.params.profile import Params
+from flexjudge.params.stages import EvaluateStage
+from flexjudge.records.environment import environment
+from flexjudge.records.lineage import LINEAGE_FILE, Lineage, ModelOrigin
+from flexjudge.records.releases import HOSTED_FILE, Hosted
+from flexjudge.registry.chain import now
+from flexjudge.registry.registration import check_reachable
+from flexjudge.registry.versions import Registry
+from flexjudge.release.recording import Registration, record_judge
+from flexjudge.store.locations import home
+from flexjudge.training.export import copy_model, seal
+
+
+def import_judge(name: str, revision: str | None, params: Params) -> Registration:
+    """The version is the model with the prompt and judge settings in `params`."""
+    registry, stage = Registry(params.registry.name), EvaluateStage.of(params)
+    check_reachable(registry)
+    policy, suites = load_policy(params.gate.policy), load_suites(params.evaluate)
+    with tempfile.TemporaryDirectory(dir=home()) as scratch:
+        checkpoint, training, evidence = (Path(scratch, part) for part in ("checkpoint", "training", "evidence"))
+        candidate = _packed(name, revision, params, checkpoint)
+        gather(candidate, suites, evidence, stage, policy)
+        lineage = Lineage(
+            params=params.model_dump(mode="json", include={*EvaluateStage.model_fields, "prompt", "judge"}),
+            imported=ModelOrigin(name=name, revision=candidate.revision, weights=candidate.weights),
+            kfp_run=None,
+            environment=environment(),
+        )
+        lineage.save(training / LINEAGE_FILE)
+        return record_judge(registry, checkpoint, training, evidence)
+
+
+def _packed(name: str, revision: str | None, params: Params, checkpoint: Path) -> Model:
+    """Seal the model with its settings, so that its digest changes with either."""
+    checkpoint.mkdir()
+    match names.parse(name):
+        case names.Endpoint(url):
+            # Nothing tells one day's model from another's, so with no revision given each import is a new version.
+            model = find_model(url, revision or f"imported {now():%Y-%m-%d %H:%M:%S} UTC")
+            Hosted(url=url, revision=model.revision).save(checkpoint / HOSTED_FILE)
+            weights = seal(checkpoint, params.settings, is_judge=False)
+            return replace(model, weights=weights, settings=params.settings)
+        case names.Folder() | names.Hub():
+            source, commit = model_folder(name, revision)
+            copy_model(source, params.judge.media, checkpoint)
+            seal(checkpoint, params.settings)
+            return replace(find_model(str(checkpoint)), revision=commit)
+        case _:
+            raise InputError(f"{name} cannot be imported. Name a model's folder, a hub id or an endpoint's URL.")

@@ -1,0 +1,79 @@
+"""Put a judge and its decision on record, whether it passed or was blocked."""
+
+import tempfile
+from pathlib import Path
+
+from flexjudge.errors import RefusedError
+from flexjudge.evaluation.exam import refuse_overlap, stored_exam
+from flexjudge.gate.report import Report, write_report
+from flexjudge.gate.run import gate_evidence
+from flexjudge.records.base import Stored
+from flexjudge.records.decision import DECISION_FILE, REPORT_FILE, SUMMARY_FILE, Decision
+from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
+from flexjudge.records.lineage import LINEAGE_FILE, Lineage
+from flexjudge.records.releases import Version
+from flexjudge.registry import registration
+from flexjudge.registry.versions import Registry
+from flexjudge.release.eligibility import objection
+from flexjudge.store.bundles import files_in
+
+
+class Registration(Stored):
+    name: str
+    version: int
+    new: bool
+    champion: bool
+    report: str
+    decision: Decision
+    objection: str | None = None
+    """Why a version that passed still cannot be promoted as it is."""
+
+
+def record_judge(registry: Registry, checkpoint: Path, training: Path, evidence: Path) -> Registration:
+    """`training` is a folder with the lineage and what it describes."""
+    report = _gated(evidence, training, "The candidate")
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def files_of(number: int) -> dict[str, Path]:
+            return _files(report, evidence, Path(scratch), f"{registry.name} v{number}")
+
+        version, new = registration.register(registry, checkpoint, files_in(training), files_of)
+    return _registration(registry, version, new)
+
+
+def record_decision(registry: Registry, version: Version, evidence: Path, out: Path) -> Registration:
+    """A further decision on a version. Its report is also left in `out`."""
+    report = _gated(evidence, registry.training(version).folder(), f"v{version.number}")
+    files = _files(report, evidence, out, f"{registry.name} v{version.number}")
+    return _registration(registry, registration.record_decision(registry, version, files), new=False)
+
+
+def _gated(folder: Path, training: Path, name: str) -> Report:
+    """The gate's decision on the evidence, once that is shown to belong to the lineage."""
+    evidence, lineage = Evidence.load(folder / EVIDENCE_FILE), Lineage.load(training / LINEAGE_FILE)
+    if evidence.weights != lineage.weights:
+        raise RefusedError(f"The evidence in {folder} is about other weights than the training summary.")
+    if lineage.train and evidence.base_weights != lineage.train.base.weights:
+        base = lineage.train.base.name
+        raise RefusedError(f"The evidence was drawn against another base than {base} as it was trained.")
+    refuse_overlap(stored_exam(folder), training, name)
+    return gate_evidence(folder)
+
+
+def _files(report: Report, evidence: Path, out: Path, version: str) -> dict[str, Path]:
+    write_report(out, report, version)
+    return files_in(evidence) | {name: out / name for name in (DECISION_FILE, REPORT_FILE, SUMMARY_FILE)}
+
+
+def _registration(registry: Registry, version: Version, new: bool) -> Registration:
+    log, decision = registry.log(), registry.decision(version.decision)
+    is_champion = log.version == version.number
+    return Registration(
+        name=registry.name,
+        version=version.number,
+        new=new,
+        champion=is_champion,
+        report=registry.evidence(version.decision).uri(REPORT_FILE),
+        decision=decision,
+        objection=objection(registry, log, version) if decision.decision == "pass" and not is_champion else None,
+    )

@@ -1,0 +1,131 @@
+"""Whatever is done in whatever order, the champion has met the bar or has an override, and its records are intact."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from flexjudge.registry.versions import Registry
+from tests.support.commands import cli, write_lines
+from tests.support.judges import graded
+from tests.support.state import lose_mlflow
+
+pytestmark = [pytest.mark.usefixtures("embedded"), pytest.mark.slow]
+MARGINS, SIZES, ACCURACIES = (0.05, 0.05, 0.3), (120, 120, 90), (1.0, 0.975, 0.95, 0.9, 0.8)
+
+
+@dataclass(frozen=True)
+class Gated:
+    """A decision, as the test itself remembers it."""
+
+    margin: float
+    size: int
+    passed: bool
+    champion: int | None
+
+    def meets(self, bar):
+        return self.margin <= bar.margin and self.size >= bar.size
+
+
+class Team:
+    def __init__(self, factory, rng, empty_database, monkeypatch, new_folder):
+        self.factory, self.rng, self.empty_database = factory, rng, empty_database
+        self.monkeypatch, self.new_folder = monkeypatch, new_folder
+        self.accuracy, self.decisions, self.standing, self.released = {}, {}, [], set()
+        self.freed = set()
+
+    @property
+    def champion(self):
+        return self.standing[-1][0] if self.standing else None
+
+    def _choose_bar(self):
+        margin, size = self.rng.choice(MARGINS), self.rng.choice(SIZES)
+        self.factory.examine(graded(120), str(write_lines("policy.yaml", [{"margin": margin}])), limit=size)
+        return margin, size
+
+    def _a_version(self):
+        return self.rng.choice(sorted(self.decisions.keys() - self.freed)[-2:] or [None])
+
+    def register(self):
+        bar, accuracy = self._choose_bar(), self.rng.choice(ACCURACIES)
+        passed = self.factory.gated(accuracy)["decision"] == "pass"
+        number = cli("register", "--json", code=None).json["version"]
+        assert number not in self.decisions
+        self.accuracy[number], self.decisions[number] = accuracy, [Gated(*bar, passed, self.champion)]
+
+    def gate_again(self):
+        if number := self._a_version():
+            bar = self._choose_bar()
+            code = cli("gate", f"v{number}", "--profile=laptop", code=None).code
+            assert code in (0, 3, 4)
+            self.decisions[number].append(Gated(*bar, code == 0, self.champion))
+
+    def promote(self, *override):
+        if (number := self._a_version()) in (None, self.champion):
+            return
+        latest = self.decisions[number][-1]
+        bars = [made for made in self.decisions[number] if not made.passed] + [bar for _, bar in self.standing[-1:]]
+        deserved = latest.passed and latest.champion == self.champion and all(map(latest.meets, bars))
+        code = cli("promote", f"v{number}", *override, code=0 if deserved or override else 5).code
+        if code == 0:
+            entry = cli("models", "--json").json["releases"][-1]
+            assert (entry["overrides"] is None) == deserved
+            if deserved and self.champion and latest.size == 120:
+                assert self.accuracy[number] > self.accuracy[self.champion] - latest.margin
+            self.standing.append((number, latest))
+            self.released.add(number)
+
+    def override(self):
+        self.promote("--override=needed")
+
+    def roll_back(self):
+        if cli("rollback", code=0 if len(self.standing) > 1 else 5).code == 0:
+            self.standing.pop()
+
+    def clean(self):
+        cli("disk", "--clean")
+
+    def free(self):
+        if (number := self._a_version()) and not cli(
+            "disk", f"--free=v{number}", code=5 * (number in self.released)
+        ).code:
+            self.freed.add(number)
+
+    def move(self):
+        here, there = Path.cwd(), self.new_folder()
+        for path in list(here.iterdir()):
+            shutil.move(path, there)
+        self.monkeypatch.chdir(there)
+        os.environ["MLFLOW_TRACKING_URI"] = os.environ["MLFLOW_TRACKING_URI"].replace(str(here), str(there))
+
+    def lose_mlflow(self):
+        lose_mlflow(self.empty_database)
+
+    def check(self):
+        registry = Registry(self.factory.name)
+        assert registry.log().version == self.champion
+        counts = {version.number: len(version.decisions) for version in registry.versions()}
+        assert counts.keys() == self.decisions.keys()
+        for version in registry.versions():
+            assert bool(registry.checkpoint(version).problems()) == (version.number in self.freed)
+        for number in {self.champion, max(self.decisions, default=None)} - {None}:
+            cli("audit", f"v{number}")
+
+
+STEPS = {"register": 5, "gate_again": 3, "promote": 6, "override": 2, "roll_back": 2}
+STEPS |= {"clean": 1, "free": 1, "move": 1, "lose_mlflow": 1}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_sequences_keep_the_rules_of_release(seed, factory, empty_database, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "")
+    rng = Random(seed)
+    team = Team(factory, rng, empty_database, monkeypatch, lambda: tmp_path_factory.mktemp("moved"))
+    steps = [step for step, times in STEPS.items() for _ in range(times)]
+    for step in ["register", "override", *rng.sample(steps, len(steps))]:
+        print(step)
+        getattr(team, step)()
+        team.check()
