@@ -94,7 +94,7 @@ def test_nothing_that_was_judged_stays_on_disk(monkeypatch):
             client.post("/v1/compare", json=PAIR | {"question": question, "image": data_url(picture())})
         client.post("/v1/compare", json=PAIR | {"image": data_url(picture()[:60])})
         assert model.media == [[picture()]] * 2
-        assert [path for path in Path().rglob("*") if path.is_file()] == []
+        assert list(Path().rglob("*")) == [Path("temporary")]
 
 
 def test_a_ranking_by_pairs_is_refused_where_it_would_hold_the_model_for_too_long():

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 from flexjudge.errors import InputError
 from flexjudge.records.items import Media, MediaKind
@@ -20,8 +20,8 @@ class Scratch:
     """Files are named after their content, so that items about one image share the work on it."""
 
     def __init__(self) -> None:
-        self._folder = TemporaryDirectory(prefix="flexjudge-")
-        self.path = Path(self._folder.name)
+        self.path = Path()
+        """The folder. It exists only while it holds a file, so a killed process seldom leaves one behind."""
         self._users: Counter[str] = Counter()
         self._lock = threading.Lock()
         self._decoding = threading.Semaphore(_DECODED_AT_ONCE)
@@ -46,16 +46,24 @@ class Scratch:
 
     @contextmanager
     def _file(self, content: bytes) -> Iterator[Path]:
-        path = self.path / hashlib.sha256(content).hexdigest()[:32]
+        name = hashlib.sha256(content).hexdigest()[:32]
         with self._lock:
-            if path.name not in self._users:
-                path.write_bytes(content)
-            self._users[path.name] += 1
+            if not self._users:
+                self.path = Path(mkdtemp(prefix="flexjudge-"))
+            if name not in self._users:
+                (self.path / name).write_bytes(content)
+            self._users[name] += 1
         try:
-            yield path
+            yield self.path / name
         finally:
-            with self._lock:
-                self._users[path.name] -= 1
-                if not self._users[path.name]:
-                    del self._users[path.name]
-                    path.unlink()
+            self._release(name)
+
+    def _release(self, name: str) -> None:
+        with self._lock:
+            self._users[name] -= 1
+            if self._users[name] > 0:
+                return
+            del self._users[name]
+            (self.path / name).unlink(missing_ok=True)
+            if not self._users:
+                self.path.rmdir()
