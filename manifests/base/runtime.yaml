@@ -6,6 +6,9 @@ kind: ServingRuntime
 metadata:
   name: flexjudge-vllm
 spec:
+  annotations:
+    prometheus.kserve.io/port: "8080"
+    prometheus.kserve.io/path: /metrics
   supportedModelFormats:
     - name: flexjudge
   containers:

@@ -27,7 +27,7 @@ def judge(model):
 
 def test_trl_gets_a_score_or_none_for_each_completion(judge, model):
     completions = ["worth 7", "no number", "endless", "rambling, worth 9", " "]
-    others = {"completion_ids": [[1]] * 5, "trainer_state": object(), "log_metric": print, "reference": ["Paris"] * 5}
+    others = {"completion_ids": [[1]] * 5, "trainer_state": object(), "log_metric": print, "reference": [["Paris"]] * 5}
     reward = trl_reward(judge, rubric="Be terse.")
     assert reward(prompts=["q"] * 5, completions=completions, **others) == [7, None, None, None, 0]
     assert "Paris" in model.prompts[0] and "Be terse." in model.prompts[0]

@@ -128,13 +128,39 @@ def test_on_sigterm_it_finishes_what_it_accepted_and_leaves_nothing(checkpoint, 
         assert children and not children[0].is_running() and not list(Path("temporary").glob("flexjudge-*"))
 
 
-def test_it_exits_when_its_engine_does(checkpoint):
-    Path("health").touch()
-    quick = AS_ON_A_GPU.replace(
-        "run.server.transformers_command(folder, host, port)",
-        "[sys.executable, '-m', 'http.server', '-b', host, str(port)]",
+# Answers once 32 requests are in flight together, and then refuses each in words that quote it.
+QUOTING_ENGINE = """
+import json, sys, threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+together = threading.Barrier(32, timeout=20)
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        together.wait()
+        self.send_response(400)
+        self.end_headers()
+        self.wfile.write(json.dumps({"error": {"message": "The prompt is too long: " + body}}).encode())
+
+ThreadingHTTPServer.request_queue_size = 64
+ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+
+
+def test_an_engine_gets_a_whole_batch_at_once_is_not_quoted_and_takes_the_server_with_it(checkpoint):
+    Path("engine.py").write_text(QUOTING_ENGINE)
+    how = AS_ON_A_GPU.replace(
+        "run.server.transformers_command(folder, host, port)", "[sys.executable, 'engine.py', str(port)]"
     )
-    with serving(checkpoint, Path(), how=("-c", quick)) as (process, _):
+    with serving(checkpoint, Path(), how=("-c", how)) as (process, client):
+        items = [{"question": f"private {n}", "response_a": "a", "response_b": "b"} for n in range(16)]
+        results = client.post("/v1/batch", json={"items": items}).json()["results"]
+        assert [result["failures"] for result in results] == [{"too long": 2}] * 16
         psutil.Process(process.pid).children()[0].kill()
         assert process.wait(60) == 1
-    assert "error: The model's engine exited with -9" in log_in(Path())
+    assert "error: The model's engine exited with -9" in log_in(Path()) and "private" not in log_in(Path())

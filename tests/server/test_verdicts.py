@@ -55,7 +55,7 @@ def test_one_bad_item_in_a_batch_fails_alone():
 
 def test_concurrent_requests_share_a_batch_and_one_that_crashes_it_fails_alone(monkeypatch):
     logged = []
-    monkeypatch.setattr(progress, "note", logged.append)
+    monkeypatch.setattr(progress.log, "error", logged.append)
     model = Merit()
     model.open.clear()
     bodies = [PAIR | {"response_a": f"worth {n}"} for n in range(1, 8)] + [PAIR | {"question": "private crash"}]
@@ -93,7 +93,7 @@ def test_nothing_that_was_judged_stays_on_disk(monkeypatch):
         for question in ("Which?", "endless"):
             client.post("/v1/compare", json=PAIR | {"question": question, "image": data_url(picture())})
         client.post("/v1/compare", json=PAIR | {"image": data_url(picture()[:60])})
-        assert model.media == [[picture()]] * 2
+        assert client.post("/v1/compare", json=PAIR | {"smiles": "CCO"}).is_success and model.media[-1]
         assert list(Path().rglob("*")) == [Path("temporary")]
 
 

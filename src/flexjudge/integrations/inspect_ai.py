@@ -3,7 +3,7 @@
 from typing import Any
 
 from flexjudge.integrations.chats import Chat, media_of, question_of
-from flexjudge.integrations.rating import AnyJudge, context_of, loaded, rate, reference_of
+from flexjudge.integrations.rating import AnyJudge, as_text, context_of, loaded, rate
 
 
 def inspect_scorer(judge: AnyJudge, *, rubric: str | None = None, votes: int = 1) -> Any:
@@ -17,7 +17,7 @@ def inspect_scorer(judge: AnyJudge, *, rubric: str | None = None, votes: int = 1
         prompt: Chat = state.input if isinstance(state.input, str) else [m.model_dump() for m in state.input]
         item = {
             "rubric": rubric,
-            "reference": reference_of(list(target)),
+            "reference": as_text(list(target)),
             **context_of(state.metadata),
             **media_of(prompt),
             "question": question_of(prompt),

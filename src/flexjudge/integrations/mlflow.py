@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from flexjudge.integrations.chats import Chat, media_of, question_of
-from flexjudge.integrations.rating import AnyJudge, context_of, loaded, rate, reference_of
+from flexjudge.integrations.rating import AnyJudge, as_text, context_of, loaded, rate
 
 _PROMPT_KEYS = ("question", "prompt", "query", "messages")
 
@@ -26,8 +26,8 @@ def mlflow_scorer(judge: AnyJudge, *, name: str = "flexjudge", rubric: str | Non
         expected = expectations or {}
         prompt = _prompt(inputs)
         item = {
-            "rubric": reference_of(expected.get("guidelines")) or rubric,
-            "reference": reference_of(expected.get("expected_response")),
+            "rubric": as_text(expected.get("guidelines")) or rubric,
+            "reference": as_text(expected.get("expected_response")),
             **media_of(prompt),
             **context_of({**inputs, **expected}),
             "question": question_of(prompt),

@@ -7,7 +7,7 @@ from typing import Any
 
 from flexjudge.api import Judge
 from flexjudge.integrations.chats import question_of
-from flexjudge.integrations.rating import Rating, rate, reference_of
+from flexjudge.integrations.rating import Rating, as_text, rate
 
 # What opens a turn in ChatML, and in Llama's and Gemma's templates.
 _TURN = re.compile(r"(?:<\|im_start\|>|<\|start_header_id\|>|<start_of_turn>)(\w+)(?:<\|end_header_id\|>)?")
@@ -29,7 +29,7 @@ def _item(query: str, prompt: str, label: Any) -> dict[str, Any] | None:
     question, response = _question(prompt), _after_prompt(query, prompt)
     if not question or response is None:
         return None
-    return {"question": question, "response": _plain(response), "reference": reference_of(label)}
+    return {"question": question, "response": _plain(response), "reference": as_text(label)}
 
 
 def _after_prompt(query: str, prompt: str) -> str | None:

@@ -44,17 +44,18 @@ def rate(judge: Judge, items: Sequence[Mapping[str, Any]]) -> list[Rating]:
 
 def context_of(row: Mapping[str, Any]) -> dict[str, Any]:
     """The media, rubric and reference in a row of another tool's data set."""
-    columns = {name: name for name in ("smiles", "rubric", "reference", *MEDIA_KINDS)}
-    columns |= {f"{kind}s": kind for kind in MEDIA_KINDS}
-    return {field: row[column] for column, field in columns.items() if _is_given(row.get(column))}
+    texts = {name: as_text(row.get(name)) for name in ("smiles", "rubric", "reference")}
+    columns = {column: kind for kind in MEDIA_KINDS for column in (kind, f"{kind}s")}
+    media = {kind: row[column] for column, kind in columns.items() if _is_given(row.get(column))}
+    return {name: text for name, text in texts.items() if text} | media
 
 
-def reference_of(answer: Any) -> str | None:
-    """A known answer as text. Data sets also hold them as numbers, and as lists of the answers that count."""
-    if not _is_given(answer):
+def as_text(cell: Any) -> str | None:
+    """Data sets also hold answers as numbers, and answers and guidelines as lists."""
+    if not _is_given(cell):
         return None
-    is_list = isinstance(answer, Iterable) and not isinstance(answer, str | Mapping)
-    return "\n".join(map(str, answer)) if is_list else str(answer)
+    is_list = isinstance(cell, Iterable) and not isinstance(cell, str | Mapping)
+    return "\n".join(map(str, cell)) if is_list else str(cell)
 
 
 def _is_given(cell: Any) -> bool:

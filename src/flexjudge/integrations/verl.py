@@ -7,7 +7,7 @@ from typing import Any
 
 from flexjudge.errors import InputError
 from flexjudge.integrations.chats import media_of, question_of
-from flexjudge.integrations.rating import AnyJudge, context_of, loaded, rate, reference_of
+from flexjudge.integrations.rating import AnyJudge, as_text, context_of, loaded, rate
 
 # verl calls from a pool of threads, once for each response. They must all get the same judge.
 _loaded_once, _loading = cache(loaded), threading.Lock()
@@ -32,7 +32,7 @@ def compute_score(
     prompt = row.get("question", row.get("prompt"))
     if prompt is None:
         raise InputError(f"A row of {data_source} has no question in its extra_info, and verl passes no prompt.")
-    defaults = {"rubric": rubric, "votes": votes, "reference": reference_of(ground_truth)}
+    defaults = {"rubric": rubric, "votes": votes, "reference": as_text(ground_truth)}
     item = {**defaults, **media_of(prompt), **context_of(row), "question": question_of(prompt)}
     with _loading:
         ready = _loaded_once(judge)

@@ -55,7 +55,8 @@ def schema_error(problems: Sequence[Mapping[str, Any]]) -> InputError:
 
 
 def log_without_content(error: Exception) -> None:
-    progress.note(f"A request failed with {type(error).__name__}:\n{''.join(traceback.format_tb(error.__traceback__))}")
+    places = "".join(traceback.format_tb(error.__traceback__))
+    progress.log.error(f"A request failed with {type(error).__name__}:\n{places}")
 
 
 def _encodable(text: str) -> str:

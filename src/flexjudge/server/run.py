@@ -1,5 +1,6 @@
 """Load the model, serve until told to stop, and finish what was accepted."""
 
+import logging
 import os
 import signal
 import socket
@@ -17,7 +18,7 @@ from flexjudge.judge.backends.endpoint import EndpointBackend
 from flexjudge.server.app import create_app
 from flexjudge.server.engine import HOST, Engine
 from flexjudge.server.served import Served
-from flexjudge.serving import OWNER, server
+from flexjudge.serving import OWNER, limits, server
 from flexjudge.serving.asks import Result
 from flexjudge.serving.batching import Batcher
 from flexjudge.serving.local import Job, LocalJudge, Run
@@ -39,6 +40,8 @@ def serve(served: Served, listener: socket.socket, token: str | None, queue_item
         http = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, ws="none"))
         engine_ended = _stop_with(engine, http) if gpus else threading.Event()
         progress.note(f"Serving {served.version or served.folder} at {_url_of(listener)}")
+        # The back ends' notes quote an engine's errors, which may quote what was judged.
+        progress.log.setLevel(logging.ERROR)
         http.run([listener])
         if engine_ended.is_set():
             raise ServiceError(f"The model's engine exited with {engine.wait()}. Its log is above.")
@@ -76,8 +79,10 @@ def _in_front_of(engine: Engine, served: Served, batch_size: int) -> LocalJudge:
     url = f"{engine.started()}/v1#{engine.model_name}"
     # What is judged must not travel through a proxy that the environment names.
     os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), HOST]))
-    model = replace(served.model, open=lambda settings: EndpointBackend(url, settings, any_key=False))
-    return LocalJudge(model, served.settings, batch_size, lambda run: run)
+    backend = EndpointBackend(url, served.settings, any_key=False)
+    # The usual figure is polite to a stranger's endpoint. Here it would starve the GPU during one large batch.
+    backend.concurrency = 2 * limits.BATCH_ITEMS
+    return LocalJudge(replace(served.model, open=lambda _: backend), served.settings, batch_size, lambda run: run)
 
 
 def _stop_with(engine: Engine, http: uvicorn.Server) -> threading.Event:
