@@ -1,17 +1,36 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+TOOLS := $(CURDIR)/.tools
 export PATH := $(BIN):$(PATH)
 # No index address is written, so the files work behind any mirror.
 LINUX := --python-platform x86_64-manylinux_2_34
 COMPILE := .venv/bin/uv pip compile pyproject.toml --quiet --no-header --no-annotate --python-version 3.11 -c requirements/constraints.txt
 
-.PHONY: run test lint setup compile requirements images check-ops-image
+.PHONY: run test test-slow test-all lint setup compile requirements images check-ops-image
 
 run: setup
 	"$(BIN)/flexjudge" run $(ARGS)
 
 test: setup
-	"$(BIN)/pytest" -n 3 --dist loadgroup $(ARGS)
+	"$(BIN)/pytest" -n 2 -m "not slow" $(ARGS)
+
+test-all: test test-slow
+
+test-slow: setup .tools/servers/.ready .tools/gpu/.ready .tools/peers/.ready
+	PATH="$$PATH:$(TOOLS)/servers/bin:$(TOOLS)/peers/bin" FLEXJUDGE_TEST_GPU_PYTHON="$(TOOLS)/gpu/bin/python" \
+		"$(BIN)/pytest" -n 3 --dist loadgroup -m slow $(ARGS)
+
+# The tests start these servers themselves, on loopback.
+.tools/servers/.ready:
+	micromamba create --yes --quiet --prefix "$(TOOLS)/servers" --override-channels --channel conda-forge \
+		seaweedfs=4.18 etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
+	touch $@
+
+# vLLM with DeepSpeed, and inspect_ai with schemathesis, get environments of their own, which `make run` does not need.
+.tools/%/.ready: requirements/%.txt .venv/.ready
+	.venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python .tools/$*
+	.venv/bin/uv pip install --quiet --python .tools/$* -r $< -e .
+	touch $@
 
 lint: setup
 	"$(BIN)/ruff" check .
@@ -31,6 +50,7 @@ compile: setup
 
 requirements:
 	$(COMPILE) --universal --extra all --group dev -o requirements/dev.txt
+	$(COMPILE) --universal --group peers -o requirements/peers.txt
 	$(COMPILE) $(LINUX) --extra ops --extra molecules --extra vllm --extra deepspeed --group server -o requirements/gpu.txt
 	$(COMPILE) $(LINUX) -c requirements/gpu.txt --extra ops --extra data --extra molecules --group server -o requirements/ops.txt
 	$(COMPILE) $(LINUX) -c requirements/gpu.txt --extra ops --extra molecules --extra deepspeed -o requirements/train.txt

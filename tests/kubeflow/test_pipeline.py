@@ -18,6 +18,22 @@ def reused(result):
     return [line.split()[0] for line in result.err.splitlines() if "earlier result is reused" in line]
 
 
+def test_one_whole_run_registers_a_judge_that_passes_and_a_dry_run_then_finds_it_cached(tiny, embedded):
+    def cached(*words):
+        return [
+            stage for stage, is_cached in cli("run", "--dry-run", "--json", *words).json["cached"].items() if is_cached
+        ]
+
+    install(tiny)
+    assert cached() == []
+    made = cli("run", "--json").json
+    assert (made["version"], made["decision"]["decision"]) == (1, "pass")
+    assert cached() == ["distill", "curate", "train"] and cached(*TOO_HOT) == ["distill", "curate"]
+    cli("disk", "--clean")
+    assert cached() == [] and cli("audit", "v1", "--json").json["ok"]
+
+
+@pytest.mark.slow
 def test_a_run_passes_is_promoted_and_then_blocks_an_overtrained_model(tiny, tmp_path, monkeypatch):
     # KFP rewrites "python3" in arguments, and passes them through a shell.
     awkward = tmp_path / "python3 équipe"
@@ -54,12 +70,14 @@ def test_a_run_passes_is_promoted_and_then_blocks_an_overtrained_model(tiny, tmp
     assert lineage["distill"]["prompts"]["rows"] == 20
 
 
+@pytest.mark.slow
 def test_a_stage_that_fails_gives_its_message_and_exit_code(tiny):
     install(tiny)
     result = cli("run", "--set", "curate.rows=5000", code=2)
     assert "curate.rows is 5,000" in result.err and "Traceback" not in result.err
 
 
+@pytest.mark.slow
 def test_dvc_runs_the_same_stages_and_then_nothing(tiny, embedded):
     install(tiny)
     shell("git", "init", "--quiet")
@@ -134,6 +152,7 @@ def test_each_task_gets_its_parameters_from_the_graph_around_it():
             assert set(wanted) <= set(graph["inputDefinitions"]["parameters"]), path.name
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_the_pipeline_outside_the_checkout(tiny, embedded, tmp_path):
     shell("uv", "build", "--wheel", "--out-dir", tmp_path / "dist", ROOT)
     shell(

@@ -68,7 +68,7 @@ def test_overrides_are_typed_and_can_remove_a_suite():
     params = load_params("laptop", ["train.learning_rate=1e-5", "evaluate.suites.text=null", "teacher.model=@champion"])
     assert (params.train.learning_rate, list(params.evaluate.suites), params.teacher.model) == (
         1e-5,
-        ["images"],
+        ["images", "scoring"],
         "@champion",
     )
     with pytest.raises(ValidationError):
@@ -94,9 +94,10 @@ def test_init_keeps_what_is_there():
     assert Path("w/params/laptop.yaml").read_text() == "mine"
 
 
-@pytest.mark.parametrize("words", ["--help", "score j.jsonl", "gate --candidate j.jsonl --reference j.jsonl --out r"])
+@pytest.mark.parametrize("words", ["--help", "score j.jsonl", "gate --candidate j.jsonl --reference k.jsonl --out r"])
 def test_light_commands_load_no_heavy_package(words):
-    write_lines("j.jsonl", [{"suite": "s", "item": 1, "label": "a", "verdict": "a"}])
+    for name in ("j.jsonl", "k.jsonl"):
+        write_lines(name, [{"suite": "s", "item": 1, "label": "a", "verdict": "a"}])
     result = shell(sys.executable, "-X", "importtime", "-m", "flexjudge", *words.split(), code=None)
     loaded = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
     assert result.code in (0, 4) and "typer" in loaded

@@ -121,6 +121,6 @@ def test_under_another_mlflow_nothing_is_cleaned_away_and_the_right_one_is_carri
 
 
 def test_its_profiles_and_policies_load(first_release):
-    profiles = [*first_release.glob("params/*.yaml"), first_release / "examples/real-input/profile.yaml"]
+    profiles = [*first_release.glob("params/*.yaml"), *first_release.glob("examples/*/profile.yaml")]
     assert len({load_params(str(path)).registry.name for path in profiles}) == 5
     assert {load_policy(str(path)).margin for path in first_release.glob("params/policies/*")} == {0.03, 0.15}

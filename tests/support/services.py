@@ -33,7 +33,7 @@ def free_port():
 
 
 def program(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not installed; .ci/run shows how to get it")
+    return shutil.which(name) or pytest.skip(f"{name} is not installed; `make test-all` installs it")
 
 
 def eventually(attempt, seconds=90):

@@ -19,6 +19,7 @@ from tests.support.traces import trace
 RUN = sys.executable, "-m", "flexjudge", "run"
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_process_and_two_runs_side_by_side_then_make_one_version(tiny, embedded):
     install(tiny)
     # A process that was started in the background passes on that SIGINT is ignored.
@@ -61,11 +62,6 @@ def test_a_full_disk_at_any_write_leaves_nothing_half_written(embedded, factory,
             assert result.code == 1 and "No space left" in result.err and not Registry(factory.name).versions()
         assert room > 0
     assert cli("audit", "v1", "--json").json["ok"] and not list(Path().rglob("*.partial"))
-
-
-@pytest.mark.parametrize("panel", ["Retrain", "Evaluate", "Release", "Use"])
-def test_help_groups_commands_by_job(panel):
-    assert f"─ {panel} ─" in cli("--help").out
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import typer
 
 from flexjudge.cli import cluster, evaluate, gate, mine, release, retrain, serve, stages, use, workspace
+from flexjudge.cli.help import PlainCommand, example_of
 from flexjudge.collector import relax_collector
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
@@ -31,7 +32,8 @@ app = typer.Typer(
 )
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(_command.__name__.strip("_").replace("_", "-"), rich_help_panel=_panel)(_command)
+        _name = _command.__name__.strip("_").replace("_", "-")
+        app.command(_name, cls=PlainCommand, epilog=example_of(_name), rich_help_panel=_panel)(_command)
 
 
 def main() -> None:

@@ -51,7 +51,8 @@ def require_decidable(suites: Sequence[Suite], policy: Policy) -> None:
     """Stop a run that no candidate could pass, and warn of one that only a better candidate could."""
     for size in (size_of(suite, policy) for suite in suites):
         if size.clusters_to_decide:
-            raise InputError(too_small(size))
+            halved = " A sweep gates on only half of each suite." if any(suite.half for suite in suites) else ""
+            raise InputError(too_small(size) + halved)
         if size.clusters_for_an_equal:
             progress.note(too_small(size))
 

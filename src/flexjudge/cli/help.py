@@ -1,0 +1,60 @@
+"""How each command's help looks: plain words for its values, and an example at the end."""
+
+from typing import Any
+
+from rich.markup import escape
+from typer.core import TyperCommand
+
+EXAMPLES = {
+    "run": "run --set train.learning_rate=5e-5 --promote",
+    "sweep": "sweep --over curate.rows=80,160,320",
+    "init": "init my-judge",
+    "submit": "submit --profile flex-vl-7b --images images.json --wait",
+    "schedule": "schedule --profile flex-vl-7b --images images.json --cron '0 2 * * 1'",
+    "doctor": "doctor --profile flex-vl-7b --images images.json",
+    "disk": "disk --clean --free v3",
+    "distill": "distill --set distill.prompts.source=data/train/pairs.csv",
+    "curate": "curate --traces traces.jsonl --out rows.jsonl",
+    "train": "train --rows rows.jsonl --out checkpoint",
+    "register": "register --out build/version.json",
+    "evaluate": "evaluate @champion --suite imagefolder:photos --out new.jsonl",
+    "score": "score new.jsonl",
+    "gate": "gate --candidate new.jsonl --reference old.jsonl --out gate",
+    "compare": "compare new=new.jsonl old=old.jsonl",
+    "suites": "suites --json",
+    "fetch": "fetch vl-rewardbench --dvc",
+    "import": "import http://localhost:8000/v1 --set prompt.template=prompt.txt --set prompt.verdicts=brackets",
+    "promote": "promote v2 --reason 'Retrained on new tickets'",
+    "rollback": "rollback --reason 'Too slow'",
+    "models": "models --rebuild",
+    "audit": "audit v2 --against v1",
+    "serve": "serve @champion --port 8000",
+    "judge": "judge -q 'What is this?' -r 'A cat.' -r 'A dog.' --image photo.jpg",
+    "best-of": "best-of candidates.jsonl --judge @champion",
+    "dpo": "dpo --profile my-policy.yaml",
+    "mine": "mine new.jsonl old.jsonl",
+    "draft": "draft answers.jsonl --judge @champion --sheet review.csv",
+    "review": "review review.csv --out data/suites/hard.jsonl",
+}
+
+
+def example_of(command: str) -> str:
+    return f"Example: flexjudge {escape(EXAMPLES[command])}"
+
+
+class PlainCommand(TyperCommand):
+    """Typer would show each option's Python type, such as `<list[str]>`, and `<bool>` for a flag."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        for param in self.get_params(ctx):
+            if param.param_type_name == "argument" or param.metavar is None:
+                word = "" if getattr(param, "is_flag", False) else _word_for(str(param.display_type_rich(ctx)))
+                vars(param)["display_type_rich"] = lambda ctx, word=word: word
+        super().format_help(ctx, formatter)
+
+
+def _word_for(python_type: str) -> str:
+    if "|" in python_type:
+        return python_type.strip("<>")
+    words = {"path": "PATH", "file": "PATH", "int": "N", "float": "NUMBER"}
+    return next((word for kind, word in words.items() if kind in python_type.lower()), "TEXT")
