@@ -8,7 +8,7 @@ from tests.support.endpoint import endpoint, merit
 
 
 def test_the_one_file_that_the_manual_shows_adds_a_suite(workspace, monkeypatch, request):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/suites.md").read_text(), re.DOTALL)
+    _, code = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
     Path("my_votes.py").write_text(code)
     Path("votes.csv").write_text("ask,left,right,vote\nWhy?,worth 2,worth 9,R\n")
     monkeypatch.setattr(benchmarks, "__path__", [*benchmarks.__path__, str(workspace)])

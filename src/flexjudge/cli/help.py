@@ -46,7 +46,8 @@ class PlainCommand(TyperCommand):
     """Typer would show each option's Python type, such as `<list[str]>`, and `<bool>` for a flag."""
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        for param in self.get_params(ctx):
+        params: list[Any] = self.get_params(ctx)
+        for param in params:
             if param.param_type_name == "argument" or param.metavar is None:
                 word = "" if getattr(param, "is_flag", False) else _word_for(str(param.display_type_rich(ctx)))
                 vars(param)["display_type_rich"] = lambda ctx, word=word: word
