@@ -1,6 +1,7 @@
 """Judging with 2 orders and 4 votes, beside batched `transformers` generation and inspect_ai.
 
 Give it a workspace in which `flexjudge run` has made the laptop judge. Each item has an image of its own.
+`--inspect`, after the workspace, adds inspect_ai, which is installed apart and takes minutes.
 """
 
 import os
@@ -72,7 +73,8 @@ if __name__ == "__main__":
     requests = list(Task().requests(items[:ITEMS], greedy.prompt, range(VOTES)))
     (ours, _), (plain, _) = (judged(folder, sampled, requests, share) for share in (True, False))
     print(f"{len(requests)} judgments: {ours:.1f} s, against {plain:.1f} s. {plain / ours:.1f} times (target: 5).")
-    print(f"inspect_ai: {through_inspect(folder, sampled, requests):.1f} s.")
+    if "--inspect" in sys.argv[2:]:
+        print(f"inspect_ai: {through_inspect(folder, sampled, requests):.1f} s.")
     requests = list(Task().requests(items[ITEMS:], greedy.prompt))
     (_, ours), (_, plain) = (judged(folder, greedy, requests, share) for share in (True, False))
     print(f"Greedy: {sum(a == b is not None for a, b in zip(ours, plain, strict=True))} of {len(ours)} verdicts equal.")

@@ -6,8 +6,10 @@ objects are merged as they pile up, so that a cache on S3 opens in about one req
 
 import hashlib
 import json
-import sqlite3
-from collections.abc import Iterable, Sequence
+import os
+import tempfile
+import weakref
+from collections.abc import Sequence
 from threading import RLock
 from typing import Any
 
@@ -16,6 +18,8 @@ from flexjudge.store import Store, read
 
 # Objects are merged until they hold this many replies, and those again. So no reply is written more than three times.
 _SIZES = (32, 1024)
+
+Replies = dict[str, Any]
 
 
 def folder_of(identity: str, protocol: str) -> str:
@@ -31,11 +35,9 @@ class ReplyCache:
         self._store, self._folder, self._own = store, folder, own or folder
         self._outdated = list(outdated)
         self._lock = RLock()
-        # A temporary database, which SQLite moves to disk as it grows: the store is read once, and memory stays flat.
-        self._replies = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self._replies.execute("CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT)")
-        self._small: dict[int, dict[str, set[str]]] = {size: {} for size in _SIZES}
-        """By the size that they fall short of: the objects that are yet to be merged, with their replies' keys."""
+        self._replies = _Shelf()
+        self._small: dict[int, dict[str, Replies]] = {size: {} for size in _SIZES}
+        """By the size that they fall short of: the objects that are yet to be merged."""
         self._may_merge = True
         self._is_loaded = False
 
@@ -49,15 +51,14 @@ class ReplyCache:
 
     def count(self) -> int:
         """Of the replies that have been loaded or added."""
-        with self._lock:
-            return int(self._replies.execute("SELECT count(*) FROM replies").fetchone()[0])
+        return len(self._replies)
 
     def get(self, key: str) -> Any:
         self.load()
         with self._lock:
-            return self._get(key)
+            return self._replies.get(key)
 
-    def add(self, replies: dict[str, Any]) -> None:
+    def add(self, replies: Replies) -> None:
         if not replies:
             return
         self.load()
@@ -65,7 +66,7 @@ class ReplyCache:
             self._store.delete_all(self._outdated)
             self._outdated = []
             name = self._write(replies)
-            self._remember(replies)
+            self._replies.add(replies)
             self._merge_when_due(name, replies)
 
     def _read_all(self, folder: str) -> None:
@@ -81,33 +82,27 @@ class ReplyCache:
                 except FileNotFoundError:
                     complete = False
                     continue
-                self._remember(replies)
+                self._replies.add(replies)
                 self._merge_when_due(name, replies)
         # What is left may belong to a writer that is still at work, and will merge it too.
         for objects in self._small.values():
             objects.clear()
 
-    def _get(self, key: str) -> Any:
-        row = self._replies.execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
-        return json.loads(row[0]) if row else None
-
-    def _remember(self, replies: dict[str, Any]) -> None:
-        rows = ((key, json.dumps(reply)) for key, reply in replies.items())
-        self._replies.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
-
-    def _merge_when_due(self, name: str, keys: Iterable[str]) -> None:
-        held = set(keys)
-        size = next((size for size in _SIZES if len(held) < size), None)
-        if size is None or not held or not self._may_merge:
+    def _merge_when_due(self, name: str, replies: Replies) -> None:
+        size = next((size for size in _SIZES if len(replies) < size), None)
+        if size is None or not replies or not self._may_merge:
             return
         objects = self._small[size]
-        objects[name] = held
-        together = sorted(set().union(*objects.values()))
+        objects[name] = replies
+        # Of two replies under one key, the first stays.
+        together: Replies = {}
+        for held in reversed(objects.values()):
+            together |= held
         if len(together) < size:
             return
         try:
             # In this order, and into a larger object than any that it replaces, so that no kill or race loses a reply.
-            merged = self._write({key: self._get(key) for key in together})
+            merged = self._write(together)
             self._store.delete_all(list(objects))
         except (OSError, ServiceError):
             # A store that may only be read, or added to, still serves as a cache.
@@ -116,16 +111,43 @@ class ReplyCache:
         objects.clear()
         self._merge_when_due(merged, together)
 
-    def _write(self, replies: dict[str, Any]) -> str:
+    def _write(self, replies: Replies) -> str:
         data = json.dumps({"schema_version": 1, "replies": replies}).encode()
         name = f"{self._own}/{_file_name(data)}"
         self._store.write(name, data)
         return name
 
-    def _read(self, name: str) -> dict[str, Any]:
+    def _read(self, name: str) -> Replies:
         """A damaged object counts as absent, so its replies are made again."""
         data = read(self._store, name)
         return json.loads(data)["replies"] if name.endswith(f"/{_file_name(data)}") else {}
+
+
+class _Shelf:
+    """Replies in a temporary file, so that the store is read once and only their keys take memory."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it lasts as long as the shelf)
+        weakref.finalize(self, self._file.close)
+        self._end = 0
+        self._places: dict[str, tuple[int, int]] = {}
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def add(self, replies: Replies) -> None:
+        for key, reply in replies.items():
+            if key not in self._places:
+                length = self._file.write(json.dumps(reply).encode())
+                self._places[key] = self._end, length
+                self._end += length
+        self._file.flush()
+
+    def get(self, key: str) -> Any:
+        if key not in self._places:
+            return None
+        start, length = self._places[key]
+        return json.loads(os.pread(self._file.fileno(), length, start))
 
 
 def _file_name(data: bytes) -> str:

@@ -29,14 +29,14 @@ def flow(
 ) -> Generator[tuple[Job, Result]]:
     """Each job with its result, from `known` or else from `work`, which should give up once its event is set.
 
-    `keep` is given new results as they arrive, before more work starts. So a kill loses only the work in flight.
+    `keep` is given new results as they arrive, so a kill loses little more than the work in flight.
     """
-    line = _Line(work, keep)
+    line = _Line(work, keep, concurrency)
     try:
         for job in jobs:
             line.add(job, known(job))
             yield from line.finished()
-            while line.running >= concurrency or len(line.places) >= _BACKLOG * concurrency:
+            while line.is_full():
                 line.collect()
                 yield from line.finished()
         while line.places:
@@ -57,21 +57,35 @@ class _Place(Generic[Job, Result]):
 
 class _Line(Generic[Job, Result]):
     def __init__(
-        self, work: Callable[[Job, Event], Result], keep: Callable[[list[tuple[Job, Result]]], None] | None
+        self,
+        work: Callable[[Job, Event], Result],
+        keep: Callable[[list[tuple[Job, Result]]], None] | None,
+        concurrency: int,
     ) -> None:
         self.places: deque[_Place[Job, Result]] = deque()
-        self.running = 0
-        self._work, self._keep = work, keep
+        self._work, self._keep, self._concurrency = work, keep, concurrency
+        self._workers = 0
+        self._outstanding = 0
+        """Jobs that have been handed to the workers, and not yet collected."""
         self._stop = Event()
-        self._arrivals: SimpleQueue[tuple[_Place[Job, Result], Result | BaseException]] = SimpleQueue()
+        self._waiting: SimpleQueue[_Place[Job, Result] | None] = SimpleQueue()
+        self._arrivals: SimpleQueue[tuple[_Place[Job, Result], Result | BaseException | None]] = SimpleQueue()
 
     def add(self, job: Job, result: Result | None) -> None:
         place = _Place(job, result)
         self.places.append(place)
-        if result is None:
-            # Not a thread pool, whose workers Python waits for at exit. Ctrl-C must not wait for a slow reply.
-            Thread(target=self._run, args=(place,), daemon=True).start()
-            self.running += 1
+        if result is not None:
+            return
+        self._waiting.put(place)
+        self._outstanding += 1
+        if self._workers < self._concurrency:
+            # Not a ThreadPoolExecutor, whose workers Python waits for at exit. Ctrl-C must not wait for a slow reply.
+            Thread(target=self._serve, daemon=True).start()
+            self._workers += 1
+
+    def is_full(self) -> bool:
+        """Each worker has its next job ready, so that none waits while results are being stored or used."""
+        return self._outstanding >= 2 * self._concurrency or len(self.places) >= _BACKLOG * self._concurrency
 
     def finished(self) -> Iterator[tuple[Job, Result]]:
         """Those at the head of the line."""
@@ -83,12 +97,12 @@ class _Line(Generic[Job, Result]):
         arrivals = [self._arrivals.get(timeout=timeout)]
         while not self._arrivals.empty():
             arrivals.append(self._arrivals.get())
-        self.running -= len(arrivals)
+        self._outstanding -= len(arrivals)
         errors, made = [], []
         for place, outcome in arrivals:
             if isinstance(outcome, BaseException):
                 errors.append(outcome)
-            else:
+            elif outcome is not None:
                 place.result = outcome
                 made.append((place.job, outcome))
         if made and self._keep:
@@ -99,14 +113,19 @@ class _Line(Generic[Job, Result]):
     def wind_up(self, seconds: float) -> None:
         """Keep what still arrives. The failure that ended the flow is the one to report, not those that follow."""
         self._stop.set()
+        for _ in range(self._workers):
+            self._waiting.put(None)
         deadline = time.monotonic() + seconds
         with suppress(Empty):
-            while self.running:
+            while self._outstanding:
                 with suppress(*FAILURES):
                     self.collect(max(0, deadline - time.monotonic()))
 
-    def _run(self, place: _Place[Job, Result]) -> None:
-        try:
-            self._arrivals.put((place, self._work(place.job, self._stop)))
-        except BaseException as error:
-            self._arrivals.put((place, error))
+    def _serve(self) -> None:
+        """A worker. Once the flow has stopped, it hands its jobs back undone."""
+        while place := self._waiting.get():
+            try:
+                self._arrivals.put((place, None if self._stop.is_set() else self._work(place.job, self._stop)))
+            except BaseException as error:
+                self._arrivals.put((place, error))
+                self._stop.set()

@@ -14,13 +14,14 @@ from typing import Any
 
 import httpx2
 
-from flexjudge import __version__, progress
+from flexjudge import progress
 from flexjudge.errors import InputError, ServiceError
 from flexjudge.judge.api_keys import key_for
 from flexjudge.judge.backends import Reply, Request
 from flexjudge.judge.backends.chat import CONTINUING, ChatWriter
 from flexjudge.judge.backends.endpoint import faults
 from flexjudge.judge.backends.endpoint.completions import reply_of
+from flexjudge.judge.backends.endpoint.connections import Connections
 from flexjudge.judge.backends.endpoint.faults import Fault, Kind
 from flexjudge.judge.backends.endpoint.parameters import Changes, change_for, fields_of
 from flexjudge.judge.backends.endpoint.patience import Patience
@@ -43,14 +44,7 @@ class EndpointBackend:
         self._decoding = settings.judge.decoding
         self._chats = ChatWriter(settings.judge.media)
         self._key = key_for(self._url, any_key)
-        self._client = httpx2.Client(
-            base_url=self._url,
-            headers={"Authorization": f"Bearer {self._key or 'none'}", "User-Agent": f"flexjudge/{__version__}"},
-            timeout=httpx2.Timeout(timeout, connect=4),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            # httpx leaves the key out where a redirect goes to another host.
-            follow_redirects=True,
-        )
+        self._connections = Connections(self._url, self._key, timeout)
         self._patience = Patience(self._url)
         self._changes: Changes = {}
         self._answered: tuple[Request, list[Any]] | None = None
@@ -133,7 +127,7 @@ class EndpointBackend:
     def _call(self, route: str, body: dict[str, Any] | None = None) -> Any:
         """The JSON of a successful reply, or a Fault."""
         try:
-            response = self._client.request("POST" if body else "GET", route, json=body)
+            response = self._connections.send(route, body)
         except httpx2.RequestError as error:
             raise faults.of_transport(error) from None
         # What an endpoint says is stored, and some quote the request's headers.
