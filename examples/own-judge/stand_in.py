@@ -1,0 +1,64 @@
+"""Stand in for a team that has a judge: write its files into this folder, then serve its judge on 127.0.0.1:8111.
+
+The judge is a few rules, not a model. It is wrong on about one question in ten.
+"""
+
+import json
+import re
+import zlib
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from random import Random
+
+THINGS = ("cup", "hat", "book", "kite", "lamp", "boat", "sock", "drum", "coin", "chair", "bag", "key")
+COLORS = ("red", "blue", "green", "yellow", "purple", "black")
+PROMPT = (
+    "{question}\nJudge by this: {rubric}\n[A] {response_a}\n[B] {response_b}\nExplain, then end with [[A]] or [[B]].\n"
+)
+
+
+def write_preferences(path, things, count):
+    rng, rows = Random(0), {}
+    while len(rows) < count:
+        asked, other = rng.sample(things, 2)
+        right, wrong = rng.sample(COLORS, 2)
+        facts = rng.sample([f"the {asked} is {right}", f"the {other} is {wrong}"], 2)
+        prompt = f"Here {facts[0]} and {facts[1]}. What color is the {asked}?"
+        rows[prompt] = {"prompt": prompt, "chosen": right, "rejected": wrong}
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows.values()))
+
+
+def judge(prompt):
+    question = prompt.splitlines()[0]
+    asked = re.search(r"color is the (\w+)", question)[1]
+    color = re.search(rf"the {asked} is (\w+)", question)[1]
+    first, second = re.search(r"\[A\] (.*)\n\[B\] (.*)", prompt).groups()
+    if zlib.crc32(question.encode()) % 10 == 0:
+        color = second if color == first else first
+    marks = ("yes", "no") if first == color else ("no", "yes")
+    return f"It is {color}. A gives {first}: {marks[0]}. B gives {second}: {marks[1]}.\n[[{'AB'[first != color]}]]"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        message = {"role": "assistant", "content": judge(request["messages"][-1]["content"])}
+        choices = [{"index": 0, "finish_reason": "stop", "message": message}]
+        body = json.dumps({"model": "team-judge", "choices": choices}).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+if __name__ == "__main__":
+    write_preferences("data/train/preferences.jsonl", THINGS[:8], 300)
+    write_preferences("data/suites/preferences.jsonl", THINGS[8:], 64)
+    Path("their-prompt.txt").write_text(PROMPT)
+    print("Wrote data/ and their-prompt.txt. Serving http://127.0.0.1:8111/v1#team-judge", flush=True)
+    ThreadingHTTPServer(("127.0.0.1", 8111), Handler).serve_forever()
