@@ -85,6 +85,8 @@ def keys(store, kind):
 
 
 def test_in_a_folder(in_a_folder, factory):
+    before = contents(".")
+    assert cli("run", "--dry-run", "--json").json["attempt"] == 3 and contents(".") == before
     assert_opens_whole(in_a_folder, factory)
 
 

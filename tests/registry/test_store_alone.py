@@ -55,10 +55,23 @@ def test_a_version_deleted_in_mlflow_is_not_promoted_until_it_is_restored(factor
     before = in_mlflow(factory)
     with Registry(factory.name).tracking.client() as client:
         client.delete_model_version(factory.name, "1")
-    assert "MLflow lacks v1" in cli("promote", "v1", code=5).err
-    cli("models", "--rebuild")
-    assert in_mlflow(factory) == before
+        client.set_registered_model_alias(factory.name, "staging", "2")
+        client.set_model_version_tag(factory.name, "2", "approved", "yes")
+        assert "MLflow lacks v1" in cli("promote", "v1", code=5).err
+        cli("models", "--rebuild")
+        assert in_mlflow(factory) == before
+        assert client.get_model_version_by_alias(factory.name, "staging").tags["approved"] == "yes"
     cli("promote", "v1")
+
+
+def test_one_damaged_version_does_not_keep_the_others_out_of_mlflow(factory, lose):
+    factory.version(0.3)
+    for kind in ("lineage", "decisions"):
+        shutil.rmtree(f".flexjudge/store/{kind}")
+    factory.champion()
+    lose()
+    assert "MLflow will not show it" in cli("models", "--rebuild").err and list(in_mlflow(factory)[0]) == [1, 2]
+    assert cli("audit", "v1", code=5) and cli("audit", "v2")
 
 
 def test_a_rebuild_does_not_remove_another_stores_versions(factory, lose):

@@ -70,14 +70,16 @@ class TestOnTheEmbeddedStore:
         assert "rows.jsonl has changed" in cli("audit", "v1", code=5).out
 
     def test_a_forged_decision_with_fresh_digests_does_not_follow_from_the_replies(self, factory):
-        from flexjudge.registry.registration import record_decision
+        from flexjudge.registry.registration import Gated, record_decision
         from flexjudge.store.bundles import files_in
 
         version = factory.version(0.4)
         path = Path("build/gate/decision.json")
         path.write_text(json.dumps(json.loads(path.read_text()) | {"decision": "pass"}))
         registry = Registry(factory.name)
-        record_decision(registry, registry.find(version), files_in(Path("build/evaluate")) | files_in(path.parent))
+        record_decision(
+            registry, registry.find(version), Gated(files_in(Path("build/evaluate")) | files_in(path.parent))
+        )
         assert "does not follow from its stored replies" in cli("audit", version, code=5).out
         assert "does not follow" in cli("promote", version, "--override", "hurry", code=5).err
 

@@ -266,3 +266,22 @@ def test_any_promotion_records_its_reason_and_models_shows_the_scores_over_time(
         ["2", "v2", "95.0%"],
         ["3", "v1", "90.0%"],
     ]
+
+
+def test_a_pass_under_an_easier_policy_is_no_free_attempt(factory):
+    factory.examine(graded(200))
+    factory.champion(0.9)
+    factory.configure(gate={"policy": "laptop"})
+    versions = [factory.version(0.88) for _ in range(2)]
+    assert "pass, below the bar" in cli("models").out
+    assert [cli("gate", name, "--policy=default", "--json", code=4).json["attempt"] for name in versions] == [1, 2]
+
+
+def test_a_sweeps_winner_is_gated_again_on_whole_suites(factory):
+    factory.examine(graded(120), "laptop")
+    factory.champion(0.9)
+    factory.configure(evaluate=factory.profile["evaluate"] | {"half": "holdout"})
+    winner = factory.version(0.9)
+    assert "Run `flexjudge gate v2`" in refusal(winner)
+    cli("gate", winner)
+    cli("promote", winner)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import cli, write_lines
+from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import completion, endpoint, text_of
 from tests.support.judges import SimulatedJudge, graded
 from tests.support.judgments import failures
@@ -88,3 +88,85 @@ def test_a_checkpoint_from_elsewhere_is_copied_gated_against_the_base_and_regist
     cli("gate", "v1")
     assert "text against champion v1" in failures(factory.gated(0.7))
     assert "cannot be imported" in cli("import", "rules", code=2).err
+
+
+def test_a_sampling_endpoint_gives_all_its_replies_at_import(factory, hosted):
+    url, asked = hosted
+    cli("import", url, *OWN_WORDS, "--set=judge.decoding.temperature=0.6")
+    cli("promote", "v1")
+    assert len(asked) == 8 * 120
+    assert factory.gated(0.9)["decision"] == "pass" and len(asked) == 8 * 120
+
+
+def test_new_prompts_cannot_wear_a_hosted_judge_away(factory):
+    def reply(request):
+        level, number = map(int, re.search(r"Level (\d+)\. Hardness (\d+)", text := text_of(request)).groups())
+        return completion("[[A]]" if (("One: x" in text) == (number % 2 == 0)) == (number < level) else "[[B]]")
+
+    factory.examine(graded(100), policy="laptop")
+    with endpoint(reply) as url:
+        for level, code in ((100, 0), (92, 0), (84, 3)):
+            Path("prompt.txt").write_text(f"Level {level}. {{question}}\nOne: {{response_a}}\nTwo: {{response_b}}")
+            made = imported(url, code=code)
+            cli("promote", f"v{made['version']}", code=5 if code else 0)
+    assert list(failures(made["decision"])) == ["text against anchor v1"]
+
+
+@pytest.fixture
+def probed(factory, monkeypatch):
+    """A judge answers the probe as well as its checkpoint's `sight` says."""
+
+    def log_probabilities(self, choices):
+        numbers = [int(re.search(r"\d+", choice.prompt.parts[0])[0]) for choice in choices]
+        return [[0, -1] if (n % 2 == 0) == (n < self._config.get("sight", 95)) else [-1, 0] for n in numbers]
+
+    monkeypatch.setattr(SimulatedJudge, "log_probabilities", log_probabilities, raising=False)
+    write_lines(
+        "probe.jsonl", ({"question": f"Sight {n}", "options": ["p", "q"], "answer": "pq"[n % 2]} for n in range(100))
+    )
+    factory.examine(graded(120), policy="laptop")
+    factory.profile["evaluate"]["probes"] = {"sight": {"source": "probe.jsonl"}}
+    factory.configure()
+    factory.champion(0.9)
+
+
+def test_a_base_that_sees_less_does_not_lower_the_probes(factory, probed):
+    assert list(failures(factory.gated(0.9, sight=70))) == ["sight against base"]
+    cli("register", code=3)
+    for name, sight in {"weak": 70, "strong": 99}.items():
+        shutil.copytree("base", name)
+        write_lines(f"{name}/config.json", [{"accuracy": 0.5, "seed": 0, "sight": sight}])
+    assert "another base" in cli("import", "build/train/checkpoint", "--set=student.model=weak", code=5).err
+    factory.configure(student={"model": "weak"})
+    assert "sight against the earlier base" in cli("promote", factory.version(0.9, sight=70), code=5).err
+    factory.configure(student={"model": "strong"})
+    factory.champion(0.9, sight=99)
+
+
+def test_a_hosted_champion_does_not_take_the_probes_out_of_the_bar(factory, hosted, probed):
+    imported(hosted[0])
+    cli("promote", "v2")
+    del factory.profile["evaluate"]["probes"]
+    factory.configure()
+    assert "it was not gated on sight" in cli("promote", factory.version(0.9), code=5).err
+
+
+def test_our_own_checkpoint_under_another_prompt_is_still_checked_for_overlap(factory):
+    factory.version()
+    words = "import", "build/train/checkpoint", "--set=judge.decoding.max_new_tokens=99"
+    assert "was trained on the item" in cli(*words, "--set=evaluate.suites.text.seed=0", code=5).err
+    assert cli(*words, "--json").json["version"] == 2
+
+
+def test_a_hosted_champion_teaches_from_preferences_with_a_rubric(factory, hosted):
+    url, asked = hosted
+    imported(url)
+    cli("promote", "v1")
+    rows = [{"prompt": f"Train: Hardness {2 * n} of 999.", "chosen": "x", "rejected": "y"} for n in range(12)]
+    prompts = {"source": str(write_lines("preferences.jsonl", rows)), "rubric": "Be kind."}
+    factory.configure(teacher={"model": "v1"}, distill={"prompts": prompts}, prompt={"answer": "choice"})
+    asked.clear()
+    assert factory.gated(0.9)["champion"]["version"] == 1
+    assert len(asked) == 24 and all("Be kind." in text and "One: " in text for text in asked)
+    row = read_lines("build/curate/rows.jsonl")[0]
+    assert "Be kind." in row["prompt"][-1]["content"] and re.search("<answer>[AB]<", row["completion"][0]["content"])

@@ -8,7 +8,7 @@ from flexjudge.curation.overlap import Place, Suites, fingerprint, fingerprint_o
 from flexjudge.errors import RefusedError
 from flexjudge.evaluation.suites import Suite
 from flexjudge.records.base import digest_of, quoted
-from flexjudge.records.evidence import EXAM_FILE, ExamItem
+from flexjudge.records.evidence import ExamItem
 from flexjudge.records.files import file_digest, read_rows
 from flexjudge.records.lineage import FINGERPRINTS_FILE, ROWS_FILE, Fingerprint, TrainingRow
 
@@ -21,18 +21,12 @@ def exam_of(suites: Sequence[Suite]) -> Iterator[ExamItem]:
             yield ExamItem(suite=suite.facts.name, item=item.id, content=content[:32], fingerprint=fingerprint(item))
 
 
-def stored_exam(evidence: Path) -> Iterator[ExamItem]:
-    """Evidence of format 1 has none."""
-    if (evidence / EXAM_FILE).exists():
-        yield from read_rows(evidence / EXAM_FILE, ExamItem)
-
-
 def refuse_overlap(exam: Iterable[ExamItem], training: Path, name: str) -> None:
     """Refuse an exam that holds what a candidate was trained on. It is the check by which curation drops a trace."""
     suites = Suites()
     for item in exam:
         suites.add(Place(item.suite, item.item), item.fingerprint)
-    for prompt in _trained_on(training):
+    for prompt in trained_on(training):
         if place := suites.holding(prompt):
             raise RefusedError(
                 f"{name} was trained on the item {quoted(place.item)} of {place.suite}, or on one much like it. "
@@ -40,7 +34,7 @@ def refuse_overlap(exam: Iterable[ExamItem], training: Path, name: str) -> None:
             )
 
 
-def _trained_on(training: Path) -> Iterator[Fingerprint]:
+def trained_on(training: Path) -> Iterator[Fingerprint]:
     """Nothing is known of an imported judge."""
     if (training / FINGERPRINTS_FILE).exists():
         yield from read_rows(training / FINGERPRINTS_FILE, Fingerprint)

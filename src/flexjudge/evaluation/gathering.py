@@ -1,11 +1,12 @@
 """Gather the evidence that the gate needs about a candidate, for a pipeline, for gating again and for an import."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from flexjudge import progress
-from flexjudge.errors import InputError
+from flexjudge.errors import FlexjudgeError, InputError
 from flexjudge.evaluation.exam import exam_of
 from flexjudge.evaluation.exhibits import exhibit
 from flexjudge.evaluation.measure import measure
@@ -57,7 +58,8 @@ def gather(candidate: Model, suites: list[Suite], out: Path, params: EvaluateSta
         for rival, model in rivals:
             assert model.settings
             own = [suite for suite in suites if rival.was_measured_on(suite.facts.name)]
-            bench.reference(rival.file, model, model.settings, own, look=-1)
+            with _as_a_reference(rival, model):
+                bench.reference(rival.file, model, model.settings, own, look=-1)
         judge = bench.session(files.CANDIDATE_FILE, replace(candidate, name="candidate"), candidate.settings)
         cases = [bench.settle(judge, suite) for suite in suites]
         for session in bench.sessions.values():
@@ -89,6 +91,21 @@ def gather(candidate: Model, suites: list[Suite], out: Path, params: EvaluateSta
     return evidence
 
 
+@contextmanager
+def _as_a_reference(rival: Rival, model: Model) -> Iterator[None]:
+    """Say how to get on without a hosted champion that can no longer answer."""
+    try:
+        yield
+    except FlexjudgeError as error:
+        if model.runs_here:
+            raise
+        way_out = (
+            f"The {rival.name} has stored replies for the exam that it was imported on. If its endpoint is gone or has "
+            "changed, gate its successor on that exam, and change the suites after the promotion."
+        )
+        raise type(error)(f"{error} {way_out}") from None
+
+
 def rivals_of(
     registry: Registry, log: ReleaseLog, weights: str, anchors: list[Anchor], suites: list[Suite]
 ) -> list[tuple[Rival, Model]]:
@@ -108,6 +125,10 @@ def rivals_of(
 
 def _rival(registry: Registry, release: Released, role: str, suites: list[SuiteFacts]) -> tuple[Rival, Model]:
     model = registered(registry, release)
+    if role == "anchor" and not model.runs_here:
+        # A replaced endpoint is never asked again, so it holds only the suites that its stored replies cover.
+        stored = {facts.data.content for facts in registry.evidence_index(release.decision).suites}
+        suites = [facts for facts in suites if facts.data.content in stored]
     names = [facts.name for facts in suites if _takes(model, facts)]
     return Rival(version=release.version, weights=release.weights, role=role, suites=names), model
 
@@ -154,7 +175,8 @@ class _Bench:
                 facts, self.policy, self.rivals, self.standard, sheets, has_base=files.BASE_FILE in self.rows
             )
 
-        if is_deterministic(judge, suite):
+        # All of an endpoint's replies are drawn now. As the champion it may no longer be the same model.
+        if is_deterministic(judge, suite) or not judge.model.runs_here:
             return draw(-1)
         case, _ = draw_until_settled(draw, self.policy)
         return case

@@ -59,8 +59,8 @@ def current_anchors(registry: Registry, log: ReleaseLog) -> list[Anchor]:
 def anchors_on_release(registry: Registry, anchors: list[Anchor], release: Released, overridden: bool) -> list[Anchor]:
     """The anchors once `release` is the champion."""
     evidence = registry.evidence_index(release.decision)
-    # An endpoint may be gone once it is replaced.
-    kept = [anchor for anchor in anchors if not anchor.hosted]
+    # An endpoint stops being an anchor once a model of our own replaces it. Among hosted versions it stays one.
+    kept = [anchor for anchor in anchors if evidence.hosted or not anchor.hosted]
     compared = [anchor for anchor in kept if anchor.weights != release.weights]
     evidence = evidence.model_copy(update={"standard": evidence.standard.model_copy(update={"anchors": compared})})
     cases = cases_of_evidence(registry.evidence(release.decision).folder(), evidence)

@@ -1,15 +1,18 @@
 """A bar is a policy and an exam. A candidate may tighten a limit, add a suite or grow one, and nothing less passes."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from flexjudge.gate.cases import Case
+from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.checks.slices import clusters_to_prove
+from flexjudge.gate.decide import check_suite
+from flexjudge.gate.reading import cases_of_evidence, policy_of, stored_exam
 from flexjudge.params.policy import Policy
 from flexjudge.records.base import quoted
-from flexjudge.records.evidence import ExamItem, SuiteFacts
+from flexjudge.records.evidence import EVIDENCE_FILE, Evidence, SuiteFacts
 from flexjudge.scoring.intervals import cluster_codes
 
 
@@ -19,24 +22,52 @@ class Bar:
     cases: dict[str, Case]
     contents: dict[tuple[str, str], str]
     """The digest of each item, by suite and id. Evidence of format 1 has none."""
-    hosted: bool
+    base: str | None
+    """The weights that its probes were held against. None for a hosted judge, which answers no probes."""
 
     @classmethod
-    def of(cls, policy: Policy, cases: Iterable[Case], exam: Iterable[ExamItem], hosted: bool) -> "Bar":
-        contents = {(item.suite, item.item): item.content for item in exam}
-        return cls(policy, {case.suite: case for case in cases}, contents, hosted)
+    def of(cls, folder: Path) -> "Bar":
+        """The bar that the evidence in this folder was drawn under."""
+        evidence = Evidence.load(folder / EVIDENCE_FILE)
+        cases = {case.suite: case for case in cases_of_evidence(folder, evidence)}
+        contents = {(item.suite, item.item): item.content for item in stored_exam(folder)}
+        return cls(policy_of(evidence), cases, contents, evidence.base_weights)
 
 
 def shortfalls(ours: Bar, bar: Bar) -> Iterator[str]:
     """Each way in which `ours` asks less than `bar`."""
     yield from _looser_policy(ours.policy, bar.policy)
     for name, theirs in bar.cases.items():
-        if name in ours.cases:
-            yield from _other_items(ours, bar, name)
-            yield from _other_task(ours.cases[name], theirs)
-            yield from _looser_limits(ours.cases[name], theirs)
-        elif not (ours.hosted and theirs.is_probe):
-            yield f"it was not gated on {name}"
+        if not theirs.is_probe:
+            yield from _on_suite(ours, bar, name)
+    yield from probe_shortfalls(ours, bar)
+
+
+def probe_shortfalls(ours: Bar, bar: Bar) -> Iterator[str]:
+    for name, theirs in bar.cases.items():
+        if not theirs.is_probe or ours.base is None:
+            continue
+        found = list(_on_suite(ours, bar, name))
+        yield from found
+        if not found and ours.base != bar.base:
+            yield from _weaker_base(ours.cases[name], theirs)
+
+
+def _on_suite(ours: Bar, bar: Bar, name: str) -> Iterator[str]:
+    if name not in ours.cases:
+        yield f"it was not gated on {name}"
+        return
+    yield from _other_items(ours, bar, name)
+    yield from _other_task(ours.cases[name], bar.cases[name])
+    yield from _looser_limits(ours.cases[name], bar.cases[name])
+
+
+def _weaker_base(ours: Case, theirs: Case) -> Iterator[str]:
+    """A probe is held against the candidate's own base, so a base that sees less would lower it."""
+    earlier = Reference("the earlier base", theirs.reference.sheet)
+    for check in check_suite(replace(ours, references=(earlier,), old_items=())):
+        if check.status != "pass" and check.kind != "chance":
+            yield f"it has another base, and fails {check.sentence.rstrip('.')}"
 
 
 def _looser_policy(ours: Policy, theirs: Policy) -> Iterator[str]:

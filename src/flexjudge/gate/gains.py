@@ -38,8 +38,6 @@ class Claim:
             return Conclusion("regressed", self.not_shown)
         if estimate.value - estimate.reach(case.rate, tries) > 0:
             return Conclusion("pass", self.shown)
-        if most < 0:
+        if estimate.value <= 0:
             return Conclusion("inconclusive", self.not_shown)
-        margin, _ = case.policy.limits(case.suite)
-        more = estimate.more_clusters(max(abs(estimate.value), margin), case.rate, tries)
-        return Conclusion("inconclusive", self.not_shown, more)
+        return Conclusion("inconclusive", self.not_shown, estimate.more_clusters(estimate.value, case.rate, tries))

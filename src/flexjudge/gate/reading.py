@@ -11,8 +11,8 @@ from flexjudge.gate.cases import Case, Reference
 from flexjudge.params.policy import Policy
 from flexjudge.records import evidence as files
 from flexjudge.records.base import quoted, validated
-from flexjudge.records.evidence import Evidence, Rival, Standard, SuiteFacts
-from flexjudge.records.files import file_digest
+from flexjudge.records.evidence import Evidence, ExamItem, Rival, Standard, SuiteFacts
+from flexjudge.records.files import file_digest, read_rows
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import EMPTY, Sheet, sheets_of
 
@@ -46,6 +46,12 @@ def cases_of_evidence(folder: Path, evidence: Evidence, reparse: bool = True) ->
         by_file = {name: suites[facts.name] for name, suites in sheets.items() if facts.name in suites}
         cases.append(case_of(facts, policy, evidence.rivals, evidence.standard, by_file, has_base=not evidence.hosted))
     return cases
+
+
+def stored_exam(evidence: Path) -> Iterator[ExamItem]:
+    """Evidence of format 1 has none."""
+    if (evidence / files.EXAM_FILE).exists():
+        yield from read_rows(evidence / files.EXAM_FILE, ExamItem)
 
 
 def stored_sheets(path: Path, reparse: bool = True) -> dict[str, Sheet]:

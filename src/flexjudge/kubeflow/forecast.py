@@ -1,6 +1,7 @@
 """What a retraining would do and cost, worked out with no model loaded and nothing changed."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -32,8 +33,7 @@ from flexjudge.records.base import Record
 from flexjudge.records.items import ORDERS, Item, Probe
 from flexjudge.records.plans import Plan
 from flexjudge.registry.models import base_model, resolve
-from flexjudge.registry.tracking import embedded_uri
-from flexjudge.registry.versions import Registry
+from flexjudge.registry.versions import Registry, only_looking
 from flexjudge.sources.load import open_source
 from flexjudge.stages.curate import token_counter
 from flexjudge.stages.distill import teacher_settings
@@ -61,7 +61,7 @@ class Forecast(Record):
 
 def forecast(launch: Launch, params: Params) -> Forecast:
     policy = load_policy(params.gate.policy)
-    with _scratch_home() as real_home:
+    with _scratch_home() as real_home, only_looking():
         parameters = launch.retrain(params, promote=False)
         lookup = Lookup.model_validate_json(parameters.lookup_plan)
         pins = lookup.pins.model_dump_json() if lookup.pins else ""
@@ -146,12 +146,12 @@ def _session(model: Model, settings: JudgeSettings) -> Session:
 
 @contextmanager
 def _scratch_home() -> Iterator[str]:
-    """Generated media and a new database go to a folder that is thrown away. Yields the home to read marks from."""
+    """Generated media and a copy of the database go to a throw-away folder. Yields the home that has the marks."""
     real = Path(os.environ.get("FLEXJUDGE_HOME") or ".flexjudge").expanduser().absolute()
     state = {"FLEXJUDGE_STORE": os.environ.get("FLEXJUDGE_STORE") or str(real / "store")}
-    if (real / "mlflow.db").exists():
-        state["MLFLOW_TRACKING_URI"] = os.environ.get("MLFLOW_TRACKING_URI") or embedded_uri(real)
     with tempfile.TemporaryDirectory() as scratch, _environment(state | {"FLEXJUDGE_HOME": scratch}):
+        if (real / "mlflow.db").exists():
+            shutil.copyfile(real / "mlflow.db", Path(scratch, "mlflow.db"))
         yield str(real) if (real / "pipelines").exists() else scratch
 
 

@@ -76,6 +76,8 @@ class Decided(Record):
     outcome: str
     champion: Champion | None
     attempt: int
+    below_the_bar: bool = False
+    """It passed, but under less than the bar. That counts as a failed attempt."""
     time: datetime | None
     """None for a decision of format 1."""
 

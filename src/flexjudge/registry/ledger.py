@@ -57,10 +57,10 @@ class Ledger:
     def attempt(self, weights: str, champion: str) -> tuple[int, bool]:
         """Which attempt at the champion a candidate is, and whether that is on record already.
 
-        It is fixed when the candidate is first tried. An earlier one counts unless it had passed, and never failed:
-        one that was evaluated and then never registered counts too.
+        It is fixed when the candidate is first tried. An earlier one counts unless it had passed the bar, and never
+        failed. So one that was evaluated and then never registered counts too.
         """
-        outcomes: dict[str, set[str]] = {}
+        passes: dict[str, list[bool]] = {}
         on_record = False
         for event in self.events:
             if not isinstance(event, Attempted | Decided) or not event.champion or event.champion.weights != champion:
@@ -70,5 +70,8 @@ class Ledger:
                 on_record = True
                 break
             if tried != champion:
-                outcomes.setdefault(tried, set()).update([event.outcome] if isinstance(event, Decided) else [])
-        return 1 + sum(seen != {"pass"} for seen in outcomes.values()), on_record
+                seen = passes.setdefault(tried, [])
+                if isinstance(event, Decided):
+                    seen.append(event.outcome == "pass" and not event.below_the_bar)
+        failed = [tried for tried, seen in passes.items() if not (seen and all(seen))]
+        return 1 + len(failed), on_record

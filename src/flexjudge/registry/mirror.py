@@ -1,11 +1,14 @@
 """Keep MLflow in line with the store: the same versions under the same numbers, and the alias on the champion."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
+from flexjudge import progress
 from flexjudge.errors import RefusedError
-from flexjudge.records.lineage import Lineage
+from flexjudge.records.lineage import LINEAGE_FILE, Lineage
 from flexjudge.records.releases import Version
 from flexjudge.registry import runs
+from flexjudge.registry.annotations import keeping_annotations
 from flexjudge.registry.listing import ALIAS, Listed
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.tracking import TAG, unless
@@ -16,10 +19,17 @@ from flexjudge.store.locations import home, locked
 REBUILD = "Run `flexjudge models --rebuild`."
 
 
-def list_version(registry: Registry, checkpoint: Bundle, training: Bundle, lineage: Lineage) -> int:
+class _ClashError(RefusedError):
+    """MLflow has given a version's number to other weights."""
+
+
+def list_version(registry: Registry, checkpoint: Bundle, training: Bundle) -> int:
     """Add a version to MLflow, and return the number that MLflow gave it."""
-    run_id = runs.log_lineage(registry, lineage)
-    runs.log_files(registry, run_id, training)
+    run_id = None
+    with _unless_damaged():
+        run_id = runs.log_lineage(registry, training.record(Lineage, LINEAGE_FILE))
+        runs.log_files(registry, run_id, training)
+    run_id = run_id or runs.open_run(registry.tracking, checkpoint.digest)
     tags = {f"{TAG}weights": checkpoint.digest, f"{TAG}lineage": training.digest}
     with registry.tracking.client() as client:
         with unless("RESOURCE_ALREADY_EXISTS"):
@@ -36,15 +46,17 @@ def show_version(registry: Registry, version: Version) -> None:
     """Show a version's decisions in MLflow. Safe to repeat."""
     if not version.run_id:
         return
-    tags, summary, passed = {"outcome": version.outcome}, None, version.outcome == "pass"
+    tags, summary = {"outcome": version.outcome}, None
     runs.name_run(registry, version)
-    for decided in version.decisions:
-        runs.log_files(registry, version.run_id, registry.evidence(decided.decision))
     if version.decision:
-        decision = registry.decision(version.decision)
-        runs.log_decision(registry, version.run_id, decision, registry.evidence_index(version.decision))
-        tags = {"decision": version.decision, "status": "passed" if passed else "blocked", **tags}
-        summary = decision.summary
+        tags = {"decision": version.decision, "status": "passed" if version.outcome == "pass" else "blocked", **tags}
+        with _unless_damaged():
+            decision = registry.decision(version.decision)
+            runs.log_decision(registry, version.run_id, decision, registry.evidence_index(version.decision))
+            summary = decision.summary
+    for decided in version.decisions:
+        with _unless_damaged():
+            runs.log_files(registry, version.run_id, registry.evidence(decided.decision))
     length = len(registry.ledger().chain.entries)
     with registry.tracking.client() as client:
         client.update_model_version(registry.name, str(version.number), summary or "")
@@ -68,7 +80,7 @@ def catch_up(registry: Registry) -> list[int]:
     with locked(home() / "rebuild.lock"):
         versions, listed = registry.versions(), registry.listed()
         if clash := _first_clash(versions, listed):
-            raise RefusedError(f"In MLflow, {registry.name} v{clash} has other weights than in the store. {REBUILD}")
+            raise _ClashError(f"In MLflow, {registry.name} v{clash} has other weights than in the store. {REBUILD}")
         newer = [version for version in versions if version.number > max(listed, default=0)]
         restored = [version.number for version in newer if _restore(registry, version)]
         if restored and (log := registry.log()).version in registry.listed():
@@ -80,17 +92,27 @@ def rebuild(registry: Registry) -> list[int]:
     """Make MLflow list exactly what the store has. Returns the versions that it lacked."""
     versions, log = registry.versions(), registry.log()
     lacking = [version.number for version in versions if not version.run_id]
-    with suppress(RefusedError):
+    with suppress(_ClashError):
         catch_up(registry)
     if not all(version.run_id for version in registry.versions()):
         # MLflow only counts upward, so a number that it has used is free again only in a new registered model.
-        _remove_model(registry, versions)
-        catch_up(registry)
+        with keeping_annotations(registry):
+            _remove_model(registry, versions)
+            catch_up(registry)
     for version in registry.versions():
         show_version(registry, version)
     if log.entries:
         point_to(registry, log)
     return lacking
+
+
+@contextmanager
+def _unless_damaged() -> Iterator[None]:
+    """One version's damaged records must not keep the others out of MLflow. Its own audit fails."""
+    try:
+        yield
+    except RefusedError as error:
+        progress.note(f"{error} MLflow will not show it.")
 
 
 def _first_clash(versions: list[Version], listed: dict[int, Listed]) -> int | None:
@@ -102,7 +124,7 @@ def _first_clash(versions: list[Version], listed: dict[int, Listed]) -> int | No
 
 def _restore(registry: Registry, version: Version) -> bool:
     """False where MLflow has already used the version's number."""
-    sources = registry.checkpoint(version), registry.training(version), registry.lineage(version)
+    sources = registry.checkpoint(version), registry.training(version)
     while (number := list_version(registry, *sources)) != version.number:
         unlist(registry, number)
         if number > version.number:

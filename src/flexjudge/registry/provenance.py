@@ -39,7 +39,8 @@ def chain(audit: Audit) -> list[Link]:
 def decision_line(decided: Decided) -> str:
     when = f"{decided.time:%Y-%m-%d %H:%M} UTC, " if decided.time else ""
     occasion = f"attempt {decided.attempt} against v{decided.champion.version}" if decided.champion else "no champion"
-    return f"{decided.outcome}: {when}{occasion}, decision {decided.decision[:12]}"
+    outcome = "pass, below the bar" if decided.below_the_bar else decided.outcome
+    return f"{outcome}: {when}{occasion}, decision {decided.decision[:12]}"
 
 
 def release_line(entry: Release) -> str:

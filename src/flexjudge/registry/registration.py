@@ -1,6 +1,7 @@
 """Make a version, or give an existing one a further decision. Every step is safe to repeat."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from flexjudge.errors import InputError, RefusedError
@@ -15,6 +16,14 @@ from flexjudge.store.bundles import MANIFEST_FILE, Bundle, Manifest, files_in
 Files = dict[str, Path]
 
 
+@dataclass(frozen=True)
+class Gated:
+    """A decision that is to be put on record."""
+
+    files: Files
+    below_the_bar: bool = False
+
+
 def check_reachable(registry: Registry) -> None:
     """A server cannot point to a folder on this machine."""
     if registry.tracking.is_server and registry.store.path("checkpoints"):
@@ -24,11 +33,11 @@ def check_reachable(registry: Registry) -> None:
 
 
 def register(
-    registry: Registry, checkpoint: Path, training: Files, evidence_of: Callable[[int], Files] | None
+    registry: Registry, checkpoint: Path, training: Files, gated_as: Callable[[int], Gated] | None
 ) -> tuple[Version, bool]:
     """Returns the version, and whether it is new: the same weights never make a second.
 
-    `evidence_of` gives a decision's files for the version's number, which the report names. A tuned policy has none.
+    `gated_as` gives the decision for the version's number, which the report names. A tuned policy has none.
     """
     check_reachable(registry)
     manifest, lineage = Manifest.load(checkpoint / MANIFEST_FILE), Lineage.load(training[LINEAGE_FILE])
@@ -38,10 +47,10 @@ def register(
     weights = Bundle.put(registry.store, "checkpoints", files_in(checkpoint), manifest)
     mirror.catch_up(registry)
     number = registry.ledger().number_of(weights.digest)
-    first = None if number else _reserve(registry, weights, Bundle.put(registry.store, "lineage", training), lineage)
+    first = None if number else _reserve(registry, weights, Bundle.put(registry.store, "lineage", training))
     number = first.version if first else number
     assert number
-    decided = _stored(registry, number, evidence_of(number)) if evidence_of else None
+    decided = _stored(registry, number, gated_as(number)) if gated_as else None
 
     def events_for(ledger: Ledger) -> list[Event]:
         events: list[Event] = [Freed(version=number, restored=True)] if ledger.is_freed(number) else []
@@ -55,22 +64,22 @@ def register(
     return _shown(registry, number), first is not None
 
 
-def record_decision(registry: Registry, version: Version, evidence: Files) -> Version:
+def record_decision(registry: Registry, version: Version, gated: Gated) -> Version:
     """It is appended. Earlier decisions stay on record."""
     mirror.catch_up(registry)
-    decided = _stored(registry, version.number, evidence)
+    decided = _stored(registry, version.number, gated)
     registry.record(lambda ledger: _unless_latest(ledger, decided))
     return _shown(registry, version.number)
 
 
-def _reserve(registry: Registry, weights: Bundle, training: Bundle, lineage: Lineage) -> Registered:
+def _reserve(registry: Registry, weights: Bundle, training: Bundle) -> Registered:
     """MLflow gives out the number, since it cannot be told which to use."""
 
     def numbers() -> list[int]:
         return [number for number, listed in registry.listed().items() if listed.weights == weights.digest]
 
     if not numbers():
-        mirror.list_version(registry, weights, training, lineage)
+        mirror.list_version(registry, weights, training)
     number, *doubles = numbers()
     for double in doubles:
         # Another process registered the same weights at the same moment.
@@ -79,8 +88,8 @@ def _reserve(registry: Registry, weights: Bundle, training: Bundle, lineage: Lin
     return Registered(version=number, weights=weights.digest, lineage=listed.lineage, created=listed.created)
 
 
-def _stored(registry: Registry, number: int, evidence: Files) -> Decided:
-    digest = Bundle.put(registry.store, "decisions", evidence).digest
+def _stored(registry: Registry, number: int, gated: Gated) -> Decided:
+    digest = Bundle.put(registry.store, "decisions", gated.files).digest
     decision = registry.decision(digest)
     return Decided(
         version=number,
@@ -88,6 +97,7 @@ def _stored(registry: Registry, number: int, evidence: Files) -> Decided:
         outcome=decision.decision,
         champion=decision.champion,
         attempt=decision.attempt,
+        below_the_bar=gated.below_the_bar,
         time=now(),
     )
 

@@ -34,7 +34,7 @@ class Tracking:
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow").setLevel(logging.WARNING)
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or embedded_uri(home())
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or _SQLITE + quote(str(home() / "mlflow.db"))
         self.is_server = self.uri.startswith(("http://", "https://"))
         # Without a server, MLflow would put artifacts under whichever folder the command ran in.
         self.artifacts = None if self.is_server else store.uri(ARTIFACTS)
@@ -61,10 +61,6 @@ class Tracking:
             yield
         except MlflowException as error:
             raise ServiceError(f"MLflow at {self.uri} failed: {error.message}") from None
-
-
-def embedded_uri(folder: Path) -> str:
-    return _SQLITE + quote(str(folder / "mlflow.db"))
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """One registered model: its versions and its releases, as the store has them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 from flexjudge.errors import InputError, RefusedError, ServiceError
@@ -19,6 +21,18 @@ from flexjudge.registry.tracking import Tracking
 from flexjudge.store import Store
 from flexjudge.store.bundles import Bundle
 from flexjudge.store.locations import open_store
+
+_ONLY_LOOKING = ContextVar("only_looking", default=False)
+
+
+@contextmanager
+def only_looking() -> Iterator[None]:
+    """For a dry run: state of format 1 is read without being carried over."""
+    token = _ONLY_LOOKING.set(True)
+    try:
+        yield
+    finally:
+        _ONLY_LOOKING.reset(token)
 
 
 class Registry:
@@ -154,11 +168,14 @@ class Registry:
             self._ledger = self._ledger.caught_up()
             if not (missing := missing_events(self.store, self.name, self._ledger, listed.values())):
                 return self._ledger
+            unsaved = replace(self._ledger, unsaved=tuple(missing))
+            if _ONLY_LOOKING.get():
+                return unsaved
             try:
                 self._ledger.appended(missing)
             except (OSError, ServiceError):
                 # Someone who may only read sees the same versions. The next writer saves them.
-                return replace(self._ledger, unsaved=tuple(missing))
+                return unsaved
 
     def _version(self, ledger: Ledger, number: int, listed: Listed | None) -> Version:
         registered, decisions = ledger.versions[number], ledger.decisions_on(number)

@@ -1,11 +1,11 @@
 """Whether a version may become the champion with no override."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from flexjudge.errors import RefusedError
-from flexjudge.evaluation.exam import stored_exam
 from flexjudge.evaluation.standard import bars_of, standard_for
-from flexjudge.gate.bar import Bar, shortfalls
+from flexjudge.gate.bar import Bar, probe_shortfalls, shortfalls
 from flexjudge.gate.decide import decide
 from flexjudge.gate.reading import cases_of_evidence, policy_of
 from flexjudge.gate.recheck import follows_from
@@ -40,25 +40,36 @@ def objection(registry: Registry, log: ReleaseLog, version: Version) -> str | No
         champion = f"v{now.version}" if now else "none"
         return f"{name} was gated {against}, but the champion is now {champion}. Run `flexjudge gate {name}` again."
     if lower := " ".join(_lower_bars(registry, log, version)):
-        return f"{lower} Gate it under that bar, or promote it with --override REASON, which moves the bar."
+        return (
+            f"{lower} Run `flexjudge gate {name}` with that policy and those suites, "
+            "or promote it with --override REASON, which moves the bar."
+        )
     if stale := _stale(registry, log, version):
         return f"{name} {stale} Run `flexjudge gate {name}` again."
     return None
 
 
+def shortfalls_by_bar(registry: Registry, log: ReleaseLog, weights: str, evidence: Path) -> dict[str, list[str]]:
+    """Each way in which the evidence was drawn under less than a bar, by how to speak of that bar."""
+    ours, found = Bar.of(evidence), dict[str, list[str]]()
+    for decision, title in bars_of(registry, log, weights).items():
+        found.setdefault(title, []).extend(shortfalls(ours, Bar.of(registry.evidence(decision).folder())))
+    # A hosted champion answers no probes, so those of the last model that did still stand.
+    probed = [release for release in log.standing if not registry.hosted(release)]
+    if probed and probed[-1] != log.champion:
+        bar = Bar.of(registry.evidence(probed[-1].decision).folder())
+        found[f"the probes on which v{probed[-1].version} was released"] = list(probe_shortfalls(ours, bar))
+    return {title: texts for title, texts in found.items() if texts}
+
+
 def _lower_bars(registry: Registry, log: ReleaseLog, version: Version) -> Iterator[str]:
-    ours, said = _bar(registry, version.decision), set[str]()
-    for decision, title in bars_of(registry, log, version.weights).items():
-        if found := [text for text in shortfalls(ours, _bar(registry, decision)) if text not in said]:
-            said.update(found)
-            more = len(found) - _SHORTFALLS_SHOWN
-            listed = "; ".join(found[:_SHORTFALLS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
+    evidence, said = registry.evidence(version.decision).folder(), set[str]()
+    for title, texts in shortfalls_by_bar(registry, log, version.weights, evidence).items():
+        if new := [text for text in dict.fromkeys(texts) if text not in said]:
+            said.update(new)
+            more = len(new) - _SHORTFALLS_SHOWN
+            listed = "; ".join(new[:_SHORTFALLS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
             yield f"v{version.number} passed under less than {title}: {listed}."
-
-
-def _bar(registry: Registry, decision: str) -> Bar:
-    folder, evidence = registry.evidence(decision).folder(), registry.evidence_index(decision)
-    return Bar.of(policy_of(evidence), cases_of_evidence(folder, evidence), stored_exam(folder), evidence.hosted)
 
 
 def _stale(registry: Registry, log: ReleaseLog, version: Version) -> str | None:

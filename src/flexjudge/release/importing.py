@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flexjudge.errors import InputError
+from flexjudge.evaluation.exam import exam_of, refuse_overlap, trained_on
 from flexjudge.evaluation.gathering import gather
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.judge import names
@@ -14,12 +15,14 @@ from flexjudge.params.load import load_policy
 from flexjudge.params.profile import Params
 from flexjudge.params.stages import EvaluateStage
 from flexjudge.records.environment import environment
-from flexjudge.records.lineage import LINEAGE_FILE, Lineage, ModelOrigin
+from flexjudge.records.files import write_rows
+from flexjudge.records.lineage import FINGERPRINTS_FILE, LINEAGE_FILE, Lineage, ModelOrigin
 from flexjudge.records.releases import HOSTED_FILE, Hosted
 from flexjudge.registry.chain import now
 from flexjudge.registry.registration import check_reachable
 from flexjudge.registry.versions import Registry
 from flexjudge.release.recording import Registration, record_judge
+from flexjudge.store.bundles import MANIFEST_FILE, Manifest
 from flexjudge.store.locations import home
 from flexjudge.training.export import copy_model, seal
 
@@ -32,6 +35,8 @@ def import_judge(name: str, revision: str | None, params: Params) -> Registratio
     with tempfile.TemporaryDirectory(dir=home()) as scratch:
         checkpoint, training, evidence = (Path(scratch, part) for part in ("checkpoint", "training", "evidence"))
         candidate = _packed(name, revision, params, checkpoint)
+        _note_what_it_was_trained_on(registry, checkpoint, training)
+        refuse_overlap(exam_of(suites), training, name)
         gather(candidate, suites, evidence, stage, policy)
         lineage = Lineage(
             params=params.model_dump(mode="json", include={*EvaluateStage.model_fields, "prompt", "judge"}),
@@ -41,6 +46,20 @@ def import_judge(name: str, revision: str | None, params: Params) -> Registratio
         )
         lineage.save(training / LINEAGE_FILE)
         return record_judge(registry, checkpoint, training, evidence)
+
+
+def _note_what_it_was_trained_on(registry: Registry, checkpoint: Path, training: Path) -> None:
+    """That is known where it has the tensors of one of our own versions, under other settings."""
+
+    def tensors(manifest: Manifest) -> set[str]:
+        return {digest for name, digest in manifest.files.items() if name.endswith(".safetensors")}
+
+    if not (imported := tensors(Manifest.load(checkpoint / MANIFEST_FILE))):
+        return
+    for version in registry.versions():
+        if not version.freed and tensors(registry.checkpoint(version).manifest()) == imported:
+            write_rows(training / FINGERPRINTS_FILE, trained_on(registry.training(version).folder()))
+            return
 
 
 def _packed(name: str, revision: str | None, params: Params, checkpoint: Path) -> Model:

@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 
 from flexjudge.errors import RefusedError
-from flexjudge.evaluation.exam import refuse_overlap, stored_exam
+from flexjudge.evaluation.exam import refuse_overlap
+from flexjudge.gate.reading import stored_exam
 from flexjudge.gate.report import Report, write_report
 from flexjudge.gate.run import gate_evidence
 from flexjudge.records.base import Stored
@@ -13,8 +14,9 @@ from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 from flexjudge.records.lineage import LINEAGE_FILE, Lineage
 from flexjudge.records.releases import Version
 from flexjudge.registry import registration
+from flexjudge.registry.registration import Gated
 from flexjudge.registry.versions import Registry
-from flexjudge.release.eligibility import objection
+from flexjudge.release.eligibility import objection, shortfalls_by_bar
 from flexjudge.store.bundles import files_in
 
 
@@ -31,24 +33,27 @@ class Registration(Stored):
 
 def record_judge(registry: Registry, checkpoint: Path, training: Path, evidence: Path) -> Registration:
     """`training` is a folder with the lineage and what it describes."""
-    report = _gated(evidence, training, "The candidate")
+    known = registry.ledger().number_of(Lineage.load(training / LINEAGE_FILE).weights)
+    # Weights that are a version already keep their lineage, so the evidence must fit that one.
+    own = registry.training(registry.find(f"v{known}")).folder() if known else training
+    report = _report(evidence, own, f"v{known}" if known else "The candidate")
     with tempfile.TemporaryDirectory() as scratch:
 
-        def files_of(number: int) -> dict[str, Path]:
-            return _files(report, evidence, Path(scratch), f"{registry.name} v{number}")
+        def gated_as(number: int) -> Gated:
+            return _gated(registry, number, report, evidence, Path(scratch))
 
-        version, new = registration.register(registry, checkpoint, files_in(training), files_of)
+        version, new = registration.register(registry, checkpoint, files_in(training), gated_as)
     return _registration(registry, version, new)
 
 
 def record_decision(registry: Registry, version: Version, evidence: Path, out: Path) -> Registration:
     """A further decision on a version. Its report is also left in `out`."""
-    report = _gated(evidence, registry.training(version).folder(), f"v{version.number}")
-    files = _files(report, evidence, out, f"{registry.name} v{version.number}")
-    return _registration(registry, registration.record_decision(registry, version, files), new=False)
+    report = _report(evidence, registry.training(version).folder(), f"v{version.number}")
+    gated = _gated(registry, version.number, report, evidence, out)
+    return _registration(registry, registration.record_decision(registry, version, gated), new=False)
 
 
-def _gated(folder: Path, training: Path, name: str) -> Report:
+def _report(folder: Path, training: Path, name: str) -> Report:
     """The gate's decision on the evidence, once that is shown to belong to the lineage."""
     evidence, lineage = Evidence.load(folder / EVIDENCE_FILE), Lineage.load(training / LINEAGE_FILE)
     if evidence.weights != lineage.weights:
@@ -60,9 +65,14 @@ def _gated(folder: Path, training: Path, name: str) -> Report:
     return gate_evidence(folder)
 
 
-def _files(report: Report, evidence: Path, out: Path, version: str) -> dict[str, Path]:
-    write_report(out, report, version)
-    return files_in(evidence) | {name: out / name for name in (DECISION_FILE, REPORT_FILE, SUMMARY_FILE)}
+def _gated(registry: Registry, number: int, report: Report, evidence: Path, out: Path) -> Gated:
+    write_report(out, report, f"{registry.name} v{number}")
+    files = files_in(evidence) | {name: out / name for name in (DECISION_FILE, REPORT_FILE, SUMMARY_FILE)}
+    decision = report.decision
+    if decision.decision != "pass":
+        return Gated(files)
+    assert decision.weights
+    return Gated(files, below_the_bar=bool(shortfalls_by_bar(registry, registry.log(), decision.weights, evidence)))
 
 
 def _registration(registry: Registry, version: Version, new: bool) -> Registration:

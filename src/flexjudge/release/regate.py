@@ -38,6 +38,9 @@ def _params(
     own = ("student",) if named_profile else ("student", "evaluate", "gate")
     sections = profile.model_dump(mode="json") | {section: recorded[section] for section in own if section in recorded}
     sections |= settings.model_dump(mode="json", include={"prompt", "judge"})
+    if registry.log().champion:
+        # A sweep gates its winner on half of each suite, which is less than the bar.
+        sections["evaluate"] = sections["evaluate"] | {"half": None}
     chosen = overridden(sections, overrides, f"the params of {name}")
     if chosen.settings != settings:
         raise InputError(f"{name} is served with the prompt and judge settings stored in it, so it is gated with them.")
@@ -55,5 +58,6 @@ def _retired(registry: Registry) -> set[str]:
     exams = [
         {facts.name for facts in registry.evidence_index(release.decision).suites}
         for release in registry.log().standing
+        if not registry.hosted(release)
     ]
     return set().union(*exams) - exams[-1] if exams else set()
