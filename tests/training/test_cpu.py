@@ -1,5 +1,6 @@
 import pytest
 import torch
+from PIL import Image
 
 from flexjudge.params.judge import MediaParams
 from flexjudge.params.profile import TrainParams
@@ -8,7 +9,7 @@ from tests.support.commands import write_lines
 pytestmark = pytest.mark.slow
 
 
-def step(base, tmp_path, theirs, bf16):
+def step(base, tmp_path, theirs, bf16, images):
     """The loss and gradients of one padded batch, with the batch and how many positions reached the output head."""
     import trl
 
@@ -20,6 +21,7 @@ def step(base, tmp_path, theirs, bf16):
             "id": str(n),
             "prompt": [{"role": "user", "content": "Which? " * (n + 1)}],
             "completion": [{"role": "assistant", "content": "The first. " * (3 - n)}],
+            "images": images,
         }
         for n in range(3)
     ]
@@ -41,10 +43,11 @@ def step(base, tmp_path, theirs, bf16):
 
 
 @pytest.mark.parametrize("bf16", [False, True], ids=["usual attention", "fp32 attention"])
-@pytest.mark.parametrize("kind", ["llama", "vl", "omni"])
-def test_logits_at_supervised_positions_alone_give_trls_loss_and_gradients(kind, bf16, random_model, tmp_path):
-    loss, gradients, batch, projected = step(random_model(kind), tmp_path, theirs=False, bf16=bf16)
-    their_loss, their_gradients, *_ = step(random_model(kind), tmp_path, theirs=True, bf16=bf16)
+@pytest.mark.parametrize(("kind", "images"), [("llama", []), ("vl", []), ("vl", ["red.png"]), ("omni", [])])
+def test_logits_at_supervised_positions_alone_give_trls_loss_and_gradients(kind, images, bf16, random_model, tmp_path):
+    Image.new("RGB", (56, 56), "red").save(tmp_path / "red.png")
+    loss, gradients, batch, projected = step(random_model(kind), tmp_path, theirs=False, bf16=bf16, images=images)
+    their_loss, their_gradients, *_ = step(random_model(kind), tmp_path, theirs=True, bf16=bf16, images=images)
     assert projected == [int((batch["labels"] != -100).sum())] and projected[0] < batch["attention_mask"].sum()
     assert gradients
     torch.testing.assert_close((loss, gradients), (their_loss, their_gradients))
