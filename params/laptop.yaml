@@ -14,17 +14,19 @@ judge:
   # At 256 pixels this model loses most of its perception.
   media: {image_edge: 512, video_frames: 2}
 distill:
-  prompts: {source: "generated:everyday", limit: 400}
+  prompts: {source: "generated:everyday", limit: 500}
 curate:
-  rows: 320
-  single_share: 0.35
+  rows: 400
+  single_share: 0.3
   five_share: 0
   pair_tokens: 0
   single_tokens: 0
   pick: random
   max_tokens: 1024
 train:
-  learning_rate: 1.0e-4
+  # Tuning the whole decoder this far costs it part of its sight.
+  weights: attention
+  learning_rate: 3.0e-4
   schedule: linear
   batch_size: 4
 evaluate:
@@ -32,7 +34,7 @@ evaluate:
   suites:
     images: {source: "generated:images", limit: 128, needs_media: true}
     text: {source: "generated:scenes", limit: 32, seed: 1}
-    scoring: {source: "generated:everyday", limit: 32, seed: 1, task: pointwise}
+    scoring: {source: "generated:scenes", limit: 32, seed: 2, task: pointwise}
   probes:
     perception: {source: "generated:images", limit: 128}
 gate:

@@ -8,9 +8,9 @@ judge:
   decoding: {temperature: 0, max_new_tokens: 48}
   media: {image_edge: 512, video_frames: 2}
 distill:
-  prompts: {source: "generated:everyday", limit: 400}
-curate: {rows: 320, single_share: 0.35, five_share: 0, pair_tokens: 0, single_tokens: 0, pick: random, max_tokens: 1024}
-train: {learning_rate: 1.0e-4, schedule: linear, batch_size: 4}
+  prompts: {source: "generated:everyday", limit: 500}
+curate: {rows: 400, single_share: 0.3, five_share: 0, pair_tokens: 0, single_tokens: 0, pick: random, max_tokens: 1024}
+train: {weights: attention, learning_rate: 3.0e-4, schedule: linear, batch_size: 4}
 evaluate:
   batch_size: 128
   # A photo gives two pairs and one probe. The limits keep a large folder to 128 photos, spread over its classes.

@@ -7,7 +7,7 @@ from typer.core import TyperCommand
 
 EXAMPLES = {
     "run": "run --set train.learning_rate=5e-5 --promote",
-    "sweep": "sweep --over curate.rows=80,160,320",
+    "sweep": "sweep --over curate.rows=100,200,400",
     "init": "init my-judge",
     "submit": "submit --profile flex-vl-7b --images images.json --wait",
     "schedule": "schedule --profile flex-vl-7b --images images.json --cron '0 2 * * 1'",

@@ -89,6 +89,8 @@ class TrainParams(Section):
     accumulation: PositiveInt = 1
     betas: tuple[Share, Share] = (0.9, 0.999)
     weight_decay: float = Field(default=0, ge=0)
+    weights: Literal["decoder", "attention"] = "decoder"
+    """`attention` tunes only the decoder's attention projections, which forgets less."""
     embeddings: bool = False
     """Whether the token embeddings and the output head are trained with the decoder layers."""
     lora: LoraParams | None = None

@@ -72,6 +72,10 @@ def work(job: Job, on_step: Callable[[Step], None]) -> None:
 def _trainable(model: Any, job: Job) -> Any:
     """The encoders are frozen, so no rank ever waits for a gradient from a tower that it did not run."""
     frozen = list(pretrained.encoder_parameters(model).values())
+    attention = _attention_projections(model)
+    if job.params.weights == "attention":
+        tuned = {id(tensor) for module in (*attention, model.get_input_embeddings()) for tensor in module.parameters()}
+        frozen += [tensor for tensor in model.get_decoder().parameters() if id(tensor) not in tuned]
     if not job.params.embeddings:
         frozen += [*model.get_input_embeddings().parameters(), *model.get_output_embeddings().parameters()]
     for tensor in frozen:
@@ -81,12 +85,18 @@ def _trainable(model: Any, job: Job) -> Any:
     from peft import LoraConfig, get_peft_model
 
     # By full name, since the towers have layers called q_proj too.
-    inside = set(model.get_decoder().modules())
+    inside = set(attention if job.params.weights == "attention" else model.get_decoder().modules())
     targets = [
         name for name, module in model.named_modules() if module in inside and isinstance(module, torch.nn.Linear)
     ]
     torch.manual_seed(job.params.seed)
     return get_peft_model(model, LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets))
+
+
+def _attention_projections(model: Any) -> list[Any]:
+    """Those of the decoder alone, since the towers use the same names."""
+    modules = model.get_decoder().named_modules()
+    return [module for name, module in modules if ".self_attn." in name and isinstance(module, torch.nn.Linear)]
 
 
 def _trained_tensors(model: Any, job: Job, keep: bool) -> dict[str, Any]:

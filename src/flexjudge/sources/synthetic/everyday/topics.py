@@ -112,6 +112,17 @@ def relation(rng: Random) -> Quiz:
     return Quiz(f"Here {' and '.join(clauses)}.", question, truth, (wrong[0], wrong[1]), sentences)
 
 
+def owner(rng: Random) -> Quiz:
+    """Asks for the one that has a thing, where the other topics ask for a thing's property."""
+    truth, *wrong = rng.sample([thing.name for thing in THINGS if thing.family == "animal"], 3)
+    asked, other = rng.sample([thing.name for thing in THINGS if thing.family in ("object", "clothing")], 2)
+    verb = rng.choice(("has", "holds", "carries", "wants"))
+    first, second = rng.sample([f"the {truth} {verb} the {asked}", f"the {wrong[0]} {verb} the {other}"], 2)
+    question = f"{rng.choice(('Who', 'Which animal', 'Which one'))} {verb} the {asked}?"
+    sentences = (f"The {{}} {verb} it.", "It is the {}.")
+    return Quiz(f"Here {first} and {second}.", question, truth, (wrong[0], wrong[1]), sentences)
+
+
 def _property(
     rng: Random, values: Sequence[str], clause: str, questions: Sequence[str], sentences: Sequence[str]
 ) -> Quiz:
@@ -129,13 +140,14 @@ def _property(
 
 
 WEIGHTS: dict[Callable[[Random], Quiz], int] = {
-    identity: 10,
+    identity: 8,
     color: 2,
     count: 3,
-    shape: 2,
+    shape: 3,
+    writing: 2,
+    owner: 2,
     material: 1,
     condition: 1,
-    writing: 1,
     place: 1,
     relation: 1,
 }
