@@ -112,19 +112,15 @@ def _endpoint(url: str, revision: str | None) -> Model:
 
 def _check_url(url: str) -> None:
     """A model's name is logged and stored, so it holds no credential. No message here quotes a part of it."""
-    address, _, served_name = url.partition("#")
-    has_path = "/" in address.partition("://")[2]
-    # A "#" in a password makes the rest of it look like the name of a model, which may have an "@" of its own.
-    unsafe = url.replace("#", "") if not has_path or "?" in served_name else address
     try:
-        without_secrets(unsafe)
+        without_secrets(url)
     except ValueError as error:
         raise InputError(f"The model's name is not valid: {error}") from None
     if not url.startswith(("http://", "https://")):
         raise InputError(f"{url} is not an endpoint: its URL must start with http:// or https://.")
     try:
         parts = urlsplit(url)
-        is_sound = bool(parts.hostname) and parts.port != 0 and address.isprintable()
+        is_sound = bool(parts.hostname) and parts.port != 0 and url.isprintable()
     except ValueError:
         is_sound = False
     if not is_sound:
