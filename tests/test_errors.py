@@ -65,9 +65,11 @@ def test_the_rest_of_a_message_is_left_alone(text, monkeypatch):
 
 def test_control_codes_reach_no_page_and_no_terminal(workspace):
     codes = "\x1b\x07\x9b\u202e"
-    write_lines("rows.jsonl", [row | {"slice": f"red{codes}[2J", "suite": f"mine{codes}"} for row in judged(40)])
+    names = {"slice": f"red{codes}[2J", "suite": f"mine{codes}"}
+    write_lines("rows.jsonl", [row | names for row in judged(40)])
+    write_lines("other.jsonl", [row | names | {"reply": "Another judge."} for row in judged(40)])
     shown = [
-        cli("gate", "--candidate=rows.jsonl", "--reference=rows.jsonl", "--out=report", code=None),
+        cli("gate", "--candidate=rows.jsonl", "--reference=other.jsonl", "--out=report", code=None),
         cli("score", "rows.jsonl"),
         cli("compare", f"name{codes}=rows.jsonl", "--out=report/compare.html"),
     ]
