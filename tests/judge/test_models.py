@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,15 @@ def test_training_changes_the_decoder_layers_alone(trained):
     before, after = load_file("base/model.safetensors"), load_file(trained / "model.safetensors")
     changed = {name for name in before if not torch.equal(before[name], after[name])}
     assert changed == {name for name in before if "text_model.layers" in name or "text_model.norm" in name}
+
+
+@pytest.mark.parametrize("lora", ["null", "{rank: 2}"])
+def test_attention_tuning_changes_the_decoders_projections_alone(tiny, trained, monkeypatch, lora):
+    monkeypatch.setattr("flexjudge.stages.train.fresh_process", lambda: nullcontext(lambda _: None))
+    cli("train", "--set=train.weights=attention", f"--set=train.lora={lora}")
+    before, after = load_file("base/model.safetensors"), load_file(trained / "model.safetensors")
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {name for name in before if "text_model" in name and ".self_attn." in name}
 
 
 def test_the_loss_covers_the_completion_and_its_end_token(trained, monkeypatch):
