@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flexjudge.judge.prompts import judge_prompt
-from flexjudge.judge.verdicts import parse_pair, write_reply
+from flexjudge.judge.verdicts import parse_pair, parse_scores, write_reply
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Item
 
@@ -54,6 +54,16 @@ def test_the_final_answer_block_is_read(reply, choice, scores):
 )
 def test_anything_else_is_unreadable(reply):
     assert parse_pair(reply) is None
+
+
+def test_a_verdict_is_turned_back_into_the_items_own_order():
+    verdict = parse_pair("<answer>9</answer><answer>2</answer>")
+    assert (verdict.of_item("ab"), verdict.of_item("ba")) == ("a", "b")
+
+
+def test_more_scores_than_were_asked_for_are_unreadable():
+    reply = "<answer>9</answer><answer>2</answer>"
+    assert [parse_scores(reply, count) for count in (1, 2, 3)] == [None, [9, 2], None]
 
 
 @given(NOISE, st.integers(0, 10), st.integers(0, 10))

@@ -111,6 +111,12 @@ class TestOnTheEmbeddedStore:
         assert list(uses(cli("audit", "v3", "--json").json["lineage"]["distill"]["prompts"]["content"][:12])) == [2, 3]
         assert uses("unknown") == {}
 
+    def test_control_codes_in_a_reason_reach_no_page(self, factory):
+        cli("promote", factory.version(0.4), "--override=now\x1b[2J")
+        for form in ("card", "html", "tree"):
+            shown = cli("audit", f"--format={form}").out
+            assert "now\ufffd" in shown and "\x1b" not in shown
+
     def test_exports(self, factory, monkeypatch):
         monkeypatch.setenv("FLEXJUDGE_ACTOR", "<img src=x>")
         factory.configure(distill={"prompts": {"source": "generated:scenes", "limit": 12, "licence": "CC0-1.0"}})

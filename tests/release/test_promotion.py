@@ -1,5 +1,7 @@
 """Promotion and rollback."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -77,6 +79,16 @@ class TestOnTheEmbeddedStore:
         for words in (["promote", first, "--override", "hurry"], ["rollback"], ["serve", first]):
             assert "model.safetensors has changed" in cli(*words, code=5).err
         assert state(factory) == "v2"
+
+    def test_changed_training_rows_or_another_source_in_mlflow_stop_a_promotion(self, factory):
+        version, registry = factory.version(), Registry(factory.name)
+        rows = registry.training(registry.find(version)).folder() / "rows.jsonl"
+        rows.rename("aside")
+        assert "rows.jsonl is missing" in cli("promote", version, "--override=hurry", code=5).err
+        Path("aside").rename(rows)
+        with closing(sqlite3.connect(".flexjudge/mlflow.db")) as database, database:
+            database.execute("UPDATE model_versions SET source = 'elsewhere'")
+        assert "which is not its checkpoint" in cli("promote", version, code=5).err
 
     def test_editing_tags_in_mlflow_does_not_unblock_a_version(self, factory):
         good, blocked = factory.version(), factory.version(0.4)

@@ -16,7 +16,7 @@ def answers(policy: Session, items: Iterable[Q], samples: range) -> Iterator[lis
     def requests() -> Iterator[Request]:
         for item in items:
             policy.require(item.modalities(), f"Item {item.id}")
-            yield from (Request(item, "ab", sample, question_prompt(item)) for sample in samples)
+            yield from (Request(item, "ab", sample, question_prompt(item), wants_reasoning=False) for sample in samples)
 
     replies = policy.ask(requests())
     while group := list(islice(replies, len(samples))):

@@ -1,0 +1,49 @@
+"""The append-only logs."""
+
+from pathlib import Path
+
+import pytest
+
+from flexjudge.errors import RefusedError
+from flexjudge.records.decision import Champion
+from flexjudge.records.releases import Attempted, Decided, Registered
+from flexjudge.registry.chain import now
+from flexjudge.registry.ledger import Ledger
+from flexjudge.store.folder import FolderStore
+
+CHAMPION = Champion(version=1, weights="champion")
+
+
+def ledger_of(folder, *entries):
+    ledger = Ledger.unread(FolderStore(Path(folder).absolute()), "judge")
+    for events in entries:
+        ledger = ledger.appended(events)
+    return ledger
+
+
+def attempted(weights):
+    return [Attempted(weights=weights, champion=CHAMPION)]
+
+
+def decided(number, weights, outcome):
+    registered = Registered(version=number, weights=weights, lineage="", created=now())
+    return [registered, Decided(version=number, decision="", outcome=outcome, champion=CHAMPION, attempt=1, time=None)]
+
+
+def test_of_two_writers_at_one_place_only_the_first_appends():
+    ledger = ledger_of("store")
+    assert ledger.appended(attempted("a")) and ledger.appended(attempted("b")) is None
+
+
+def test_a_whole_entry_from_another_log_breaks_the_chain():
+    ledger_of("ours", attempted("a"), attempted("b"))
+    ledger_of("theirs", attempted("c"))
+    Path("theirs/versions/judge/000001.jsonl").replace("ours/versions/judge/000001.jsonl")
+    with pytest.raises(RefusedError, match="does not follow the entry before it"):
+        ledger_of("ours").caught_up()
+
+
+def test_an_attempt_counts_unless_it_passed():
+    ledger = ledger_of("store", attempted("a"), decided(2, "b", "pass"), decided(3, "c", "regressed"))
+    assert [ledger.attempt(weights, "champion") for weights in "abcd"] == [(1, True), (2, True), (2, True), (3, False)]
+    assert ledger.attempt("d", "another champion") == (1, False)
