@@ -13,6 +13,8 @@ from itertools import islice
 from pathlib import Path
 
 import httpx2
+import numpy as np
+import psutil
 
 from benchmarks.measure import FLEXJUDGE, measured
 from flexjudge.records.items import Pair
@@ -26,22 +28,31 @@ WARM_UP = {"question": "It is red. What color is it?", "response_a": "red", "res
 
 
 def from_a_file(rows, scratch):
-    """The seconds, and the results."""
+    """The seconds on the clock and on the CPU, and the results."""
     items, out = write_lines(Path(scratch, "items.jsonl"), rows), Path(scratch, "results.jsonl")
-    return measured(*FLEXJUDGE, "judge", "--file", items, "--out", out).seconds, read_lines(out)
+    before = os.times()
+    seconds = measured(*FLEXJUDGE, "judge", "--file", items, "--out", out, "--allow-outside-media").seconds
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return np.array([seconds, cpu]), read_lines(out)
 
 
 def served(rows):
     port = free_port()
+    url = f"http://127.0.0.1:{port}"
     bodies = [row | {"image": [data_url(Path(path).read_bytes()) for path in row["image"]]} for row in rows]
-    with running([*FLEXJUDGE, "serve", "--port", port], "."), httpx2.Client(timeout=600) as client:
-        url = f"http://127.0.0.1:{port}"
+    with running([*FLEXJUDGE, "serve", "--port", port], ".") as process, httpx2.Client(timeout=600) as client:
+
+        def now():
+            spent = psutil.Process(process.pid).cpu_times()
+            return np.array([time.perf_counter(), spent.user + spent.system])
+
         eventually(lambda: answers(f"{url}/health"), 600)
         client.post(f"{url}/v1/compare", json=WARM_UP).raise_for_status()
-        start = time.perf_counter()
+        start = now()
         with ThreadPoolExecutor(CLIENTS) as pool:
             replies = list(pool.map(lambda body: client.post(f"{url}/v1/compare", json=body).json(), bodies))
-        return time.perf_counter() - start, replies
+        return now() - start, replies
 
 
 if __name__ == "__main__":
@@ -49,12 +60,14 @@ if __name__ == "__main__":
     rows = [pair.model_dump(mode="json", include={"id", "image", *WARM_UP}) for pair in pairs]
     os.chdir(sys.argv[1])
     with tempfile.TemporaryDirectory() as scratch:
-        start_up = min(from_a_file([WARM_UP], scratch)[0] for _ in range(2))
         whole, expected = from_a_file(rows, scratch)
+        start_up, _ = from_a_file([WARM_UP], scratch)
     seconds, replies = served(rows)
-    equal = sum(
-        reply["verdict"] == result["verdict"] is not None for reply, result in zip(replies, expected, strict=True)
-    )
+    verdicts = [(reply["verdict"], result["verdict"]) for reply, result in zip(replies, expected, strict=True)]
+    equal = sum(ours == theirs is not None for ours, theirs in verdicts)
     print(f"{equal} of {len(rows)} verdicts are readable and equal.")
-    print(f"The file took {whole - start_up:.1f} s after {start_up:.1f} s of start-up, and the server {seconds:.1f} s.")
-    print(f"That is {(whole - start_up) / seconds:.0%} of the file's throughput (target: 80%).")
+    # On a busy machine the CPU's seconds are the steadier figure.
+    for kind, file, server in zip(("On the clock", "On the CPU"), whole - start_up, seconds, strict=True):
+        print(
+            f"{kind}: the file {file:.1f} s, the server {server:.1f} s. Throughput {file / server:.0%} (target: 80%)."
+        )
