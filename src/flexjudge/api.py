@@ -157,7 +157,9 @@ class _AtUrl:
 
 def _in_this_process(name: str, profile: str | None, overrides: Sequence[str]) -> Answer:
     model, params = load_judge(name, profile, overrides)
-    return LocalJudge(model, params.settings, params.evaluate.batch_size, partial(Batcher, size=_AT_ONCE)).judge
+    # An endpoint takes each request as it comes, so that a slow one holds up no other thread.
+    schedule = partial(Batcher, size=_AT_ONCE) if model.runs_here else lambda run: run
+    return LocalJudge(model, params.settings, params.evaluate.batch_size, schedule).judge
 
 
 def _ask_or_error(fields: Mapping[str, Any]) -> Ask | InputError:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from flexjudge.errors import InputError
 from flexjudge.judge import media
+from flexjudge.judge.media import load_image
 from flexjudge.sources import urls
 from tests.support import layouts
 from tests.support.commands import cli, write_lines
@@ -87,3 +88,13 @@ def test_a_url_is_fetched_only_when_allowed_and_only_media_is_sent_on(monkeypatc
         assert fetched == ["/other", "/a.png"] and base64.b64encode(layouts.png("red")).decode() in str(sent)
         monkeypatch.setattr(urls, "MAX_BYTES", 5)
         assert "over the limit" in evaluate("large", "--allow-urls", code=2)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photo_is_turned_upright_even_where_another_tag_is_mistyped(orientation):
+    tags = Image.Exif()
+    tags[0x0112], tags[0x010F] = orientation, "maker"
+    Image.radial_gradient("L").crop((0, 0, 24, 16)).convert("RGB").save("sound.jpg", exif=tags)
+    # The maker's tag becomes that of the resolution, which must be a number.
+    Path("odd.jpg").write_bytes(Path("sound.jpg").read_bytes().replace(b"\x01\x0f\x00\x02", b"\x01\x1a\x00\x02"))
+    assert load_image(Path("odd.jpg"), 64).tobytes() == ImageOps.exif_transpose(Image.open("sound.jpg")).tobytes()

@@ -162,7 +162,7 @@ def test_a_damaged_image_is_judged_or_refused_and_never_fails_its_batch(kind):
     assert {result.get("status") for result in results} <= {None, 413, 422}
 
 
-def test_a_photo_whose_tags_cannot_be_written_back_fails_alone():
+def test_a_photo_whose_tags_are_mistyped_is_judged():
     tags, photo = Image.Exif(), io.BytesIO()
     tags[0x0112], tags[0x010F] = 6, "maker"
     Image.new("RGB", (8, 8)).save(photo, "JPEG", exif=tags)
@@ -170,4 +170,4 @@ def test_a_photo_whose_tags_cannot_be_written_back_fails_alone():
     damaged = photo.getvalue().replace(b"\x01\x0f\x00\x02", b"\x01\x00\x00\x02")
     with verdict_server() as client:
         reply = client.post("/v1/batch", json={"items": [PAIR | {"image": data_url(damaged)}, PAIR]})
-    assert reply.json()["results"][1]["verdict"] == "b"
+    assert [result["verdict"] for result in reply.json()["results"]] == ["b", "b"]

@@ -70,7 +70,7 @@ def judge(
         items = stage.items_in(file, options) if file else stage.item_of(context, responses or [])
         found, params = load_judge(model, profile, sets or ())
         guided = [item.guided(rubric, reference) for item in items]
-        results = list(stage.judge_items(found, params, guided, votes, scale))
+        results = stage.collected(stage.judge_items(found, params, guided, votes, scale), out)
         unread = Unread.among(results)
         if explanation := unread.explanation():
             output.note(f"The judge gave no readable verdict. {explanation}" if unread.is_total else explanation)

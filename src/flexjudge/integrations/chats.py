@@ -4,8 +4,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from flexjudge.records.items import MEDIA_KINDS
+from flexjudge.sources.chats import tool_calls_of
 
 Chat = str | Iterable[Mapping[str, Any]]
+
+# A captioning prompt may be a picture with no words.
+_OF_MEDIA_ALONE = "Describe this."
 
 
 def question_of(prompt: Chat) -> str:
@@ -13,7 +17,9 @@ def question_of(prompt: Chat) -> str:
     if isinstance(prompt, str):
         return prompt
     turns = [(message["role"], _text(message)) for message in prompt]
-    return turns[0][1] if len(turns) == 1 else "\n\n".join(f"{role}: {text}" for role, text in turns)
+    if len(turns) == 1:
+        return turns[0][1] if turns[0][1].strip() else _OF_MEDIA_ALONE
+    return "\n\n".join(f"{role}: {text}" for role, text in turns)
 
 
 def response_of(completion: Chat) -> str:
@@ -41,7 +47,8 @@ def _medium(part: Mapping[str, Any], kind: str) -> Any:
 
 
 def _text(message: Mapping[str, Any]) -> str:
-    return "\n".join(part["text"] for part in _parts(message) if part["type"] == "text")
+    texts = [part["text"] for part in _parts(message) if part["type"] == "text"]
+    return "\n".join(filter(None, [*texts, tool_calls_of(message)]))
 
 
 def _parts(message: Mapping[str, Any]) -> list[Mapping[str, Any]]:

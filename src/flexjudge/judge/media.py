@@ -2,7 +2,6 @@
 
 import base64
 import io
-import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from flexjudge.errors import InputError
 from flexjudge.params.judge import MediaParams
@@ -25,6 +24,17 @@ if TYPE_CHECKING:
 SAMPLE_RATE = 16_000
 MAX_CLIP_SECONDS = 600
 _SMALLEST = 16
+
+# By the value of EXIF's orientation tag.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 # Python's warning filters belong to the process, so threads take turns to change them.
 _WARNINGS = Lock()
 
@@ -76,16 +86,21 @@ def load_image(path: Path, edge: int) -> Image.Image:
         with file:
             # JPEG can skip detail that the shrinking would throw away.
             file.draft(None, (2 * edge, 2 * edge))
-            upright = ImageOps.exif_transpose(file)
-    except struct.error:
-        raise InputError(f"{path} cannot be read as an image: one of its EXIF tags is malformed.") from None
-    except (OSError, SyntaxError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+            upright = _upright(file)
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise InputError(f"{path} cannot be read as an image: {error}") from None
     if upright.mode.startswith("I;16"):
         upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
     image = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA")).convert("RGB")
     image.thumbnail((edge, edge), Image.Resampling.LANCZOS)
     return image
+
+
+def _upright(file: Image.Image) -> Image.Image:
+    """Not `ImageOps.exif_transpose`, which writes every tag back and so fails on one that a camera mistyped."""
+    file.load()
+    turn = _TURNS.get(file.getexif().get(ExifTags.Base.Orientation, 1))
+    return file.copy() if turn is None else file.transpose(turn)
 
 
 def load_video(path: Path, edge: int, count: int) -> Clip:

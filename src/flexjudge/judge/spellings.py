@@ -80,6 +80,9 @@ _STATEMENT = re.compile(
     re.IGNORECASE,
 )
 _DOUBT = re.compile(r"\b(?:if|whether|either|or|not|cannot|unless|neither|nor)\b|n't\b", re.IGNORECASE)
+_CONTRAST = re.compile(
+    rf"\b(?:but|while|whereas|although|however|yet)\b.*?\b{_NOUN}\s*\(?(?P<side>[12AB])\b", re.IGNORECASE
+)
 _STATED_SCORES = re.compile(
     rf"\b(?:scores?|ratings?)\s*:\s*({_NUMBER}(?:\s*,\s*{_NUMBER})*)(?:\s*(?:/|out of)\s*\d+)?[\s.]*\Z", re.IGNORECASE
 )
@@ -102,11 +105,21 @@ def _statements(sentence: str) -> list[str]:
     for found in _STATEMENT.finditer(sentence):
         if _DOUBT.search(sentence[: found.start()]):
             return []
+        if _turns_to_the_other(found, sentence):
+            return []
         if found["side"]:
             words.append(_SIDES[found["side"].lower()])
         else:
             words.append(f"both {found['both'].lower()}" if found["both"] else "tie")
     return words
+
+
+def _turns_to_the_other(statement: re.Match[str], sentence: str) -> bool:
+    """As in "Response A is better formatted, but Response B is the correct one"."""
+    contrast = _CONTRAST.search(sentence, statement.end())
+    if not (contrast and statement["side"]):
+        return False
+    return _SIDES[contrast["side"].lower()] != _SIDES[statement["side"].lower()]
 
 
 def _write_sentence(answers: Sequence[str]) -> str:

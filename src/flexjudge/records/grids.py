@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -46,24 +47,36 @@ def delimited_rows(lines: Iterator[str], path: Path, headers: Sequence[Header]) 
 
 def excel_rows(path: Path, headers: Sequence[Header]) -> Rows:
     """Those of the first sheet."""
-    import openpyxl
-
-    try:
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise InputError(f"{path} is not a readable Excel file: {error}") from None
-    try:
-        sheet = book.worksheets[0]
-        # Some programs record a wrong size, which would cut rows off.
-        sheet.reset_dimensions()
-        rows = (["" if cell is None else cell for cell in row] for row in sheet.iter_rows(values_only=True))
+    with _first_sheet(path, computed=True) as values, _first_sheet(path, computed=False) as formulas:
+        rows = (list(map(_cell, *both)) for both in zip(values, formulas, strict=True))
         top = list(islice(rows, HEADER_WITHIN_ROWS))
         index = _find_header([list(map(str, row)) for row in top], headers, path)
         header = _header(map(str, top[index]), f"{path}, row {index + 1}")
         for number, cells in enumerate(chain(top[index + 1 :], rows), index + 2):
             yield f"{path}, row {number}", _named(header, cells)
-    finally:
-        book.close()
+
+
+@contextmanager
+def _first_sheet(path: Path, computed: bool) -> Iterator[Iterator[Sequence[Any]]]:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(path, read_only=True, data_only=computed)
+    except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise InputError(f"{path} is not a readable Excel file: {error}") from None
+    with closing(book):
+        sheet = book.worksheets[0]
+        # Some programs record a wrong size, which would cut rows off.
+        sheet.reset_dimensions()
+        yield sheet.iter_rows()
+
+
+def _cell(computed: Any, written: Any) -> Any:
+    """pandas stores text that starts with `=` as a formula that was never computed. That is the text itself."""
+    if computed.value is not None:
+        return computed.value
+    never_computed = written.data_type == "f" and computed.data_type != "str"
+    return written.value if never_computed else ""
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -18,13 +18,16 @@ from flexjudge.judge.backends.endpoint import EndpointBackend
 from flexjudge.server.app import create_app
 from flexjudge.server.engine import HOST, Engine
 from flexjudge.server.served import Served
-from flexjudge.serving import OWNER, limits, server
+from flexjudge.serving import OWNER, server
 from flexjudge.serving.asks import Result
 from flexjudge.serving.batching import Batcher
 from flexjudge.serving.local import Job, LocalJudge, Run
 
 # Long enough for requests that were sent together to be decoded and to join one batch.
 _PAUSE_SECONDS = 0.03
+
+# The usual figure is polite to a stranger's endpoint. Here it would starve the GPU, and vLLM has its own queue.
+_AT_ONCE_IN_VLLM = 1024
 
 
 def serve(served: Served, listener: socket.socket, token: str | None, queue_items: int, batch_size: int) -> None:
@@ -79,9 +82,7 @@ def _in_front_of(engine: Engine, served: Served, batch_size: int) -> LocalJudge:
     url = f"{engine.started()}/v1#{engine.model_name}"
     # What is judged must not travel through a proxy that the environment names.
     os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), HOST]))
-    backend = EndpointBackend(url, served.settings, any_key=False)
-    # The usual figure is polite to a stranger's endpoint. Here it would starve the GPU during one large batch.
-    backend.concurrency = 2 * limits.BATCH_ITEMS
+    backend = EndpointBackend(url, served.settings, any_key=False, concurrency=_AT_ONCE_IN_VLLM)
     return LocalJudge(replace(served.model, open=lambda _: backend), served.settings, batch_size, lambda run: run)
 
 

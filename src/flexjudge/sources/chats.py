@@ -1,7 +1,9 @@
 """Preference data as trainers keep it: `prompt`, `chosen` and `rejected`, as text, messages or transcripts."""
 
+import json
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
@@ -14,6 +16,8 @@ from flexjudge.records.items import MEDIA_KINDS
 _SPEAKERS = {"human": "User", "gpt": "Assistant", "model": "Assistant"}
 # Anthropic's HH-RLHF. A spreadsheet may have trimmed the empty lines at its start.
 _TRANSCRIPT_TURN = re.compile(r"(?:\A\s*|\r?\n\r?\n)(Human|Assistant): ?")
+# pandas writes a numpy array to CSV with no commas between its entries.
+_PRINTED_MESSAGES = re.compile(r"\s*\[\{'(?:role|content|from|value)':")
 _OUR_RESPONSES = {"response_a", "response", "responses", "options", "image_a", "video_a", "audio_a"}
 _EARLIER_TURNS = ("conversations", "messages")
 
@@ -39,7 +43,7 @@ def with_our_names(row: dict[str, Any], place: str) -> dict[str, Any]:
         return _pair(row, chat)
     if "question" not in row and "prompt" in row:
         row["question"] = row.pop("prompt")
-    if isinstance(row.get("question"), list):
+    if isinstance(row.get("question"), list) or _holds_messages(row.get("question")):
         row["question"] = _written(chat.turns(row["question"], "question", "User"))
     return row
 
@@ -100,6 +104,11 @@ class _Chat:
         listed = [cell] if isinstance(cell, dict) else written_list(cell)
         if isinstance(listed, list) and listed and all(map(_is_message, listed)):
             return [self._turn(message, column) for message in listed]
+        if isinstance(listed, str) and _PRINTED_MESSAGES.match(listed):
+            raise InputError(
+                f"{self.place}: {column} is a printed array of messages, which cannot be read back. "
+                "Save the file as JSON Lines or Parquet."
+            )
         if isinstance(cell, list) and len(cell) == 1:
             return self.turns(cell[0], column, speaker)
         if isinstance(cell, list) and cell and all(isinstance(entry, str) for entry in cell):
@@ -113,9 +122,10 @@ class _Chat:
 
     def _turn(self, message: dict[str, Any], column: str) -> Turn:
         role = str(message.get("role") or message.get("from")).lower()
-        content = message["content"] if "content" in message else message["value"]
+        content = message.get("content", message.get("value"))
         parts = content if isinstance(content, list) else [content or ""]
-        text = "\n".join(filter(None, (self._text(part, column) for part in parts)))
+        texts = [self._text(part, column) for part in parts]
+        text = "\n".join(filter(None, [*texts, tool_calls_of(message)]))
         return Turn(_SPEAKERS.get(role, role.capitalize()), text)
 
     def _text(self, part: Any, column: str) -> str:
@@ -131,8 +141,23 @@ class _Chat:
         return ""
 
 
+def tool_calls_of(message: Mapping[str, Any]) -> str:
+    """A call of a tool is part of what the assistant said, so the judge must see it."""
+    calls = message.get("tool_calls")
+    return json.dumps(calls, ensure_ascii=False, default=str) if calls else ""
+
+
+def _holds_messages(cell: Any) -> bool:
+    """Whether a text cell is a list of messages, written out."""
+    listed = written_list(cell)
+    if isinstance(listed, str):
+        return bool(_PRINTED_MESSAGES.match(listed))
+    return isinstance(listed, list) and bool(listed) and all(map(_is_message, listed))
+
+
 def _is_message(entry: Any) -> bool:
-    return isinstance(entry, dict) and (entry.keys() >= {"role", "content"} or entry.keys() >= {"from", "value"})
+    shapes = ({"role", "content"}, {"role", "tool_calls"}, {"from", "value"})
+    return isinstance(entry, dict) and any(entry.keys() >= shape for shape in shapes)
 
 
 def _transcript(text: str, is_prompt: bool) -> list[Turn]:

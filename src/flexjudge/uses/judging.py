@@ -1,11 +1,11 @@
 """Judge unlabelled items, given singly or in a file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from flexjudge import progress
-from flexjudge.errors import InputError
+from flexjudge.errors import FlexjudgeError, InputError
 from flexjudge.judge import judging
 from flexjudge.judge.backends import Model
 from flexjudge.judge.media import check
@@ -14,6 +14,7 @@ from flexjudge.judge.session import Session
 from flexjudge.params.profile import Params
 from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import quoted
+from flexjudge.records.files import write_rows
 from flexjudge.records.items import Candidates, Item, Pair, Question, Ranked, Single
 from flexjudge.sources.files import items_of, kind_of_file, read_items
 
@@ -57,3 +58,17 @@ def judge_items(
     for done, result in enumerate(results, 1):
         progress.tick("judged", done, len(items))
         yield result
+
+
+def collected(results: Iterable[judging.Result], out: Path | None) -> list[judging.Result]:
+    """All the results. Where they were meant for a file, an outage or Ctrl-C leaves those so far beside it."""
+    done: list[judging.Result] = []
+    try:
+        for result in results:
+            done.append(result)
+    except (FlexjudgeError, KeyboardInterrupt):
+        if out and done:
+            unfinished = out.with_suffix(".unfinished.jsonl")
+            progress.note(f"The first {write_rows(unfinished, done):,} results are in {unfinished}.")
+        raise
+    return done

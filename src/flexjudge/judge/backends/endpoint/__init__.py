@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from threading import Event
+from threading import BoundedSemaphore, Event
 from typing import Any
 
 import httpx2
@@ -38,9 +38,18 @@ _SHORTEST_REAL_KEY = 8
 class EndpointBackend:
     """`url` is the API's base, such as `http://host:8000/v1`, with `#NAME` where it serves several models."""
 
-    def __init__(self, url: str, settings: JudgeSettings, timeout: float = 600, any_key: bool = True) -> None:
+    def __init__(
+        self,
+        url: str,
+        settings: JudgeSettings,
+        timeout: float = 600,
+        any_key: bool = True,
+        concurrency: int | None = None,
+    ) -> None:
         self._url, _, name = url.partition("#")
-        self.concurrency = _concurrency()
+        self.concurrency = concurrency or _concurrency()
+        # Threads that share this back end share the limit too.
+        self._slots = BoundedSemaphore(self.concurrency)
         self._decoding = settings.judge.decoding
         self._chats = ChatWriter(settings.judge.media)
         self._key = key_for(self._url, any_key)
@@ -127,7 +136,8 @@ class EndpointBackend:
     def _call(self, route: str, body: dict[str, Any] | None = None) -> Any:
         """The JSON of a successful reply, or a Fault."""
         try:
-            response = self._connections.send(route, body)
+            with self._slots:
+                response = self._connections.send(route, body)
         except httpx2.RequestError as error:
             raise faults.of_transport(error) from None
         # What an endpoint says is stored, and some quote the request's headers.
