@@ -17,7 +17,7 @@ distill:
   prompts: {source: "generated:everyday", limit: 500}
 curate:
   rows: 400
-  single_share: 0.3
+  single_share: 0.25
   five_share: 0
   pair_tokens: 0
   single_tokens: 0

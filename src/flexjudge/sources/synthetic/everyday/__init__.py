@@ -21,7 +21,7 @@ def pair(name: str, number: int, rng: Random) -> KeyedItem:
     return KeyedItem(
         id=f"{name}-{topic.__name__}",
         cluster=name,
-        question=f"{quiz.scene} {quiz.question}",
+        question=f"{quiz.scene} {quiz.question}".strip(),
         response_a=responses[0],
         response_b=responses[1],
         label=winner(*scores),

@@ -123,6 +123,14 @@ def owner(rng: Random) -> Quiz:
     return Quiz(f"Here {first} and {second}.", question, truth, (wrong[0], wrong[1]), sentences)
 
 
+def knowledge(rng: Random) -> Quiz:
+    """A bare question, as one about a picture is. With none of these, the judge takes a short pair for one response."""
+    questions, values, answers = rng.choice(words.COMMON_KNOWLEDGE)
+    subject, truth = rng.choice(list(answers.items()))
+    first, second = rng.sample([value for value in values if value != truth], 2)
+    return Quiz("", rng.choice(questions).format(subject), truth, (first, second), ("{}", "{}.", "I think {}."))
+
+
 def _property(
     rng: Random, values: Sequence[str], clause: str, questions: Sequence[str], sentences: Sequence[str]
 ) -> Quiz:
@@ -141,6 +149,7 @@ def _property(
 
 WEIGHTS: dict[Callable[[Random], Quiz], int] = {
     identity: 8,
+    knowledge: 3,
     color: 2,
     count: 3,
     shape: 3,

@@ -115,3 +115,29 @@ STATES = ("new", "old", "wet", "dry", "clean", "dirty", "broken")
 PLACES = ("kitchen", "garden", "street", "park", "office", "field", "garage", "market", "room", "yard")
 RELATIONS = ("above", "below", "behind", "beside", "inside", "near")
 SIGNS = ("OPEN", "HOME", "SALE", "EXIT", "BANK", "TAXI", "PUSH", "WEST", "GOLD", "RAIN", "LOVE", "SLOW")
+
+# What needs no scene to be told. Each kind has its questions, its possible answers, and the answer for some things.
+COMMON_KNOWLEDGE = (
+    (
+        ("What color is {}?", "Name the color of {}."),
+        COLORS,
+        {"snow": "white", "grass": "green", "coal": "black", "blood": "red", "the sky": "blue", "butter": "yellow"}
+        | {"chocolate": "brown", "a flamingo": "pink", "a ruby": "red", "a leaf": "green", "lavender": "purple"},
+    ),
+    (
+        ("What shape is {}?", "Name the shape of {}."),
+        SHAPES,
+        {"a wheel": "circle", "a coin": "circle", "a chessboard": "square", "a pyramid": "triangle", "an egg": "oval"},
+    ),
+    (
+        ("Say how many {}.", "Tell me how many {}."),
+        NUMBERS,
+        {"legs a dog has": "four", "wheels a bicycle has": "two", "sides a triangle has": "three"}
+        | {"fingers a hand has": "five", "noses a face has": "one", "legs a bee has": "six", "suns we have": "one"},
+    ),
+    (
+        ("What is {} made of?", "Name the material of {}."),
+        MATERIALS,
+        {"a window": "glass", "a nail": "metal", "a log": "wood", "a tire": "rubber", "an envelope": "paper"},
+    ),
+)
