@@ -60,7 +60,8 @@ def test_the_laptop_profile_teaches_pairs_single_scores_and_ties_from_text_alone
     assert verdicts.keys() == {"9 2", "2 9", "9 9", "2 2", "9", "2"} and not any("images" in row for row in rows)
     singles = [row["completion"][0]["content"] for row in rows if row["format"] == "single"]
     assert all(
-        re.fullmatch(r"<think>It is [^.]+\. A says [^.]+: (yes|no)\.</think><answer>\d</answer>", s) for s in singles
+        re.fullmatch(r"<think>(It|The \w+) is [^.]+\. A says [^.]+: (yes|no)\.</think><answer>\d</answer>", s)
+        for s in singles
     )
 
 

@@ -4,6 +4,8 @@ from flexjudge.records.items import Item
 
 
 class KeyedItem(Item):
+    lead: str
+    """The words before the right answer in a sentence that states it, such as `The color is`."""
     truth: str
     """The right answer, in a word or two."""
     claims: dict[str, str]

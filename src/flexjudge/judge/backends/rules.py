@@ -43,7 +43,7 @@ class RulesBackend:
 # Stating the answer before comparing is what carries over to images. A bare verdict does not.
 def _from_key(item: KeyedItem) -> str:
     """Each response is put in a word or two, so that a long one is judged by what it claims."""
-    steps = [f"It is {item.truth}."]
+    steps = [f"{item.lead} {item.truth}."]
     for letter, response in zip("AB", (item.response_a, item.response_b), strict=True):
         claim = item.claims[response]
         steps.append(f"{letter} says {claim}: {'yes' if claim == item.truth else 'no'}.")

@@ -26,6 +26,7 @@ def pair(name: str, number: int, rng: Random) -> KeyedItem:
         response_b=responses[1],
         label=winner(*scores),
         scores=scores,
+        lead=quiz.lead,
         truth=quiz.truth,
         claims=dict(zip(responses, claims, strict=True)),
     )

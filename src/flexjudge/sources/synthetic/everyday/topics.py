@@ -16,6 +16,8 @@ class Quiz:
     wrong: tuple[str, str]
     sentences: Sequence[str]
     """Ways to give an answer on this topic, with `{}` for the answer."""
+    lead: str = "It is"
+    """How the teacher begins to state the answer. Naming what is asked for keeps a count from becoming a color."""
 
 
 _WHAT = (
@@ -68,18 +70,22 @@ def identity(rng: Random) -> Quiz:
 
 def color(rng: Random) -> Quiz:
     questions = ("What color is the {x}?", "Which color does the {x} have?", "Name the color of the {x}.")
-    return _property(rng, words.COLORS, "the {x} is {}", questions, ("The {x} is {}.", "Its color is {}."))
+    return _property(
+        rng, words.COLORS, "the {x} is {}", questions, ("The {x} is {}.", "Its color is {}."), words.COLOR_LEAD
+    )
 
 
 def count(rng: Random) -> Quiz:
     questions = ("How many {xs} are there?", "Count the {xs}.", "What is the number of {xs}?")
     sentences = ("The number of {xs} is {}.", "I count {} of them.")
-    return _property(rng, words.NUMBERS, "the {xs} number {}", questions, sentences)
+    return _property(rng, words.NUMBERS, "the {xs} number {}", questions, sentences, words.NUMBER_LEAD)
 
 
 def shape(rng: Random) -> Quiz:
     questions = ("What shape is the {x}?", "Which shape does the {x} have?")
-    return _property(rng, words.SHAPES, "the {x} is a {}", questions, ("The {x} is a {}.", "It has a {} shape."))
+    return _property(
+        rng, words.SHAPES, "the {x} is a {}", questions, ("The {x} is a {}.", "It has a {} shape."), words.SHAPE_LEAD
+    )
 
 
 def material(rng: Random) -> Quiz:
@@ -95,7 +101,9 @@ def condition(rng: Random) -> Quiz:
 
 def writing(rng: Random) -> Quiz:
     questions = ("What word is on the {x}?", "What is written on the {x}?")
-    return _property(rng, words.SIGNS, "the {x} reads {}", questions, ("The {x} says {}.", "The word {} is on it."))
+    return _property(
+        rng, words.SIGNS, "the {x} reads {}", questions, ("The {x} says {}.", "The word {} is on it."), "The word is"
+    )
 
 
 def place(rng: Random) -> Quiz:
@@ -125,14 +133,19 @@ def owner(rng: Random) -> Quiz:
 
 def knowledge(rng: Random) -> Quiz:
     """A bare question, as one about a picture is. With none of these, the judge takes a short pair for one response."""
-    questions, values, answers = rng.choice(words.COMMON_KNOWLEDGE)
+    questions, values, lead, answers = rng.choice(words.COMMON_KNOWLEDGE)
     subject, truth = rng.choice(list(answers.items()))
     first, second = rng.sample([value for value in values if value != truth], 2)
-    return Quiz("", rng.choice(questions).format(subject), truth, (first, second), ("{}", "{}.", "I think {}."))
+    return Quiz("", rng.choice(questions).format(subject), truth, (first, second), ("{}", "{}.", "I think {}."), lead)
 
 
 def _property(
-    rng: Random, values: Sequence[str], clause: str, questions: Sequence[str], sentences: Sequence[str]
+    rng: Random,
+    values: Sequence[str],
+    clause: str,
+    questions: Sequence[str],
+    sentences: Sequence[str],
+    lead: str = "It is",
 ) -> Quiz:
     """Two things with one value each. A wrong answer is the other thing's, so spotting a word is not enough."""
     asked, other = rng.sample(THINGS, 2)
@@ -144,7 +157,7 @@ def _property(
     first, second = rng.sample([about(asked, clause, truth), about(other, clause, wrong[0])], 2)
     question = about(asked, rng.choice(questions))
     answers = [about(asked, sentence) for sentence in sentences]
-    return Quiz(f"Here {first} and {second}.", question, truth, (wrong[0], wrong[1]), answers)
+    return Quiz(f"Here {first} and {second}.", question, truth, (wrong[0], wrong[1]), answers, lead)
 
 
 WEIGHTS: dict[Callable[[Random], Quiz], int] = {

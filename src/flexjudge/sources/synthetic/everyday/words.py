@@ -116,28 +116,34 @@ PLACES = ("kitchen", "garden", "street", "park", "office", "field", "garage", "m
 RELATIONS = ("above", "below", "behind", "beside", "inside", "near")
 SIGNS = ("OPEN", "HOME", "SALE", "EXIT", "BANK", "TAXI", "PUSH", "WEST", "GOLD", "RAIN", "LOVE", "SLOW")
 
-# What needs no scene to be told. Each kind has its questions, its possible answers, and the answer for some things.
+COLOR_LEAD, SHAPE_LEAD, NUMBER_LEAD = "The color is", "The shape is a", "The number is"
+
+# What needs no scene. Each kind has its questions, its possible answers, its lead, and the answer for some things.
 COMMON_KNOWLEDGE = (
     (
         ("What color is {}?", "Name the color of {}."),
         COLORS,
+        COLOR_LEAD,
         {"snow": "white", "grass": "green", "coal": "black", "blood": "red", "the sky": "blue", "butter": "yellow"}
         | {"chocolate": "brown", "a flamingo": "pink", "a ruby": "red", "a leaf": "green", "lavender": "purple"},
     ),
     (
         ("What shape is {}?", "Name the shape of {}."),
         SHAPES,
+        SHAPE_LEAD,
         {"a wheel": "circle", "a coin": "circle", "a chessboard": "square", "a pyramid": "triangle", "an egg": "oval"},
     ),
     (
         ("Say how many {}.", "Tell me how many {}."),
         NUMBERS,
+        NUMBER_LEAD,
         {"legs a dog has": "four", "wheels a bicycle has": "two", "sides a triangle has": "three"}
         | {"fingers a hand has": "five", "noses a face has": "one", "legs a bee has": "six", "suns we have": "one"},
     ),
     (
         ("What is {} made of?", "Name the material of {}."),
         MATERIALS,
+        "It is",
         {"a window": "glass", "a nail": "metal", "a log": "wood", "a tire": "rubber", "an envelope": "paper"},
     ),
 )
