@@ -133,11 +133,13 @@ def test_omni_runs_the_speech_suites(suite, random_model):
     assert "has audio" in cli("evaluate", random_model("vl"), *words, code=2).err
 
 
+@pytest.mark.slow
 def test_a_sweep_chooses_on_one_half_and_gates_on_the_other(tiny, embedded):
     install(tiny)
-    found = cli("sweep", "--over=train.learning_rate=0.1,1e-4", "--json", code=4).json
+    policy = write_lines("few.yaml", [{"margin": 0.15, "min_clusters": 10, "waive": ["video"]}])
+    found = cli("sweep", "--over=train.learning_rate=0.1,1e-4", f"--set=gate.policy={policy}", "--json", code=4).json
     assert found["sweep"]["winner"] == "1e-4" and "<svg" in Path(found["sweep"]["plot"]).read_text()
-    assert "too few" in str(found["decision"]["checks"])
+    assert "is not ruled out" in str(found["decision"]["checks"])
     assert cli("audit", "v1", "--json").json["lineage"]["params"]["train"]["learning_rate"] == 1e-4
     chosen_on = {row["item"] for path in Path().rglob("judgments.jsonl") for row in read_lines(path)}
     gated_on = {row["item"] for row in read_lines(next(Path().rglob("candidate.jsonl"))) if row["suite"] == "colors"}

@@ -38,13 +38,13 @@ def test_trl_conversations_show_their_image_once_and_only_the_assistants_words(j
     image = Image.new("RGB", (8, 8), "blue")
     asked = [{"type": "image", "image": image, "text": None}, {"type": "text", "text": "What color?", "image": None}]
     said = [
-        {"role": "assistant", "content": None, "tool_calls": [{}]},
+        {"role": "assistant", "content": None, "tool_calls": [{"name": "zoom"}]},
         {"role": "tool", "content": "worth 9"},
         {"role": "assistant", "content": [{"type": "text", "text": "worth 2"}]},
     ]
     columns = {"image": {"image": [image]}, "images": {"images": [[image]]}, None: {}}[column]
     assert trl_reward(judge)(prompts=[[{"role": "user", "content": asked}]], completions=[said], **columns) == [2]
-    assert model.prompts[0].startswith("What color?\nA: worth 2")
+    assert model.prompts[0].startswith('What color?\nA: [{"name": "zoom"}]\n\nworth 2')
     assert [Image.open(io.BytesIO(seen)).getpixel((0, 0)) for seen in model.media[0]] == [(0, 0, 255)]
 
 

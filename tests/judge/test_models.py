@@ -185,6 +185,7 @@ def test_a_prompt_is_never_cut(tiny):
     assert 'Item "long" takes' in cli("evaluate", "base", "--profile=laptop", "--suite", long, code=2).err
 
 
+@pytest.mark.slow
 def test_the_champion_judges_through_mlflow_and_over_http(trained, monkeypatch):
     import sys
 

@@ -36,6 +36,7 @@ def test_after_a_lost_database_the_champion_is_still_the_released_weights(factor
     assert in_mlflow(factory)[1].alias == 1 and cli("audit", "--json").json["notes"] == []
 
 
+@pytest.mark.slow
 def test_rebuild_restores_each_version_under_its_own_number(factory, lose):
     factory.champion()
     with Registry(factory.name).tracking.client() as client:
@@ -64,6 +65,7 @@ def test_a_version_deleted_in_mlflow_is_not_promoted_until_it_is_restored(factor
     cli("promote", "v1")
 
 
+@pytest.mark.slow
 def test_one_damaged_version_does_not_keep_the_others_out_of_mlflow(factory, lose):
     factory.version(0.3)
     for kind in ("lineage", "decisions"):

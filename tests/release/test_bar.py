@@ -184,6 +184,7 @@ def test_attempts_are_counted_for_each_champion_and_kept_by_each_version(factory
     assert factory.gated(0.95)["attempt"] == 4
 
 
+@pytest.mark.slow
 def test_evidence_that_claims_an_earlier_attempt_or_no_anchor_is_not_promoted(factory):
     factory.examine(graded(200), policy(margin=0.1))
     factory.champion(1.0)
@@ -268,6 +269,7 @@ def test_any_promotion_records_its_reason_and_models_shows_the_scores_over_time(
     ]
 
 
+@pytest.mark.slow
 def test_a_pass_under_an_easier_policy_is_no_free_attempt(factory):
     factory.examine(graded(200))
     factory.champion(0.9)
@@ -277,6 +279,7 @@ def test_a_pass_under_an_easier_policy_is_no_free_attempt(factory):
     assert [cli("gate", name, "--policy=default", "--json", code=4).json["attempt"] for name in versions] == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_sweeps_winner_is_gated_again_on_whole_suites(factory):
     factory.examine(graded(120), "laptop")
     factory.champion(0.9)

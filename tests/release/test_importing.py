@@ -70,6 +70,7 @@ def test_a_new_prompt_for_the_same_hosted_model_is_gated_like_new_weights(hosted
     assert (made["version"], made["decision"]["scores"][0]["values"]) == (2, {"champion v1": 0.9, "candidate": 0.7})
 
 
+@pytest.mark.slow
 def test_a_hosted_judge_that_is_unreadable_or_at_chance_is_blocked(factory):
     factory.examine(graded(120), adversarial=True)
     with endpoint(lambda _: completion("<answer>A</answer>")) as url:
@@ -90,6 +91,7 @@ def test_a_checkpoint_from_elsewhere_is_copied_gated_against_the_base_and_regist
     assert "cannot be imported" in cli("import", "rules", code=2).err
 
 
+@pytest.mark.slow
 def test_a_sampling_endpoint_gives_all_its_replies_at_import(factory, hosted):
     url, asked = hosted
     cli("import", url, *OWN_WORDS, "--set=judge.decoding.temperature=0.6")
@@ -98,6 +100,7 @@ def test_a_sampling_endpoint_gives_all_its_replies_at_import(factory, hosted):
     assert factory.gated(0.9)["decision"] == "pass" and len(asked) == 8 * 120
 
 
+@pytest.mark.slow
 def test_new_prompts_cannot_wear_a_hosted_judge_away(factory):
     def reply(request):
         level, number = map(int, re.search(r"Level (\d+)\. Hardness (\d+)", text := text_of(request)).groups())
@@ -130,6 +133,7 @@ def probed(factory, monkeypatch):
     factory.champion(0.9)
 
 
+@pytest.mark.slow
 def test_a_base_that_sees_less_does_not_lower_the_probes(factory, probed):
     assert list(failures(factory.gated(0.9, sight=70))) == ["sight against base"]
     cli("register", code=3)
@@ -143,6 +147,7 @@ def test_a_base_that_sees_less_does_not_lower_the_probes(factory, probed):
     factory.champion(0.9, sight=99)
 
 
+@pytest.mark.slow
 def test_a_hosted_champion_does_not_take_the_probes_out_of_the_bar(factory, hosted, probed):
     imported(hosted[0])
     cli("promote", "v2")

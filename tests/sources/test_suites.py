@@ -226,6 +226,7 @@ def test_suites_says_how_to_get_each():
     assert len(listed) == 22 and all(all(row.values()) for row in listed)
 
 
+@pytest.mark.slow
 def test_a_fetched_suite_is_a_dvc_stage_pinned_to_its_commit(monkeypatch):
     """The hub's client finds the data set in its own cache, offline."""
     commit, cache = "c" * 40, Path("hub/datasets--MMInstruction--VL-RewardBench")

@@ -41,11 +41,13 @@ def profile(base, **probes):
         "curate": {"rows": 8, **SHORT_PAIRS},
         "train": {"learning_rate": 1e-3, "embeddings": True, "betas": [0.9, 0.95], "weight_decay": 1e-4, "warmup": 0},
         "evaluate": {
-            "suites": {"images": {"source": "generated:images", "limit": 4}},
-            "probes": {name: {"source": f"generated:{kind}", "limit": 4} for name, kind in probes.items()},
+            "suites": {"images": {"source": "generated:images", "limit": 40}},
+            "probes": {name: {"source": f"generated:{kind}", "limit": 40} for name, kind in probes.items()},
         },
+        "gate": {"policy": "params/few.yaml"},
     }
     Path("params").mkdir(exist_ok=True)
+    Path("params/few.yaml").write_text("min_clusters: 10")
     Path("params/laptop.yaml").write_text(json.dumps(made))
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from flexjudge.registry.tracking import Tracking
+from flexjudge.store.locations import open_store
 from flexjudge.training import worker
 from tests.support.commands import cli, shell
 from tests.support.qwen import profile, tensors
@@ -35,6 +36,7 @@ def vl(random_model, embedded):
 
 
 @pytest.mark.parametrize("kind", ["vl", "omni"])
+@pytest.mark.slow
 def test_qwen_goes_through_the_whole_pipeline(kind, random_model, embedded):
     probes = {"perception": "images", "motion": "videos"} | ({"hearing": "sounds"} if kind == "omni" else {})
     profile(base := random_model(kind), **probes)
@@ -57,11 +59,13 @@ def test_zero_2_and_3_on_two_ranks_export_the_bases_tensors(vl, gpu_python):
     torch.testing.assert_close(exported[2], exported[3], atol=2e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_lora_is_merged_into_the_decoders_own_tensors(vl):
     cli("train", "--set=train.lora={rank: 2}")
     assert changed_tensors(vl) == {name for name in language_tensors(vl) if name.endswith("proj.weight")}
 
 
+@pytest.mark.slow
 def test_training_resumes_where_it_was_preempted_and_streams_each_loss_once(vl, monkeypatch):
     whole = cli("train", "--set=train.save_steps=1", "--out=whole", "--json").json
     steps, begin = [], worker._Watcher.on_step_begin
@@ -77,7 +81,7 @@ def test_training_resumes_where_it_was_preempted_and_streams_each_loss_once(vl, 
     assert not CHECKPOINT.exists()
     resumed = cli("train", "--set=train.save_steps=1", "--json").json
     assert steps == [0, 1, 2, 2, 3] and (resumed["losses"], resumed["weights"]) == (whole["losses"], whole["weights"])
-    with Tracking().client() as client:
+    with Tracking(open_store()).client() as client:
         (run,) = client.search_runs(["1"], f"tags.`flexjudge.key` = '{resumed['run_key']}'")
         assert [m.value for m in client.get_metric_history(run.info.run_id, "train/loss")] == whole["losses"]
 

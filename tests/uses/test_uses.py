@@ -102,6 +102,7 @@ def test_best_of_n_relates_each_judges_accuracy_to_its_gain(method):
     assert read_lines("build/best-of/chosen.jsonl")[0]["response"] == "worth 9"
 
 
+@pytest.mark.slow
 def test_preferences_tune_a_policy_whose_audit_leads_to_its_judge(champion):
     def policy(request):
         """Gives the same answer twice where the picture is told of, and otherwise one of each."""
@@ -159,6 +160,7 @@ def test_pampa_shows_balanced_accuracy_beside_the_majority_class():
         assert 'pampa.json, molecule 1: smiles "C1CC" is not a valid' in cli("evaluate", url, *PAMPA, code=2).err
 
 
+@pytest.mark.slow
 def test_a_text_backbone_is_tuned_and_picks_among_a_served_policys_answers_on_molecules(random_model, embedded):
     base = random_model("llama")
     small = f"student.model={base}", "teacher={model: rules}", "distill={prompts: {source: 'generated:scenes'}}"
@@ -174,7 +176,10 @@ def test_a_text_backbone_is_tuned_and_picks_among_a_served_policys_answers_on_mo
     assert cli("evaluate", *PAMPA).json["suites"]["pampa"]["judgments"] == 8
     with endpoint(lambda request: completion(f"Try {request['seed']}.\nHigh permeability")) as url:
         words = "pampa", "--from=native", f"--policy={url}", "--judge=build/train/checkpoint", "--json"
-        assert cli("best-of", *words).json["curves"]["build/train/checkpoint"]["accuracy"] == [0.75] * 4
+        found = cli("best-of", *words).json
+    # A random model gives no verdict, so every choice is marked and it gets no curve.
+    assert found["curves"]["random choice"]["accuracy"] == [0.75] * 4
+    assert found["undecided"] == {"build/train/checkpoint": found["questions"]}
 
 
 def test_a_judge_that_sees_gets_the_molecule_drawn(tiny, monkeypatch):
