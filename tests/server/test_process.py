@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,11 +47,11 @@ def checkpoint(tiny, tmp_path_factory):
 @contextmanager
 def serving(checkpoint, folder, how=("-m", "flexjudge")):
     port = free_port()
-    Path(folder, "temporary").mkdir()
-    env = os.environ | {"TMPDIR": str(Path(folder, "temporary").absolute())}
     words = [sys.executable, *how, "serve", checkpoint, "--port", port, "--version=4"]
     with (
-        running(words, folder, env) as process,
+        # A short path, since the engine puts sockets there.
+        tempfile.TemporaryDirectory() as temporary,
+        running(words, folder, os.environ | {"TMPDIR": temporary}) as process,
         httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120) as client,
     ):
         eventually(lambda: process.poll() is not None or answers(f"{client.base_url}/health"), 240)
@@ -119,13 +120,14 @@ def test_on_sigterm_it_finishes_what_it_accepted_and_leaves_nothing(checkpoint, 
     rows = pairs(tiny)
     with serving(checkpoint, Path(), how=("-c", AS_ON_A_GPU)) as (process, client), ThreadPoolExecutor() as pool:
         children = psutil.Process(process.pid).children(recursive=True)
+        temporary = Path(psutil.Process(process.pid).environ()["TMPDIR"])
         accepted = pool.submit(client.post, "/v1/batch", json={"items": rows})
         eventually(lambda: metric(client, "flexjudge_queue_items") == len(rows))
         process.send_signal(signal.SIGTERM)
         verdicts = [result["verdict"] for result in accepted.result().json()["results"]]
         assert verdicts == [row["label"] for row in read_lines(tiny / "data/suites/colors.jsonl")]
         assert process.wait(60) == 0
-        assert children and not children[0].is_running() and not list(Path("temporary").glob("flexjudge-*"))
+        assert children and not children[0].is_running() and not list(temporary.glob("flexjudge-*"))
 
 
 # Answers once 32 requests are in flight together, and then refuses each in words that quote it.
