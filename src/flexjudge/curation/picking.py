@@ -8,8 +8,8 @@ from flexjudge.curation.pool import Candidate, Pool
 from flexjudge.curation.rewriting import is_looping
 from flexjudge.curation.rows import Format, Lesson
 from flexjudge.curation.tokens import CountTokens
+from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import PromptParams
-from flexjudge.params.profile import CurateParams
 
 # What a chat template adds around a row's messages, at most.
 _TEMPLATE_TOKENS = 32

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from flexjudge.curation import rewriting
 from flexjudge.curation.tokens import CountTokens
 from flexjudge.judge.verdicts import Verdict, parse_pair
+from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import PromptParams
-from flexjudge.params.profile import CurateParams
 from flexjudge.records.items import Trace
 
 _COUNTED_AT_ONCE = 256

@@ -11,8 +11,8 @@ from flexjudge.curation.pool import Pool
 from flexjudge.curation.rows import Lesson
 from flexjudge.curation.tokens import CountTokens
 from flexjudge.errors import InputError
+from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import PromptParams
-from flexjudge.params.profile import CurateParams
 from flexjudge.records.items import Trace
 from flexjudge.records.lineage import Dropped
 

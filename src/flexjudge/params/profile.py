@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from flexjudge.params.cluster import ClusterParams
+from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import Decoding, Engine, JudgeParams, JudgeSettings, ModelName, PromptParams
 from flexjudge.params.section import Named, Section, Share, Slug
 from flexjudge.params.serving import ServingParams
@@ -44,34 +45,6 @@ class DistillParams(Section):
     batch_size: PositiveInt = 32
     resume: bool = False
     """Reuse the replies that an interrupted run got from an endpoint with no `revision`."""
-
-
-class CurateParams(Section):
-    """The defaults are the paper's, with the checks that it lacks."""
-
-    rows: PositiveInt = 1000
-    single_share: Share = 0.5
-    """The share of rows that score one response alone."""
-    five_share: Share = 0.5
-    """The share of rows that are moved to the scale of 1 to 5."""
-    pair_tokens: NonNegativeInt = 750
-    """A pair row's reasoning must be longer than this."""
-    single_tokens: NonNegativeInt = 375
-    max_tokens: PositiveInt = 4096
-    """A row whose prompt and completion are longer than this is dropped, never cut."""
-    agreement: Literal["exact", "winner", "none"] = "exact"
-    """With the reference scores where there are any, with the label, or with nothing."""
-    both_orders: bool = False
-    """Keep only prompts on which the teacher agrees in both orders."""
-    pick: Literal["longest", "random", "shortest"] = "longest"
-    balance: bool = True
-    """Have each side win equally often."""
-    max_ties: Share = 0.1
-    similarity: Annotated[float, Field(gt=0, le=1)] | None = 0.8
-    """A prompt that shares this much of its wording with a kept one is a near-duplicate."""
-    images: bool = False
-    """The paper's ablation, where rows may have images."""
-    seed: NonNegativeInt = 0
 
 
 class LoraParams(Section):

@@ -2,9 +2,9 @@
 
 from typing import Self
 
+from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.params.profile import (
-    CurateParams,
     DistillParams,
     EvaluateParams,
     GateParams,
