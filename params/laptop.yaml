@@ -10,7 +10,7 @@ prompt:
   # It is trained on one and two responses, so it ranks more by comparing every two.
   rank: pairs
 judge:
-  decoding: {temperature: 0, max_new_tokens: 48}
+  decoding: {temperature: 0, max_new_tokens: 56}
   # At 256 pixels this model loses most of its perception.
   media: {image_edge: 512, video_frames: 2}
 distill:
@@ -23,6 +23,7 @@ curate:
   single_tokens: 0
   pick: random
   max_tokens: 1024
+  harden: 0.3
 train:
   # Tuning the whole decoder this far costs it part of its sight.
   weights: attention

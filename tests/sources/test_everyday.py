@@ -54,7 +54,7 @@ def test_labels_follow_from_the_claims_and_neither_side_nor_length_gives_them_aw
 def test_the_laptop_profile_teaches_pairs_single_scores_and_ties_from_text_alone():
     write_tokenizer("base")
     cli("distill")
-    cli("curate", "--set=student.model=base")
+    cli("curate", "--set=student.model=base", "--set=curate.harden=0")
     rows = read_lines("build/curate/rows.jsonl")
     verdicts = Counter(" ".join(re.findall(r"<answer>(\d)", row["completion"][0]["content"])) for row in rows)
     assert verdicts.keys() == {"9 2", "2 9", "9 9", "2 2", "9", "2"} and not any("images" in row for row in rows)

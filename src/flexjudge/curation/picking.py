@@ -52,6 +52,11 @@ class Picks:
         left_out = (candidate for candidate in self._pool.candidates() if candidate.position not in self.lessons)
         return {candidate.position: self._reason(candidate) for candidate in left_out}
 
+    def fits(self, lesson: Lesson) -> bool:
+        row = lesson.row(self._prompt)
+        tokens = self._count_tokens([message.content for message in row.prompt + row.completion])
+        return sum(tokens) + _TEMPLATE_TOKENS <= self._params.max_tokens
+
     def _ranked(self, format: Format) -> list[Candidate]:
         """Those that are long enough, in the order of `curate.pick`. Chance settles equal lengths."""
         least = self._params.pair_tokens if format == "pair" else self._params.single_tokens
@@ -84,9 +89,7 @@ class Picks:
     def _flaw(self, lesson: Lesson) -> str | None:
         if is_looping(lesson.trace.reply):
             return "looping"
-        row = lesson.row(self._prompt)
-        tokens = self._count_tokens([message.content for message in row.prompt + row.completion])
-        if sum(tokens) + _TEMPLATE_TOKENS > self._params.max_tokens:
+        if not self.fits(lesson):
             return "too long"
         if place := self._suites.holding(fingerprint(lesson.trace)):
             return f"overlaps {place.suite}"

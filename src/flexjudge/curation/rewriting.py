@@ -1,9 +1,12 @@
-"""Edit a teacher's reasoning: keep the part about the first response alone, or move its scores to the scale of 5."""
+"""Edit a teacher's reasoning: keep or replace the part about one response, or move its scores to the scale of 5."""
 
 import math
 import re
 import zlib
+from collections.abc import Iterator
 from itertools import chain
+
+from flexjudge.records.items import OPPOSITE
 
 _NAME = r"(?:assistant|response|answer|model|option|candidate|output)"
 _FIRST = re.compile(rf"\b(?:the )?(?:{_NAME}[ _]?#?(?:1|one|(?-i:A))|first (?:AI )?{_NAME})\b", re.IGNORECASE)
@@ -14,6 +17,8 @@ _SECOND = re.compile(
     r"|^\W*(?:both|neither)\b|\bthe second\b(?=\W*(?:is|was|does|$))",
     re.IGNORECASE,
 )
+_SECOND_BY_NAME = re.compile(rf"\b{_NAME}[ _]?#?(?:2|two)\b|(?-i:\bB\b)|\bsecond (?:AI )?{_NAME}\b", re.IGNORECASE)
+_FIRST_AS_A_LETTER = re.compile(r"[a-z,] A\b")
 # Whatever `_SECOND` matches holds one of these, or a B. Looking for them first spares most sentences its cost.
 _HINT_OF_SECOND = re.compile("2|two|second|other|each|either|assistants|responses|latter|former|comparison|both")
 _SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?<=[^\d\s].)(?=\s))")
@@ -65,11 +70,10 @@ def split_first(reasoning: str) -> tuple[str, str, str]:
     """The opening that speaks of both responses, the part about the first alone, and the rest."""
     start = position = 0
     begun = False
-    ends = (found.start() if found[0] == "\n" else found.end() for found in _SENTENCE_END.finditer(reasoning))
-    for end in chain(ends, [len(reasoning)]):
+    for end in _sentence_ends(reasoning):
         sentence = reasoning[position:end]
         if not (("B" in sentence or _HINT_OF_SECOND.search(sentence.lower())) and _SECOND.search(sentence)):
-            begun = begun or bool(_FIRST.search(sentence) or re.match(r"\W*A\b(?! [a-z]+ (?:of|is))", sentence))
+            begun = begun or _names_first(sentence)
         elif begun:
             break
         else:
@@ -78,6 +82,44 @@ def split_first(reasoning: str) -> tuple[str, str, str]:
     else:
         position = len(reasoning)
     return (reasoning[:start], reasoning[start:position], reasoning[position:]) if begun else (reasoning, "", "")
+
+
+def _sentence_ends(reasoning: str) -> Iterator[int]:
+    ends = (found.start() if found[0] == "\n" else found.end() for found in _SENTENCE_END.finditer(reasoning))
+    return chain(ends, [len(reasoning)])
+
+
+def _names_first(sentence: str) -> bool:
+    return bool(_FIRST.search(sentence) or re.match(r"\W*A\b(?! [a-z]+ (?:of|is))", sentence))
+
+
+def with_remark_instead(reasoning: str, side: str, remark: str) -> str | None:
+    """Put a remark in place of all that is said of one response. None where that cannot be told from the rest."""
+    kept, subjects = [], []
+    for sentence, subject in _with_subjects(reasoning):
+        if subject == side and side not in subjects:
+            spacing = sentence[: len(sentence) - len(sentence.lstrip())]
+            kept.append(spacing + remark)
+        elif subject not in (side, "both"):
+            kept.append(sentence)
+        subjects.append(subject)
+    if side not in subjects or ("both" in subjects and OPPOSITE[side] not in subjects):
+        return None
+    return "".join(kept).strip()
+
+
+def _with_subjects(reasoning: str) -> Iterator[tuple[str, str | None]]:
+    """Each sentence, and whether it is about `a`, `b` or `both`. One that names none goes on from the one before."""
+    subject, start = None, 0
+    for end in _sentence_ends(reasoning):
+        sentence, start = reasoning[start:end], end
+        first = _names_first(sentence) or _FIRST_AS_A_LETTER.search(sentence)
+        second = _SECOND_BY_NAME.search(sentence)
+        if (first and second) or _SECOND.search(_SECOND_BY_NAME.sub("", sentence)):
+            subject = "both"
+        elif first or second:
+            subject = "a" if first else "b"
+        yield sentence, subject
 
 
 def unnumbered(part: str) -> str:

@@ -9,6 +9,7 @@ from flexjudge.judge.verdicts import Verdict, write_reply
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Trace
 from flexjudge.records.lineage import Message, TrainingRow
+from flexjudge.records.tricks import TrickKind
 
 Format = Literal["pair", "single"]
 
@@ -25,20 +26,24 @@ class Lesson:
     scores: tuple[float, ...]
     choice: str
     scale: Literal[10, 5] = 10
+    trick: TrickKind | None = None
+    tricked: Trace | None = None
+    """What the row shows in place of the trace, where it has a trick."""
 
     @classmethod
     def of(cls, trace: Trace, verdict: Verdict, format: Format) -> "Lesson":
         scores = verdict.scores or ()
         if format == "pair":
             return cls(trace, format, verdict.reasoning, scores, verdict.choice)
-        return cls(trace, format, rewriting.unnumbered(rewriting.split_first(verdict.reasoning)[1]), scores[:1], "")
+        about_the_first = rewriting.unnumbered(rewriting.split_first(verdict.reasoning)[1])
+        return cls(trace, format, about_the_first, scores[:1], verdict.choice)
 
     def halved(self) -> "Lesson | None":
         found = rewriting.halved(self.reasoning, self.scores) if self.scores else None
         return replace(self, reasoning=found[0], scores=found[1], scale=5) if found else None
 
     def row(self, params: PromptParams) -> TrainingRow:
-        shown = self.trace.shown_responses()[: 2 if self.format == "pair" else 1]
+        shown = (self.tricked or self.trace).shown_responses()[: 2 if self.format == "pair" else 1]
         prompt = judge_prompt(self.trace.model_copy(update={"image": ()}), shown, params, (1, self.scale))
         answers = [f"{score:g}" for score in self.scores] or [_WORDS[self.choice]]
         reply = write_reply(self.reasoning, *answers, verdict_first=params.verdict_first, spelling=params.verdicts)

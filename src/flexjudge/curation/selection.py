@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
+from flexjudge.curation.hardening import hardened
 from flexjudge.curation.overlap import Suites
 from flexjudge.curation.picking import Picks
 from flexjudge.curation.pool import Pool
@@ -56,6 +57,7 @@ class Selection:
             raise self._too_few(picks, funnel)
         lessons = list(picks.lessons.values())
         Random(self._params.seed).shuffle(lessons)
+        lessons = hardened(lessons, self._params, self._prompt, picks.fits)
         dropped = (
             Dropped(trace=position + 1, id=self._pool.ids[position], reason=reasons[position])
             for position in sorted(reasons)

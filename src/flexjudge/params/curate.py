@@ -32,4 +32,7 @@ class CurateParams(Section):
     """A prompt that shares this much of its wording with a kept one is a near-duplicate."""
     images: bool = False
     """The paper's ablation, where rows may have images."""
+    # Left out at its default, so that params from before it existed keep their digests.
+    harden: Share = Field(default=0, exclude_if=lambda share: not share)
+    """The share of rows whose wrong response gets a trick, with reasoning that sees through it."""
     seed: NonNegativeInt = 0

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.usage import Usage
 
@@ -99,6 +101,8 @@ class CurateSummary(Stored):
     dropped: dict[str, int]
     kept: dict[str, int]
     """By format and scale."""
+    hardened: dict[str, int] = Field(default={}, exclude_if=lambda counts: not counts)
+    """How many of the kept rows got each kind of trick."""
     checked_against: list[str]
     """The suites and probes with which no row overlaps."""
     environment: Environment

@@ -36,17 +36,20 @@ def curate(traces: Path, out: Path, params: CurateStage) -> CurateSummary:
     write_rows(dropped_of(out), selected.dropped)
     write_rows(fingerprints_of(out), (fingerprint(lesson.trace) for lesson in selected.lessons))
     kinds = Counter(f"{row.format}, 1 to {row.scale}" if row.scale else f"{row.format}, choice" for row in rows)
+    tricks = Counter(lesson.trick for lesson in selected.lessons if lesson.trick)
     summary = CurateSummary(
         params=params.model_dump(mode="json", include={"prompt", "curate"}),
         traces=data_file("traces", traces, len(rows) + selected.funnel.total()),
         rows=data_file("rows", out, write_rows(out, (with_images(row, out) for row in rows))),
         dropped=dict(selected.funnel.most_common()),
         kept=dict(sorted(kinds.items())),
+        hardened=dict(sorted(tricks.items())),
         checked_against=checked,
         environment=environment(),
     )
     summary.save(summary_of(out))
-    progress.note(f"kept {len(rows):,} of {summary.traces.rows:,} traces")
+    hardened = f", and hardened {tricks.total():,}" if tricks else ""
+    progress.note(f"kept {len(rows):,} of {summary.traces.rows:,} traces{hardened}")
     return summary
 
 

@@ -1,0 +1,1 @@
+"""Ways to fool a judge: the kinds of trick, and their wordings for testing and for training."""
