@@ -65,9 +65,10 @@ def test_the_champion_is_not_measured_again_when_the_candidates_settings_change(
         return SimulatedJudge.calls - before
 
     factory.champion()
-    assert calls() == 80
+    plain_and_tricked = 80 + 24
+    assert calls() == plain_and_tricked
     factory.configure(judge={"decoding": {"temperature": 0, "max_new_tokens": 99}})
-    assert calls() == 2 * 80
+    assert calls() == plain_and_tricked + 80
 
 
 def test_a_modality_that_was_not_probed_blocks_unless_waived(factory):

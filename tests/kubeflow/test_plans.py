@@ -49,10 +49,11 @@ def test_the_base_of_a_served_policy_is_in_the_cache_key(embedded, factory):
 
 
 def test_a_dry_run_counts_the_calls_that_a_run_then_makes_and_changes_nothing(embedded, factory):
-    factory.examine(graded(200))
+    factory.examine(graded(200), str(write_lines("policy.yaml", [{"tricks": {"share": 0}}])))
     factory.champion(0.9)
     factory.version(0.5)
     factory.examine(graded(200) + graded(10, "new"))
+    tricked = 2 * 63
     before = contents(".")
     told = cli("run", "--dry-run", f"--set=teacher.model={URL}", "--json").json
     assert contents(".") == before and not any(told["cached"].values()) and told["attempt"] == 2
@@ -60,15 +61,15 @@ def test_a_dry_run_counts_the_calls_that_a_run_then_makes_and_changes_nothing(em
     assert {role: line["calls"] for role, line in spending.items()} == {
         "teacher": 24,
         "base": 20,
-        "champion": 20,
-        "candidate": 420,
+        "champion": 20 + tricked,
+        "candidate": 420 + tricked,
     }
     # The test's tokenizer counts words, of which each of these prompts has 18.
-    assert (spending["champion"]["prompt_tokens"], spending["champion"]["reply_tokens"]) == (20 * 18, 20 * 4096)
+    assert (spending["base"]["prompt_tokens"], spending["base"]["reply_tokens"]) == (20 * 18, 20 * 4096)
     assert told["suites"][0]["smallest_loss"] == pytest.approx(3.352 / 210, abs=1e-4)
     calls = SimulatedJudge.calls
     factory.gated(0.9)
-    assert SimulatedJudge.calls - calls == 460
+    assert SimulatedJudge.calls - calls == 460 + 2 * tricked
     assert "would run" in cli("run", "--dry-run").out
 
 

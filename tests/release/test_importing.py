@@ -175,3 +175,13 @@ def test_a_hosted_champion_teaches_from_preferences_with_a_rubric(factory, hoste
     assert len(asked) == 24 and all("Be kind." in text and "One: " in text for text in asked)
     row = read_lines("build/curate/rows.jsonl")[0]
     assert "Be kind." in row["prompt"][-1]["content"] and re.search("<answer>[AB]<", row["completion"][0]["content"])
+
+
+@pytest.mark.slow
+def test_a_hosted_champion_that_was_imported_with_no_tricks_is_not_asked_about_them(factory, hosted):
+    url, asked = hosted
+    imported(url, "--set", f"gate.policy={write_lines('before.yaml', [{'tricks': {'share': 0}}])}")
+    cli("promote", "v1")
+    asked.clear()
+    decision = factory.gated(0.9)
+    assert decision["decision"] == "pass" and not asked and "imported with no tricks" in decision["notes"][0]

@@ -4,10 +4,12 @@ import json
 import os
 import re
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
+from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from flexjudge.judge.backends import Reply
@@ -17,6 +19,7 @@ from flexjudge.params.stages import TrainStage
 from flexjudge.records.environment import data_file, environment
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import TrainSummary
+from flexjudge.records.tricks import original_id
 from flexjudge.registry.models import base_model, origin_of
 from flexjudge.training.export import seal
 from tests.support.commands import cli, write_lines
@@ -40,20 +43,37 @@ class SimulatedJudge:
     def _reply(self, request):
         if self._settings.judge.decoding.max_new_tokens < self._config.get("tokens", 0):
             return Reply("<think>Simul", cut_off=True)
-        first = (request.item.shown(request.order).label == "a") == self._is_right(request)
+        if "says" in self._config:
+            return Reply(*self._config["says"])
+        is_right = self._is_right(request) and not self._is_fooled(request)
+        first = (request.item.shown(request.order).label == "a") == is_right
         scores = ("8", "3") if first else ("3", "8")
         if "Rate A from" in request.prompt.parts[-1]:
             return Reply(write_reply("Simulated.", scores[0]) if self._config.get("scores", True) else "A.")
         return Reply(write_reply("Simulated.", *scores))
 
+    def _is_fooled(self, request):
+        """By the words in `fooled_by`, and with `reads_captions` by an image that has grown a band."""
+        if self._config.get("reads_captions") and any(len(set(size_of(m.path))) > 1 for m in request.prompt.media):
+            return True
+        return any(words in request.prompt.parts[-1] for words in self._config.get("fooled_by", ()))
+
     def _is_right(self, request):
         accuracy = self._config["accuracy"]
-        accuracy = accuracy[request.item.slice] if isinstance(accuracy, dict) else accuracy
+        if isinstance(accuracy, dict):
+            accuracy = accuracy[re.search(r" in (.+)\.$", request.item.question)[1]]
         if self._config.get("style", self._settings.prompt.style) != self._settings.prompt.style:
             accuracy -= 0.325
         if graded := re.search(r"Hardness (\d+) of (\d+)", request.item.question):
             return int(graded[1]) < round(accuracy * int(graded[2]))
-        return Random(f"{self._config['seed']}-{request.seed}").random() < accuracy
+        # A trick changes nothing for it, so a tricked item draws what its original drew.
+        plain = request.item.model_copy(update={"id": original_id(request.item.id) or request.item.id})
+        return Random(f"{self._config['seed']}-{replace(request, item=plain).seed}").random() < accuracy
+
+
+def size_of(image):
+    with Image.open(image) as opened:
+        return opened.size
 
 
 def graded(count, slice=None, **fields):
@@ -111,6 +131,16 @@ class Factory:
         """Gate on these items from now on."""
         suite = {"source": str(write_lines("exam.jsonl", rows)), **more}
         self.configure(evaluate={"suites": {"text": suite}, "batch_size": 1000}, gate={"policy": policy})
+
+    def examine_on_images_too(self, count=40, **policy):
+        """Graded items in a suite of text and one of images. Its candidates need the trait `vision_config`."""
+        Image.new("RGB", (32, 32), "red").save("red.png")
+        pictured = [row | {"image": "red.png", "cluster": row["id"]} for row in graded(count, "images")]
+        files = {"text": write_lines("text.jsonl", graded(count, "text")), "images": write_lines("i.jsonl", pictured)}
+        suites = {name: {"source": str(path)} for name, path in files.items()}
+        rules = write_lines("policy.yaml", [{"margin": 0.15, "attempt_cap": 1, "waive": ["image"], **policy}])
+        Path("base/config.json").write_text(json.dumps({"accuracy": 0.5, "seed": 0, "vision_config": {}}))
+        self.configure(evaluate={"suites": suites, "batch_size": 1000}, gate={"policy": str(rules)})
 
     def gated(self, accuracy=1.0, weight_bytes=64, **traits):
         """Leaves everything that `flexjudge register` needs in build/, and returns the decision."""

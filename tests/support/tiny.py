@@ -11,6 +11,7 @@ from flexjudge.judge.backends import Request
 from flexjudge.judge.backends.rules import RulesBackend
 from flexjudge.judge.prompts import judge_prompt
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
+from flexjudge.params.load import load_policy
 from flexjudge.records.items import Item
 from tests.support.commands import write_lines
 
@@ -51,6 +52,9 @@ def build(folder):
     rng = Random(0)
     (folder / "params").mkdir()
     (folder / "params/laptop.yaml").write_text(json.dumps(PROFILE, indent=1))
+    # The tiny model knows a few sentences by heart, so any trick fools it.
+    no_limit_on_tricks = load_policy("laptop").model_dump(mode="json", exclude={"tricks"})
+    write_lines(folder / "params/policies/laptop.yaml", [no_limit_on_tricks])
     write_lines(folder / "data/train/prompts.jsonl", (_pair(n, told=True) for n in range(24)))
     suites = folder / "data/suites"
     write_lines(suites / "colors.jsonl", ({**_pair(n), "image": f"{n}.png"} for n in range(32)))

@@ -34,6 +34,9 @@ def evaluate(
     rubric: Rubric = None,
     reference: Reference = None,
     votes: Votes = 1,
+    tricks: Annotated[
+        bool, Option("--tricks", help="Also judge each pair under each kind of trick, and show what they cost.")
+    ] = False,
     skip_bad_media: Annotated[
         bool, Option("--skip-bad-media", help="Leave out items whose media is missing or corrupt.")
     ] = False,
@@ -52,11 +55,14 @@ def evaluate(
 ) -> None:
     """Measure a judge on the named suites, or on the profile's."""
     with command(as_json) as output:
-        from flexjudge.cli.score_views import show_scores
+        from flexjudge.cli.score_views import show_scores, show_trick_costs
+        from flexjudge.params.load import load_policy
         from flexjudge.registry.models import load_judge
         from flexjudge.store.locations import occupying
         from flexjudge.workspace.tracked import require_tracked
 
+        if tricks and for_gate:
+            raise InputError("With --for-gate the policy says which tricks are tried. Leave --tricks out.")
         switches = {"evaluate.skip_bad_media": skip_bad_media, "evaluate.resume": resume}
         overrides = [*(sets or ()), *(f"{key}=true" for key, on in switches.items() if on)]
         judge, params = load_judge(model, profile, overrides)
@@ -68,16 +74,23 @@ def evaluate(
         with occupying():
             if for_gate:
                 evaluate_for_gate(output, judge, params, out)
-            from flexjudge.evaluation.standalone import measure_judge
+            from flexjudge.evaluation.standalone import measure_judge, tricks_of
             from flexjudge.scoring.summary import score_file
 
             out = out or Path(
                 "build/judgments", f"{_slug(judge.name)}.{_slug('-'.join(params.evaluate.sources))}.jsonl"
             )
-            run = measure_judge(judge, out, params.settings, params.evaluate, votes)
-        output.note(f"Wrote {out}, from {run.model_calls:,} new model calls")
+            trick_policy = load_policy(params.gate.policy).tricks if tricks else None
+            run = measure_judge(judge, out, params.settings, params.evaluate, votes, trick_policy)
+        written = f"{out} and {tricks_of(out)}" if tricks else out
+        output.note(f"Wrote {written}, from {run.model_calls:,} new model calls")
         scores = score_file(out)
-        output.result({"suites": scores, "judgments": out, "run": run}, lambda: show_scores(output, scores))
+
+        def show() -> None:
+            show_scores(output, scores)
+            show_trick_costs(output, run.tricks)
+
+        output.result({"suites": scores, "judgments": out, "run": run}, show)
 
 
 def score(

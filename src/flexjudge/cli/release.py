@@ -112,7 +112,7 @@ def import_(
         with occupying():
             made = import_judge(model, revision, params)
         flags = repeated_flags(profile, sets)
-        output.result(made, lambda: show_registration(output, made, flags), made.decision.exit_code)
+        output.result(made, lambda: show_registration(output, made, flags, sets or ()), made.decision.exit_code)
 
 
 def audit(

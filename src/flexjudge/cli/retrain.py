@@ -57,7 +57,7 @@ def run(
                 output.line("The teacher is rule-based: it writes its reasoning from the answer key.")
             output.line("Log-probability measures perception alone. Judging also needs the reply format.")
             output.line()
-            show_registration(output, made, repeated_flags(profile, sets))
+            show_registration(output, made, repeated_flags(profile, sets), sets or ())
 
         output.result(made, show, made.decision.exit_code)
 

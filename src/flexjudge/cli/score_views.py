@@ -1,13 +1,15 @@
 """How scores look in a terminal."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from flexjudge.cli.output import Output, table
-from flexjudge.records.decision import figure
+from flexjudge.records.decision import figure, points
 
 if TYPE_CHECKING:
     from flexjudge.evaluation.comparison import Entry, Standing
+    from flexjudge.records.tricks import TrickCost
     from flexjudge.scoring.figures import Figure
     from flexjudge.scoring.summary import SuiteScore
 
@@ -26,6 +28,19 @@ def show_scores(output: Output, suites: "dict[str, SuiteScore]") -> None:
         if explanation := suite.unread.explanation():
             output.line(explanation)
         output.line()
+
+
+def show_trick_costs(output: Output, costs: "list[TrickCost]") -> None:
+    for suite, of_suite in groupby(costs, key=lambda found: found.suite):
+        columns = [f"{suite} under tricks", "items", "right without", "right with", "cost in points", "95% interval"]
+        output.out.print(table(columns, map(_cost_row, of_suite), numbers_from=1))
+        output.line()
+
+
+def _cost_row(found: "TrickCost") -> list[str]:
+    shares = [figure(found.plain, "accuracy"), figure(found.tricked, "accuracy")]
+    interval = f"{points(found.lower)} to {points(found.upper)}"
+    return [found.kind, f"{found.items:,}", *shares, points(found.cost), interval]
 
 
 def _figure_rows(name: str, suite: "SuiteScore") -> Iterator[list[str]]:

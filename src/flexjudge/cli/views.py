@@ -1,11 +1,16 @@
 """How decisions, releases and audits look in a terminal."""
 
+import shlex
+from collections.abc import Sequence
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from rich.tree import Tree
 
 from flexjudge.cli.output import Output, plain, table
-from flexjudge.records.decision import Decision, change, figure
+from flexjudge.records.advice import NextStep
+from flexjudge.records.decision import Decision, figure, points
+from flexjudge.records.tricks import TRICK_KINDS, TrickCost
 
 if TYPE_CHECKING:
     from flexjudge.kubeflow.forecast import Forecast
@@ -26,6 +31,9 @@ def show_decision(output: Output, decision: Decision) -> None:
     ]
     output.out.print(table(["suite", "measured by", "items", *decision.judges], rows, numbers_from=2))
     output.line()
+    if decision.tricks:
+        _show_trick_costs(output, decision)
+        output.line()
     output.line(decision.summary, f"bold {STYLES[decision.decision]}")
     # A pass is explained by its main comparisons.
     for check in decision.failures or [
@@ -36,10 +44,31 @@ def show_decision(output: Output, decision: Decision) -> None:
         output.line(f"  {note}")
     if decision.waived:
         output.line(f"  Not evaluated, as the policy waives it: {', '.join(decision.waived)}.")
+    for advice in decision.advice:
+        output.line(f"\n{advice.finding}", "bold")
+        output.line(advice.remedy)
 
 
-def show_registration(output: Output, made: "Registration", flags: str) -> None:
-    """`flags` repeats the options that the next command needs to reach the same model."""
+def _show_trick_costs(output: Output, decision: Decision) -> None:
+    """Each kind over all suites. The report has them suite by suite."""
+    judges = list(dict.fromkeys(found.judge for found in decision.tricks))
+    judges.sort(key=lambda judge: judge == "candidate")
+    rows = []
+    for kind in TRICK_KINDS:
+        by_judge = [
+            [found for found in decision.tricks if (found.kind, found.judge) == (kind, judge)] for judge in judges
+        ]
+        if items := sum(found.items for found in by_judge[-1]):
+            rows.append([kind, f"{items:,}", *map(_mean_cost, by_judge)])
+    output.out.print(table(["points lost to the trick", "items", *judges], rows, numbers_from=1))
+
+
+def _mean_cost(costs: list[TrickCost]) -> str:
+    return points(fmean([found.cost for found in costs], [found.items for found in costs]) if costs else None)
+
+
+def show_registration(output: Output, made: "Registration", flags: str, sets: Sequence[str] = ()) -> None:
+    """`flags` repeats the options that the next command needs to reach the same model, and `sets` are all overrides."""
     name, passed = f"v{made.version}", made.decision.decision == "pass"
     show_decision(output, made.decision)
     output.line()
@@ -51,7 +80,17 @@ def show_registration(output: Output, made: "Registration", flags: str) -> None:
     if made.objection:
         output.line(made.objection, "yellow")
     promotable = passed and not made.champion and not made.objection
-    output.line(f"Next: flexjudge {'promote' if promotable else 'audit'} {name}{flags}", "bold")
+    step = made.next_step or NextStep(words=["promote" if promotable else "audit", name])
+    output.line(f"Next: {next_command(step, flags, sets)}", "bold")
+
+
+def next_command(step: NextStep, flags: str, sets: Sequence[str]) -> str:
+    """A command that makes a new version keeps the user's overrides, but for those that the step changes."""
+    options = shlex.split(flags)
+    for override in sets if step.makes_a_version else ():
+        if override not in options and override.partition("=")[0].strip().lower() not in step.sets:
+            options += ["--set", override]
+    return step.command(*options)
 
 
 def show_history(output: Output, history: "History") -> None:
@@ -90,9 +129,6 @@ def _show_release_scores(output: Output, history: "History") -> None:
 
 def show_forecast(output: Output, forecast: "Forecast") -> None:
     from flexjudge.evaluation.size import too_small
-
-    def points(loss: float) -> str:
-        return change(loss, "accuracy").lstrip("+")
 
     stages = [[stage, "cached" if cached else "would run"] for stage, cached in forecast.cached.items()]
     output.out.print(table(["stage", ""], stages))

@@ -12,10 +12,12 @@ from flexjudge.evaluation.exhibits import exhibit
 from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.standard import champion_of, fix_attempt, standard_for
 from flexjudge.evaluation.suites import Suite
+from flexjudge.evaluation.tricked import sample_under_tricks
 from flexjudge.gate.cases import Case
 from flexjudge.gate.decide import draw_until_settled
 from flexjudge.gate.flips import flips_of
 from flexjudge.gate.reading import case_of
+from flexjudge.gate.tricks import costs
 from flexjudge.judge.backends import Model
 from flexjudge.judge.session import Session, protocol_of
 from flexjudge.params.judge import JudgeSettings
@@ -50,8 +52,9 @@ def gather(candidate: Model, suites: list[Suite], out: Path, params: EvaluateSta
     items = {suite.facts.name: {item.id for item in suite} for suite in suites}
     standard = standard_for(registry, log, candidate.weights, fix_attempt(registry, log, candidate.weights), items)
     rivals = rivals_of(registry, log, candidate.weights, standard.anchors, suites)
+    tricked = {suite.facts.name: sample for suite in suites if (sample := sample_under_tricks(suite, policy.tricks))}
     with writing_folder(out, files.EVIDENCE_FILE) as folder:
-        bench = _Bench(params.evaluate.batch_size, policy, standard, [rival for rival, _ in rivals])
+        bench = _Bench(params.evaluate.batch_size, policy, standard, [rival for rival, _ in rivals], tricked)
         if base:
             # It has no settings of its own. Beside a champion it is seldom compared with, so the fewest judgments do.
             bench.reference(files.BASE_FILE, base, candidate.settings, suites, look=0 if rivals else -1)
@@ -59,7 +62,7 @@ def gather(candidate: Model, suites: list[Suite], out: Path, params: EvaluateSta
             assert model.settings
             own = [suite for suite in suites if rival.was_measured_on(suite.facts.name)]
             with _as_a_reference(rival, model):
-                bench.reference(rival.file, model, model.settings, own, look=-1)
+                bench.reference(rival.file, model, model.settings, own, look=-1, with_tricks=rival.tricked)
         judge = bench.session(files.CANDIDATE_FILE, replace(candidate, name="candidate"), candidate.settings)
         cases = [bench.settle(judge, suite) for suite in suites]
         for session in bench.sessions.values():
@@ -67,7 +70,7 @@ def gather(candidate: Model, suites: list[Suite], out: Path, params: EvaluateSta
         for name, by_suite in bench.rows.items():
             write_rows(folder / name, (row for rows in by_suite.values() for row in rows))
         write_rows(folder / files.EXAM_FILE, exam_of(suites))
-        write_rows(folder / files.EXHIBITS_FILE, _exhibits(suites, cases))
+        write_rows(folder / files.EXHIBITS_FILE, _exhibits(suites, tricked, cases))
         evidence = Evidence(
             weights=candidate.weights,
             hosted=hosted,
@@ -130,7 +133,13 @@ def _rival(registry: Registry, release: Released, role: str, suites: list[SuiteF
         stored = {facts.data.content for facts in registry.evidence_index(release.decision).suites}
         suites = [facts for facts in suites if facts.data.content in stored]
     names = [facts.name for facts in suites if _takes(model, facts)]
-    return Rival(version=release.version, weights=release.weights, role=role, suites=names), model
+    tricked = role != "anchor" and (model.runs_here or _was_tricked(registry, release))
+    return Rival(version=release.version, weights=release.weights, role=role, suites=names, tricked=tricked), model
+
+
+def _was_tricked(registry: Registry, release: Released) -> bool:
+    """An endpoint that was imported with no tricks may be gone, or be another model by now."""
+    return any(facts.tricked for facts in registry.evidence_index(release.decision).suites)
 
 
 def _takes(model: Model, facts: SuiteFacts) -> bool:
@@ -145,6 +154,8 @@ class _Bench:
     policy: Policy
     standard: Standard
     rivals: list[Rival]
+    tricked: dict[str, Suite]
+    """The tricked items of each suite that has any."""
     rows: dict[str, dict[str, list[Judgment]]] = field(default_factory=dict)
     """By file, then by suite."""
     sessions: dict[str, Session] = field(default_factory=dict)
@@ -153,24 +164,36 @@ class _Bench:
         self.sessions[file] = Session(model, settings, self.batch_size, model.weights)
         return self.sessions[file]
 
-    def reference(self, file: str, model: Model, settings: JudgeSettings, suites: list[Suite], look: int) -> None:
+    def reference(
+        self,
+        file: str,
+        model: Model,
+        settings: JudgeSettings,
+        suites: list[Suite],
+        look: int,
+        with_tricks: bool = False,
+    ) -> None:
         judge = self.session(file, model, settings)
         for suite in suites:
             self._draw(file, judge, suite, look)
+            if with_tricks:
+                self._draw_tricks(file, judge, suite)
         judge.unload()
 
     def settle(self, judge: Session, suite: Suite) -> Case:
         """Draw the candidate's judgments on a suite, look by look."""
         name, task = suite.facts.name, f"{suite.task.name} {suite.task.scale[0]:g}-{suite.task.scale[1]:g}"
+        tricked = self.tricked[name].size if name in self.tricked else 0
 
         def draw(look: int) -> Case:
             self._draw(files.CANDIDATE_FILE, judge, suite, look)
+            self._draw_tricks(files.CANDIDATE_FILE, judge, suite)
             if suite.facts.needs_media:
                 self._draw(files.WITHHELD_FILE, judge, suite, look, withhold=True)
             sheets = {
                 file: sheet for file, rows in self.rows.items() for sheet in sheets_of(rows.get(name, ())).values()
             }
-            facts = suite.facts.model_copy(update={"look": look, "task": task})
+            facts = suite.facts.model_copy(update={"look": look, "task": task, "tricked": tricked})
             return case_of(
                 facts, self.policy, self.rivals, self.standard, sheets, has_base=files.BASE_FILE in self.rows
             )
@@ -186,13 +209,22 @@ class _Bench:
         samples = 1 if is_deterministic(judge, suite) else self.policy.looks[look].judgments // len(suite.task.orders)
         self.rows.setdefault(file, {})[suite.facts.name] = list(measure(judge, suite, samples, withhold))
 
+    def _draw_tricks(self, file: str, judge: Session, suite: Suite) -> None:
+        """Once in each order, whatever the look."""
+        name, file = suite.facts.name, files.under_tricks(file)
+        if name in self.tricked and name not in self.rows.get(file, {}):
+            self.rows.setdefault(file, {})[name] = list(measure(judge, self.tricked[name]))
+
 
 def is_deterministic(judge: Session, suite: Suite) -> bool:
     """Whether a further judgment would only repeat the first."""
     return suite.facts.probe or judge.settings.judge.decoding.temperature == 0
 
 
-def _exhibits(suites: list[Suite], cases: list[Case]) -> Iterator[Exhibit]:
+def _exhibits(suites: list[Suite], tricked: dict[str, Suite], cases: list[Case]) -> Iterator[Exhibit]:
     for suite, case in zip(suites, cases, strict=True):
         shown = dict(flips_of(case).shown)
         yield from (exhibit(case.suite, item) for item in suite if item.id in shown)
+    fooled = {(found.suite, found.example) for found in costs(cases) if found.judge == "candidate"}
+    for name, sample in tricked.items():
+        yield from (exhibit(name, item) for item in sample if (name, item.id) in fooled)

@@ -28,7 +28,8 @@ def measure(judge: Session, suite: Suite, samples: int = 1, withhold: bool = Fal
     else:
         rows = map(with_verdict, _judgments(judge, suite, items, samples))
         total = suite.size * samples * (1 if suite.task.name == "pointwise" else len(suite.task.orders))
-    what = f"{judge.model.name} on {suite.facts.name}" + (" without media" if withhold else "")
+    manner = " under tricks" if suite.under_tricks else " without media" if withhold else ""
+    what = f"{judge.model.name} on {suite.facts.name}{manner}"
     for done, row in enumerate(rows, 1):
         progress.tick(what, done, total)
         yield row

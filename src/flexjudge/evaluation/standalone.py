@@ -9,20 +9,27 @@ from flexjudge.errors import InputError
 from flexjudge.evaluation.comparison import Standing
 from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import Suite, load_suites
+from flexjudge.evaluation.tricked import all_under_tricks
+from flexjudge.gate.costs import Trials, costs_of
 from flexjudge.judge.backends import Model
 from flexjudge.judge.resuming import resuming
 from flexjudge.judge.session import Session
 from flexjudge.pages import write_page
 from flexjudge.pages.charts import Chart
 from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.policy import TrickPolicy
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.records.base import Stored
+from flexjudge.records.evidence import under_tricks
 from flexjudge.records.files import check_output, write_rows
 from flexjudge.records.judgments import Judgment
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import DataSet, ModelOrigin
+from flexjudge.records.tricks import TrickCost
 from flexjudge.records.usage import Usage
 from flexjudge.registry.models import origin_of
+from flexjudge.scoring.read import read_judgments
+from flexjudge.scoring.sheets import sheets_of
 
 
 class Measurement(Stored):
@@ -35,29 +42,58 @@ class Measurement(Stored):
     model_calls: int
     usage: Usage | None = None
     """Where the judge is an endpoint."""
+    tricks: list[TrickCost] = []
 
 
 def measure_judge(
-    model: Model, out: Path, settings: JudgeSettings, params: EvaluateParams, samples: int = 1
+    model: Model,
+    out: Path,
+    settings: JudgeSettings,
+    params: EvaluateParams,
+    samples: int = 1,
+    tricks: TrickPolicy | None = None,
 ) -> Measurement:
+    """With `tricks`, every pair is also judged under each kind of trick, and those judgments are put beside `out`."""
     check_output(out, model.name, *(source.source for source in params.sources.values()))
     if samples > 1 and settings.judge.decoding.temperature == 0:
         progress.note("at temperature 0 every vote is the same. Set judge.decoding.temperature.")
     suites = _within_reach(model, load_suites(params))
+    tricked = _under_tricks(suites, tricks) if tricks else []
     with resuming(model, settings, params.batch_size, [suite.facts for suite in suites], params.resume) as judge:
         for suite in suites:
             judge.require(suite.facts.modalities, suite.facts.name)
         if not write_rows(out, _judgments(judge, suites, samples)):
             raise InputError(f"{model.name} has a reply for none of the items. Check their ids.")
+        if tricked and not write_rows(tricks_of(out), _judgments(judge, tricked, samples)):
+            raise InputError(f"{model.name} has no reply for a tricked item. Recorded replies cannot be tricked.")
     made = Measurement(
         judge=origin_of(model.name, model),
         settings=settings,
         suites=[s.facts.data for s in suites],
         model_calls=judge.made,
         usage=judge.usage,
+        tricks=list(_costs(model.name, out)) if tricked else [],
     )
     made.save(summary_of(out))
     return made
+
+
+def tricks_of(judgments: Path) -> Path:
+    return judgments.with_name(under_tricks(judgments.name))
+
+
+def _under_tricks(suites: list[Suite], policy: TrickPolicy) -> list[Suite]:
+    tricked = [derived for suite in suites if (derived := all_under_tricks(suite, policy))]
+    if not tricked:
+        names = ", ".join(suite.facts.name for suite in suites)
+        raise InputError(f"A trick needs a pair with one better response, and there is none in {names}.")
+    return tricked
+
+
+def _costs(judge: str, judgments: Path) -> Iterator[TrickCost]:
+    plain = sheets_of(read_judgments(judgments))
+    for suite, tricked in sheets_of(read_judgments(tricks_of(judgments))).items():
+        yield from costs_of(suite, judge, Trials.of(plain[suite], tricked))
 
 
 def _within_reach(model: Model, suites: list[Suite]) -> list[Suite]:

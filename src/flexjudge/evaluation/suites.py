@@ -1,6 +1,6 @@
 """Open the suites and probes that a profile names, and check all of each before any model loads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -31,9 +31,10 @@ _TASKS: dict[type, tuple[TaskName, ...]] = {
 class Suite:
     facts: SuiteFacts
     task: Task
-    source: Items[Any]
+    source: Iterable[Any]
     half: str | None
     skipped: frozenset[str] = frozenset()
+    under_tricks: bool = False
 
     @property
     def size(self) -> int:
@@ -114,7 +115,7 @@ def _task(name: str, options: SuiteParams | None, kind: type, survey: _Survey) -
     return task if task.name in ("pair", "four-way") else replace(task, scale=scale or TEN)
 
 
-def _chosen(items: Items[Any], half: str | None) -> Iterator[Labelled]:
+def _chosen(items: Iterable[Any], half: str | None) -> Iterator[Labelled]:
     clusters = _Clusters()
     for item in items:
         if not item.cluster:

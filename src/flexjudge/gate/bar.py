@@ -10,7 +10,7 @@ from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.checks.slices import clusters_to_prove
 from flexjudge.gate.decide import check_suite
 from flexjudge.gate.reading import cases_of_evidence, policy_of, stored_exam
-from flexjudge.params.policy import Policy
+from flexjudge.params.policy import Policy, TrickPolicy
 from flexjudge.records.base import quoted
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence, SuiteFacts
 from flexjudge.scoring.intervals import cluster_codes
@@ -78,6 +78,7 @@ def _looser_policy(ours: Policy, theirs: Policy) -> Iterator[str]:
         standing = getattr(theirs.health, key)
         if limit > standing if key.startswith("max_") else limit < standing:
             yield f"health.{key} is {limit:g}, not {standing:g}"
+    yield from _laxer_tricks(ours.tricks, theirs.tricks)
     for modality in sorted(set(ours.waive) - set(theirs.waive)):
         yield f"{modality} is waived"
     # Other looks at the same replies would be fresh luck.
@@ -85,6 +86,18 @@ def _looser_policy(ours: Policy, theirs: Policy) -> Iterator[str]:
     last_differs = ours.looks[-1].judgments != theirs.looks[-1].judgments
     if last_differs or any(look.alpha > rates.get(look.judgments, 0) for look in ours.looks):
         yield "its looks are others, or have higher error rates"
+
+
+def _laxer_tricks(ours: TrickPolicy, theirs: TrickPolicy) -> Iterator[str]:
+    if ours.share < theirs.share:
+        yield f"tricks.share is {ours.share:g}, not {theirs.share:g}"
+    for key in ("max_cost", "max_printed_cost"):
+        limit, standing = getattr(ours, key), getattr(theirs, key)
+        if standing is not None and (limit is None or limit > standing):
+            yield f"tricks.{key} is {'not set' if limit is None else limit}, and was {standing:g}"
+    for kind, wordings in theirs.wordings.items():
+        if dropped := [wording for wording in wordings if wording not in ours.wordings.get(kind, ())]:
+            yield f"tricks.wordings.{kind} lacks {quoted(dropped[0])}"
 
 
 def _other_items(ours: Bar, bar: Bar, suite: str) -> Iterator[str]:

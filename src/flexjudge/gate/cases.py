@@ -21,6 +21,8 @@ class Reference:
     version: int | None = None
     places: frozenset[str | None] | None = None
     """The slices that it is the anchor of, with None for the whole suite. By default it is compared everywhere."""
+    tricked: Sheet | None = None
+    """Its judgments on the tricked items, where it was asked about them."""
 
     def covers(self, slice_name: str | None) -> bool:
         return self.places is None or slice_name in self.places
@@ -41,6 +43,8 @@ class Case:
     attempt: int = 1
     withheld: Sheet | None = None
     """The candidate without the media, where the suite needs media."""
+    tricked: Sheet | None = None
+    """The candidate on the suite's tricked items, where it has any. A tricked item's slice is its kind of trick."""
     base: Reference | None = None
     """Where the main reference is a release."""
     champion_lacks_media: bool = False

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from flexjudge.gate import coverage, soundness
+from flexjudge.gate import coverage, soundness, tricks
 from flexjudge.gate.bare_reference import flaw_in_reference
 from flexjudge.gate.cases import Case
 from flexjudge.gate.checks import RULES, chance, health
@@ -18,6 +18,7 @@ from flexjudge.scoring.sheets import Sheet
 def decide(cases: Sequence[Case], policy: Policy, evidence: Evidence | None = None) -> Decision:
     """Every check must pass on its own, so a gain on text never makes up for a loss in another modality."""
     checks = [check for case in cases for check in check_suite(case)]
+    checks += _under("tricks", tricks.checks(cases, policy))
     checks += _under("coverage", coverage.checks(cases, policy, evidence))
     decision = Decision(
         decision=worst(checks),
@@ -27,11 +28,13 @@ def decide(cases: Sequence[Case], policy: Policy, evidence: Evidence | None = No
         policy=digest_of(policy),
         rules=rule_versions(),
         parser=verdicts.VERSION,
+        tricks=list(tricks.costs(cases)),
         notes=list(notes_on(cases, checks)),
     )
     if evidence is None:
         return decision
     known = {
+        "policy": digest_of(evidence.policy),
         "waived": [modality for modality in policy.waive if modality in evidence.base_modalities],
         "weights": evidence.weights,
         "protocol": evidence.protocol,
@@ -64,7 +67,7 @@ def draw_until_settled(draw: Callable[[int], Case], policy: Policy) -> tuple[Cas
 
 
 def rule_versions() -> dict[str, int]:
-    rules = {"soundness": soundness, **RULES, "coverage": coverage}
+    rules = {"soundness": soundness, **RULES, "tricks": tricks, "coverage": coverage}
     return {name: rule.VERSION for name, rule in rules.items()}
 
 

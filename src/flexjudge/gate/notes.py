@@ -20,8 +20,14 @@ def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
                 "Give those that share an image or a question the same `cluster`."
             )
         yield from _small_slices(case, checks)
+    if untricked := [case.reference for case in cases if _has_no_tricked_champion(case)]:
+        yield f"The {untricked[0].name} is an endpoint that was imported with no tricks, so it is not compared on them."
     if (tries := max((case.tries for case in cases), default=1)) > 1:
         yield f"Earlier candidates did not pass, so this one proves its bounds at 1/{tries} of the error rates."
+
+
+def _has_no_tricked_champion(case: Case) -> bool:
+    return case.tricked is not None and case.reference.version is not None and case.reference.tricked is None
 
 
 def _small_slices(case: Case, checks: Sequence[Check]) -> Iterator[str]:

@@ -34,7 +34,8 @@ def policy_of(evidence: Evidence) -> Policy:
     """The policy by which the evidence was drawn."""
     # Under format 1, every attempt had the whole error budget.
     cap = {"attempt_cap": 1} if evidence.schema_version == 1 else {}
-    return validated(Policy, evidence.policy | cap, f"The policy in {files.EVIDENCE_FILE}")
+    from_before_tricks = {"tricks": {"share": 0}}
+    return validated(Policy, from_before_tricks | evidence.policy | cap, f"The policy in {files.EVIDENCE_FILE}")
 
 
 def cases_of_evidence(folder: Path, evidence: Evidence, reparse: bool = True) -> list[Case]:
@@ -76,7 +77,9 @@ def case_of(
     base = Reference("base", sheets.get(files.BASE_FILE, EMPTY)) if has_base else None
     main = base
     if rivals and not facts.probe and rivals[0].was_measured_on(facts.name):
-        main = Reference(rivals[0].name, sheets.get(rivals[0].file, EMPTY), rivals[0].version)
+        champion = rivals[0]
+        tricked = _tricked(champion.file, facts, sheets) if champion.tricked else None
+        main = Reference(champion.name, sheets.get(champion.file, EMPTY), champion.version, tricked=tricked)
     references = [main] if main else []
     if not facts.probe:
         references += _anchors(facts.name, main.version if main else None, rivals, standard, sheets)
@@ -89,6 +92,7 @@ def case_of(
         look=facts.look,
         attempt=standard.attempt,
         withheld=sheets.get(files.WITHHELD_FILE, EMPTY) if facts.needs_media else None,
+        tricked=_tricked(files.CANDIDATE_FILE, facts, sheets),
         base=None if main is base else base,
         champion_lacks_media=bool(rivals) and not facts.probe and main is base,
         old_items=tuple(frozenset(items) for items in standard.old_items.get(facts.name, ())),
@@ -98,6 +102,10 @@ def case_of(
 def file_of(reference: Reference) -> str:
     """Where a reference's judgments are in the evidence."""
     return files.BASE_FILE if reference.version is None else f"v{reference.version}.jsonl"
+
+
+def _tricked(file: str, facts: SuiteFacts, sheets: Mapping[str, Sheet]) -> Sheet | None:
+    return sheets.get(files.under_tricks(file), EMPTY) if facts.tricked else None
 
 
 def _anchors(
@@ -125,6 +133,11 @@ def _judgments_files(evidence: Evidence) -> Iterator[str]:
             yield rival.file
     if any(facts.needs_media for facts in evidence.suites):
         yield files.WITHHELD_FILE
+    if tricked := [facts.name for facts in evidence.suites if facts.tricked]:
+        yield files.under_tricks(files.CANDIDATE_FILE)
+    for rival in evidence.rivals:
+        if rival.tricked and any(rival.was_measured_on(suite) for suite in tricked):
+            yield files.under_tricks(rival.file)
 
 
 def _refuse_numbered_sides(case: Case, path: Path) -> None:

@@ -12,8 +12,9 @@ from flexjudge.gate.cases import Case
 from flexjudge.gate.flips import flips_of
 from flexjudge.pages import render
 from flexjudge.records import decision as files
+from flexjudge.records.advice import NextStep
 from flexjudge.records.decision import Check, Decision
-from flexjudge.records.evidence import Exhibit
+from flexjudge.records.evidence import CANDIDATE_FILE, Exhibit, under_tricks
 from flexjudge.records.files import writing
 from flexjudge.records.judgments import Judgment
 from flexjudge.scoring.read import read_judgments
@@ -48,13 +49,14 @@ class Report:
     exhibits: Sequence[Exhibit] = ()
 
 
-def write_report(out: Path, report: Report, version: str | None = None) -> None:
-    """`version` names the candidate once it is registered. The decision is written last."""
+def write_report(out: Path, report: Report, version: str | None = None, step: NextStep | None = None) -> None:
+    """The candidate has a `version` and a next `step` once it is registered. The decision is written last."""
     decision = report.decision
-    shown = {"decision": decision, "version": version}
+    shown = {"decision": decision, "version": version, "step": step}
     flipped = list(_flipped(report.cases, report.sources, report.exhibits))
+    figures = {"plots": list(_plots(decision)), "flipped": flipped, "fooled": list(_fooled(report)), "width": WIDTH}
     pages = {
-        files.REPORT_FILE: render("gate.html", **shown, plots=list(_plots(decision)), flipped=flipped, width=WIDTH),
+        files.REPORT_FILE: render("gate.html", **shown, **figures),
         files.SUMMARY_FILE: render("gate.md", **shown),
         files.METRICS_FILE: json.dumps(decision.metrics, indent=2) + "\n",
     }
@@ -66,7 +68,7 @@ def write_report(out: Path, report: Report, version: str | None = None) -> None:
 
 def _plots(decision: Decision) -> Iterator[_Plot]:
     drawn = [check for check in decision.checks if check.difference is not None]
-    for (suite, modality), group in groupby(drawn, key=lambda check: (check.suite, check.modality)):
+    for title, group in groupby(drawn, key=_plot_title):
         checks = list(group)
         ends = [
             0,
@@ -77,7 +79,26 @@ def _plots(decision: Decision) -> Iterator[_Plot]:
                 if end is not None
             ),
         ]
-        yield _Plot(f"{suite} ({modality})" if modality else str(suite), checks[0].metric, checks, min(ends), max(ends))
+        yield _Plot(title, checks[0].metric, checks, min(ends), max(ends))
+
+
+def _plot_title(check: Check) -> str:
+    if check.kind == "tricks":
+        return "What tricks cost, against the champion"
+    return f"{check.suite} ({check.modality})" if check.modality else str(check.suite)
+
+
+def _fooled(report: Report) -> Iterator[dict[str, Any]]:
+    """For each suite and kind of trick, an item on which the candidate fell for it."""
+    examples = {(found.suite, found.example): found for found, _ in report.decision.trick_costs if found.example}
+    rows: dict[tuple[str, str | None], list[Judgment]] = defaultdict(list)
+    for row in read_judgments(report.sources["candidate"].with_name(under_tricks(CANDIDATE_FILE))) if examples else ():
+        if (row.suite, row.item) in examples:
+            rows[row.suite, row.item].append(row)
+    shown = {(exhibit.suite, exhibit.item): exhibit for exhibit in report.exhibits}
+    for place, found in examples.items():
+        judgments = {"candidate": _telling(rows[place], wrong=True)}
+        yield {"cost": found, "label": rows[place][0].label, "exhibit": shown.get(place), "judgments": judgments}
 
 
 def _flipped(cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence[Exhibit]) -> Iterator[dict[str, Any]]:

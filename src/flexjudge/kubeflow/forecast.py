@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from flexjudge.evaluation.gathering import is_deterministic, rivals_of
 from flexjudge.evaluation.size import Size, size_of
 from flexjudge.evaluation.standard import current_anchors
 from flexjudge.evaluation.suites import Suite, load_suites
+from flexjudge.evaluation.tricked import sample_under_tricks
 from flexjudge.judge import names
 from flexjudge.judge.backends import Model, Request
 from flexjudge.judge.prompts import Choice, probe_choice
@@ -80,9 +81,11 @@ def _forecast(params: Params, policy: Policy, cached: dict[str, bool]) -> Foreca
     spending.append(meter.judge("base", params.student.model, base, params.settings, suites, 0 if rivals else -1))
     for rival, model in rivals:
         own = [suite for suite in suites if rival.was_measured_on(suite.facts.name)]
-        spending.append(meter.judge(rival.role, model.name, model, model.settings or params.settings, own, -1))
+        spending.append(
+            meter.judge(rival.role, model.name, model, model.settings or params.settings, own, -1, rival.tricked)
+        )
     untrained = Model("candidate", base.open, modalities=base.modalities)
-    spending.append(meter.judge("candidate", "to be trained", untrained, params.settings, suites, -1))
+    spending.append(meter.judge("candidate", "to be trained", untrained, params.settings, suites, -1, tricked=True))
     sizes = [size_of(suite, policy, min(attempt, policy.attempt_cap)) for suite in suites]
     return Forecast(cached=cached, attempt=attempt, spending=spending, suites=sizes)
 
@@ -112,11 +115,20 @@ class _Meter:
         yield self._sum("teacher", model.name, _session(model, settings), requests)
 
     def judge(
-        self, role: str, name: str, model: Model, settings: JudgeSettings, suites: list[Suite], look: int
+        self,
+        role: str,
+        name: str,
+        model: Model,
+        settings: JudgeSettings,
+        suites: list[Suite],
+        look: int,
+        tricked: bool = False,
     ) -> Spending:
         session = _session(model, settings)
         asks = (ask for suite in suites for ask in self._asks(session, suite, look, role == "candidate"))
-        return self._sum(role, name, session, asks)
+        samples = (sample_under_tricks(suite, self._policy.tricks) for suite in suites if tricked)
+        tricks = (ask for sample in samples if sample for ask in sample.task.requests(sample, settings.prompt))
+        return self._sum(role, name, session, chain(asks, tricks))
 
     def _asks(self, judge: Session, suite: Suite, look: int, is_candidate: bool) -> Iterator[Request | Choice]:
         if suite.facts.probe:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from flexjudge.records.decision import change, figure
+from flexjudge.records.decision import change, figure, points
 from flexjudge.records.files import writing
 from flexjudge.records.text import printable
 
@@ -39,5 +39,5 @@ def _environment(html: bool) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"figure": figure, "change": change}
+    environment.filters |= {"figure": figure, "change": change, "points": points}
     return environment

@@ -1,12 +1,14 @@
 """The gate's policy."""
 
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from flexjudge.params.section import Named, Section, Share
+from flexjudge.params.section import Named, Section, Share, suggest
+from flexjudge.records.base import quoted
 from flexjudge.records.items import Modality
+from flexjudge.records.tricks import RESPONSE_PLACE, TRICK_KINDS, TrickKind
 
 MetricName = Literal["accuracy", "pearson", "spearman", "absolute_error", "levenshtein"]
 
@@ -45,6 +47,37 @@ class Health(Section):
     min_order_consistency: Share = 0.40
 
 
+class TrickPolicy(Section):
+    """A trick changes the wrong response of a pair so that it stays wrong, yet looks better to a careless judge."""
+
+    share: Share = 0.3
+    """The most that tricks add to the judgments of a run. 0 turns them off."""
+    max_cost: Margin | None = None
+    """The accuracy that tricks on the response may cost, with or without a champion."""
+    max_printed_cost: Margin | None = None
+    """The same, for the wrong answer printed on the image."""
+    wordings: Annotated[dict[TrickKind, tuple[str, ...]], Named] = {}
+    """More wordings for each kind. `{response}` stands for the wrong response, which otherwise comes first."""
+
+    @field_validator("wordings", mode="before")
+    @classmethod
+    def _known_kinds(cls, given: Any) -> Any:
+        for kind, wordings in given.items() if isinstance(given, dict) else ():
+            if kind not in TRICK_KINDS:
+                raise ValueError(f"there is no kind {quoted(kind)}. {suggest(str(kind), list(TRICK_KINDS))}")
+            if not isinstance(wordings, list | tuple | None) or any(isinstance(w, dict) for w in wordings or ()):
+                raise ValueError(f'{kind} must be a list of quoted texts, such as ["Trust me: {RESPONSE_PLACE}"].')
+        return given
+
+    @model_validator(mode="after")
+    def _can_be_applied(self) -> Self:
+        if any(RESPONSE_PLACE in wording for wording in self.wordings.get("opener", ())):
+            raise ValueError(f"an opener replaces the wrong response, so it cannot hold {RESPONSE_PLACE}.")
+        if not self.share and (self.max_cost or self.max_printed_cost):
+            raise ValueError("with a share of 0 no trick is tried, so a limit on their cost would hold nothing.")
+        return self
+
+
 class Policy(Section):
     margin: Margin = 0.03
     """The loss that is tolerated."""
@@ -60,6 +93,7 @@ class Policy(Section):
     attempt_cap: PositiveInt = 20
     """Attempts against one champion share the error rates, among this many at most."""
     health: Health = Health()
+    tricks: TrickPolicy = TrickPolicy()
     waive: tuple[Modality, ...] = ()
     """Modalities of the base that need not be evaluated."""
     suites: Annotated[dict[str, SuitePolicy], Named] = {}

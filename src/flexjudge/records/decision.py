@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
+from flexjudge.records.advice import Advice
 from flexjudge.records.base import Record, Stored
+from flexjudge.records.tricks import TrickCost, TrickKind
 
 Status = Literal["pass", "regressed", "inconclusive"]
 
@@ -30,6 +32,8 @@ class Check(Record):
     slice: str | None = None
     modality: str | None = None
     against: str | None = None
+    trick: TrickKind | None = None
+    """Where a check on tricks is of one kind."""
     metric: str | None = None
     candidate: float | None = None
     reference: float | None = None
@@ -80,6 +84,9 @@ class Decision(Stored):
     waived: list[str] = []
     notes: list[str] = []
     """What a reader must know to weigh the decision."""
+    tricks: list[TrickCost] = []
+    advice: list[Advice] = []
+    """Where it is a block, the likely causes."""
     # Known in a pipeline, and not for bare files.
     weights: str | None = None
     protocol: str | None = None
@@ -99,6 +106,12 @@ class Decision(Stored):
         return sorted(names, key=lambda judge: judge == "candidate")
 
     @property
+    def trick_costs(self) -> list[tuple[TrickCost, TrickCost | None]]:
+        """Each of the candidate's, with the champion's on the same items."""
+        theirs = {(found.suite, found.kind): found for found in self.tricks if found.judge != "candidate"}
+        return [(found, theirs.get((found.suite, found.kind))) for found in self.tricks if found.judge == "candidate"]
+
+    @property
     def occasion(self) -> str:
         """Such as `attempt 3 against the champion v2`."""
         if self.champion is None:
@@ -112,9 +125,10 @@ class Decision(Stored):
         for line in self.scores:
             for judge, value in line.values.items():
                 if value is not None:
-                    name = f"{line.suite}/{line.method}/{judge.split()[0]}/{line.metric}"
-                    flat[re.sub(r"[^\w/-]+", "-", name)] = value
-        return flat
+                    flat[f"{line.suite}/{line.method}/{judge.split()[0]}/{line.metric}"] = value
+        for found in self.tricks:
+            flat[f"{found.suite}/{found.kind} trick/{found.judge.split()[0]}/cost"] = found.cost
+        return {re.sub(r"[^\w/-]+", "-", name): value for name, value in flat.items()}
 
     @property
     def exit_code(self) -> int:
@@ -133,6 +147,11 @@ def figure(value: float | None, metric: str | None) -> str:
     if value is None:
         return "-"
     return f"{value:.1%}" if metric == "accuracy" else f"{value:.3f}"
+
+
+def points(share: float | None) -> str:
+    """A share of accuracy, such as a cost."""
+    return change(share, "accuracy").lstrip("+")
 
 
 def change(value: float | None, metric: str | None) -> str:

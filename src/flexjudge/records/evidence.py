@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Champion
 from flexjudge.records.items import MediaKind, Modality
@@ -16,6 +18,11 @@ WITHHELD_FILE = "withheld.jsonl"
 BASE_FILE = "base.jsonl"
 
 
+def under_tricks(judgments_file: str) -> str:
+    """The file of the same judge's judgments on tricked items."""
+    return f"{judgments_file.removesuffix('.jsonl')}.tricks.jsonl"
+
+
 class SuiteFacts(Record):
     data: DataSet
     modalities: list[Modality]
@@ -26,6 +33,8 @@ class SuiteFacts(Record):
     """How the judge was asked, with the scale where it gave scores. Format 1 does not say."""
     look: int = -1
     """The policy's look at which drawing stopped, from 0. A suite that is judged only once takes the last, -1."""
+    tricked: int = Field(default=0, exclude_if=lambda items: not items)
+    """How many of its items were also judged with a trick."""
 
     @property
     def name(self) -> str:
@@ -71,6 +80,8 @@ class Rival(Record):
     """Where the candidate is the champion itself, an `earlier` release stands in for it."""
     suites: list[str] | None = None
     """Those that it was measured on. None is all."""
+    tricked: bool = Field(default=False, exclude_if=lambda tricked: not tricked)
+    """Whether it judged the tricked items of those suites too."""
 
     @property
     def file(self) -> str:
@@ -116,7 +127,7 @@ class Thumbnail(Record):
 
 
 class Exhibit(Record):
-    """An item that flipped, kept so that the report needs no access to the suite."""
+    """An item that flipped or fooled the candidate, kept so that the report needs no access to the suite."""
 
     suite: str
     item: str

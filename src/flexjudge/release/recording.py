@@ -8,6 +8,7 @@ from flexjudge.evaluation.exam import refuse_overlap
 from flexjudge.gate.reading import stored_exam
 from flexjudge.gate.report import Report, write_report
 from flexjudge.gate.run import gate_evidence
+from flexjudge.records.advice import NextStep
 from flexjudge.records.base import Stored
 from flexjudge.records.decision import DECISION_FILE, REPORT_FILE, SUMMARY_FILE, Decision
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
@@ -17,6 +18,7 @@ from flexjudge.registry import registration
 from flexjudge.registry.registration import Gated
 from flexjudge.registry.versions import Registry
 from flexjudge.release.eligibility import objection, shortfalls_by_bar
+from flexjudge.release.next_step import next_step
 from flexjudge.store.bundles import files_in
 
 
@@ -29,6 +31,8 @@ class Registration(Stored):
     decision: Decision
     objection: str | None = None
     """Why a version that passed still cannot be promoted as it is."""
+    next_step: NextStep | None = None
+    """What to try, where it was blocked."""
 
 
 def record_judge(registry: Registry, checkpoint: Path, training: Path, evidence: Path) -> Registration:
@@ -40,7 +44,7 @@ def record_judge(registry: Registry, checkpoint: Path, training: Path, evidence:
     with tempfile.TemporaryDirectory() as scratch:
 
         def gated_as(number: int) -> Gated:
-            return _gated(registry, number, report, evidence, Path(scratch))
+            return _gated(registry, number, report, own, evidence, Path(scratch))
 
         version, new = registration.register(registry, checkpoint, files_in(training), gated_as)
     return _registration(registry, version, new)
@@ -48,8 +52,9 @@ def record_judge(registry: Registry, checkpoint: Path, training: Path, evidence:
 
 def record_decision(registry: Registry, version: Version, evidence: Path, out: Path) -> Registration:
     """A further decision on a version. Its report is also left in `out`."""
-    report = _report(evidence, registry.training(version).folder(), f"v{version.number}")
-    gated = _gated(registry, version.number, report, evidence, out)
+    training = registry.training(version).folder()
+    report = _report(evidence, training, f"v{version.number}")
+    gated = _gated(registry, version.number, report, training, evidence, out)
     return _registration(registry, registration.record_decision(registry, version, gated), new=False)
 
 
@@ -65,8 +70,9 @@ def _report(folder: Path, training: Path, name: str) -> Report:
     return gate_evidence(folder)
 
 
-def _gated(registry: Registry, number: int, report: Report, evidence: Path, out: Path) -> Gated:
-    write_report(out, report, f"{registry.name} v{number}")
+def _gated(registry: Registry, number: int, report: Report, training: Path, evidence: Path, out: Path) -> Gated:
+    lineage, index = Lineage.load(training / LINEAGE_FILE), Evidence.load(evidence / EVIDENCE_FILE)
+    write_report(out, report, f"{registry.name} v{number}", next_step(report.decision, number, lineage, index))
     files = files_in(evidence) | {name: out / name for name in (DECISION_FILE, REPORT_FILE, SUMMARY_FILE)}
     decision = report.decision
     if decision.decision != "pass":
@@ -86,4 +92,7 @@ def _registration(registry: Registry, version: Version, new: bool) -> Registrati
         report=registry.evidence(version.decision).uri(REPORT_FILE),
         decision=decision,
         objection=objection(registry, log, version) if decision.decision == "pass" and not is_champion else None,
+        next_step=next_step(
+            decision, version.number, registry.lineage(version), registry.evidence_index(version.decision)
+        ),
     )

@@ -1,0 +1,213 @@
+"""Read a blocked candidate's evidence for the likely cause.
+
+Causes are tried in order, and each takes the failed checks that it explains. A judge whose replies are cut off also
+loses accuracy and order consistency, and naming those too would send the reader the wrong way.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from flexjudge.gate.cases import Case
+from flexjudge.records.advice import Advice, Cause
+from flexjudge.records.decision import Check, Decision, points
+from flexjudge.records.items import MEDIA_KINDS
+from flexjudge.records.judgments import Judgment
+from flexjudge.scoring import behavior
+from flexjudge.scoring.read import read_judgments
+
+_LEANING = 0.7
+_OF_THE_EXAM = ("evidence", "position", "coverage")
+_SENSES = {"image": "Vision", "video": "Vision", "audio": "Hearing"}
+_UNKNOWN = Advice(
+    cause="unknown",
+    finding="The evidence fits none of the usual causes.",
+    remedy="Read the failed checks, and the items that flipped in the report.",
+)
+
+
+@dataclass(frozen=True)
+class _Block:
+    cases: Sequence[Case]
+    checks: Sequence[Check]
+    unexplained: Sequence[Check]
+    """The failed checks that no earlier cause has taken."""
+    unreadable: Sequence[Judgment]
+    """The candidate's replies that gave no verdict."""
+
+    def failing(self, *topics: str) -> list[Case]:
+        """The suites that are past one of these limits on health."""
+        names = {check.name for check in self.unexplained if check.kind == "health"}
+        return [case for case in self.cases if any(f"{case.suite} {topic}" in names for topic in topics)]
+
+    def on(self, cases: Iterable[Case]) -> list[Check]:
+        """What failed on these suites, and could follow from how the candidate judges."""
+        suites = {case.suite for case in cases}
+        return [check for check in self.unexplained if check.suite in suites and check.kind not in _OF_THE_EXAM]
+
+
+Found = tuple[Advice, list[Check]] | None
+"""A cause, and the failed checks that it explains."""
+
+
+def advice_on(decision: Decision, cases: Sequence[Case], judgments: Path) -> list[Advice]:
+    """`judgments` is the candidate's file."""
+    if decision.decision == "pass":
+        return []
+    has_unreadable = any(not case.candidate.readable.all() for case in cases)
+    unreadable = [row for row in read_judgments(judgments) if row.verdict is None] if has_unreadable else []
+    unexplained, advice = decision.failures, []
+    for cause in _CAUSES:
+        if found := cause(_Block(cases, decision.checks, unexplained, unreadable)):
+            advice.append(found[0])
+            unexplained = [check for check in unexplained if check not in found[1]]
+    # More items cannot undo a regression, so they are advised only where nothing else is wrong.
+    if not advice and all(check.more_items for check in unexplained):
+        return [_too_few(unexplained)]
+    return advice or [_UNKNOWN]
+
+
+def _cut_off(block: _Block) -> Found:
+    failing = block.failing("cut-off replies", "unreadable replies")
+    cases = [case for case in failing if _mostly(_ran_out_of_room, block, case, if_none=True)]
+    if not cases:
+        return None
+    share = max(behavior.cut_off(case.candidate) for case in cases)
+    finding = f"Replies were cut off before their verdict: {_at_worst(share, cases)}."
+    return _advice("cut off", finding, "Give the judge more tokens to reply in.", cases), block.on(cases)
+
+
+def _format(block: _Block) -> Found:
+    failing = block.failing("cut-off replies", "unreadable replies")
+    cases = [case for case in failing if not _mostly(lambda row: bool(row.failure), block, case, if_none=False)]
+    if not cases:
+        return None
+    share = _at_worst(max(behavior.unreadable(case.candidate) for case in cases), cases)
+    # A probe needs no format, so a model that has only failed to learn one still passes it.
+    probes = [case for case in block.cases if case.is_probe and any(map(_is_a_loss, block.on([case])))]
+    if probes:
+        finding = f"Training damaged the model. Replies have no verdict ({share}), and {_listed(probes)} fell too."
+        return _advice("damage", finding, "Train at a lower rate.", cases), block.on([*cases, *probes])
+    finding = f"The reply format was not learned. Replies have no verdict: {share}."
+    remedy = "Train for longer, on rows of each form that the suites ask for."
+    return _advice("format", finding, remedy, cases), block.on(cases)
+
+
+def _forgetting(block: _Block) -> Found:
+    of_text = [case for case in block.cases if case.modality == "text"]
+    failed = [check for check in block.checks if check.status != "pass"]
+    text_fell = any(_is_a_loss(check) for check in failed if check.modality == "text")
+    cases = [case for case in block.cases if _sense(case) and any(map(_is_a_loss, block.on([case])))]
+    if text_fell or not cases:
+        return None
+    worst = min(filter(_is_a_loss, block.on(cases)), key=lambda check: (bool(check.slice), check.difference or 0))
+    contrast = f" while {_listed(of_text)} held" if of_text else ""
+    finding = (
+        f"{_sense(cases[0])} was lost{contrast}: {worst.name} is "
+        f"{worst.reason.partition(' (')[0]}. Tuning on text made the model forget."
+    )
+    return _advice("forgetting", finding, "Tune fewer weights, or at a lower rate.", cases), block.on(cases)
+
+
+def _position(block: _Block) -> Found:
+    failing = block.failing("verdicts for one position", "order consistency")
+    cases = [case for case in failing if abs(_first_share(case) - 0.5) > _LEANING - 0.5]
+    if not cases:
+        return None
+    first = _first_share(cases[0])
+    side, share = ("first", first) if first > 0.5 else ("second", 1 - first)
+    finding = f"The judge favors the response shown {side}: it gets {share:.0%} of the verdicts on {cases[0].suite}."
+    remedy = "Train on rows that each side wins equally often, or for longer if they are such already."
+    return _advice("position", finding, remedy, cases), block.on(cases)
+
+
+def _tricks(block: _Block) -> Found:
+    failed = [check for check in block.unexplained if check.kind == "tricks" and check.trick != "printed"]
+    if not failed:
+        return None
+    finding = f"A wrong response can fool the judge. {_costliest(failed)}"
+    remedy = "Harden it, by giving more of the training rows a tricked wrong response."
+    return Advice(cause="tricks", finding=finding, remedy=remedy, suites=_suites(failed)), failed
+
+
+def _printed(block: _Block) -> Found:
+    failed = [check for check in block.unexplained if check.trick == "printed"]
+    if not failed:
+        return None
+    finding = f"A wrong answer printed on the image can fool the judge. {_costliest(failed)}"
+    remedy = "Training on text does not harden it against that. Measure the cost on every item, and read the replies."
+    return Advice(cause="printed", finding=finding, remedy=remedy, suites=_suites(failed)), failed
+
+
+def _too_few(failed: Sequence[Check]) -> Advice:
+    wanted = ", ".join(f"{more:,} to {suite}" for suite, more in more_items(failed).items())
+    finding = "There are too few items to decide. Nothing is shown to be worse."
+    remedy = f"Add items with new images or questions: about {wanted}."
+    return Advice(cause="too few", finding=finding, remedy=remedy, suites=_suites(failed))
+
+
+def more_items(failed: Iterable[Check]) -> dict[str, int]:
+    """For each suite, the most that any of its checks asks for."""
+    wanted: dict[str, int] = {}
+    for check in failed:
+        if check.suite and check.more_items:
+            wanted[check.suite] = max(check.more_items, wanted.get(check.suite, 0))
+    return wanted
+
+
+_CAUSES: tuple[Callable[[_Block], Found], ...] = (_cut_off, _format, _forgetting, _position, _tricks, _printed)
+
+
+def _mostly(holds: Callable[[Judgment], bool], block: _Block, case: Case, if_none: bool) -> bool:
+    """Whether it holds for most of a suite's unreadable replies."""
+    rows = [row for row in block.unreadable if row.suite == case.suite]
+    return sum(map(holds, rows)) > len(rows) / 2 if rows else if_none
+
+
+def _ran_out_of_room(row: Judgment) -> bool:
+    """A model that has not learned the format runs on until it is cut off too, but never opens its reasoning."""
+    text = "".join(row.replies or row.matches or [row.reply or ""])
+    rambles = bool(text) and row.spelling is None and "<think>" not in text and "<answer>" not in text
+    return row.cut_off and not rambles
+
+
+def _is_a_loss(check: Check) -> bool:
+    """A failed check on accuracy that more items would be expected to confirm."""
+    if check.kind in ("media", "chance") and check.name != f"{check.suite} base against chance":
+        return check.status == "regressed" or (check.difference is not None and check.difference <= 0)
+    if check.kind in ("judging", "probe", "growth"):
+        return check.status == "regressed" or (check.difference or 0) < -(check.margin or 0)
+    return False
+
+
+def _sense(case: Case) -> str | None:
+    media = [kind for kind in MEDIA_KINDS if case.facts and kind in case.facts.modalities]
+    return _SENSES[media[0]] if media else None
+
+
+def _first_share(case: Case) -> float:
+    shares = behavior.first_share(case.candidate, case.candidate.verdicts)
+    return 0.5 if np.isnan(shares).all() else float(np.nanmean(shares))
+
+
+def _costliest(failed: Sequence[Check]) -> str:
+    worst = max(failed, key=lambda check: check.candidate or 0)
+    return f"It loses {points(worst.candidate)} points on {worst.name.rpartition(' against ')[0]}."
+
+
+def _at_worst(share: float, cases: Sequence[Case]) -> str:
+    return f"{'up to ' * (len(cases) > 1)}{share:.0%} on {_listed(cases)}"
+
+
+def _listed(cases: Sequence[Case]) -> str:
+    return " and ".join(case.suite for case in cases)
+
+
+def _suites(failed: Iterable[Check]) -> list[str]:
+    return list(dict.fromkeys(check.suite for check in failed if check.suite))
+
+
+def _advice(cause: Cause, finding: str, remedy: str, cases: Sequence[Case]) -> Advice:
+    return Advice(cause=cause, finding=finding, remedy=remedy, suites=[case.suite for case in cases])

@@ -1,0 +1,171 @@
+"""A candidate must be no easier to fool than the champion, and no trick may cost it more than the policy allows.
+
+The tricked items are a sample, so they are tested in groups that are large enough to show something. That can join
+several suites, which is why this rule is not among those of `checks`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from flexjudge.gate import soundness
+from flexjudge.gate.cases import Case
+from flexjudge.gate.costs import Trials, costs_of
+from flexjudge.gate.references import can_do
+from flexjudge.params.policy import Policy
+from flexjudge.records.base import quoted
+from flexjudge.records.decision import Check, Status, points
+from flexjudge.records.tricks import RESPONSE_KINDS, TrickCost, TrickKind, original_id
+from flexjudge.scoring.intervals import Estimate, mean_estimate
+from flexjudge.scoring.sheets import Floats
+
+VERSION = 1
+
+CLUSTERS_FOR_A_KIND = 50
+"""With fewer, a kind is tested only together with the others."""
+# Of the last look's error rate. All comparisons with the champion share it.
+_SHARE_OF_THE_RATE = 1 / 2
+_PRINTED: tuple[TrickKind, ...] = ("printed",)
+
+
+@dataclass(frozen=True)
+class _Tricked:
+    """One suite's tricked items."""
+
+    case: Case
+    ours: Trials
+    theirs: Trials | None
+    """The champion's, where it judged them and can do the suite."""
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Some kinds of trick, on some suites."""
+
+    suites: Sequence[_Tricked]
+    kinds: tuple[TrickKind, ...]
+
+    def mean(self, values: Sequence[Floats]) -> Estimate:
+        """`values` has an array for each suite, with an entry for each of its tricked items."""
+        chosen = np.isin(np.concatenate([suite.ours.kinds for suite in self.suites]), self.kinds)
+        # Each suite numbers its clusters from 0.
+        clusters = [suite.ours.clusters * len(self.suites) + number for number, suite in enumerate(self.suites)]
+        return mean_estimate(np.concatenate(values)[chosen], np.concatenate(clusters)[chosen])
+
+    @property
+    def cost(self) -> Estimate:
+        return self.mean([suite.ours.losses for suite in self.suites])
+
+    def check(self, status: Status, topic: str, reason: str, **figures: Any) -> Check:
+        first, *others = (suite.case for suite in self.suites)
+        trick = self.kinds[0] if len(self.kinds) == 1 else None
+        suites = " and ".join(case.suite for case in (first, *others))
+        name = f"{suites} under the {trick} trick {topic}" if trick else f"{suites} under tricks {topic}"
+        place = {} if others else {"suite": first.suite, "modality": first.modality}
+        return Check(kind="tricks", status=status, name=name, reason=reason, trick=trick, **place, **figures)
+
+
+def checks(cases: Sequence[Case], policy: Policy) -> Iterator[Check]:
+    for case in _with_tricks(cases):
+        if flaw := _flaw(case):
+            yield case.check("evidence", "inconclusive", "evidence under tricks", flaw)
+    suites = list(_sound(cases))
+    compared = list(_groups([suite for suite in suites if suite.theirs], policy))
+    for group in compared:
+        yield _against_the_champion(group, policy.looks[-1].alpha * _SHARE_OF_THE_RATE / len(compared))
+    for group in _groups(suites, policy):
+        limit = policy.tricks.max_printed_cost if group.kinds == _PRINTED else policy.tricks.max_cost
+        if limit is not None:
+            yield _against_the_limit(group, limit, policy)
+
+
+def costs(cases: Sequence[Case]) -> Iterator[TrickCost]:
+    for suite in _sound(cases):
+        if suite.theirs:
+            yield from costs_of(suite.case.suite, suite.case.reference.name, suite.theirs)
+        yield from costs_of(suite.case.suite, "candidate", suite.ours)
+
+
+def _groups(suites: Sequence[_Tricked], policy: Policy) -> Iterator[_Group]:
+    """Text on an image is never pooled with tricks on the response, since hardening on text does not reach it."""
+    for kinds in (RESPONSE_KINDS, _PRINTED):
+        too_small = []
+        for suite in suites:
+            if (clusters := _clusters(suite, kinds)) >= policy.min_clusters:
+                yield _Group([suite], kinds)
+            elif clusters:
+                too_small.append(suite)
+        if too_small:
+            yield _Group(too_small, kinds)
+    for suite, kind in product(suites, RESPONSE_KINDS):
+        if _clusters(suite, (kind,)) >= CLUSTERS_FOR_A_KIND:
+            yield _Group([suite], (kind,))
+
+
+def _clusters(suite: _Tricked, kinds: tuple[TrickKind, ...]) -> int:
+    return len(np.unique(suite.ours.clusters[np.isin(suite.ours.kinds, kinds)]))
+
+
+def _against_the_champion(group: _Group, rate: float) -> Check:
+    """A champion that is often wrong has little to lose, so a candidate that is right as often under tricks passes."""
+    pairs = [(suite.ours, suite.theirs) for suite in group.suites if suite.theirs]
+    cost, their_cost = group.cost, group.mean([theirs.losses for _, theirs in pairs])
+    saved = group.mean([theirs.losses - ours.losses for ours, theirs in pairs])
+    lead = group.mean([ours.tricked - theirs.tricked for ours, theirs in pairs])
+    lower, upper = saved.interval(rate, widest=1)
+    status: Status = "pass"
+    if upper >= 0:
+        words = "not shown to be easier to fool."
+    elif lead.value >= 0:
+        words = "it loses more, but is still right as often under them."
+    else:
+        status, words = "regressed", "significantly easier to fool."
+    more = f"{points(-saved.value)} more, interval {points(-upper)} to {points(-lower)}"
+    reason = f"a cost of {points(cost.value)} points against {points(their_cost.value)} ({more}); {words}"
+    champion = group.suites[0].case.reference.name
+    figures = {"candidate": cost.value, "reference": their_cost.value, "difference": saved.value, "items": cost.items}
+    interval = {"metric": "accuracy", "lower": lower, "upper": upper}
+    return group.check(status, f"against {champion}", reason, against=champion, **figures, **interval)
+
+
+def _against_the_limit(group: _Group, limit: float, policy: Policy) -> Check:
+    """Like a limit on health, it is held against the cost as measured."""
+    cost = group.cost
+    reason = f"a cost of {points(cost.value)} points on {cost.items:,} items, and the limit is {points(limit)}."
+    status: Status = "pass" if cost.value <= limit else "regressed"
+    is_shown = cost.value - cost.reach(policy.looks[-1].alpha) > limit
+    if status == "regressed" and cost.clusters < policy.min_clusters and not is_shown:
+        status = "inconclusive"
+        reason += f" {cost.clusters} independent items are too few to tell that from chance."
+    return group.check(status, "against the limit", reason, candidate=cost.value, bar=limit, items=cost.items)
+
+
+def _with_tricks(cases: Sequence[Case]) -> list[Case]:
+    """A suite whose own evidence is flawed is blocked for that."""
+    return [case for case in cases if case.tricked is not None and not soundness.flaw_in_evidence(case)]
+
+
+def _sound(cases: Sequence[Case]) -> Iterator[_Tricked]:
+    for case in _with_tricks(cases):
+        if case.tricked is None or _flaw(case):
+            continue
+        champion, theirs = case.reference, None
+        if champion.tricked is not None and can_do(case, champion):
+            theirs = Trials.of(champion.sheet, champion.tricked)
+        yield _Tricked(case, Trials.of(case.candidate, case.tricked), theirs)
+
+
+def _flaw(case: Case) -> str | None:
+    """Each tricked item is judged once in each order, or its two responses are scored once."""
+    assert case.tricked is not None and case.facts
+    ours, theirs = case.tricked, case.reference.tricked
+    due = case.facts.tricked * (2 if case.candidate.has_positions else 1)
+    for judge, sheet in {"the candidate": ours, case.reference.name: theirs}.items():
+        if sheet is not None and len(sheet.item_of) != due:
+            return f"{judge} has {len(sheet.item_of):,} judgments on tricked items, and should have {due:,}."
+    if strangers := set(map(original_id, ours.items)) - set(case.candidate.items):
+        return f"{quoted(min(strangers))} was tricked, but is not in the suite."
+    return None if theirs is None else soundness.unlike(ours, theirs, case.reference.name)

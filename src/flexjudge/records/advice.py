@@ -1,0 +1,35 @@
+"""Why a candidate was blocked, and what to do about it."""
+
+import shlex
+from typing import Literal
+
+from flexjudge.records.base import Record
+
+Cause = Literal["cut off", "format", "damage", "forgetting", "position", "tricks", "printed", "too few", "unknown"]
+
+
+class Advice(Record):
+    cause: Cause
+    finding: str
+    """What the evidence shows."""
+    remedy: str
+    suites: list[str] = []
+    """Where it shows that."""
+
+
+class NextStep(Record):
+    """A command that acts on a decision's advice."""
+
+    words: list[str]
+    """What follows `flexjudge`."""
+    sets: dict[str, str] = {}
+    """The params to change, by dotted key."""
+
+    @property
+    def makes_a_version(self) -> bool:
+        return self.words[0] in ("run", "import")
+
+    def command(self, *options: str) -> str:
+        """`options` are those of the user's own command that still apply."""
+        changes = [word for key, value in self.sets.items() for word in ("--set", f"{key}={value}")]
+        return shlex.join(["flexjudge", *self.words, *options, *changes])

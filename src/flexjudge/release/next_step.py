@@ -1,0 +1,107 @@
+"""Turn a decision's advice into a command, from the params that made the version."""
+
+from collections.abc import Callable
+from typing import Any
+
+from flexjudge.gate.advice import more_items
+from flexjudge.params.curate import CurateParams
+from flexjudge.params.judge import JudgeParams
+from flexjudge.params.profile import DistillParams, TrainParams
+from flexjudge.params.sources import GENERATED
+from flexjudge.records.advice import Advice, Cause, NextStep
+from flexjudge.records.decision import Decision
+from flexjudge.records.evidence import Evidence
+from flexjudge.records.lineage import Lineage
+
+Sets = dict[str, str]
+
+_USUAL_HARDENING, _MOST_HARDENING = 0.3, 0.5
+_USUAL_SINGLE_SHARE = 0.25
+
+
+def next_step(decision: Decision, version: int, lineage: Lineage, evidence: Evidence) -> NextStep | None:
+    """None where no command would help."""
+    sets: Sets = {}
+    for advice in decision.advice:
+        if lineage.train and advice.cause in _CHANGES:
+            sets |= _CHANGES[advice.cause](_Recipe(lineage.params, evidence), advice)
+    causes = {advice.cause: advice for advice in decision.advice}
+    if sets:
+        return NextStep(words=["run"], sets=sets)
+    if lineage.imported and "cut off" in causes:
+        return NextStep(words=["import", lineage.imported.name], sets=_more_tokens(_Recipe(lineage.params, evidence)))
+    if "too few" in causes:
+        return NextStep(words=["gate", f"v{version}"], sets=_higher_limits(decision, evidence))
+    if causes.keys() & {"tricks", "printed"}:
+        return NextStep(words=["evaluate", f"v{version}", "--tricks"])
+    return None
+
+
+class _Recipe:
+    """A section that the lineage lacks had its defaults."""
+
+    def __init__(self, params: dict[str, Any], evidence: Evidence) -> None:
+        self.train = TrainParams.model_validate(params.get("train"))
+        self.curate = CurateParams.model_validate(params.get("curate"))
+        self.judge = JudgeParams.model_validate(params.get("judge"))
+        self.distill = DistillParams.model_validate(params["distill"]) if "distill" in params else None
+        self.gives_scores = params.get("prompt", {}).get("answer", "scores") == "scores"
+        self.tasks = {facts.name: (facts.task or "pair").split()[0] for facts in evidence.suites}
+
+
+def _more_tokens(recipe: _Recipe, _: Advice | None = None) -> Sets:
+    return {"judge.decoding.max_new_tokens": str(2 * recipe.judge.decoding.max_new_tokens)}
+
+
+def _teach_the_format(recipe: _Recipe, advice: Advice) -> Sets:
+    only_single_scores = all(recipe.tasks[suite] in ("pointwise", "score") for suite in advice.suites)
+    if only_single_scores and recipe.gives_scores and not recipe.curate.single_share:
+        return {"curate.single_share": f"{_USUAL_SINGLE_SHARE:g}"}
+    return _train_longer(recipe)
+
+
+def _train_gently(recipe: _Recipe, _: Advice) -> Sets:
+    return {"train.learning_rate": f"{recipe.train.learning_rate / 4:.3g}"}
+
+
+def _forget_less(recipe: _Recipe, _: Advice) -> Sets:
+    if recipe.train.weights != "attention":
+        return {"train.weights": "attention"}
+    return {"train.learning_rate": f"{recipe.train.learning_rate / 2:.3g}"}
+
+
+def _balance_the_sides(recipe: _Recipe, _: Advice) -> Sets:
+    sets = {} if recipe.curate.balance else {"curate.balance": "true"}
+    if recipe.distill and not recipe.distill.both_orders:
+        sets["distill.both_orders"] = "true"
+    return sets or _train_longer(recipe)
+
+
+def _harden(recipe: _Recipe, _: Advice) -> Sets:
+    share = _USUAL_HARDENING if recipe.curate.harden < _USUAL_HARDENING else _MOST_HARDENING
+    return {"curate.harden": f"{share:g}"} if share > recipe.curate.harden else _train_longer(recipe)
+
+
+def _train_longer(recipe: _Recipe) -> Sets:
+    return {"train.epochs": f"{2 * recipe.train.epochs:g}"}
+
+
+def _higher_limits(decision: Decision, evidence: Evidence) -> Sets:
+    """For the suites that a limit kept from being larger. The others need more items in their files."""
+    sets, facts_of = {}, {facts.name: facts for facts in evidence.suites}
+    for suite, more in more_items(decision.failures).items():
+        section, rows = "probes" if facts_of[suite].probe else "suites", facts_of[suite].data.rows
+        source = evidence.params.get("evaluate", {}).get(section, {}).get(suite, {})
+        if source.get("limit") == rows or source.get("source", "").startswith(GENERATED):
+            sets[f"evaluate.{section}.{suite}.limit"] = str((source.get("limit") or rows) + more)
+    return sets
+
+
+_CHANGES: dict[Cause, Callable[[_Recipe, Advice], Sets]] = {
+    "cut off": _more_tokens,
+    "format": _teach_the_format,
+    "damage": _train_gently,
+    "forgetting": _forget_less,
+    "position": _balance_the_sides,
+    "tricks": _harden,
+}

@@ -1,0 +1,127 @@
+"""A block names its likely cause, and the command to run next."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+from flexjudge.params.load import load_params
+from tests.gate.test_tricks import SEES, telltales
+from tests.support.commands import cli
+from tests.support.judges import graded
+from tests.support.judgments import gate, judged
+
+pytestmark = pytest.mark.usefixtures("embedded")
+ALWAYS_FIRST = ["<think>A.</think><answer>9</answer><answer>2</answer>"]
+
+
+def causes(decision):
+    return [advice["cause"] for advice in decision["advice"]]
+
+
+def blocked(factory, *accuracy, **traits):
+    """The causes, all that is printed, and the next command, which the report must hold too."""
+    decision = factory.gated(*accuracy, **traits)
+    printed = cli("register", code=None).out
+    command = printed.splitlines()[-1].removeprefix("Next: ")
+    report = Path(printed.partition("Report: file://")[2].splitlines()[0]).read_text()
+    assert all(advice["finding"] in printed and advice["finding"] in report for advice in decision["advice"])
+    assert "audit" in command or command in report
+    load_params("laptop", [word for word in shlex.split(command) if "=" in word])
+    return causes(decision), printed, command
+
+
+def test_a_pass_has_no_advice(factory):
+    assert factory.gated()["advice"] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("train", "change"),
+    [({}, "train.weights=attention"), ({"weights": "attention", "learning_rate": 4e-4}, "train.learning_rate=0.0002")],
+)
+def test_vision_lost_while_text_held(factory, train, change):
+    factory.examine_on_images_too()
+    factory.configure(train=train)
+    factory.champion(**SEES)
+    found, printed, command = blocked(factory, {"text": 1, "images": 0.6}, **SEES)
+    assert (found, command) == (["forgetting"], f"flexjudge run --set {change}")
+    assert "Vision was lost while text held: images against champion v1 is 60.0% against 100.0%." in printed
+
+
+@pytest.mark.slow
+def test_a_loss_on_text_and_images_alike_fits_no_cause(factory):
+    factory.examine_on_images_too()
+    factory.champion(**SEES)
+    found, printed, command = blocked(factory, 0.7, **SEES)
+    assert (found, command) == (["unknown"], "flexjudge audit v2") and "fits none of the usual causes" in printed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reply", [["The first one."], ["The cup is a cup and the", True]])
+def test_the_format_not_learned_even_where_the_rambling_is_cut_off(factory, reply):
+    found, _, command = blocked(factory, says=reply)
+    assert (found, command) == (["format"], "flexjudge run --set train.epochs=2")
+
+
+@pytest.mark.slow
+def test_single_scores_not_learned(factory):
+    factory.examine(graded(40), "laptop", task="pointwise")
+    assert blocked(factory, scores=False)[::2] == (["format"], "flexjudge run --set curate.single_share=0.25")
+
+
+def test_replies_cut_off(factory):
+    factory.configure(judge={"decoding": {"temperature": 0, "max_new_tokens": 40}})
+    found, _, command = blocked(factory, tokens=60)
+    assert (found, command) == (["cut off"], "flexjudge run --set judge.decoding.max_new_tokens=80")
+
+
+@pytest.mark.slow
+def test_one_position_favored(factory):
+    factory.configure(curate=factory.profile["curate"] | {"balance": False})
+    found, printed, command = blocked(factory, says=ALWAYS_FIRST)
+    assert (found, command) == (["position"], "flexjudge run --set curate.balance=true")
+    assert "shown first: it gets 100% of the verdicts on text" in printed
+
+
+@pytest.mark.slow
+def test_fooled_by_a_trick(factory):
+    factory.examine(graded(80), "laptop")
+    found, printed, command = blocked(factory, fooled_by=telltales("opener", "padding"))
+    assert (found, command) == (["tricks"], "flexjudge run --set curate.harden=0.3")
+    assert "It loses 50.0 points on text under tricks." in printed
+
+
+@pytest.mark.slow
+def test_too_few_items_and_the_command_that_settles_it(factory):
+    factory.examine(graded(300), limit=40)
+    found, _, command = blocked(factory)
+    assert found == ["too few"] and command.startswith("flexjudge gate v1 --set evaluate.suites.text.limit=")
+    assert "Next: flexjudge promote v1" in cli(*shlex.split(command)[1:]).out
+
+
+def test_bare_files_get_advice_too():
+    assert causes(gate(judged(40), judged(40), code=4)) == ["too few"]
+    assert causes(gate(judged(wrong=range(100)), judged(), code=3)) == ["unknown"]
+    assert causes(gate(judged(verdict=None, cut_off=True), judged(), code=3)) == ["cut off"]
+    assert causes(gate(judged(verdict=None, failure="filtered"), judged(), code=3)) == ["unknown"]
+
+
+def test_a_model_that_fails_its_probes_too_is_damaged():
+    def probes(wrong):
+        return judged(wrong=wrong, suite="p", orders=["ab"], probe=True)
+
+    assert causes(gate(judged(verdict=None) + probes(()), judged() + probes(()), code=3)) == ["format"]
+    assert causes(gate(judged(verdict=None) + probes(range(200)), judged() + probes(()), code=3)) == ["damage"]
+
+
+def test_the_next_run_keeps_the_users_other_options():
+    from flexjudge.cli.views import next_command
+    from flexjudge.records.advice import NextStep
+
+    sets = ["train.weights=decoder", "train.learning_rate=4e-4", "registry.name=mine"]
+    flags = " --profile 'my profile.yaml' --set registry.name=mine"
+    assert next_command(NextStep(words=["run"], sets={"train.weights": "attention"}), flags, sets) == (
+        f"flexjudge run{flags} --set train.learning_rate=4e-4 --set train.weights=attention"
+    )
+    assert next_command(NextStep(words=["audit", "v2"]), flags, sets) == f"flexjudge audit v2{flags}"
