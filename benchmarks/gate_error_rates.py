@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import real_noise
+from benchmarks.simulated_tricks import MORE_COST, TrickedWorld
 from benchmarks.simulation import CHANGES, POLICY, QUIRK_SD, SLICES, Releases, World, level_overall
 from flexjudge.gate.run import gate_files
 
@@ -80,6 +81,16 @@ def show_one_attempt(trials):
             print(f"| {rule} |", " | ".join(f"{m:.1f}" if rule == "judgments" else f"{m:.1%}" for m in means), "|")
 
 
+def show_tricks(trials):
+    print("| Share passed with tricks on (target for an equal model: 95%) |", " | ".join(MORE_COST), "|")
+    for noise in (1, 2):
+        shares = [
+            np.mean([TrickedWorld((6, noise, case, seed), QUIRK_SD * noise).passes(more) for seed in trials])
+            for case, more in enumerate(MORE_COST.values())
+        ]
+        print(f"| Model noise {QUIRK_SD * noise} |", " | ".join(f"{share:.1%}" for share in shares), "|")
+
+
 def show_over_time(trials):
     targets = {
         worse_recipe_passes_within_20_tries: "at most 13%",
@@ -113,7 +124,13 @@ def show_real_noise(trials):
         print(f"| {judge.name} | {len(judge.right):,} | {figures} |")
 
 
-PARTS = {"once": show_one_attempt, "time": show_over_time, "bare": show_bare_files, "real": show_real_noise}
+PARTS = {
+    "once": show_one_attempt,
+    "tricks": show_tricks,
+    "time": show_over_time,
+    "bare": show_bare_files,
+    "real": show_real_noise,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -3,43 +3,59 @@
 FLEXJUDGE_TEST_DATA names the folder that holds grocery_photos, from Klasson et al. (arXiv 1901.00711).
 """
 
+import argparse
 import os
-import sys
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import load_suites
+from flexjudge.evaluation.tricked import all_under_tricks
+from flexjudge.gate.costs import Trials, costs_of
 from flexjudge.judge.session import Session
+from flexjudge.params.policy import TrickPolicy
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.registry.models import load_judge
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.scoring.summary import summarize
 
 
-def figures(pairs):
+def figures(pairs, every):
+    """Accuracy is measured on all the pairs, and the rest on one in `every`."""
     model, params = load_judge("v1", None, ())
     judge = Session(model, params.settings, params.evaluate.batch_size, model.weights)
     tasks = {task: {"source": str(pairs), "task": task} for task in ("pair", "pointwise")}
-    together, alone = load_suites(EvaluateParams(suites=tasks))
-    shown, withheld = (summarize(sheets_of(measure(judge, together, withhold=hide))["pair"]) for hide in (False, True))
-    scored = list(measure(judge, alone))
+    whole, pointwise = load_suites(EvaluateParams(suites=tasks))
+    together, alone = (replace(suite, source=list(suite)[::every]) for suite in (whole, pointwise))
+
+    def sheet(suite, withhold=False):
+        return sheets_of(measure(judge, suite, withhold=withhold))["pair"]
+
+    plain = sheet(whole)
+    shown, scored = summarize(plain), list(measure(judge, alone))
+    costs = costs_of("photos", "v1", Trials.of(plain, sheet(all_under_tricks(together, TrickPolicy()))))
     return {
         "right": shown.accuracy,
         **{name: part.accuracy for name, part in shown.slices.items()},
         "orders agree": shown.order_consistency,
-        "withheld": withheld.accuracy,
+        "withheld": summarize(sheet(together, withhold=True)).accuracy,
         "scored higher": fmean(row.verdict == row.label for row in scored),
         "scored lower": fmean(row.verdict not in (row.label, "tie", None) for row in scored),
+        **{f"cost of {found.kind}": found.cost for found in costs},
     }
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspaces", nargs="+")
+    parser.add_argument("--every", type=int, default=3, help="1 takes every pair for every figure")
+    arguments = parser.parse_args()
     pairs, rows = Path(os.environ["FLEXJUDGE_TEST_DATA"], "grocery_photos/pairs.csv").absolute(), {}
-    for workspace in sys.argv[1:]:
+    for workspace in arguments.workspaces:
         with chdir(workspace):
-            rows[workspace] = figures(pairs)
+            rows[workspace] = figures(pairs, arguments.every)
     names = list(next(iter(rows.values())))
     rows["mean"] = {name: fmean(row[name] for row in rows.values()) for name in names}
     print("| |", " | ".join(names), "|")

@@ -41,7 +41,7 @@ CHANGES = {
 
 
 @cache
-def _skill(accuracy, spread):
+def skill_for(accuracy, spread):
     """The skill that gives this accuracy over all items."""
     points, weights = np.polynomial.hermite_e.hermegauss(80)
     return brentq(lambda skill: np.average(expit(skill + spread * points), weights=weights) - accuracy, -15, 15)
@@ -114,7 +114,7 @@ class World(Exam):
     def judge(self, changes=None):
         """`changes` has one entry for each slice, in accuracy."""
         spread, count = float(np.hypot(DIFFICULTY_SD, self._quirk_sd)), len(self.labels)
-        skills = [_skill(round(self._accuracy + change, 6), spread) for change in changes or [0] * len(self._sizes)]
+        skills = [skill_for(round(self._accuracy + change, 6), spread) for change in changes or [0] * len(self._sizes)]
         quirks = self._rng.normal(0, self._quirk_sd, count)
         chance = expit(np.repeat(skills, self._sizes) + self._difficulty + quirks)
         return self._rng.random((count, JUDGMENTS)) < chance[:, None]
@@ -130,6 +130,8 @@ class Releases:
         self.attempt = 1
         self.judgments = None
         """How many of each item the last candidate needed."""
+        self.case = None
+        """What the gate saw of it."""
 
     def gate(self, candidate, promote=False):
         """Whether it passes."""
@@ -147,7 +149,7 @@ class Releases:
             return case_of(facts, POLICY, rivals, standard, sheets, has_base=False)
 
         case, checks = draw_until_settled(draw, POLICY)
-        self.judgments = int(case.candidate.counts[0])
+        self.case, self.judgments = case, int(case.candidate.counts[0])
         passed = worst(checks) == "pass"
         self.attempt += not passed
         if passed and promote:
