@@ -92,3 +92,26 @@ def test_llmbar_verdicts_give_their_known_scores(shared_data, judge, expected):
     both = score(ab + ba)["s"]
     figures = score(ab)["s"]["accuracy"], score(ba)["s"]["accuracy"], both["voted_accuracy"], both["order_consistency"]
     assert tuple(round(100 * figure) for figure in figures) == expected
+
+
+def test_the_figure_beside_published_ones_does_not_rise_with_position_bias(shared_data):
+    """ChatGPT's two orders disagree on 36 of 100 pairs. With those dropped it would score 87.5%."""
+    sides = {"1": "a", "2": "b", "None": None}
+    rows = [
+        row(found["idx"], sides[str(found[field])], sides[str(found["label"])], order=order)
+        for found in read_lines(shared_data / "llmbar_swap_verdicts/ChatGPT_CoT.verdicts.jsonl")
+        for order, field in (("ab", "winner_original_order"), ("ba", "winner_swapped_order"))
+    ]
+    assert score(rows)["s"]["figures"]["accuracy_undecided_dropped"]["value"] == pytest.approx(148 / 199)
+
+
+def test_other_scorers_denominators_drop_a_judgment_and_not_its_item():
+    verdicts = [("a", "a"), ("a", "b"), ("b", "tie"), ("a", None), ("tie", "tie")]
+    rows = [
+        row(n, verdict, "a", order=order)
+        for n, pair in enumerate(verdicts)
+        for order, verdict in zip(("ab", "ba"), pair, strict=True)
+    ]
+    figures = score(rows)["s"]["figures"]
+    assert figures["accuracy_undecided_dropped"]["value"] == pytest.approx(4 / 6)
+    assert figures["accuracy_tied_verdicts_dropped"]["value"] == pytest.approx(4 / 7)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flexjudge.records.base import Record
-from flexjudge.scoring import votes
 from flexjudge.scoring.behavior import TIES
 from flexjudge.scoring.intervals import cluster_codes, mean_estimate
 from flexjudge.scoring.metrics import ACCURACY, METRICS, Metric, right
@@ -121,17 +119,20 @@ def _by_system(sheet: Sheet) -> Statistic:
 
 
 def _pair_accuracies(sheet: Sheet) -> Statistic:
-    """Accuracy under other scorers' denominators, which drop something that `accuracy` counts."""
+    """Accuracy under other scorers' denominators, which drop something that `accuracy` counts.
+
+    Those scorers judge a pair once, so a judgment is dropped alone. Dropping each pair whose two orders disagree
+    would reward a judge for favouring a position.
+    """
     correct, is_tie = right(sheet), np.isin(sheet.verdicts, TIES)
-    variants = {
-        "accuracy_tied_items_dropped": np.where(np.isin(sheet.labels, TIES), np.nan, sheet.per_item(correct)),
-        "accuracy_tied_verdicts_dropped": sheet.per_item(correct, ~is_tie),
+    counted = {
+        "accuracy_tied_items_dropped": ~np.isin(sheet.truth, TIES),
+        "accuracy_tied_verdicts_dropped": ~is_tie,
         # VL-RewardBench's own prompt allows no tie, so there a tie is no verdict at all.
-        "accuracy_undecided_dropped": votes.majority(
-            replace(sheet, verdicts=np.where(is_tie & ~correct, "", sheet.verdicts))
-        ),
+        "accuracy_undecided_dropped": sheet.readable & (correct | ~is_tie),
     }
-    return lambda weights: {name: _mean(values, weights) for name, values in variants.items()}
+    shares = {name: (sheet.per_item(correct & kept), sheet.per_item(kept)) for name, kept in counted.items()}
+    return lambda weights: {name: float(hits @ weights / (kept @ weights)) for name, (hits, kept) in shares.items()}
 
 
 def _by_class(sheet: Sheet) -> Statistic:

@@ -18,14 +18,6 @@ def voted(sheet: Sheet) -> Floats:
     return (np.bincount(sheet.item_of, correct) > best_rival).astype(float)
 
 
-def majority(sheet: Sheet) -> Floats:
-    """1 where most of all votes are right, 0 where most are readable and wrong, and NaN where neither."""
-    correct = right(sheet)
-    return np.select(
-        [sheet.per_item(correct) > 0.5, sheet.per_item(~correct & sheet.readable) > 0.5], [1.0, 0.0], np.nan
-    )
-
-
 def curve(sheet: Sheet) -> dict[int, float | None]:
     """The result from each item's first K judgments: voted accuracy for odd K, or the correlation of mean scores."""
     place = np.arange(len(sheet.item_of)) - np.searchsorted(sheet.item_of, sheet.item_of)

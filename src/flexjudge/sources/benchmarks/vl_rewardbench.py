@@ -68,6 +68,7 @@ BENCHMARKS = [
         files=("*test*.parquet",),
         adversarial=True,
         official="accuracy_undecided_dropped",
+        # Flex-Judge released no scorer for this suite, so how its figures count ties is unknown.
         published={"Flex-VL-7B": 0.4860, "Flex-Omni-7B": 0.4802, "Qwen2.5-VL-7B": 0.363, "GPT-4o": 0.658},
     )
 ]
