@@ -104,19 +104,19 @@ def test_multimodal_rewardbench():
     assert (items[0].label, items[0].image) == ("b", (Path("native/data/images/1.jpg").absolute(),))
 
 
-def test_judge_anything_whose_middle_choice_is_a_tie():
-    task = {"uniq_id": "2025_t1", "task_name": "Audio2Image", "question": "Draw it.", "audio_path": "./dataset/a.wav"}
+def test_judge_anything_whose_media_lie_beside_the_file_that_names_them_and_whose_middle_choice_is_a_tie():
+    task = {"uniq_id": "2025_t1", "task_name": "Audio2Video", "question": "Film it.", "audio_path": "audios/Set/a.mp3"}
     write("native/dataset/X2XRawBenchmark/TaskAnything.json", [task])
-    made = {"m1": {"type": "image", "content": "dataset/m1.png"}, "m2": {"type": "text", "content": "I cannot."}}
+    frames = [f"Image/Audio2Video/M1/t1/{n}.jpg" for n in (0, 1)]
+    made = {"m1": {"type": "image", "content": frames}, "m2": {"type": "text", "content": "I cannot."}}
     responses = [{"uniq_id": "2025_t1", "model_name": name, "response": r} for name, r in made.items()]
     write("native/dataset/ResponseCollection/JudgeAnything.json", responses)
     votes = [{"uniq_id": "t1", "rubric_name": "overall_score", "model_pair": "m1_vs_m2", "choice": c} for c in "012"]
     write("native/dataset/Preference/Human_Pairing.json", [*votes, votes[0] | {"rubric_name": "clarity"}])
     items = read("judge-anything")
     assert [item.label for item in items] == ["a", "tie", "b"] and items[0].response_b == "I cannot."
-    assert [media.path for media in items[0].all_media()] == [
-        Path("native/dataset", n).absolute() for n in ("a.wav", "m1.png")
-    ]
+    expected = ["X2XRawBenchmark/audios/Set/a.mp3", *(f"ResponseCollection/{frame}" for frame in frames)]
+    assert [media.path for media in items[0].all_media()] == [Path("native/dataset", n).absolute() for n in expected]
 
 
 def test_speech_suites_and_their_systems():

@@ -16,10 +16,13 @@ def read(folder: Path) -> Native:
             continue
         task = tasks[row["uniq_id"]]
         item: dict[str, Any] = {"id": number, "question": task["question"], "slice": task["task_name"]}
-        item |= {kind: _files(root, task.get(f"{kind}_path")) for kind in MEDIA_KINDS}
+        item |= {kind: _files(root / "X2XRawBenchmark", task.get(f"{kind}_path")) for kind in MEDIA_KINDS}
         for side, model in zip("ab", row["model_pair"].split("_vs_"), strict=True):
             kind, content = (responses[task["uniq_id"], model][key] for key in ("type", "content"))
-            item |= {f"{kind}_{side}": _files(root, content)} if kind in MEDIA_KINDS else {f"response_{side}": content}
+            if kind in MEDIA_KINDS:
+                item[f"{kind}_{side}"] = _files(root / "ResponseCollection", content)
+            else:
+                item[f"response_{side}"] = content
         yield row.place, item | {"label": row.coded("choice", {"0": "a", "1": "tie", "2": "b"})}
 
 
@@ -28,12 +31,9 @@ def _names(task: Cells) -> tuple[str, str]:
     return task["uniq_id"], task["uniq_id"].partition("_")[2]
 
 
-def _files(root: Path, names: str | list[str] | None) -> list[Path]:
-    return [
-        root / name.removeprefix("./").removeprefix("dataset/")
-        for name in ([names] if isinstance(names, str) else names or [])
-        if name
-    ]
+def _files(folder: Path, names: str | list[str] | None) -> list[Path]:
+    """A path is relative to the folder of the file that names it."""
+    return [folder / name for name in ([names] if isinstance(names, str) else names or []) if name]
 
 
 BENCHMARKS = [
