@@ -41,7 +41,7 @@ def through_inspect(folder, settings, requests):
     chats, port = ChatWriter(settings.judge.media), free_port()
 
     def sample(request):
-        image, text = chats.messages(request.prompt)[0]["content"]
+        image, text = chats.fields(request.prompt)["messages"][0]["content"]
         return {"input": [{"role": "user", "content": [{"type": "image", "image": image["image_url"]["url"]}, text]}]}
 
     inspect = Path(sys.executable).with_name("uv"), "tool", "run", "-q", f"--from={INSPECT}", "--with=openai", "inspect"

@@ -29,9 +29,8 @@ train:
   schedule: cosine
   warmup: 0.05
   epochs: 1
-  # 32 rows a step on four GPUs.
   batch_size: 2
-  accumulation: 4
+  rows_per_step: 32
   betas: [0.9, 0.95]
   weight_decay: 1.0e-4
   embeddings: true

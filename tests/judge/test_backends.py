@@ -6,7 +6,7 @@ import pytest
 
 from flexjudge.records.items import Trace
 from flexjudge.sources.files import read_items
-from tests.support.commands import ROOT, cli, read_lines, shell, write_lines
+from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import completion, endpoint, text_of
 from tests.support.services import free_port
 
@@ -89,12 +89,3 @@ def test_recorded_replies_teach_and_judge():
     assert [trace["reply"] for trace in read_lines("build/distill/traces.jsonl")] == [FIRST]
     assert evaluate(recorded, "prompts.jsonl").json["suites"]["s"]["accuracy"] == 1
     assert "none of the prompts" in distill(write_lines("other.jsonl", [{"id": 7, "reply": FIRST}]), code=2).err
-
-
-def test_vllms_own_classes_accept_our_engine_arguments_requests_and_server_flags(gpu_python, random_model):
-    env = {
-        "VLLM_TARGET_DEVICE": "cpu",
-        "VLLM_CACHE_ROOT": str(Path("cache").absolute()),
-        "PYTHONPATH": f"{ROOT}:{ROOT}/src",
-    }
-    assert "accepted" in shell(gpu_python, "-m", "tests.support.vllm_contract", random_model("omni"), env=env).out

@@ -37,6 +37,17 @@ def wav(rate=16000, channels=1, hertz=440, seconds=0.5):
     return data.getvalue()
 
 
+def video(path, seconds, rate=8):
+    import av
+
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", rate, width=32, height=32)
+        for number in range(seconds * rate):
+            container.mux(stream.encode(av.VideoFrame.from_image(Image.new("RGB", (32, 32), (number, 0, 0)))))
+        container.mux(stream.encode())
+    return path
+
+
 def pampa(folder, smiles):
     """The last molecule is the only one of low permeability."""
     answers = ["High permeability"] * (len(smiles) - 1) + ["Low-to-moderate permeability"]

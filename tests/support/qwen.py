@@ -1,4 +1,4 @@
-"""Qwen2.5-VL and Qwen2.5-Omni with their real architectures and processors, tiny and with random weights."""
+"""Qwen, Gemma and Llama models with their real architectures and processors, tiny and with random weights."""
 
 import json
 from pathlib import Path
@@ -111,6 +111,63 @@ def build_omni(folder):
     torch.save({}, folder / "spk_dict.pt")
     sounds = transformers.WhisperFeatureExtractor(feature_size=128)
     transformers.Qwen2_5OmniProcessor(**parts, feature_extractor=sounds).save_pretrained(folder)
+
+
+def build_omni3(folder):
+    """Qwen3-Omni. Its files hold each expert apart, and transformers joins them as it loads."""
+    import transformers
+
+    parts, text, ids = _parts()
+    text |= {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 16}
+    audio = {"d_model": 32, "encoder_layers": 1, "encoder_attention_heads": 2, "encoder_ffn_dim": 32, "output_dim": 32}
+    vision = {name: size for name, size in VISION.items() if name != "fullatt_block_indexes"}
+    thinker = {
+        "text_config": text,
+        "vision_config": vision | {"patch_size": 14, "deepstack_visual_indexes": [0], "num_position_embeddings": 16},
+        "audio_config": audio | {"downsample_hidden_size": 8},
+        **{f"{kind}_token_id": ids[kind] for kind in ("image", "video", "audio")},
+        "audio_start_token_id": ids["audio_bos"],
+        "vision_start_token_id": ids["vision_bos"],
+    }
+    config = transformers.Qwen3OmniMoeConfig(thinker_config=thinker, enable_audio_output=False)
+    transformers.Qwen3OmniMoeForConditionalGeneration(config).save_pretrained(folder)
+    sounds = transformers.WhisperFeatureExtractor(feature_size=128)
+    transformers.Qwen3OmniMoeProcessor(**parts, feature_extractor=sounds).save_pretrained(folder)
+
+
+def build_gemma(folder):
+    """Gemma 4, as its larger sizes come: with no audio tower, but with the family's audio extractor."""
+    import transformers
+    from tokenizers.pre_tokenizers import ByteLevel
+
+    named = {"image_token": "<|image|>", "boi_token": "<|image>", "eoi_token": "<image|>"}
+    named |= {"audio_token": "<|audio|>", "boa_token": "<|audio>", "eoa_token": "<audio|>", "turn_token": "<|turn>"}
+    vocabulary = {symbol: n for n, symbol in enumerate(sorted(ByteLevel.alphabet()))}
+    tokenizer = transformers.Qwen2Tokenizer(vocabulary, [], eos_token="<turn|>", extra_special_tokens=named)
+    template = (
+        "{% for m in messages %}<|turn>{{ m.role }}\n{% if m.content is string %}{{ m.content }}{% else %}"
+        "{% for p in m.content %}{{ p.text if p.type == 'text' else '<|' + p.type + '|>' }}{% endfor %}{% endif %}"
+        "<turn|>\n{% endfor %}{% if add_generation_prompt %}<|turn>assistant\n{% endif %}"
+    )
+    processor = transformers.Gemma4Processor(
+        feature_extractor=transformers.Gemma4AudioFeatureExtractor(),
+        image_processor=transformers.Gemma4ImageProcessor(max_soft_tokens=70),
+        video_processor=transformers.Gemma4VideoProcessor(),
+        tokenizer=tokenizer,
+        chat_template=template,
+    )
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 2}
+    sizes |= {"num_hidden_layers": 2, "head_dim": 16}
+    text = {
+        "vocab_size": len(tokenizer),
+        "vocab_size_per_layer_input": len(tokenizer),
+        "hidden_size_per_layer_input": 8,
+    }
+    text |= {"pad_token_id": tokenizer.pad_token_id, "eos_token_id": tokenizer.eos_token_id}
+    ids = {f"{kind}_token_id": getattr(processor, f"{kind}_token_id") for kind in ("image", "video", "audio")}
+    config = transformers.Gemma4Config(text_config=sizes | text, vision_config=sizes, audio_config=None, **ids)
+    transformers.Gemma4ForConditionalGeneration(config).save_pretrained(folder)
+    processor.save_pretrained(folder)
 
 
 def build_llama(folder):

@@ -1,98 +1,198 @@
-"""Check what flexjudge sends to vLLM against vLLM's own classes. Only the engine is stood in for.
+"""Check the vLLM back end and the server's requests against vLLM's own code. Only the engine's core is stood in for.
 
-Run by an interpreter that has vLLM, with the folder of a tiny Qwen2.5-Omni.
+Run by an interpreter that has vLLM, with the tiny workspace and the folders of a tiny Qwen2.5-VL and Qwen2.5-Omni. It
+writes each check's failure, or null, to checks.json, so that all of them share one slow import.
 """
 
-import inspect
+import json
 import sys
+import traceback
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
-from transformers import AutoTokenizer
-from vllm import LLM, CompletionOutput, EngineArgs, RequestOutput, SamplingParams
+import torch
+from vllm import EngineArgs
+from vllm.config import ParallelConfig
+from vllm.distributed.utils import divide
 from vllm.entrypoints.common.cli_args import make_arg_parser
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
-from vllm.logprobs import Logprob
-from vllm.renderers.chat_utils.chat_message import parse_chat_messages
+from vllm.model_executor.layers.vocab_parallel_embedding import pad_vocab_size
+from vllm.renderers.types import MultiModalRequestPolicy
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 
-from flexjudge.judge.backends import Model, Reply, vllm
+from flexjudge.errors import FlexjudgeError, InputError
+from flexjudge.judge.backends import Reply
 from flexjudge.judge.backends.endpoint import EndpointBackend
+from flexjudge.judge.backends.local import LocalBackend
+from flexjudge.judge.backends.vllm import VllmBackend
+from flexjudge.judge.backends.vllm_options import engine_options
+from flexjudge.judge.media import load_video
 from flexjudge.judge.prompts import probe_choice
-from flexjudge.judge.session import Session
 from flexjudge.judge.tasks import Task
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item, Probe
 from flexjudge.server.chat_bodies import ChatBody
 from flexjudge.serving.server import vllm_arguments
+from flexjudge.sources.files import read_items
 from flexjudge.sources.synthetic import generate
+from tests.support import sizes
 from tests.support.endpoint import completion, endpoint
+from tests.support.layouts import video
+from tests.support.vllm_engine import Engine, media_of
 
-FOLDER = Path(sys.argv[1])
-SETTINGS = load_params("flex-omni-7b").settings.changed(start="<think>\n")
-ITEMS = [next(generate(name, 0, Item)) for name in ("scenes", "images", "videos", "sounds")]
-
-
-class Engine:
-    decoded = set()
-
-    def __init__(self, **arguments):
-        inspect.signature(LLM).bind(**arguments)
-        Engine.config = EngineArgs(**arguments).create_model_config()
-        assert arguments["tensor_parallel_size"] == 2 and not Engine.config.trust_remote_code
-
-    def get_tokenizer(self):
-        return AutoTokenizer.from_pretrained(FOLDER)
-
-    def chat(self, chats, sampling, **options):
-        inspect.signature(LLM.chat).bind(self, chats, sampling, **options)
-        assert all(isinstance(s, SamplingParams) for s in (sampling if isinstance(sampling, list) else [sampling]))
-        assert options["continue_final_message"] and not options["add_generation_prompt"]
-        return [self._output(messages) for messages in chats]
-
-    def _output(self, messages):
-        Engine.decoded |= set(parse_chat_messages(messages, Engine.config, "openai")[1] or ())
-        tokens = self.get_tokenizer().encode(messages[-1]["content"])
-        chances = [None, *({token: Logprob(-1.0)} for token in tokens[1:])]
-        reply = CompletionOutput(0, "so", [1], None, None, finish_reason="length")
-        return RequestOutput("0", None, tokens, chances, [reply], finished=True)
+TINY, VL, OMNI = map(Path, sys.argv[1:4])
+SETTINGS = load_params(str(TINY / "params/laptop.yaml")).settings
+PAIRS = list(read_items(TINY / "data/suites/colors.jsonl", Item))[:4]
+PROBE = next(read_items(TINY / "data/suites/perception.jsonl", Probe))
+FILMING = load_params("flex-omni-7b", ["judge.media={image_edge: 28, video_frames: 40}"]).settings
+FILMING = FILMING.changed(max_new_tokens=1, start="<think>\n")
 
 
-def replies(backend):
-    return [
-        reply
-        for _, reply in Session(Model("m", lambda _: backend), SETTINGS).ask(Task().requests(ITEMS, SETTINGS.prompt))
-    ]
+def backend(folder=TINY / "base", settings=SETTINGS):
+    with patch("vllm.entrypoints.llm.LLMEngine.from_engine_args", Engine), patch("torch.cuda.device_count", lambda: 1):
+        return VllmBackend(folder, settings)
 
 
-def served(request):
-    del request["authorization"]
-    parsed = ChatCompletionRequest(**ChatBody(**request).model_dump(exclude_none=True))
-    assert not parsed.model_extra and parsed.continue_final_message
-    parse_chat_messages(parsed.messages, Engine.config, "openai")
-    return completion("so")
+def requests(items, settings=SETTINGS):
+    made = Task().requests(items, settings.prompt)
+    return [replace(request, prompt=replace(request.prompt, start=settings.judge.decoding.start)) for request in made]
+
+
+def refusal(work, kind=InputError):
+    try:
+        work()
+    except kind as error:
+        return str(error)
+    raise AssertionError("nothing was refused")
+
+
+def flags_of(folder, settings, gpus=1):
+    words = vllm_arguments(folder, "0" * 64, settings, "::1", 1, gpus)
+    # The parser's defaults include a device, and this machine has none.
+    with patch("vllm.platforms.current_platform.device_type", "cpu"):
+        flags = make_arg_parser(FlexibleArgumentParser()).parse_args(words)
+    flags.model = flags.model_tag
+    return flags
+
+
+def check_every_gpu_count_splits_each_profiles_models():
+    for name in sizes.models_of_the_gpu_profiles():
+        config, folder = sizes.CONFIGS[name](), Path(name.partition("/")[2])
+        config.architectures = [sizes.ARCHITECTURES[name]]
+        config.save_pretrained(folder)
+        model = EngineArgs(model=str(folder), skip_tokenizer_init=True).create_model_config()
+        for gpus in range(1, 9):
+            count = engine_options(folder, SETTINGS, gpus)["tensor_parallel_size"]
+            model.verify_with_parallel_config(
+                ParallelConfig(tensor_parallel_size=count, distributed_executor_backend="mp")
+            )
+            divide(pad_vocab_size(model.get_vocab_size()), count)
+            divide(model.hf_text_config.intermediate_size, count)
+            divide(*sorted([model.get_total_num_kv_heads(), count], reverse=True))
+
+
+def check_verdicts_equal_those_of_transformers():
+    theirs = LocalBackend(TINY / "base", SETTINGS).generate(requests(PAIRS))
+    assert [replace(reply, text=reply.text.strip()) for reply in backend().generate(requests(PAIRS))] == theirs
+    assert len(set(theirs)) > 1
+
+
+def check_probes_equal_those_of_transformers_and_read_the_prompt_once():
+    options = ("red", "blue", "red or blue", "blue or red or green")
+    choice = probe_choice(PROBE.model_copy(update={"options": options}))
+    theirs = LocalBackend(TINY / "base", SETTINGS).log_probabilities([choice])
+    torch.testing.assert_close(backend().log_probabilities([choice]), theirs, atol=1e-3, rtol=0)
+    stem, *rests = (len(request.prompt_token_ids) for request in Engine.latest.served)
+    assert len(rests) == 2 and Engine.latest.computed == stem + sum(length - stem for length in rests)
+
+
+def check_a_long_prompt_is_refused_by_name_and_leaves_nothing_queued():
+    settings = SETTINGS.model_copy(update={"judge": SETTINGS.judge.model_copy(update={"max_model_len": 128})})
+    judge = backend(settings=settings)
+
+    def of_length(words):
+        return requests([PAIRS[0], PAIRS[1].model_copy(update={"id": "long", "question": " red" * words})])
+
+    assert 'vLLM refused item "long"' in refusal(lambda: judge.generate(of_length(200)))
+    assert not Engine.latest.waiting
+    # This one fits, but its reply may not.
+    assert 'Item "long" takes' in refusal(lambda: judge.generate(of_length(60)))
+
+
+def check_a_failed_start_is_told_plainly():
+    settings = SETTINGS.model_copy(update={"judge": SETTINGS.judge.model_copy(update={"max_model_len": 10**7})})
+    said = refusal(lambda: backend(settings=settings), FlexjudgeError)
+    assert said.startswith("vLLM did not start") and "max_model_len" in said
+
+
+def check_evaluation_and_serving_start_vllm_alike():
+    for length in (-1, 512):
+        settings = load_params("flex-omni-7b", [f"judge.max_model_len={length}"]).settings
+        backend(OMNI, settings)
+        flags = flags_of(OMNI, settings)
+        served = EngineArgs.from_cli_args(flags).create_model_config()
+        for model in (Engine.latest.model_config, served):
+            assert model.original_max_model_len == length and not model.trust_remote_code
+            model.dtype = torch.bfloat16
+            assert model.head_dtype == torch.float32
+    assert served.get_diff_sampling_param() == {"temperature": 0.6, "top_p": 0.95, "max_tokens": 4096}
+    assert flags.served_model_name == ["flexjudge", "flexjudge-000000000000"]
+
+
+def check_a_clip_keeps_its_frames_and_its_timing_in_evaluation_and_serving():
+    path = video(Path("clip.mp4").absolute(), seconds=10)
+    assert load_video(path, 28, 40).metadata["fps"] == 4
+    filmed = requests([PAIRS[0].model_copy(update={"image": (), "video": (path,)})], FILMING)[:1]
+    for folder in (VL, OMNI):
+        backend(folder, FILMING).generate(filmed)
+        serve(folder, filmed)
+        for request in Engine.latest.served:
+            media = media_of(request)
+            # Frames are taken two at a time.
+            assert (int(media["video_grid_thw"][0][0]), float(media["second_per_grid_ts"][0])) == (20, 0.5), media
+        evaluated, served = Engine.latest.served
+        assert evaluated.prompt_token_ids == served.prompt_token_ids
+
+
+def check_every_medium_becomes_the_same_tokens_in_evaluation_and_serving():
+    items = [next(generate(name, 0, Item)) for name in ("scenes", "images", "sounds")]
+    asked = requests(items, FILMING)[::2]
+    backend(OMNI, FILMING).generate(asked)
+    serve(OMNI, asked)
+    found = [(r.prompt_token_ids, [f.modality for f in r.mm_features or ()]) for r in Engine.latest.served]
+    assert found[:3] == found[3:] and [kinds for _, kinds in found[:3]] == [[], ["image"], ["audio"]]
+    assert ChatBody.model_fields.keys() <= ChatCompletionRequest.model_fields.keys()
+
+
+def serve(folder, asked):
+    """From our client, through the verdict server's filter, to the latest engine with the policy of our flags."""
+    engine = Engine.latest
+    policy = MultiModalRequestPolicy(flags_of(folder, FILMING).trust_request_mm_kwargs)
+
+    def respond(body):
+        del body["authorization"]
+        request = ChatCompletionRequest(**ChatBody(**body).model_dump(exclude_none=True))
+        assert not request.model_extra
+        policy.validate(mm_processor_kwargs=request.mm_processor_kwargs, media_io_kwargs=request.media_io_kwargs)
+        extras = {"mm_processor_kwargs": request.mm_processor_kwargs}
+        chat, tokens = request.build_chat_params(), request.build_tok_params(engine.model_config)
+        _, (prompt,) = engine.renderer.render_chat([request.messages], chat, tokens, prompt_extras=extras)
+        engine.add_request("served", prompt, request.to_sampling_params(1, {}))
+        engine.step()
+        return completion("so")
+
+    with endpoint(respond) as url:
+        assert EndpointBackend(url, FILMING, concurrency=1).generate(asked) == [Reply("<think>\nso")] * len(asked)
 
 
 if __name__ == "__main__":
-    with patch.object(vllm, "LLM", Engine), patch("torch.cuda.device_count", lambda: 3):
-        backend = vllm.VllmBackend(FOLDER, SETTINGS)
-    assert replies(backend) == [Reply("<think>\nso", cut_off=True)] * 8
-    assert Engine.decoded == {"image", "video", "audio"}
-    choice = probe_choice(next(generate("images", 0, Probe)))
-    # This tokenizer has a token for each byte.
-    assert backend.log_probabilities([choice]) == [[-len(ending) for ending in choice.endings]]
-
-    with endpoint(served) as url:
-        assert replies(EndpointBackend(url, SETTINGS)) == [Reply("<think>\nso")] * 8
-
-    # Whatever the verdict server passes on is a field of vLLM's.
-    assert ChatBody.model_fields.keys() <= ChatCompletionRequest.model_fields.keys()
-
-    flags = make_arg_parser(FlexibleArgumentParser()).parse_args(
-        vllm_arguments(FOLDER, "0" * 64, SETTINGS, "::1", 1, 1)
-    )
-    flags.model = flags.model_tag
-    defaults = EngineArgs.from_cli_args(flags).create_model_config().get_diff_sampling_param()
-    assert defaults == {"temperature": 0.6, "top_p": 0.95, "max_tokens": 4096}
-    assert flags.served_model_name == ["flexjudge", "flexjudge-000000000000"]
-    print("accepted")
+    failures = {}
+    for name, check in list(globals().items()):
+        if name.startswith("check_"):
+            try:
+                check()
+                failures[name] = None
+            except Exception:
+                failures[name] = traceback.format_exc()
+    Path("checks.json").write_text(json.dumps(failures))

@@ -1,16 +1,22 @@
 """The full-scale recipe's code, on tiny models of the real architectures."""
 
 import json
+import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 import torch
 
+from flexjudge.params.judge import MediaParams
+from flexjudge.params.profile import TrainParams
 from flexjudge.registry.tracking import Tracking
 from flexjudge.store.locations import open_store
-from flexjudge.training import worker
-from tests.support.commands import cli, shell
+from flexjudge.training import launch, worker
+from flexjudge.training.jobs import Job, Outcome
+from tests.support.commands import ROOT, cli, shell
 from tests.support.qwen import profile, tensors
+from tests.support.services import free_port
 
 CHECKPOINT = Path("build/train/checkpoint")
 
@@ -129,3 +135,47 @@ def test_two_ranks_on_a_cpu_have_the_loss_of_one_with_twice_the_batch(vl):
     one = cli("train", "--set=train.batch_size=4", "--json").json["losses"]
     two = cli("train", "--set=train.batch_size=2", "--set=train.processes=2", "--json").json["losses"]
     assert two == pytest.approx(one, rel=0.01)
+
+
+@pytest.mark.slow
+def test_the_trainer_takes_rows_per_step_rows_in_each_step(vl):
+    assert len(cli("train", "--set=train.rows_per_step=4", "--json").json["losses"]) == 8 // 4
+
+
+def test_one_process_on_a_node_with_several_gpus_is_kept_to_one_of_them(monkeypatch):
+    launched = []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 8)
+    monkeypatch.setattr(
+        launch, "_torchrun", lambda job, *_: launched.append(job) or Outcome(losses=[]).save(job.outcome)
+    )
+    launch.run(Job(base="b", rows="r", work=".", params=TrainParams(processes=1), media=MediaParams()), print)
+    assert [job.params.processes for job in launched] == [1]
+
+
+def test_zero_3_writes_each_saved_state_once_and_resumes_from_it(vl, gpu_python):
+    params = TrainParams(zero=3, save_steps=1, batch_size=4, warmup=0)
+    Job(base=vl, rows="build/curate/rows.jsonl", work="work", params=params, media=MediaParams()).save(Path("job.json"))
+    one_rank = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1"}
+    env = one_rank | {"DS_ACCELERATOR": "cpu", "GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": f"{ROOT}:{ROOT}/src"}
+
+    def events(*flags):
+        words = gpu_python, "-m", "tests.support.zero_saves", "job.json", *flags
+        said = shell(*words, env=env | {"MASTER_PORT": str(free_port())}).out
+        return [line for line in said.splitlines() if line.startswith(("step ", "wrote "))]
+
+    assert events("--preempt") == ["step 1", "wrote checkpoint-1", "step 2"]
+    assert events() == ["step 2", "wrote checkpoint-2"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["omni3", "gemma"])
+def test_other_families_train_their_decoder_layers_alone_and_then_judge(kind, random_model, embedded, monkeypatch):
+    monkeypatch.setattr("flexjudge.stages.train.fresh_process", lambda: nullcontext(lambda _: None))
+    profile(base := random_model(kind))
+    cli("distill")
+    cli("curate")
+    cli("train", "--set=train.embeddings=false")
+    changed = changed_tensors(base)
+    assert any(".mlp." in name for name in changed) and any(".self_attn." in name for name in changed)
+    assert not [name for name in changed if re.search("embed|lm_head|visual|vision|audio", name)]
+    assert cli("evaluate", "--set=evaluate.suites.images.limit=2", "--json").json["suites"]["images"]["judgments"] == 4

@@ -1,23 +1,46 @@
 """The GPUs of this machine."""
 
-import json
 import math
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from flexjudge.errors import FlexjudgeError
 
+# vLLM cuts each of these into equal parts, one for each GPU.
 _HEADS = ("num_attention_heads", "num_heads", "encoder_attention_heads")
+_WIDTHS = ("intermediate_size", "moe_intermediate_size", "shared_expert_intermediate_size", "encoder_ffn_dim")
+_VOCABULARIES = ("vocab_size", "vocab_size_per_layer_input")
+_VOCABULARY_PADDING = 64
 
 
 def tensor_parallel(folder: Path, gpus: int) -> int:
-    """The most GPUs among which each of the model's towers can share out its attention heads."""
-    heads = [0]
+    """The most GPUs among which vLLM can share out the model."""
+    from flexjudge.judge.pretrained import judging_config
 
-    def note(section: dict[str, object]) -> None:
-        heads.extend(n for key, n in section.items() if key in _HEADS and isinstance(n, int))
+    sizes = list(_sizes(judging_config(folder).to_dict()))
+    return max(count for count in range(1, gpus + 1) if all(_splits(name, size, count) for name, size in sizes))
 
-    json.loads((folder / "config.json").read_bytes(), object_hook=note)
-    return max(count for count in range(1, gpus + 1) if math.gcd(*heads) % count == 0)
+
+def _sizes(config: dict[str, Any]) -> Iterator[tuple[str, int]]:
+    """Each whole number of a configuration and its towers, by name. Some come as a list, with one for each layer."""
+    for name, value in config.items():
+        for entry in value if isinstance(value, list) else [value]:
+            if isinstance(entry, dict):
+                yield from _sizes(entry)
+            elif isinstance(entry, int):
+                yield name, entry
+
+
+def _splits(name: str, size: int, gpus: int) -> bool:
+    if name in _HEADS + _WIDTHS:
+        return size % gpus == 0
+    if name in _VOCABULARIES:
+        return math.ceil(size / _VOCABULARY_PADDING) * _VOCABULARY_PADDING % gpus == 0
+    if name == "num_key_value_heads":
+        # With more GPUs than heads, each head is copied to an equal number of them.
+        return size % gpus == 0 or gpus % size == 0
+    return True
 
 
 def require_gpu(setting: str) -> None:

@@ -50,6 +50,10 @@ class Clip:
     seconds: float
 
     @property
+    def pixels(self) -> NDArray[np.uint8]:
+        return np.stack([np.asarray(frame) for frame in self.frames])
+
+    @property
     def metadata(self) -> dict[str, Any]:
         """As transformers and vLLM take it, so that a model knows the time between frames."""
         count = len(self.frames)

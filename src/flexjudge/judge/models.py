@@ -81,16 +81,22 @@ def model_files(folder: Path) -> list[Path]:
 def modalities_of(folder: Path) -> frozenset[Modality]:
     """What a model takes, as its configuration files show."""
     keys: set[str] = set()
+
+    def note(section: dict[str, object]) -> dict[str, object]:
+        # A model that lacks one of its family's towers has null in its place.
+        keys.update(key for key, value in section.items() if value is not None)
+        return section
+
     for path in [folder / "config.json", *folder.glob("*processor_config.json")]:
         with reading(path):
             try:
-                json.loads(path.read_bytes(), object_hook=lambda section: keys.update(section))
+                json.loads(path.read_bytes(), object_hook=note)
             except json.JSONDecodeError as error:
                 raise InputError(f"{path} is not valid JSON: {error}.") from None
     signs: dict[Modality, bool] = {
         "text": True,
         "image": "vision_config" in keys,
-        "video": any(key.startswith("video_") for key in keys),
+        "video": "vision_config" in keys and any(key.startswith("video_") for key in keys),
         "audio": "audio_config" in keys,
     }
     return frozenset(modality for modality, found in signs.items() if found)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-RECORDING_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
+from flexjudge.params.judge import RECORDING_SUFFIXES, RULES
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ Reference = Rules | Registered | Endpoint | Recording | Folder | Hub
 
 
 def parse(name: str) -> Reference:
-    if name == "rules":
+    if name == RULES:
         return Rules()
     if "://" in name:
         return Endpoint(name)

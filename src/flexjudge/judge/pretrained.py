@@ -1,5 +1,10 @@
-"""Load a model and its processor with transformers, the same way for training and for judging."""
+"""Load a model and its processor with transformers, the same way for training and for judging.
 
+Code that comes with a model is never run, and weights are read from safetensors only.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,33 +17,52 @@ from flexjudge.params.judge import MediaParams
 
 
 def load(folder: Path, media: MediaParams, full_precision: bool = False) -> tuple[Any, Any]:
-    """Code that comes with a model is never run, and weights are read from safetensors only."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    processor = load_processor(folder, media)
     # On a CPU, bf16 is several times slower than fp32.
     dtype = torch.bfloat16 if torch.cuda.is_available() and not full_precision else torch.float32
-    try:
-        processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+    with _loading(folder):
         model, loading = _model_class(folder, processor).from_pretrained(
             folder, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
         )
-    except (OSError, ValueError) as error:
-        raise InputError(f"{folder} cannot be loaded as a model: {str(error).splitlines()[0]}") from None
     if missing := loading["missing_keys"]:
         raise InputError(f"{folder} lacks {len(missing)} of the model's tensors, such as {min(missing)}.")
+    return model, processor
+
+
+def load_processor(folder: Path, media: MediaParams) -> Any:
+    """For a model of text alone, this is its tokenizer."""
+    with _loading(folder):
+        processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
     images = getattr(processor, "image_processor", None)
     if images is not None and hasattr(images, "do_image_splitting"):
         images.do_image_splitting = media.split_images
         if not media.split_images:
             # Otherwise each image is first enlarged for tiling, and then shrunk again.
             images.size = images.size.__class__(**images.max_image_size)
-    return model, processor
+    return processor
+
+
+def judging_config(folder: Path) -> Any:
+    """The configuration of the part that reads and writes. In an omni model that is the thinker: the talker speaks."""
+    with _loading(folder):
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    return getattr(config, "thinker_config", config)
+
+
+@contextmanager
+def _loading(folder: Path) -> Iterator[None]:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise InputError(f"{folder} cannot be loaded as a model: {str(error).splitlines()[0]}") from None
 
 
 def _model_class(folder: Path, processor: Any) -> Any:
-    if transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False).model_type == "qwen2_5_omni":
-        # A judge reads and writes with the thinker. The talker only speaks.
-        return transformers.Qwen2_5OmniThinkerForConditionalGeneration
+    config = judging_config(folder)
+    if config.model_type.endswith("_thinker"):
+        return transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING[type(config)]
     return (
         transformers.AutoModelForMultimodalLM if hasattr(processor, "tokenizer") else transformers.AutoModelForCausalLM
     )

@@ -28,11 +28,15 @@ _ASSESS = (
 )
 _THINK = "your reasoning between <think> and </think>"
 
-# Our own tags, and the control tokens of the chat templates that we support.
+# Our own tags, and the usual forms of control tokens. An endpoint's tokenizer is unknown, so these go by their looks.
 _MARKUP = re.compile(
-    r"<(?=/?(?:think|answer)>|\|[^\s<>|]+\|>|"
-    r"(?:image|video|end_of_utterance|fake_token_around_image|global-img|row_\d+_col_\d+)>)",
-    re.IGNORECASE,
+    r"""<(?=
+        /?(?:think|answer)>
+      | [|\uff5c][^\s<>]+> | [^\s<>|]+\|>                   # Qwen, Llama, DeepSeek and Gemma 4
+      | (?:(?:start|end)_of_\w+ | \w+_soft_token | bos | eos | pad)>   # Gemma
+      | (?:image | video | fake_token_around_image | global-img | row_\d+_col_\d+)>   # SmolVLM
+    )""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -65,6 +69,8 @@ class Choice:
     prompt: Prompt
     stem: str
     endings: tuple[str, ...]
+    item: str = ""
+    """The id of its probe, for messages."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ def judge_prompt(
     """Ask about one, two or more responses, in the order given. Ids, labels and file names are never shown."""
     item, responses = _without_planted_verdicts(item, responses, params.verdicts)
     if params.template and params.template.responses == len(responses):
-        return Prompt(_joined(_filled(params.template, item, responses)))
+        return Prompt(_joined(_filled(params.template, item, responses)), params.system.text if params.system else None)
     full, letters = params.style == "full", ascii_uppercase[: len(responses)]
     # Alone and empty, a response stands for the question's own medium.
     bare = list(responses) == [Response("")] and bool(item.media())
@@ -108,11 +114,11 @@ def question_prompt(item: Question) -> Prompt:
 def probe_choice(probe: Probe) -> Choice:
     options = [inert(option) for option in probe.options]
     if probe.stem:
-        return Choice(question_prompt(probe), inert(probe.stem), tuple(f" {option}" for option in options))
+        return Choice(question_prompt(probe), inert(probe.stem), tuple(f" {option}" for option in options), probe.id)
     letters = ascii_uppercase[: len(options)]
     listed = "".join(f"\n{letter}. {option}" for letter, option in zip(letters, options, strict=True))
     prompt = Prompt((*probe.media(), f"{_question(probe)}{listed}\nGive the letter of the right option."))
-    return Choice(prompt, "Answer:", tuple(f" {letter}" for letter in letters))
+    return Choice(prompt, "Answer:", tuple(f" {letter}" for letter in letters), probe.id)
 
 
 def inert(text: str) -> str:

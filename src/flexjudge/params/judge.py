@@ -5,11 +5,14 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from flexjudge.params.section import Section
-from flexjudge.params.template import Template
+from flexjudge.params.template import SystemMessage, Template, require_template
 from flexjudge.records.base import Stored
 from flexjudge.records.items import Spelling
 
 JUDGE_FILE = "flexjudge.json"
+ALL_THAT_FITS = -1
+RULES = "rules"
+RECORDING_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
 
 
 def without_secrets(model: str) -> str:
@@ -22,6 +25,14 @@ def without_secrets(model: str) -> str:
     return model
 
 
+def _a_length(tokens: int) -> int:
+    if tokens < 1 and tokens != ALL_THAT_FITS:
+        raise ValueError(f"give a number of tokens, or {ALL_THAT_FITS} for the most that fit.")
+    return tokens
+
+
+# Left out at its default, so that settings from before it existed keep their digests.
+ModelLength = Annotated[int, AfterValidator(_a_length), Field(exclude_if=lambda tokens: tokens == ALL_THAT_FITS)]
 Engine = Literal["transformers", "vllm"]
 ModelName = Annotated[str, Field(min_length=1), AfterValidator(without_secrets)]
 
@@ -35,7 +46,9 @@ class PromptParams(Section):
     """The paper's ablation, where the judge gives its verdict and then its reasons."""
     # These are left out at their defaults, so that settings from before they existed keep their digests.
     template: Template | None = Field(default=None, exclude_if=lambda template: template is None)
-    """Another judge's own prompt. A task that it has no places for is asked in our words."""
+    """A file with another judge's own prompt. A task that it has no places for is asked in our words."""
+    system: SystemMessage | None = Field(default=None, exclude_if=lambda system: system is None)
+    """A file with the system message that goes with `template`."""
     verdicts: Spelling = Field(default="tags", exclude_if=lambda verdicts: verdicts == "tags")
     """How the judge writes its verdict."""
     rank: Literal["together", "pairs"] = Field(default="together", exclude_if=lambda rank: rank == "together")
@@ -47,11 +60,19 @@ class PromptParams(Section):
             raise ValueError("verdict_first works only with `verdicts: tags`.")
         return self
 
+    @model_validator(mode="after")
+    def _system_has_a_template(self) -> Self:
+        require_template(self.system, self.template)
+        return self
+
 
 class Decoding(Section):
     temperature: float = Field(default=0.6, ge=0, le=2)
+    """0 is greedy decoding, which gives every vote the same reply."""
     top_p: float = Field(default=0.95, gt=0, le=1)
+    """Tokens are sampled from the likeliest that together have this probability."""
     max_new_tokens: PositiveInt = 4096
+    """A reply that reaches this is cut off, and has no verdict."""
     start: str = ""
     """Pre-fills each reply. An endpoint must be vLLM's for this and for `waits`."""
     waits: int = Field(default=0, ge=0, le=8)
@@ -64,12 +85,16 @@ class MediaParams(Section):
     split_images: bool = False
     """Whether a processor that can cut an image into tiles does so."""
     video_frames: PositiveInt = 8
+    """How many are taken from each video, evenly spread."""
     draw_molecules: bool | None = None
     """Whether a SMILES also comes as a drawing. By default it does for a model that is known to take images."""
 
 
 class JudgeParams(Section):
     engine: Engine = "transformers"
+    """What runs the model in evaluation. `vllm` needs a GPU."""
+    max_model_len: ModelLength = ALL_THAT_FITS
+    """The most tokens in a prompt and its reply, when gated and served. -1 takes the most that fit the GPUs."""
     decoding: Decoding = Decoding()
     media: MediaParams = MediaParams()
 

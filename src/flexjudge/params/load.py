@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -43,18 +44,19 @@ def overridden(settings: dict[str, Any], overrides: Sequence[str], place: str) -
 
 
 def _with_templates(settings: dict[str, Any]) -> dict[str, Any]:
-    """Put the text of each template's file in the place of its name."""
-    for name in ("prompt", "teacher"):
+    """Put the text of each template's and system message's file in the place of its name."""
+    for name, key in product(("prompt", "teacher"), ("template", "system")):
         section = settings.get(_key_in(settings, name))
-        path = section.get(_key_in(section, "template")) if isinstance(section, dict) else None
+        path = section.get(_key_in(section, key)) if isinstance(section, dict) else None
         if isinstance(path, str):
-            settings = _with(settings, [name, "template"], {"text": _template_text(path, f"{name}.template")})
+            settings = _with(settings, [name, key], {"text": _template_text(path, f"{name}.{key}")})
     return settings
 
 
 def _template_text(name: str, setting: str) -> str:
-    if "{" in name:
-        raise InputError(f"{setting} names a file. To give the prompt itself, write `template: {{text: ...}}`.")
+    if "{" in name or "\n" in name:
+        key = setting.partition(".")[2]
+        raise InputError(f"{setting} names a file. To give the prompt itself, write `{key}: {{text: ...}}`.")
     path = Path(name).expanduser()
     with reading(path), path.open(encoding="utf-8-sig") as file:
         text = file.read(MAX_CHARACTERS + 1)

@@ -35,9 +35,11 @@ class Source(FileOptions):
     folder: str | None = None
     """Where a public data set's own files are. Without it they come from the hub."""
     revision: str | None = None
+    """A public data set's branch, tag or commit on the hub."""
     limit: PositiveInt | None = None
     """How many items to generate, or to take from the top."""
     seed: NonNegativeInt = 0
+    """For generated items, and for the draws from a folder of images."""
     licence: str | None = None
     """Shown on the model card."""
     rubric: str | None = None

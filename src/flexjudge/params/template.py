@@ -3,13 +3,19 @@
 import re
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from flexjudge.params.section import Section, suggest
 
 PLACES = ("question", "response_a", "response_b", "response", "rubric", "reference")
 PLACE = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}|\{([A-Za-z_]\w*)\}")
 """`{question}` or `{{ question }}`. Any other brace is text, so a template may show JSON."""
+
+
+class SystemMessage(Section):
+    """A profile names a file, as for a template. Its text is sent as it is."""
+
+    text: str = Field(min_length=1)
 
 
 class Template(Section):
@@ -34,3 +40,8 @@ class Template(Section):
         if shown not in ({"question", "response_a", "response_b"}, {"question", "response"}):
             raise ValueError("a template needs {question}, and either {response_a} and {response_b} or {response}.")
         return self
+
+
+def require_template(system: SystemMessage | None, template: Template | None) -> None:
+    if system and not template:
+        raise ValueError("`system` needs a `template`, since our own prompt has its own system message.")

@@ -129,8 +129,11 @@ class Sampling(Generation):
     repetition_penalty: Annotated[float, Field(gt=0, le=2)] | None = None
 
 
-class VideoTiming(Listed):
+class FrameRate(Listed):
     fps: Annotated[float, Field(gt=0)] | None = None
+
+
+class VideoTiming(FrameRate):
     num_frames: Annotated[int, Field(ge=-1, le=1024)] | None = None
 
 
@@ -143,6 +146,7 @@ class ChatBody(Sampling):
     continue_final_message: bool | None = None
     add_generation_prompt: bool | None = None
     media_io_kwargs: dict[Literal["video"], VideoTiming] | None = None
+    mm_processor_kwargs: FrameRate | None = None
 
 
 class CompletionBody(Sampling):

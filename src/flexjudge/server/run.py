@@ -15,6 +15,9 @@ import uvicorn
 from flexjudge import progress
 from flexjudge.errors import ServiceError
 from flexjudge.judge.backends.endpoint import EndpointBackend
+from flexjudge.judge.backends.vllm_options import IF_OUT_OF_MEMORY
+from flexjudge.judge.pretrained import load_processor, tokenizer_of
+from flexjudge.judge.special_tokens import SpecialTokens
 from flexjudge.server.app import create_app
 from flexjudge.server.engine import HOST, Engine
 from flexjudge.server.served import Served
@@ -59,7 +62,8 @@ def _vllm(served: Served, gpus: int) -> Engine:
 def _transformers(served: Served) -> Engine:
     """Verdicts do not need this one, so it starts with the first chat request."""
     # For stop words it takes a multimodal model's processor for a tokenizer, and crashes.
-    lacks = () if served.model.modalities == frozenset(["text"]) else ("stop",)
+    stop = () if served.model.modalities == frozenset(["text"]) else ("stop",)
+    lacks = (*stop, "media_io_kwargs", "mm_processor_kwargs")
     return Engine(partial(server.transformers_command, served.folder, HOST), str(served.folder), lacks)
 
 
@@ -79,10 +83,14 @@ def _in_this_process(served: Served, batch_size: int) -> LocalJudge:
 
 def _in_front_of(engine: Engine, served: Served, batch_size: int) -> LocalJudge:
     """vLLM batches whatever is in flight, so each request goes to it at once."""
-    url = f"{engine.started()}/v1#{engine.model_name}"
+    try:
+        url = f"{engine.started()}/v1#{engine.model_name}"
+    except ServiceError as error:
+        raise ServiceError(f"{error} {IF_OUT_OF_MEMORY}") from None
     # What is judged must not travel through a proxy that the environment names.
     os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), HOST]))
-    backend = EndpointBackend(url, served.settings, any_key=False, concurrency=_AT_ONCE_IN_VLLM)
+    special = SpecialTokens(tokenizer_of(load_processor(served.folder, served.settings.judge.media)))
+    backend = EndpointBackend(url, served.settings, any_key=False, concurrency=_AT_ONCE_IN_VLLM, special=special)
     return LocalJudge(replace(served.model, open=lambda _: backend), served.settings, batch_size, lambda run: run)
 
 

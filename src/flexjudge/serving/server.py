@@ -5,7 +5,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from flexjudge.judge.hardware import tensor_parallel
+from flexjudge.judge.backends.vllm_options import engine_options
+from flexjudge.judge.models import modalities_of
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.serving import OWNER, served_name
 
@@ -35,13 +36,18 @@ def vllm_arguments(folder: Path, weights: str, settings: JudgeSettings, host: st
         str(folder),
         f"--host={host}",
         f"--port={port}",
-        f"--tensor-parallel-size={tensor_parallel(folder, gpus)}",
-        # Not the checkpoint's own sampling defaults: a request that sets none is decoded as the gate decoded.
-        "--generation-config=vllm",
+        *(_flag(name, value) for name, value in engine_options(folder, settings, gpus).items()),
+        # A request that sets no decoding is decoded as the gate decoded.
         f"--override-generation-config={json.dumps(settings.judge.decoding.model_dump())}",
         # vLLM would otherwise fetch any URL in a request. This name is reserved, and never resolves.
         "--allowed-media-domains=none.invalid",
+        # A clip's frame rate comes with its request. The verdict server passes no other such option on.
+        *(["--trust-request-mm-kwargs"] if "video" in modalities_of(folder) else []),
         "--served-model-name",
         OWNER,
         served_name(weights),
     ]
+
+
+def _flag(name: str, value: object) -> str:
+    return f"--{name.replace('_', '-')}={json.dumps(value) if isinstance(value, dict) else value}"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from flexjudge.errors import FlexjudgeError
 from flexjudge.store.locations import locked
+from flexjudge.training.devices import spread
 from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Job, Outcome, Step
 
 
@@ -25,18 +26,20 @@ def run(job: Job, on_step: Callable[[Step], None]) -> Outcome:
     if not job.outcome.exists():
         import torch
 
-        processes = job.params.processes or max(1, torch.cuda.device_count())
-        if processes == 1 and not job.params.zero:
+        gpus = torch.cuda.device_count()
+        job = job.model_copy(update={"params": spread(job.params, gpus)})
+        # Outside torchrun, the trainer would give a batch to every GPU that it sees.
+        if job.params.processes == 1 and gpus <= 1 and not job.params.zero:
             from flexjudge.training.worker import work
 
             work(job, on_step)
         else:
-            _torchrun(job, processes, torch.cuda.is_available(), on_step)
+            _torchrun(job, torch.cuda.is_available(), on_step)
     return Outcome.load(job.outcome)
 
 
-def _torchrun(job: Job, processes: int, gpu: bool, on_step: Callable[[Step], None]) -> None:
-    job_file = job.work / "job.json"
+def _torchrun(job: Job, gpu: bool, on_step: Callable[[Step], None]) -> None:
+    processes, job_file = job.params.processes, job.work / "job.json"
     job.save(job_file)
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={processes}"]
     command += ["--local-addr=127.0.0.1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]

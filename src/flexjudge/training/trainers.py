@@ -10,6 +10,8 @@ from datasets import Dataset, disable_progress_bars
 
 from flexjudge.errors import InputError
 from flexjudge.judge.media import load_image
+from flexjudge.judge.pretrained import tokenizer_of
+from flexjudge.judge.special_tokens import SpecialTokens
 from flexjudge.params.profile import TrainParams
 from flexjudge.records.base import quoted
 from flexjudge.records.tables import read_table
@@ -57,7 +59,8 @@ def trainer(job: Job, model: Any, processor: Any, config: Any) -> Any:
     disable_progress_bars()
     columns = ("prompt", "chosen", "rejected") if job.dpo_beta else ("prompt", "completion")
     rows = [row for _, row in read_table(job.rows, columns)]
-    examples = [{column: row[column] for column in columns} for row in rows]
+    special = SpecialTokens(tokenizer_of(processor))
+    examples: list[dict[str, Any]] = [{column: _inert(row[column], special) for column in columns} for row in rows]
     if any(row.get("images") for row in rows):
         for example, row in zip(examples, rows, strict=True):
             example["images"] = [
@@ -73,6 +76,10 @@ def trainer(job: Job, model: Any, processor: Any, config: Any) -> Any:
                     f"Row {quoted(row['id'])} has {len(tokens):,} tokens, but the model reads {context:,}."
                 )
     return made
+
+
+def _inert(messages: list[dict[str, str]], special: SpecialTokens) -> list[dict[str, str]]:
+    return [message | {"content": special.broken_up(message["content"])} for message in messages]
 
 
 def _trainer_class(job: Job, config: Any) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from safetensors.torch import save_file
 from transformers import PrinterCallback, TrainerCallback
+from transformers.core_model_loading import revert_weight_conversion
 
 from flexjudge.errors import FlexjudgeError
 from flexjudge.judge import pretrained
@@ -58,6 +59,9 @@ def work(job: Job, on_step: Callable[[Step], None]) -> None:
     model.save_pretrained = partial(model.save_pretrained, save_original_format=False)
     pretrained.tokenizer_of(processor).padding_side = "right"
     trainer = trainers.trainer(job, _trainable(model, job), processor, config)
+    if params.zero:
+        # DeepSpeed's own state has the weights. Under ZeRO-3, saving the model would write all of it a second time.
+        trainer.save_model = lambda *_, **__: None
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(_Watcher(on_step))
     saved = [path.parent for path in job.work.glob(f"checkpoint-*/{_COMPLETE}")]
@@ -65,7 +69,9 @@ def work(job: Job, on_step: Callable[[Step], None]) -> None:
     trainer.train(resume_from_checkpoint=latest and str(latest))
     tensors = _trained_tensors(model, job, trainer.is_world_process_zero())
     if trainer.is_world_process_zero():
-        save_file(tensors, job.tensors)
+        # transformers joins some tensors as it loads, such as a layer's experts. The base has them apart.
+        as_stored = revert_weight_conversion(model, tensors)
+        save_file({name: tensor.contiguous() for name, tensor in as_stored.items()}, job.tensors)
         Outcome(losses=[entry["loss"] for entry in trainer.state.log_history if "loss" in entry]).save(job.outcome)
 
 
@@ -73,11 +79,13 @@ def _trainable(model: Any, job: Job) -> Any:
     """The encoders are frozen, so no rank ever waits for a gradient from a tower that it did not run."""
     frozen = list(pretrained.encoder_parameters(model).values())
     attention = _attention_projections(model)
+    # Gemma has a second table, with an embedding for each layer.
+    tables = [module for module in model.get_decoder().modules() if isinstance(module, torch.nn.Embedding)]
     if job.params.weights == "attention":
-        tuned = {id(tensor) for module in (*attention, model.get_input_embeddings()) for tensor in module.parameters()}
+        tuned = {id(tensor) for module in (*attention, *tables) for tensor in module.parameters()}
         frozen += [tensor for tensor in model.get_decoder().parameters() if id(tensor) not in tuned]
     if not job.params.embeddings:
-        frozen += [*model.get_input_embeddings().parameters(), *model.get_output_embeddings().parameters()]
+        frozen += [tensor for module in (*tables, model.get_output_embeddings()) for tensor in module.parameters()]
     for tensor in frozen:
         tensor.requires_grad_(False)
     if not (lora := job.params.lora):

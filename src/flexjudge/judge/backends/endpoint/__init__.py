@@ -18,7 +18,7 @@ from flexjudge import progress
 from flexjudge.errors import InputError, ServiceError
 from flexjudge.judge.api_keys import key_for
 from flexjudge.judge.backends import Reply, Request
-from flexjudge.judge.backends.chat import CONTINUING, ChatWriter
+from flexjudge.judge.backends.chat import ChatWriter
 from flexjudge.judge.backends.endpoint import faults
 from flexjudge.judge.backends.endpoint.completions import reply_of
 from flexjudge.judge.backends.endpoint.connections import Connections
@@ -26,6 +26,7 @@ from flexjudge.judge.backends.endpoint.faults import Fault, Kind
 from flexjudge.judge.backends.endpoint.parameters import Changes, change_for, fields_of
 from flexjudge.judge.backends.endpoint.patience import Patience
 from flexjudge.judge.flow import flow
+from flexjudge.judge.special_tokens import SpecialTokens
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import quoted
 
@@ -45,7 +46,10 @@ class EndpointBackend:
         timeout: float = 600,
         any_key: bool = True,
         concurrency: int | None = None,
+        special: SpecialTokens | None = None,
     ) -> None:
+        """`special` is given where the model's tokenizer is known."""
+        self._special = special
         self._url, _, name = url.partition("#")
         self.concurrency = concurrency or _concurrency()
         # Threads that share this back end share the limit too.
@@ -56,8 +60,8 @@ class EndpointBackend:
         self._connections = Connections(self._url, self._key, timeout)
         self._patience = Patience(self._url)
         self._changes: Changes = {}
-        self._answered: tuple[Request, list[Any]] | None = None
-        """The last request that got a reply, with its messages."""
+        self._answered: tuple[Request, dict[str, Any]] | None = None
+        """The last request that got a reply, with what it asked."""
         self._has_answered = Event()
         self._noted: set[str] = set()
         self._model = name or self._only_model()
@@ -66,16 +70,16 @@ class EndpointBackend:
         return [reply for _, reply in flow(requests, self.reply, self.concurrency)]
 
     def reply(self, request: Request, stop: Event) -> Reply:
-        messages = self._chats.messages(request.prompt)
+        asked = self._chats.fields(self._special.kept_out_of(request.prompt) if self._special else request.prompt)
         try:
-            return self._patience.insist(lambda: self._complete(request, messages), stop)
+            return self._patience.insist(lambda: self._complete(request, asked), stop)
         except Fault as fault:
             if fault.kind not in _OF_EITHER or stop.is_set():
                 return self._failure(request, fault)
         self._require_health(request, stop)
         # An outage may have ended only now.
         try:
-            return self._patience.insist(lambda: self._complete(request, messages), stop, retries=0)
+            return self._patience.insist(lambda: self._complete(request, asked), stop, retries=0)
         except Fault as fault:
             return self._failure(request, fault)
 
@@ -83,9 +87,9 @@ class EndpointBackend:
         """An item is to blame only if the endpoint answers another request: one that it has answered before, if any."""
         self._has_answered.wait(1)
         plain = replace(failed, prompt=replace(failed.prompt, parts=("Reply with the word OK.",)))
-        request, messages = self._answered or (plain, self._chats.messages(plain.prompt))
+        request, asked = self._answered or (plain, self._chats.fields(plain.prompt))
         try:
-            self._patience.insist(lambda: self._complete(request, messages), stop, retries=1)
+            self._patience.insist(lambda: self._complete(request, asked), stop, retries=1)
         except Fault as fault:
             raise self._outage(fault) from None
 
@@ -95,13 +99,13 @@ class EndpointBackend:
         self._note_once(fault.kind, f"no reply to item {quoted(request.item.id)} ({fault.kind}). {self._said(fault)}")
         return Reply("", failure=fault.kind.value)
 
-    def _complete(self, request: Request, messages: list[Any]) -> Reply:
+    def _complete(self, request: Request, asked: dict[str, Any]) -> Reply:
         """A change of parameters is kept for later requests only once it has worked."""
         changes = self._changes
-        body = {"model": self._model, "messages": messages} | (CONTINUING if request.prompt.start else {})
         while True:
             try:
-                completion = self._call("chat/completions", body | fields_of(self._decoding, request.seed, changes))
+                fields = fields_of(asked, self._decoding, request.seed, changes)
+                completion = self._call("chat/completions", {"model": self._model, **fields})
                 break
             except Fault as fault:
                 if not (change := change_for(fault, changes)):
@@ -112,7 +116,7 @@ class EndpointBackend:
         for name, instead in changes.items():
             self._note_once(name, f"{self._url} rejects {name}, so {instead or 'nothing'} is sent in its place")
         if not reply.failure:
-            self._answered = request, messages
+            self._answered = request, asked
             self._has_answered.set()
         return reply
 

@@ -1,4 +1,4 @@
-"""The decoding settings of a request, and how to do without those that an endpoint rejects."""
+"""The fields of a request, and how to do without those that an endpoint rejects."""
 
 import re
 from typing import Any
@@ -10,11 +10,18 @@ Changes = dict[str, str | None]
 """Each rejected field, with the one to send instead, or None to send nothing."""
 
 # Where an error names several, the one that matters least goes first.
-_INSTEAD: Changes = {"seed": None, "top_p": None, "temperature": None, "max_tokens": "max_completion_tokens"}
+_INSTEAD: Changes = {
+    "seed": None,
+    "mm_processor_kwargs": None,
+    "media_io_kwargs": None,
+    "top_p": None,
+    "temperature": None,
+    "max_tokens": "max_completion_tokens",
+}
 
 _NOT_TAKEN = re.compile(
-    r"unsupported|unknown|unrecogni[sz]ed|unexpected|extra (input|field)|deprecated|cannot both|only the default|"
-    r"(not|n't) (be )?(support|take|accept|allow|permit)|max_completion_tokens.{0,3} instead",
+    r"unsupported|unknown|unrecogni[sz]ed|unexpected|extra (input|field)|deprecated|disabled|cannot both|"
+    r"only the default|(not|n't) (be )?(support|take|accept|allow|permit)|max_completion_tokens.{0,3} instead",
     re.IGNORECASE,
 )
 _OUT_OF_RANGE = re.compile(
@@ -23,8 +30,8 @@ _OUT_OF_RANGE = re.compile(
 )
 
 
-def fields_of(decoding: Decoding, seed: int, changes: Changes) -> dict[str, Any]:
-    wanted = {
+def fields_of(asked: dict[str, Any], decoding: Decoding, seed: int, changes: Changes) -> dict[str, Any]:
+    wanted = asked | {
         "temperature": decoding.temperature,
         "top_p": decoding.top_p,
         "max_tokens": decoding.max_new_tokens,

@@ -6,15 +6,18 @@ and works for any architecture. `sharing` computes what requests have in common 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from flexjudge.judge import pretrained
 from flexjudge.judge.backends import Reply, Request
-from flexjudge.judge.backends.local.chats import Chat, end_tokens
+from flexjudge.judge.backends.local.chats import end_tokens
 from flexjudge.judge.backends.local.plain import PlainEngine
 from flexjudge.judge.backends.local.sharing import SharingEngine
+from flexjudge.judge.backends.templating import Chat, ChatTemplate
 from flexjudge.judge.prompts import Choice, Prompt
 from flexjudge.judge.verdicts import is_complete
 from flexjudge.params.judge import JudgeSettings
@@ -23,16 +26,18 @@ from flexjudge.params.judge import JudgeSettings
 class LocalBackend:
     def __init__(self, folder: Path, settings: JudgeSettings, share: bool = True) -> None:
         """Without `share`, every prompt goes through transformers' own `generate`."""
-        model, self._processor = pretrained.load(folder, settings.judge.media)
+        model, processor = pretrained.load(folder, settings.judge.media)
         model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
-        self._tokenizer = pretrained.tokenizer_of(self._processor)
+        _widen_head(model)
+        self._template = ChatTemplate(processor)
+        self._tokenizer = pretrained.tokenizer_of(processor)
         self._ends = end_tokens(model, self._tokenizer)
-        self._plain = PlainEngine(model, self._processor, settings.judge)
+        self._plain = PlainEngine(model, processor, settings.judge)
         shares = share and SharingEngine.supports(model)
-        self._sharing = SharingEngine(model, self._processor, settings.judge) if shares else None
+        self._sharing = SharingEngine(model, processor, settings.judge) if shares else None
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | None]:
-        chats = [Chat(r.item.id, self._text(r.prompt, r.prompt.start), r.prompt.media) for r in requests]
+        chats = [self._template.chat(request.item.id, request.prompt) for request in requests]
 
         def ended(row: int, tokens: list[int]) -> bool:
             return self._has_ended(requests[row].prompt, tokens)
@@ -44,10 +49,10 @@ class LocalBackend:
     def log_probabilities(self, choices: Sequence[Choice]) -> list[list[float]]:
         chats, lengths = [], []
         for choice in choices:
-            text, stem = self._text(choice.prompt, choice.stem), choice.stem
-            for ending in choice.endings:
-                chats.append(Chat(str(choice.prompt.parts[-1]), text + ending, choice.prompt.media))
-                lengths.append(self._count(stem + ending) - self._count(stem))
+            stem = self._template.stem(choice)
+            for ending in self._template.endings(choice):
+                chats.append(replace(stem, text=stem.text + ending))
+                lengths.append(self._count(choice.stem + ending) - self._count(choice.stem))
         with torch.inference_mode():
             totals = iter(self._engine(chats).ending_log_probabilities(chats, lengths))
         return [[next(totals) for _ in choice.endings] for choice in choices]
@@ -67,12 +72,14 @@ class LocalBackend:
         only_images = all(media.kind == "image" for chat in chats for media in chat.media)
         return self._sharing if self._sharing and only_images else self._plain
 
-    def _text(self, prompt: Prompt, start: str) -> str:
-        """The chat, with the start of the reply."""
-        messages = prompt.messages(lambda media: {"type": media.kind})
-        opening = str(self._processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
-        # A template that ends in "Assistant:" puts a space before the reply.
-        return f"{opening} {start}" if start and opening.endswith(":") else opening + start
-
     def _count(self, text: str) -> int:
         return len(self._tokenizer.encode(text, add_special_tokens=False))
+
+
+def _widen_head(model: Any) -> None:
+    """Compute logits in fp32. In bf16, those near 20 move in steps of 0.125, and close options would tie."""
+    head = model.get_output_embeddings()
+    # New parameters, so that input embeddings which are tied to the head keep their own precision.
+    for name, tensor in list(head.named_parameters()):
+        setattr(head, name, torch.nn.Parameter(tensor.float(), requires_grad=False))
+    head.register_forward_pre_hook(lambda _, given: given[0].float())

@@ -1,21 +1,10 @@
-"""What both engines take."""
+"""What both engines share."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from flexjudge.errors import InputError
-from flexjudge.records.base import quoted
-from flexjudge.records.items import Media
-
-
-@dataclass(frozen=True)
-class Chat:
-    name: str
-    text: str
-    """After the chat template, with one placeholder for each medium."""
-    media: list[Media]
-
+from flexjudge.judge.backends.templating import Chat, check_length
+from flexjudge.params.judge import ALL_THAT_FITS, JudgeParams
 
 Ended = Callable[[int, list[int]], bool]
 """Whether a row's reply is over, given its tokens so far."""
@@ -26,11 +15,12 @@ def end_tokens(model: Any, tokenizer: Any) -> set[int]:
     return {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None}
 
 
-def check_lengths(model: Any, chats: Sequence[Chat], lengths: Iterable[int], reply_tokens: int) -> None:
-    context = model.config.get_text_config().max_position_embeddings
+def context_of(model: Any, params: JudgeParams) -> int:
+    """How many tokens a prompt and its reply may take."""
+    own: int = model.config.get_text_config().max_position_embeddings
+    return own if params.max_model_len == ALL_THAT_FITS else min(own, params.max_model_len)
+
+
+def check_lengths(chats: Sequence[Chat], lengths: Iterable[int], reply_tokens: int, context: int) -> None:
     for chat, length in zip(chats, lengths, strict=True):
-        if length + reply_tokens > context:
-            raise InputError(
-                f"Item {quoted(chat.name)} takes {length:,} tokens and its reply up to {reply_tokens:,}, but the model "
-                f"reads {context:,}. Prompts are never cut: shorten the item or lower max_new_tokens."
-            )
+        check_length(chat, length, reply_tokens, context)

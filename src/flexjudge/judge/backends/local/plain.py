@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from transformers import GenerationConfig
 
-from flexjudge.errors import InputError
-from flexjudge.judge.backends.local.chats import Chat, Ended, check_lengths, end_tokens
-from flexjudge.judge.media import SAMPLE_RATE, Clip, decode
+from flexjudge.judge.backends.local.chats import Ended, check_lengths, context_of, end_tokens
+from flexjudge.judge.backends.templating import Chat, check_sounds
+from flexjudge.judge.media import Clip, decode
 from flexjudge.judge.pretrained import tokenizer_of
 from flexjudge.params.judge import JudgeParams
-from flexjudge.records.base import quoted
 
-# Logits take tokens x vocabulary for each row, which is too much for a whole batch of long prompts.
+# Each option repeats its question and media, which is too much for a whole batch at once.
 _SCORED_AT_ONCE = 8
 
 
@@ -52,13 +50,14 @@ class PlainEngine:
     def ending_log_probabilities(self, chats: Sequence[Chat], lengths: Sequence[int]) -> list[float]:
         """For each chat, the log-probability of its last `length` tokens."""
         longest = max(lengths)
-        tails = []
+        head, tails = self._model.get_output_embeddings(), []
         for start in range(0, len(chats), _SCORED_AT_ONCE):
             inputs = self._inputs(chats[start : start + _SCORED_AT_ONCE], 0)
             # Rows are padded on the left, so they all end in the last column.
-            logits = self._model(**inputs, use_cache=False).logits[:, -longest - 1 : -1]
+            with head.register_forward_pre_hook(lambda _, given: given[0][:, -longest - 1 : -1]):
+                logits = self._model(**inputs, use_cache=False).logits
             tokens = inputs["input_ids"][:, -longest:, None]
-            tails += logits.float().log_softmax(-1).gather(-1, tokens).unbind()
+            tails += logits.log_softmax(-1).gather(-1, tokens).unbind()
         return [float(tail[longest - length :].sum()) for tail, length in zip(tails, lengths, strict=True)]
 
     def _inputs(self, chats: Sequence[Chat], reply_tokens: int) -> Any:
@@ -74,23 +73,23 @@ class PlainEngine:
         if any(clips := by_chat("video")):
             arguments |= _video_arguments(clips)
         if any(sounds := by_chat("audio")):
-            self._check_sounds(chats, sounds)
+            for chat, row in zip(chats, sounds, strict=True):
+                check_sounds(chat, row, self._processor)
             arguments["audio"] = [sound for row in sounds for sound in row]
         inputs = self._processor(**arguments, padding=True, add_special_tokens=False, return_tensors="pt")
-        check_lengths(self._model, chats, inputs["attention_mask"].sum(1).tolist(), reply_tokens)
+        if "video_second_per_grid" in inputs:
+            inputs["video_second_per_grid"] = self._seconds_per_grid(clips)
+        lengths = inputs["attention_mask"].sum(1).tolist()
+        check_lengths(chats, lengths, reply_tokens, context_of(self._model, self._params))
         return inputs.to(self._model.device)
 
-    def _check_sounds(self, chats: Sequence[Chat], sounds: list[list[Any]]) -> None:
-        """The feature extractor would silently drop the rest of a longer clip."""
-        limit = self._processor.feature_extractor.n_samples
-        for chat, row in zip(chats, sounds, strict=True):
-            if any(len(sound) > limit for sound in row):
-                raise InputError(
-                    f"Item {quoted(chat.name)} has a clip over the model's limit of {limit // SAMPLE_RATE} s."
-                )
+    def _seconds_per_grid(self, clips: list[list[Clip]]) -> Any:
+        """The processors of Qwen's omni models ignore a clip's metadata, and assume two frames a second."""
+        frames_per_grid = self._processor.video_processor.temporal_patch_size
+        return torch.tensor([frames_per_grid / clip.metadata["fps"] for row in clips for clip in row])
 
 
 def _video_arguments(clips: list[list[Clip]]) -> dict[str, Any]:
     metadata = [clip.metadata for row in clips for clip in row]
-    videos = [[np.stack([np.asarray(frame) for frame in clip.frames]) for clip in row] for row in clips]
+    videos = [[clip.pixels for clip in row] for row in clips]
     return {"videos": videos, "video_metadata": metadata, "do_sample_frames": False}

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 
 from flexjudge.judge.backends.local.branches import Branches
-from flexjudge.judge.backends.local.chats import Chat, Ended, check_lengths
+from flexjudge.judge.backends.local.chats import Ended, check_lengths, context_of
 from flexjudge.judge.backends.local.images import ImageEncoder
 from flexjudge.judge.backends.local.onednn import use_onednn
 from flexjudge.judge.backends.local.prefixes import Reading, merge
 from flexjudge.judge.backends.local.sampling import next_tokens
+from flexjudge.judge.backends.templating import Chat
 from flexjudge.judge.pretrained import tokenizer_of
 from flexjudge.params.judge import JudgeParams
 from flexjudge.records.items import Media
@@ -27,6 +28,7 @@ class SharingEngine:
         self._model = model
         self._tokenizer = tokenizer_of(processor)
         self._decoding = params.decoding
+        self._context = context_of(model, params)
         self._encoder = ImageEncoder(model, processor, params.media) if hasattr(processor, "image_processor") else None
         use_onednn(model)
 
@@ -63,7 +65,7 @@ class SharingEngine:
         return [float(ending.sum()) for ending in of_each_token.split(list(lengths))]
 
     def _logits(self, states: Any) -> Any:
-        return self._model.get_output_embeddings()(states).float()
+        return self._model.get_output_embeddings()(states)
 
     def _read(self, chats: Sequence[Chat], reply_tokens: int) -> tuple[Reading, list[list[int]]]:
         vocabulary = _Vocabulary(self._model)
@@ -75,7 +77,7 @@ class SharingEngine:
             vocabulary.with_images(self._tokenizer.encode(chat.text, add_special_tokens=False), chat.media)
             for chat in chats
         ]
-        check_lengths(self._model, chats, map(len, prompts), reply_tokens)
+        check_lengths(chats, map(len, prompts), reply_tokens, self._context)
         return Reading(self._model.get_decoder(), merge(prompts), vocabulary.embed), prompts
 
 
