@@ -53,7 +53,9 @@ def words(url, *settings):
 def assert_complete():
     traces = read_lines("traces.jsonl")
     assert sorted((int(row["id"]), row["seed"]) for row in traces) == [(n, s) for n in range(COUNT) for s in (13, 79)]
-    assert all(row["reply"] == trace(int(row["id"]))["reply"].replace("<think>", "<think>\n") for row in traces)
+    for row in traces:
+        said = trace(int(row["id"]))["reply"].replace("<think>", "<think>\n")
+        assert row["reply"] == said.replace("Assistant 1", "Response A").replace("Assistant 2", "Response B")
 
 
 def test_shards_split_the_prompts_and_are_gathered_with_no_further_call(monkeypatch):

@@ -54,4 +54,6 @@ def trials_of(over: str, profile: str | None, sets: list[str] | None) -> "tuple[
     values = list(dict.fromkeys(value.strip() for value in listed.split(",") if value.strip()))
     if len(values) < 2:
         raise InputError(f"--over needs a key and at least two values, as in {SIZES}.")
-    return key, {value: params_of(profile, [*(sets or ()), f"{key}={value}"]) for value in values}
+    # The check reads `curate`, so trials that differ only there could no longer share one distillation.
+    shared = ["distill.check_yield=false", *(sets or ())]
+    return key, {value: params_of(profile, [*shared, f"{key}={value}"]) for value in values}

@@ -11,6 +11,7 @@ from flexjudge.errors import InputError
 from flexjudge.records import layout
 
 if TYPE_CHECKING:
+    from flexjudge.curation.piloting import Pilot
     from flexjudge.judge.backends import Model
     from flexjudge.params.profile import Params
 
@@ -30,24 +31,42 @@ def distill(
     shard: Annotated[
         int | None, Option(help="Only put this shard's replies in the store, for a later distill to gather.")
     ] = None,
+    pilot: Annotated[
+        int | None,
+        Option(min=1, help="Only try this many prompts, and project how many `curate.rows` will need."),
+    ] = None,
     resume: Resume = False,
     profile: Profile = None,
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Ask the teacher about every prompt, in both orders."""
+    """Ask the teacher about every prompt, or try it on a few first."""
     with command(as_json) as output:
         params = params_of(profile, [*(sets or ()), *(["distill.resume=true"] if resume else [])])
-        from flexjudge.params.stages import DistillStage
+        from flexjudge.params.stages import CurateStage, DistillStage
         from flexjudge.stages import distill as stage
         from flexjudge.workspace.tracked import require_pinned, require_tracked
 
         require_tracked([params.distill.prompts.location, params.teacher.model])
         require_pinned(params.teacher, "teacher")
+        if pilot and shard is not None:
+            raise InputError("A pilot samples all the prompts, so give --pilot or --shard, not both.")
+        if pilot:
+            _show_pilot(output, stage.pilot(pilot, DistillStage.of(params), CurateStage.of(params)))
         if shard is not None:
             count = stage.distill_shard(shard, DistillStage.of(params))
             output.result({"traces": count}, lambda: output.line(f"Shard {shard} has {count:,} traces."))
         output.result(stage.distill(out, DistillStage.of(params)), lambda: output.line(f"Wrote {out}"))
+
+
+def _show_pilot(output: Output, pilot: "Pilot") -> NoReturn:
+    def show() -> None:
+        output.out.print(table(["fate", "traces"], pilot.sample.funnel.items(), numbers_from=1))
+        output.line(f"\n{pilot.in_words()}")
+        if not pilot.is_enough:
+            output.line("That looks too few. Change the teacher's prompt or the `curate` settings, or add prompts.")
+
+    output.result(pilot.model_dump() | {"enough": pilot.is_enough}, show)
 
 
 def curate(

@@ -32,6 +32,13 @@ class CurateStage(Stage):
     evaluate: EvaluateParams
 
 
+class Goal(Stage):
+    """The rows that the teacher's traces are for."""
+
+    student: ModelParams
+    curate: CurateParams
+
+
 class DistillStage(Stage):
     teacher: TeacherParams
     prompt: PromptParams
@@ -39,6 +46,8 @@ class DistillStage(Stage):
     registry: RegistryParams
     quota: CurateStage | None = None
     """What curation will ask for, where the teacher stops once that can be met."""
+    goal: Goal | None = None
+    """Likewise, where a sample of the prompts is to show first that it can be met."""
 
     @classmethod
     def of(cls, profile: Params) -> Self:
@@ -48,6 +57,7 @@ class DistillStage(Stage):
             distill=profile.distill,
             registry=profile.registry,
             quota=CurateStage.of(profile) if profile.distill.stop_early else None,
+            goal=Goal.of(profile) if profile.distill.check_yield and profile.teacher.is_a_model else None,
         )
 
 

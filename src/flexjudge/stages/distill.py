@@ -3,18 +3,23 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import islice
 from pathlib import Path
 
 from flexjudge import progress
-from flexjudge.curation.distillation import traces_of
+from flexjudge.curation.distillation import Teacher
+from flexjudge.curation.overlap import Suites
+from flexjudge.curation.piloting import Pilot, Trial, is_worth_checking
+from flexjudge.curation.projection import Sample
 from flexjudge.curation.selection import Selection
 from flexjudge.errors import InputError
 from flexjudge.judge import names
 from flexjudge.judge.backends import Model
 from flexjudge.judge.resuming import resuming
 from flexjudge.judge.session import Session
+from flexjudge.judge.tally import Tally
 from flexjudge.params.judge import JudgeParams, JudgeSettings
-from flexjudge.params.stages import DistillStage
+from flexjudge.params.stages import CurateStage, DistillStage
 from flexjudge.records.environment import data_file, environment
 from flexjudge.records.files import check_output, write_rows
 from flexjudge.records.items import Item, Modality, Trace
@@ -59,16 +64,27 @@ def distill_shard(shard: int, params: DistillStage) -> int:
         return sum(1 for _ in job.traces(teacher, [shard]))
 
 
+def pilot(prompts: int, params: DistillStage, curation: CurateStage) -> Pilot:
+    """Put a sample of the prompts through the teacher and curation's filters. No traces are written."""
+    job = _Job(params)
+    suites, _ = evaluation_items(curation)
+    sample = Sample(curation.prompt, curation.curate, token_counter(curation.student), suites)
+    # Work of its own, so that it does not discard what an unfinished run has left to be resumed.
+    with resuming(job.model, job.settings, params.distill.batch_size, ["pilot", job.prompts]) as session:
+        return job.trial(session, sample).pilot(prompts)
+
+
 def teacher_settings(teacher: Model, params: DistillStage) -> JudgeSettings:
     """The teacher always reasons first, and a registered judge is asked in the words that it was trained on."""
     own = teacher.settings
     prompt = own.prompt if own else params.prompt.model_copy(update={"verdict_first": False})
-    wording = {"template": params.teacher.template, "verdicts": params.teacher.verdicts}
+    if params.teacher.template:
+        prompt = prompt.model_copy(update={"template": params.teacher.template, "system": params.teacher.system})
+    if params.teacher.verdicts:
+        prompt = prompt.model_copy(update={"verdicts": params.teacher.verdicts})
     judge = own.judge if own else JudgeParams()
-    return JudgeSettings(
-        prompt=prompt.model_copy(update={key: value for key, value in wording.items() if value}),
-        judge=judge.model_copy(update={"engine": params.teacher.engine, "decoding": params.teacher.decoding}),
-    )
+    running = {key: getattr(params.teacher, key) for key in ("engine", "max_model_len", "decoding")}
+    return JudgeSettings(prompt=prompt, judge=judge.model_copy(update=running))
 
 
 class _Job:
@@ -83,20 +99,37 @@ class _Job:
         params = self._params.distill
         return resuming(self.model, self.settings, params.batch_size, self.prompts, params.resume, shard)
 
-    def traces(self, teacher: Session, shards: Sequence[int]) -> Iterator[Trace]:
-        params, done = self._params.distill, 0
-        teacher.require(self._modalities, params.prompts.source)
+    def trial(self, session: Session, sample: Sample) -> Trial:
+        return Trial(self._teacher(session), self._items, self.prompts.rows, sample)
+
+    def traces(self, session: Session, shards: Sequence[int]) -> Iterator[Trace]:
+        params, teacher, done = self._params.distill, self._teacher(session), 0
+        self._require_enough(session, shards[0])
         total = self.prompts.rows * len(params.seeds) * (1 + params.both_orders) * len(shards) // params.shards
         for shard in shards:
-            for trace in traces_of(teacher, self._items, params, shard, self._quota()):
+            for trace in teacher.traces(islice(self._items, shard, None, params.shards), self._quota()):
                 done += 1
                 progress.tick("traces", done, total)
                 yield trace
         if len(shards) < params.shards:
             return
-        teacher.tally.require_a_reply()
+        session.tally.require_a_reply()
         if not done:
             raise InputError(f"The teacher {self.model.name} has a reply for none of the prompts. Check their ids.")
+
+    def _teacher(self, session: Session) -> Teacher:
+        session.require(self._modalities, self._params.distill.prompts.source)
+        return Teacher(session, self._params.distill, self._params.prompt)
+
+    def _require_enough(self, session: Session, shard: int) -> None:
+        """The sample is of the shard's own prompts, and its replies are cached, so it costs no extra call."""
+        goal, positions = self._params.goal, range(shard, self.prompts.rows, self._params.distill.shards)
+        if goal is None or not is_worth_checking(positions):
+            return
+        sample = Sample(self._params.prompt, goal.curate, token_counter(goal.student), Suites())
+        self.trial(session, sample).require_enough(positions)
+        # These replies are about to be counted with all the others.
+        session.tally = Tally(self.model.name)
 
     def _noted(self, item: Item) -> Item:
         self._modalities |= item.modalities()
