@@ -1,4 +1,5 @@
 import csv
+import datetime
 import gzip
 import io
 import json
@@ -77,6 +78,17 @@ def test_an_excel_sheet_reads_like_a_clean_file():
         book.active.append(cells)
     book.save("pairs.xlsx")
     assert list(read_items(Path("pairs.xlsx"), Item)) == [Item(**row) for row in ROWS]
+
+
+def test_a_table_behind_a_cover_sheet_is_found_and_its_dates_are_text():
+    book = openpyxl.Workbook()
+    book.active.append(["About these preferences"])
+    sheet = book.create_sheet("Pairs")
+    sheet.append(["prompt", "chosen", "rejected"])
+    sheet.append(["When?", datetime.date(2024, 3, 5), datetime.time(12, 30)])
+    book.save("pairs.xlsx")
+    (item,) = read_items(Path("pairs.xlsx"), Item)
+    assert (item.response_a, item.response_b) == ("2024-03-05", "12:30:00")
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])

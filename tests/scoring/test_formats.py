@@ -128,6 +128,28 @@ def test_bare_scores_are_read_and_a_missing_one_is_wrong():
     assert "evaluate --suite" in cli("score", write_lines("j.jsonl", [{"chosen": "x", "rejected": "y"}]), code=2).err
 
 
+def reward_sheet(*lines):
+    Path("r.csv").write_text("\n".join(["id;score_chosen;score_rejected", *lines]))
+    return Path("r.csv")
+
+
+def test_scores_as_a_european_spreadsheet_saves_them_read_alike():
+    lines = "1;1,250;2", "2;\N{MINUS SIGN}0,5;-3,125", "3;#N/A;1"
+    assert [row.verdict for row in read_judgments(reward_sheet(*lines))] == ["b", "a", None]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["1;1,250;2"], 'row 2: score_chosen "1,250" is not a score'),
+        (["1;0,5;1.250"], "where other scores have a decimal comma"),
+        (["1;2;1", "Exported on Monday"], 'row 3 holds only "Exported on Monday"'),
+    ],
+)
+def test_a_score_that_could_be_two_numbers_and_a_note_under_the_table_are_refused(lines, message):
+    assert message in cli("score", reward_sheet(*lines), code=2).err
+
+
 # The responses, their ranks, and the answer that the judge names. The first two have an odd length, so are swapped.
 LOGGED = [(["cat", "bird"], [0, 1], 2), (["ox", "it's\n\nhot!\n"], [1, 0], 1), (["owl", "hen"], [1, 0], 2)]
 LOGGED += [(["ant", "bee"], [0, 1], 2)]

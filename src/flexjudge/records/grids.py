@@ -3,12 +3,16 @@
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import date, time, timedelta
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+from flexjudge import progress
 from flexjudge.errors import InputError
+from flexjudge.records.base import quoted
 from flexjudge.records.columns import Header, is_blank, plain_names
 
 HEADER_WITHIN_ROWS = 30
@@ -46,18 +50,34 @@ def delimited_rows(lines: Iterator[str], path: Path, headers: Sequence[Header]) 
 
 
 def excel_rows(path: Path, headers: Sequence[Header]) -> Rows:
-    """Those of the first sheet."""
-    with _first_sheet(path, computed=True) as values, _first_sheet(path, computed=False) as formulas:
-        rows = (list(map(_cell, *both)) for both in zip(values, formulas, strict=True))
-        top = list(islice(rows, HEADER_WITHIN_ROWS))
-        index = _find_header([list(map(str, row)) for row in top], headers, path)
-        header = _header(map(str, top[index]), f"{path}, row {index + 1}")
-        for number, cells in enumerate(chain(top[index + 1 :], rows), index + 2):
+    """Those of the first sheet that has one of the headers, since a cover or notes may come before it."""
+    with _sheets(path, computed=True) as values, _sheets(path, computed=False) as formulas:
+        tops = [_top_of(_cells(*both)) for both in zip(values, formulas, strict=True)]
+        rows_at = [(sheet, index) for sheet, top in enumerate(tops) for index in range(len(top))]
+        sheet, index = rows_at[_find_header([row for top in tops for row in top], headers, path)]
+        if sheet:
+            _note_sheet(path, values[sheet].title)
+        header = _header(tops[sheet][index], f"{path}, row {index + 1}")
+        for number, cells in enumerate(islice(_cells(values[sheet], formulas[sheet]), index + 1, None), index + 2):
             yield f"{path}, row {number}", _named(header, cells)
 
 
+@cache
+def _note_sheet(path: Path, title: str) -> None:
+    """Once, though a file is read in several passes."""
+    progress.note(f"{path}: reading the sheet {quoted(title)}, the first that has the columns")
+
+
+def _top_of(rows: Iterator[list[Any]]) -> list[list[str]]:
+    return [list(map(str, row)) for row in islice(rows, HEADER_WITHIN_ROWS)]
+
+
+def _cells(values: Any, formulas: Any) -> Iterator[list[Any]]:
+    return (list(map(_cell, *both)) for both in zip(values.iter_rows(), formulas.iter_rows(), strict=True))
+
+
 @contextmanager
-def _first_sheet(path: Path, computed: bool) -> Iterator[Iterator[Sequence[Any]]]:
+def _sheets(path: Path, computed: bool) -> Iterator[list[Any]]:
     import openpyxl
 
     try:
@@ -65,14 +85,17 @@ def _first_sheet(path: Path, computed: bool) -> Iterator[Iterator[Sequence[Any]]
     except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise InputError(f"{path} is not a readable Excel file: {error}") from None
     with closing(book):
-        sheet = book.worksheets[0]
-        # Some programs record a wrong size, which would cut rows off.
-        sheet.reset_dimensions()
-        yield sheet.iter_rows()
+        for sheet in book.worksheets:
+            # Some programs record a wrong size, which would cut rows off.
+            sheet.reset_dimensions()
+        yield book.worksheets
 
 
 def _cell(computed: Any, written: Any) -> Any:
     """pandas stores text that starts with `=` as a formula that was never computed. That is the text itself."""
+    if isinstance(computed.value, date | time | timedelta):
+        # Excel makes these of what was typed as an answer, such as 2024-03-05 or 12:30.
+        return str(computed.value).removesuffix(" 00:00:00")
     if computed.value is not None:
         return computed.value
     never_computed = written.data_type == "f" and computed.data_type != "str"
