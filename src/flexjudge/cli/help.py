@@ -49,12 +49,12 @@ class PlainCommand(TyperCommand):
         params: list[Any] = self.get_params(ctx)
         for param in params:
             if param.param_type_name == "argument" or param.metavar is None:
-                word = "" if getattr(param, "is_flag", False) else _word_for(str(param.display_type_rich(ctx)))
+                word = "" if getattr(param, "is_flag", False) else word_for(str(param.display_type_rich(ctx)))
                 vars(param)["display_type_rich"] = lambda ctx, word=word: word
         super().format_help(ctx, formatter)
 
 
-def _word_for(python_type: str) -> str:
+def word_for(python_type: str) -> str:
     if "|" in python_type:
         return python_type.strip("<>")
     words = {"path": "PATH", "file": "PATH", "int": "N", "float": "NUMBER"}

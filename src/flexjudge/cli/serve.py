@@ -12,7 +12,7 @@ from flexjudge.serving.limits import QUEUE_ITEMS
 def serve(
     model: Annotated[str, Argument(help="A version, @champion, or a checkpoint's folder.")] = "@champion",
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(metavar="PORT", min=1, max=65535)] = 8000,
+    port: Annotated[int, Option(metavar="PORT", min=1, max=65535, help="The port to listen on.")] = 8000,
     behind_gateway: Annotated[
         bool, Option("--behind-gateway", help="Something in front checks callers, so no token is needed off loopback.")
     ] = False,
@@ -27,10 +27,7 @@ def serve(
     profile: Profile = None,
     sets: Sets = None,
 ) -> None:
-    """Serve verdicts over HTTP, with the version's own settings. FLEXJUDGE_SERVE_TOKEN sets a bearer token.
-
-    Example: flexjudge serve @champion --port 8000
-    """
+    """Serve verdicts over HTTP, with the version's own settings. FLEXJUDGE_SERVE_TOKEN sets a bearer token."""
     with command(False):
         params = params_of(profile, sets)
         from flexjudge.server import address

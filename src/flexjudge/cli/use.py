@@ -29,7 +29,7 @@ class Method(StrEnum):
 
 def judge(
     model: Model = "@champion",
-    question: Annotated[str | None, Option("--question", "-q")] = None,
+    question: Annotated[str | None, Option("--question", "-q", help="What the responses answer.")] = None,
     responses: Annotated[
         list[str] | None, Option("--response", "-r", help="One is scored, two are compared, more are ranked.")
     ] = None,
@@ -103,7 +103,7 @@ def _show_results(output: Output, results: "list[Result]", with_ids: bool) -> No
 def best_of(
     source: Annotated[str, Argument(help="A file of questions with `responses`, or any suite of pairs with --policy.")],
     judges: Annotated[list[str] | None, Option("--judge", help="May be given several times.")] = None,
-    method: Method = Method.KNOCKOUT,
+    method: Annotated[Method, Option(help="Compare candidates in turn, or score each alone.")] = Method.KNOCKOUT,
     policy: Annotated[str | None, Option(help="Sample the candidates from this model.")] = None,
     count: Annotated[int, Option("-n", min=2, help="How many to sample.")] = 4,
     temperature: Annotated[float, Option(min=0, max=2, help="For sampling.")] = 1.0,

@@ -74,7 +74,7 @@ class Decoding(Section):
     max_new_tokens: PositiveInt = 4096
     """A reply that reaches this is cut off, and has no verdict."""
     start: str = ""
-    """Pre-fills each reply. An endpoint must be vLLM's for this and for `waits`."""
+    """Words that each reply starts with. An endpoint must be vLLM's for this and for `waits`."""
     waits: int = Field(default=0, ge=0, le=8)
     """Budget forcing: how many times the verdict is taken away and the reasoning continued with "Wait"."""
 
@@ -96,7 +96,9 @@ class JudgeParams(Section):
     max_model_len: ModelLength = ALL_THAT_FITS
     """The most tokens in a prompt and its reply, when gated and served. -1 takes the most that fit the GPUs."""
     decoding: Decoding = Decoding()
+    """How a reply is written."""
     media: MediaParams = MediaParams()
+    """What the judge is shown of images, videos and molecules."""
 
 
 class JudgeSettings(Stored):

@@ -43,6 +43,7 @@ class TeacherParams(ModelParams):
     max_model_len: ModelLength = ALL_THAT_FITS
     """The most tokens in a prompt and its reply. -1 takes the most that fit the GPUs."""
     decoding: TeacherDecoding = TeacherDecoding()
+    """How a trace is written."""
     template: Template | None = None
     """A file with the teacher's own prompt, where it is not the student's."""
     system: SystemMessage | None = Field(default=None, exclude_if=lambda system: system is None)

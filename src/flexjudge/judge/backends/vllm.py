@@ -162,7 +162,7 @@ def _rest_of(ending: list[int], stem: _Job, stem_length: int) -> _Job:
 
 def _tiling(processor: Any) -> dict[str, Any] | None:
     """A checkpoint's files say how it tiles images. The base must be told, so that it sees the same."""
-    images = getattr(processor, "image_processor", None)
+    images: Any = getattr(processor, "image_processor", None)
     if not hasattr(images, "do_image_splitting"):
         return None
     return {"do_image_splitting": images.do_image_splitting, "size": {"longest_edge": images.size["longest_edge"]}}
