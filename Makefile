@@ -4,7 +4,7 @@ TOOLS := $(CURDIR)/.tools
 export PATH := $(BIN):$(PATH)
 # No index address is written, so the files work behind any mirror.
 LINUX := --python-platform x86_64-manylinux_2_34
-COMPILE := .venv/bin/uv pip compile pyproject.toml --quiet --no-header --no-annotate --python-version 3.11 -c requirements/constraints.txt
+COMPILE := .venv/bin/uv pip compile pyproject.toml --quiet --no-header --no-annotate -c requirements/constraints.txt
 
 .PHONY: run test test-slow test-all lint setup compile requirements images check-ops-image
 
@@ -48,13 +48,14 @@ setup: .venv/.ready
 compile: setup
 	"$(BIN)/python" -m pipelines
 
+# An image's file is compiled for the Python of that image's base.
 requirements:
-	$(COMPILE) --universal --extra all --group dev -o requirements/dev.txt
-	$(COMPILE) --universal --group peers -o requirements/peers.txt
-	$(COMPILE) $(LINUX) --extra ops --extra molecules --extra vllm --extra deepspeed --group server -o requirements/gpu.txt
-	$(COMPILE) $(LINUX) -c requirements/gpu.txt --extra ops --extra data --extra molecules --group server -o requirements/ops.txt
-	$(COMPILE) $(LINUX) -c requirements/gpu.txt --extra ops --extra molecules --extra deepspeed -o requirements/train.txt
-	$(COMPILE) $(LINUX) -c requirements/gpu.txt --extra ops --extra molecules --extra vllm -o requirements/infer.txt
+	$(COMPILE) --python-version 3.11 --universal --extra all --group dev -o requirements/dev.txt
+	$(COMPILE) --python-version 3.11 --universal --group peers -o requirements/peers.txt
+	$(COMPILE) --python-version 3.11 $(LINUX) --extra ops --extra molecules --extra vllm --extra deepspeed --group server -o requirements/gpu.txt
+	$(COMPILE) --python-version 3.11 $(LINUX) -c requirements/gpu.txt --extra ops --extra data --extra molecules --group server -o requirements/ops.txt
+	$(COMPILE) --python-version 3.12 $(LINUX) -c requirements/gpu.txt --extra ops --extra molecules --extra deepspeed -o requirements/train.txt
+	$(COMPILE) --python-version 3.12 $(LINUX) -c requirements/gpu.txt --extra ops --extra molecules --extra vllm -o requirements/infer.txt
 
 images:
 	docker/build.sh "$(REGISTRY)" > images.json.new && mv images.json.new images.json
