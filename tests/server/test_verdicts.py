@@ -10,6 +10,7 @@ from flexjudge import progress
 from flexjudge.errors import ServiceError
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Item
+from flexjudge.serving.client import VerdictClient
 from flexjudge.serving.smoke import smoke_failure
 from tests.support.services import eventually
 from tests.support.tiny import SETTINGS
@@ -111,8 +112,10 @@ def test_the_smoke_test_needs_the_right_verdict_from_the_right_weights():
     known, model = Item(**PAIR, image="red.png", label="b"), Merit()
     with verdict_server(model) as client:
         url = f"{client.base_url}/v1"
-        assert smoke_failure(url, WEIGHTS, SETTINGS, known) is None
+        assert smoke_failure(VerdictClient(url), WEIGHTS, SETTINGS, known) is None
         assert model.media == [[picture()]] * 18
-        assert "misjudged" in smoke_failure(url, WEIGHTS, SETTINGS, known.model_copy(update={"label": "a"}))
+        assert "misjudged" in smoke_failure(
+            VerdictClient(url), WEIGHTS, SETTINGS, known.model_copy(update={"label": "a"})
+        )
         with pytest.raises(ServiceError, match="other weights"):
-            smoke_failure(url, "cd" * 32, SETTINGS, known)
+            smoke_failure(VerdictClient(url), "cd" * 32, SETTINGS, known)

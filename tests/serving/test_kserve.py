@@ -5,7 +5,9 @@ from ruamel.yaml import YAML
 from flexjudge.params.serving import ServingParams
 from flexjudge.server import address, run, served
 from flexjudge.serving.kserve import inference_service, revision_of
+from flexjudge.serving.reach import client_of
 from tests.support.commands import ROOT, cli
+from tests.support.endpoint import http_server
 
 
 def service(registry_name):
@@ -26,3 +28,21 @@ def test_the_pods_command_serves_the_version_under_its_registry_name_with_no_tok
 
 def test_other_arguments_are_another_revision():
     assert revision_of(service("one")) == revision_of(service("one")) != revision_of(service("two"))
+
+
+def test_a_gpu_server_tolerates_gpu_nodes_except_under_knative_which_would_refuse_it():
+    def tolerated(**settings):
+        predictor = inference_service(ServingParams(**settings), 1, "ab", "s3://b/c", None)["spec"]["predictor"]
+        return [toleration["key"] for toleration in predictor.get("tolerations", ())]
+
+    assert tolerated(mode="standard") == ["nvidia.com/gpu"]
+    assert tolerated(mode="standard", gpus=0) == tolerated(mode="knative") == []
+
+
+def test_the_smoke_test_sends_the_servers_token(monkeypatch):
+    sent = []
+    monkeypatch.setenv("FLEXJUDGE_SERVE_TOKEN", "own")
+    monkeypatch.setenv("FLEXJUDGE_API_KEY", "the-teachers")
+    with http_server(lambda handler, _: sent.append(handler.headers["Authorization"]) or (200, {})) as url:
+        client_of({}, ServingParams(url=url), None).is_verdict_server()
+    assert sent == ["Bearer own"]

@@ -76,3 +76,40 @@ def test_nothing_is_released_where_serving_could_not_follow(factory, cluster, ap
     monkeypatch.setenv("KUBECONFIG", "kubeconfig")
     assert "Kubernetes at https://127.0.0.1" in cli("promote", version, code=1).err
     assert state(factory) == "v1"
+
+
+@pytest.mark.parametrize("mode", ["knative", "standard"])
+def test_a_pod_reaches_the_newest_revision_where_the_cluster_has_no_domain(factory, cluster, monkeypatch, mode):
+    cluster.have_no_ingress(monkeypatch)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    for _ in range(2):
+        cli("promote", factory.version(), f"--set=serving.mode={mode}")
+    assert cluster.traffic == {"v2": 100}
+
+
+def test_outside_the_cluster_a_made_up_domain_is_never_called(factory, cluster, monkeypatch):
+    cluster.have_no_ingress(monkeypatch)
+    version = factory.version()
+    assert "Set serving.url" in cli("promote", version, code=1).err
+    # This API server has no nodes, so its proxy has nothing to pass the request to.
+    message = cli("promote", version, "--set=serving.mode=standard", "--set=serving.timeout=1", code=1).err
+    assert f"/services/{factory.name}-predictor:80/proxy/v1/batch" in message
+
+
+def test_in_standard_mode_a_pod_that_keeps_failing_is_named_although_the_service_is_ready(factory, cluster):
+    standard = "--set=serving.mode=standard"
+    cli("promote", factory.version(), standard)
+    cluster.never_ready.add(factory.version())
+    message = cli("promote", "v2", standard, code=1).err
+    assert "kserve-container keeps failing (Bad weights)" in message and "Rolled back to v1" in message
+    assert cluster.traffic == {"v1": 100}
+
+
+def test_where_and_how_the_pod_starts_are_settings_that_kserve_accepts(factory, cluster):
+    placed = {"node_selector": {"pool": "judges"}, "tolerations": [{"key": "judges", "operator": "Exists"}]}
+    factory.configure(serving=factory.profile["serving"] | placed | {"storage_container": "roomy", "timeout": 1500})
+    factory.champion()
+    live = cluster.live()
+    assert live["metadata"]["annotations"]["serving.knative.dev/progress-deadline"] == "1500s"
+    fields = [live["spec"]["predictor"][name] for name in ("nodeSelector", "tolerations", "storageContainerName")]
+    assert fields == [*placed.values(), "roomy"]

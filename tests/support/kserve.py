@@ -1,12 +1,16 @@
-"""A stand-in for KServe's controller in Knative mode, and for the model servers behind it.
+"""A stand-in for KServe's controller, and for the model servers behind it.
 
 It writes the status through the real API server, whose schema checks it strictly. Like KServe, it reports the
-generation of the Knative Service, which is not that of the InferenceService.
+generation of the Knative Service or Deployment, which is not that of the InferenceService. In Standard mode it also
+plays the Deployment: the service stays ready on its old pod while a new one fails.
 """
 
 import json
+import os
+import socket
 import threading
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 from flexjudge.errors import ServiceError
 from flexjudge.judge.backends import Model, Reply
@@ -17,6 +21,8 @@ from flexjudge.serving.local import LocalJudge
 from flexjudge.sources.synthetic import known_pair
 from tests.support.endpoint import http_server
 from tests.support.tiny import SETTINGS
+
+PODS = "/api/v1/namespaces/default/pods"
 
 
 class Controller:
@@ -29,7 +35,22 @@ class Controller:
         self._cluster, self._url, self._name = Cluster(None), url, name
         self._path = f"/apis/serving.kserve.io/v1beta1/namespaces/default/inferenceservices/{name}"
         self._seen = self._ready = self._rolled_out = self._created = None
+        self._newest_host = None
         self._generation, self._revisions, self._pair = 100, 0, known_pair(sees=False)
+
+    def have_no_ingress(self, monkeypatch):
+        """As KServe is installed: public URLs are under example.com, and its own names resolve only in a pod."""
+        port, resolve = urlsplit(self._url).port, socket.getaddrinfo
+        self._url = f"http://latest-{self._name}-predictor.default.example.com"
+
+        def getaddrinfo(host, *others, **options):
+            if host == "127.0.0.1":
+                return resolve(host, *others, **options)
+            if host == self._newest_host and "KUBERNETES_SERVICE_HOST" in os.environ:
+                return resolve("127.0.0.1", port, type=socket.SOCK_STREAM)
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+        monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
 
     def live(self):
         return self._cluster.get(self._path)
@@ -48,23 +69,45 @@ class Controller:
             self._created = f"revision-{self._revisions}", version, weights
             self._route(predictor)
             self._ready = self._ready if version in self.never_ready else self._created
-        targets = self._route(predictor)
         self._generation += 1
+        is_standard = live["metadata"]["annotations"]["serving.kserve.io/deploymentMode"] == "Standard"
+        status = self._standard_status(predictor) if is_standard else self._knative_status(predictor)
+        status |= {"observedGeneration": self._generation, "url": self._url}
+        body = {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": {"name": self._name}}
+        self._cluster.apply(f"{self._path}/status", body | {"status": status})
+        self._seen = live["spec"]
+
+    def _knative_status(self, predictor):
+        self._newest_host = f"latest-{self._name}-predictor.default.svc.cluster.local"
         ready = {"type": "Ready", "status": str(self._ready == self._created), "message": "the pod is pending"}
         revisions = {"latestCreatedRevision": self._created[0], "latestReadyRevision": (self._ready or [""])[0]}
-        status = {
-            "observedGeneration": self._generation,
+        return {
+            "address": {"url": f"http://{self._name}.default.svc.cluster.local"},
             "conditions": [ready],
-            "components": {"predictor": revisions | {"traffic": targets}},
+            "components": {"predictor": revisions | {"traffic": self._route(predictor)}},
         }
-        body = {
-            "apiVersion": live["apiVersion"],
-            "kind": live["kind"],
-            "metadata": {"name": self._name},
-            "status": status,
-        }
-        self._cluster.apply(f"{self._path}/status", body)
-        self._seen = live["spec"]
+
+    def _standard_status(self, predictor):
+        self._newest_host = f"{self._name}-predictor.default.svc.cluster.local"
+        self._route(predictor)
+        self._replace_pod(predictor["model"]["args"], starts=self._ready == self._created)
+        ready = {"type": "Ready", "status": str(self._ready is not None)}
+        return {"address": {"url": f"http://{self._newest_host}"}, "conditions": [ready]}
+
+    def _replace_pod(self, arguments, starts):
+        labels = {"serving.kserve.io/inferenceservice": self._name}
+        old = self._cluster.items(PODS, labelSelector=f"serving.kserve.io/inferenceservice={self._name}")
+        spec = {"containers": [{"name": "kserve-container", "image": "infer", "args": arguments}]}
+        pod = self._cluster.create(PODS, {"metadata": {"generateName": "predictor-", "labels": labels}, "spec": spec})
+        container = {"name": "kserve-container", "image": "infer", "imageID": "", "ready": starts, "restartCount": 0}
+        if not starts:
+            container |= {"restartCount": 2, "lastState": {"terminated": {"exitCode": 5, "message": "Bad weights.\n"}}}
+        status = {"conditions": [{"type": "Ready", "status": str(starts)}], "containerStatuses": [container]}
+        name = pod["metadata"]["name"]
+        body = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "status": status}
+        self._cluster.apply(f"{PODS}/{name}/status", body)
+        for gone in old if starts else ():
+            self._cluster.delete(f"{PODS}/{gone['metadata']['name']}")
 
     def _route(self, predictor):
         """The share goes to the latest *ready* revision, and the rest to the last one that had all traffic."""

@@ -1,6 +1,6 @@
 """Where releases are served."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, StringConstraints
 
@@ -19,16 +19,31 @@ class ServingParams(Section):
     context: str | None = None
     """A kubeconfig context. The default is the current one, or the pod's own service account."""
     name: DnsName = "flexjudge"
+    """Of the InferenceService."""
     mode: Literal["knative", "standard"] = "knative"
     """KServe's deployment mode. Only `knative` can hold traffic back from a new revision."""
     store_uri: Annotated[str, StringConstraints(pattern=r"^(pvc|s3)://[^@?]*[^/@?]$")] | None = None
     """The store's root as the cluster reads it, such as `pvc://CLAIM/PATH` for a folder on a volume."""
     runtime: str = "flexjudge-vllm"
+    """The ServingRuntime, which names the server's image and command."""
     service_account: str = "flexjudge-server"
+    """The account whose secret KServe fetches the weights with."""
+    storage_container: str | None = None
+    """A ClusterStorageContainer to fetch the weights with, where KServe's own has too little memory with its 1Gi."""
     replicas: PositiveInt = 1
+    """The fewest pods."""
+    accelerator: str = "nvidia.com/gpu"
+    """The name under which nodes advertise their GPUs."""
     gpus: NonNegativeInt = 1
+    """For each pod."""
     cpu: Quantity = "4"
+    """For each pod."""
     memory: Quantity = "32Gi"
+    """For each pod."""
+    node_selector: dict[str, str] = {}
+    """The labels of the nodes that may serve. Knative needs its flag `kubernetes.podspec-nodeselector` for it."""
+    tolerations: tuple[dict[str, Any], ...] | None = None
+    """By default the accelerator's taint, but none under Knative, which needs `kubernetes.podspec-tolerations`."""
     timeout: PositiveFloat = 1200
     """Seconds for a revision to become ready and answer."""
     url: ModelName | None = None

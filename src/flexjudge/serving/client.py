@@ -39,10 +39,12 @@ class RefusalError(ServiceError):
 
 
 class VerdictClient:
-    def __init__(self, url: str, timeout: float = TIMEOUT, retries: int = RETRIES, any_key: bool = True) -> None:
-        """`url` is the server's root, with or without `/v1`."""
+    def __init__(self, url: str, timeout: float = TIMEOUT, retries: int = RETRIES, key: str | None = None) -> None:
+        """`url` is the server's root, with or without `/v1`. The key is by default that of the environment."""
+        self.url = url
         self._base = url.rstrip("/").removesuffix("/v1") + "/v1"
-        self._key, self._timeout, self._retries = key_for(url, any_key), timeout, retries
+        self._key = key_for(url) if key is None else key
+        self._timeout, self._retries = timeout, retries
 
     def is_verdict_server(self) -> bool:
         """Raises where it cannot tell, since a verdict server taken for a plain endpoint would get other prompts."""

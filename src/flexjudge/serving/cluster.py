@@ -13,7 +13,7 @@ from urllib3.exceptions import HTTPError
 
 from flexjudge.errors import InputError, ServiceError
 
-TIMEOUT = (4, 8)
+CONNECT_SECONDS, READ_SECONDS = 4, 8
 
 
 class ConflictError(ServiceError):
@@ -36,14 +36,17 @@ class Cluster:
     def get(self, path: str) -> dict[str, Any] | None:
         return self._call("GET", path, missing_ok=True)
 
+    def items(self, path: str, **selectors: str) -> list[dict[str, Any]]:
+        return list((self._call("GET", path, query=selectors) or {})["items"])
+
     def apply(self, path: str, resource: dict[str, Any], dry_run: bool = False) -> dict[str, Any]:
         """Server-side apply. Without strict validation, a misspelt field would be dropped silently."""
         query = {"fieldManager": "flexjudge", "force": "true", "fieldValidation": "Strict"}
         query |= {"dryRun": "All"} if dry_run else {}
         return self._call("PATCH", path, resource, query, "application/apply-patch+yaml") or {}
 
-    def create(self, path: str, resource: dict[str, Any]) -> dict[str, Any]:
-        return self._call("POST", path, resource) or {}
+    def create(self, path: str, resource: dict[str, Any], seconds: int = READ_SECONDS) -> dict[str, Any]:
+        return self._call("POST", path, resource, seconds=seconds) or {}
 
     def delete(self, path: str) -> None:
         self._call("DELETE", path, missing_ok=True)
@@ -56,6 +59,7 @@ class Cluster:
         query: dict[str, str] | None = None,
         content_type: str = "application/json",
         missing_ok: bool = False,
+        seconds: int = READ_SECONDS,
     ) -> dict[str, Any] | None:
         place = f"Kubernetes at {self._api.configuration.host}"
         try:
@@ -68,13 +72,13 @@ class Cluster:
                 response_type="object",
                 auth_settings=["BearerToken"],
                 _return_http_data_only=True,
-                _request_timeout=TIMEOUT,
+                _request_timeout=(CONNECT_SECONDS, seconds),
             )
         except client.ApiException as error:
             if error.status == 404 and missing_ok:
                 return None
             is_json = "json" in (error.headers or {}).get("Content-Type", "")
-            cause = json.loads(error.body).get("message") if is_json else error.reason
+            cause = (is_json and json.loads(error.body).get("message")) or error.reason
             raise (ConflictError if error.status == 409 else ServiceError)(
                 f"{place} refused {method} {path}: {cause}"
             ) from None

@@ -1,6 +1,7 @@
 """The InferenceService for a release, and what its status means."""
 
 import json
+import math
 from typing import Any
 
 from flexjudge.errors import InputError
@@ -8,6 +9,9 @@ from flexjudge.params.serving import ServingParams
 from flexjudge.store.bundles import Bundle
 
 Resource = dict[str, Any]
+
+POD_LABEL = "serving.kserve.io/inferenceservice"
+_MODE = "serving.kserve.io/deploymentMode"
 
 
 def inference_service(
@@ -20,14 +24,11 @@ def inference_service(
         )
     if share is not None and params.mode != "knative":
         raise InputError("A canary share needs serving.mode: knative.")
-    resources = {"cpu": params.cpu, "memory": params.memory}
-    if params.gpus:
-        resources["nvidia.com/gpu"] = str(params.gpus)
     # The pod has only the checkpoint's folder, so it is told what the registry calls that.
     arguments = [f"--weights={weights}", f"--version={version}"]
     if registry_name:
         arguments.append(f"--set=registry.name={json.dumps(registry_name)}")
-    predictor = {
+    predictor: Resource = {
         "serviceAccountName": params.service_account,
         "minReplicas": params.replicas,
         "model": {
@@ -35,9 +36,19 @@ def inference_service(
             "runtime": params.runtime,
             "storageUri": uri,
             "args": arguments,
-            "resources": {"requests": resources, "limits": dict(resources)},
+            "resources": {"requests": requests(params), "limits": requests(params)},
         },
     }
+    optional = {
+        "storageContainerName": params.storage_container,
+        "nodeSelector": params.node_selector,
+        "tolerations": tolerations(params),
+    }
+    predictor |= {field: value for field, value in optional.items() if value}
+    annotations = {_MODE: params.mode.capitalize(), "serving.kserve.io/enable-tag-routing": "true"}
+    if params.mode == "knative":
+        # Knative otherwise gives a revision up after 600 s of pulling, downloading and loading.
+        annotations["serving.knative.dev/progress-deadline"] = f"{math.ceil(params.timeout)}s"
     return {
         "apiVersion": "serving.kserve.io/v1beta1",
         "kind": "InferenceService",
@@ -45,13 +56,23 @@ def inference_service(
             "name": params.name,
             **({"namespace": params.namespace} if params.namespace else {}),
             "labels": {"app.kubernetes.io/managed-by": "flexjudge", "app.kubernetes.io/version": f"v{version}"},
-            "annotations": {
-                "serving.kserve.io/deploymentMode": params.mode.capitalize(),
-                "serving.kserve.io/enable-tag-routing": "true",
-            },
+            "annotations": annotations,
         },
         "spec": {"predictor": predictor | ({} if share is None else {"canaryTrafficPercent": share})},
     }
+
+
+def requests(params: ServingParams) -> dict[str, str]:
+    gpus = {params.accelerator: str(params.gpus)} if params.gpus else {}
+    return {"cpu": params.cpu, "memory": params.memory, **gpus}
+
+
+def tolerations(params: ServingParams) -> list[Resource]:
+    if params.tolerations is not None:
+        return list(params.tolerations)
+    if params.gpus and params.mode == "standard":
+        return [{"key": params.accelerator, "operator": "Exists", "effect": "NoSchedule"}]
+    return []
 
 
 def checkpoint_uri(params: ServingParams, checkpoint: Bundle) -> str:
@@ -62,9 +83,13 @@ def storage_uri(service: Resource | None) -> str | None:
     return None if service is None else service["spec"]["predictor"].get("model", {}).get("storageUri")
 
 
+def arguments(service: Resource) -> list[str]:
+    return list(service["spec"]["predictor"].get("model", {}).get("args", ()))
+
+
 def revision_of(service: Resource | None) -> object:
     """What tells one of our revisions from another: its checkpoint, and the arguments that it is served with."""
-    return service and (storage_uri(service), service["spec"]["predictor"].get("model", {}).get("args"))
+    return service and (storage_uri(service), arguments(service))
 
 
 def observed(service: Resource) -> int:
@@ -97,10 +122,18 @@ def trouble(service: Resource) -> str:
     return str(failure.get("message") or _ready_condition(service).get("message") or "the controller gave no reason")
 
 
-def address(service: Resource) -> str | None:
+def public_address(service: Resource) -> str | None:
     """The newest revision's own URL where it has one."""
-    url = _latest(service).get("url") or service.get("status", {}).get("url")
-    return f"{url}/v1" if url else None
+    return _latest(service).get("url") or service.get("status", {}).get("url") or None
+
+
+def address_inside(service: Resource) -> str | None:
+    """The same for a pod. Knative's status has only the public URL of a tag, but names its Service predictably."""
+    url: str | None = service.get("status", {}).get("address", {}).get("url")
+    if not (url and _latest(service).get("tag")):
+        return url
+    domain = url.partition(".")[2]
+    return f"http://{_latest(service)['tag']}-{service['metadata']['name']}-predictor.{domain}"
 
 
 def _predictor(service: Resource) -> Resource:

@@ -12,6 +12,8 @@ from flexjudge.params.serving import ServingParams
 from flexjudge.records.items import Item
 from flexjudge.serving import kserve
 from flexjudge.serving.cluster import Cluster, ConflictError
+from flexjudge.serving.pods import Pods
+from flexjudge.serving.reach import UnreachableError, client_of
 from flexjudge.serving.smoke import smoke_failure
 
 
@@ -94,21 +96,47 @@ class Service:
             live = self._cluster.get(self._path)
             if live is None:
                 raise RolloutError(f"The InferenceService {self.name} was deleted.")
-            fresh = kserve.observed(live) != stale
-            url = self._params.url or kserve.address(live)
-            waiting = f"it is not ready ({kserve.trouble(live)})"
-            if fresh and kserve.is_ready(live) and url:
-                try:
-                    failure = smoke_failure(url, target.weights, target.settings, target.known_pair)
-                except ServiceError as error:
-                    # Routes lag behind readiness, so the revision before may still answer.
-                    waiting = str(error)
-                else:
-                    if failure is None:
-                        return
-                    raise RolloutError(f"v{target.version} failed its smoke test: {failure}.")
-            if time.monotonic() > deadline or (fresh and kserve.has_failed(live)):
-                raise RolloutError(f"v{target.version} did not start serving at {self.name}: {waiting}.")
+            waiting = self._awaited(target, live, fresh=kserve.observed(live) != stale)
+            if waiting is None:
+                return
+            if time.monotonic() > deadline:
+                raise self._not_started(target, waiting)
             time.sleep(pause)
             pause = min(5, pause * 1.5)
         raise SupersededError
+
+    def _awaited(self, target: Target, live: kserve.Resource, fresh: bool) -> str | None:
+        """What the revision still waits for, or None once it has passed. Raises where waiting would not help."""
+        not_ready = f"it is not ready ({kserve.trouble(live)})"
+        if not fresh:
+            return not_ready
+        pods = Pods.of(self._cluster, self._params, kserve.arguments(live))
+        if crash := pods.crash():
+            raise self._not_started(target, crash)
+        if unscheduled := pods.unscheduled():
+            return unscheduled
+        if not kserve.is_ready(live):
+            if kserve.has_failed(live):
+                raise self._not_started(target, not_ready)
+            return not_ready
+        if self._params.mode == "standard" and pods.old_one_answers():
+            return "the pod of the release before still answers"
+        return self._smoke_test(target, live)
+
+    def _smoke_test(self, target: Target, live: kserve.Resource) -> str | None:
+        try:
+            client = client_of(live, self._params, self._cluster)
+            if client is None:
+                return "it has no address"
+            failure = smoke_failure(client, target.weights, target.settings, target.known_pair)
+        except UnreachableError as error:
+            raise RolloutError(f"v{target.version} cannot be given its smoke test: {error}.") from None
+        except ServiceError as error:
+            # Routes lag behind readiness, so the revision before may still answer.
+            return str(error)
+        if failure:
+            raise RolloutError(f"v{target.version} failed its smoke test: {failure}.")
+        return None
+
+    def _not_started(self, target: Target, cause: str) -> RolloutError:
+        return RolloutError(f"v{target.version} did not start serving at {self.name}: {cause}.")
