@@ -1,7 +1,3 @@
-from kfp.dsl import (
-    PipelineTaskFinalStatus,
-)
-
 from components import stage
 
 
@@ -24,10 +20,10 @@ def blocked_inconclusive() -> None:
 
 
 @stage
-def finish(status: PipelineTaskFinalStatus) -> None:
-    """Close the MLflow runs that were left open, and post the outcome to the webhook."""
+def finish(promotes: bool) -> None:
+    """Post the outcome to the webhook, and close the MLflow runs that were left open."""
     from flexjudge.kubeflow import finish
     from flexjudge.kubeflow.task import task
 
     with task("finish"):
-        finish.finish(status.state)
+        finish.finish(promotes)

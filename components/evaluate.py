@@ -27,13 +27,13 @@ def evaluate(plan: str, data: str, model: Input[Model], evidence: Output[Artifac
     from pathlib import Path
 
     from flexjudge.judge.models import find_model
+    from flexjudge.kubeflow import checkpoints
     from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import EvaluateStage
-    from flexjudge.records import layout
     from flexjudge.stages import evaluate
 
     with task("evaluate", plan, data) as this:
-        candidate = find_model(str(Path(model.path, layout.CHECKPOINT)))
+        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))
         evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage), this.policy)
 
 
@@ -43,12 +43,11 @@ def evaluate_suite(plan: str, data: str, model: Input[Model], suite: str, standa
     from pathlib import Path
 
     from flexjudge.judge.models import find_model
+    from flexjudge.kubeflow import checkpoints
     from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import EvaluateStage
-    from flexjudge.records import layout
     from flexjudge.stages import evaluate
 
     with task("suite", plan, data) as this:
-        evaluate.evaluate_suite(
-            find_model(str(Path(model.path, layout.CHECKPOINT))), suite, this.params(EvaluateStage), this.policy
-        )
+        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))
+        evaluate.evaluate_suite(candidate, suite, this.params(EvaluateStage), this.policy)

@@ -5,9 +5,9 @@ from components import stage
 
 @stage
 def lookup(plan: str) -> NamedTuple(
-    "outputs", distill_data=str, train_data=str, evaluate_data=str, data_commit=str, occasion=str
+    "outputs", distill_data=str, train_data=str, evaluate_data=str, data_commit=str, occasion=str, store_state=str
 ):
-    """Find out what the data is now."""
+    """Find out what the data and the store are now."""
     from collections import namedtuple
 
     from flexjudge.kubeflow.lookup import Lookup, look_up
@@ -15,5 +15,6 @@ def lookup(plan: str) -> NamedTuple(
 
     with task("lookup"):
         found = look_up(Lookup.model_validate_json(plan))
-    outputs = namedtuple("outputs", ["distill_data", "train_data", "evaluate_data", "data_commit", "occasion"])
-    return outputs(found.data.distill, found.data.train, found.data.evaluate, found.data_commit, found.occasion)
+    outputs = namedtuple("outputs", "distill_data train_data evaluate_data data_commit occasion store_state")
+    data = found.data
+    return outputs(data.distill, data.train, data.evaluate, found.data_commit, found.occasion, found.store_state)

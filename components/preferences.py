@@ -23,19 +23,21 @@ def prefer(plan: str, data: str, occasion: str, rows: Output[Dataset]) -> None:
 
 
 @stage
-def tune_policy(plan: str, data: str, rows: Input[Dataset], model: Output[Model]) -> None:
-    """Tune the policy with DPO."""
+def tune_policy(plan: str, data: str, store_state: str, rows: Input[Dataset], model: Output[Model]) -> None:
+    """Tune the policy with DPO. `store_state` is only for the cache's sake."""
+    from functools import partial
     from pathlib import Path
 
+    from flexjudge.kubeflow.checkpoints import train_and_store
     from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import PreferenceStage
     from flexjudge.records import layout
     from flexjudge.stages import preferences
 
     with task("tune", plan, data) as this:
-        preferences.tune_policy(
-            Path(rows.path, layout.ROWS), Path(model.path, layout.CHECKPOINT), this.params(PreferenceStage)
-        )
+        rows_file = Path(rows.path, layout.ROWS)
+        training = partial(preferences.tune_policy, rows_file, params=this.params(PreferenceStage))
+        train_and_store(training, this.plan, data, rows_file, Path(model.path))
 
 
 @stage
@@ -43,14 +45,13 @@ def register_policy(plan: str, rows: Input[Dataset], model: Input[Model]) -> Non
     """Store the policy as a version whose lineage names the judge."""
     from pathlib import Path
 
+    from flexjudge.kubeflow import checkpoints, outcome
     from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import PreferenceStage
     from flexjudge.records import layout
     from flexjudge.stages import preferences
 
-    with task("register", plan) as this:
-        this.report(
-            preferences.register_policy(
-                Path(rows.path, layout.ROWS), Path(model.path, layout.CHECKPOINT), this.params(PreferenceStage)
-            )
-        )
+    with task("register", plan) as this, checkpoints.with_its_summary(Path(model.path)) as checkpoint:
+        made = preferences.register_policy(Path(rows.path, layout.ROWS), checkpoint, this.params(PreferenceStage))
+        outcome.record("register", outcome.Reached(version=made.version))
+        this.report(made)

@@ -5,11 +5,13 @@ from components import stage
 def promote_version(plan: str, request: str) -> None:
     """Verify a version again, and make it the champion."""
     from flexjudge import progress
+    from flexjudge.kubeflow import outcome
     from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import ReleaseStage
     from flexjudge.release.promotion import Promotion, Releaser
 
     with task("promote", plan) as this:
         result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))
+        outcome.record("promote", outcome.Reached(version=result.champion))
         this.report(result)
         progress.note(f"v{result.champion} is the champion")

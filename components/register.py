@@ -24,20 +24,22 @@ def register(
     import json
     from pathlib import Path
 
+    from flexjudge.kubeflow import checkpoints, outcome
     from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import ReleaseStage
     from flexjudge.records import layout
     from flexjudge.stages import register
 
-    with task("register", plan) as this:
+    with task("register", plan) as this, checkpoints.with_its_summary(Path(model.path)) as checkpoint:
         outputs = register.Outputs(
             traces=Path(traces.path, layout.TRACES),
             rows=Path(rows.path, layout.ROWS),
-            checkpoint=Path(model.path, layout.CHECKPOINT),
+            checkpoint=checkpoint,
             evidence=Path(evidence.path),
             decision=Path(decision.path),
         )
         made = register.register(outputs, this.params(ReleaseStage), data_commit or None)
+        outcome.record("register", outcome.Reached(version=made.version, decision=made.decision.decision))
         this.report(made)
     Path(request).write_text(json.dumps({"model": f"v{made.version}", "automatic": True}))
     return made.decision.decision

@@ -13,29 +13,34 @@ from components import stage
 
 
 @stage
-def measure_trial(plan: str, data: str, value: str, model: Input[Model], scores: Output[Artifact]) -> None:
-    """Measure a trial on the selection half of each suite."""
+def measure_trial(
+    plan: str,
+    data: str,
+    value: str,
+    traces: Input[Dataset],
+    rows: Input[Dataset],
+    model: Input[Model],
+    trial: Output[Artifact],
+) -> None:
+    """Measure a trial on the selection half of each suite, and keep with its scores what registration would need."""
     from pathlib import Path
 
+    from flexjudge.kubeflow import checkpoints
     from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import EvaluateStage
-    from flexjudge.records import layout
     from flexjudge.stages import sweep
 
     with task("measure", plan, data) as this:
-        sweep.measure_trial(
-            value, Path(model.path, layout.CHECKPOINT), Path(scores.path), this.params(EvaluateStage).evaluate
-        )
+        checkpoint = checkpoints.folder_of(Path(model.path))
+        sweep.measure_trial(value, checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)
+        sweep.keep_records(sweep.Made(Path(traces.path), Path(rows.path), Path(model.path)), Path(trial.path))
 
 
 @stage
 def choose(
     key: str,
     trials: list[dict[str, str]],
-    all_scores: Input[list[Artifact]],
-    all_traces: Input[list[Dataset]],
-    all_rows: Input[list[Dataset]],
-    all_models: Input[list[Model]],
+    measured: Input[list[Artifact]],
     traces: Output[Dataset],
     rows: Output[Dataset],
     model: Output[Model],
@@ -50,9 +55,9 @@ def choose(
 
     with task("choose") as this:
         plans = {trial["setting"]: trial for trial in trials}
-        result = sweep.choose(key, list(plans), [Path(scores.path) for scores in all_scores], Path(plot.path))
-        made = [[Path(artifact.path) for artifact in artifacts] for artifacts in (all_traces, all_rows, all_models)]
-        sweep.copy_winner(result.best.weights, made, [Path(artifact.path) for artifact in (traces, rows, model)])
+        folders = [Path(trial.path) for trial in measured]
+        result = sweep.choose(key, list(plans), folders, Path(plot.path))
+        sweep.hand_on(result.winner, folders, sweep.Made(Path(traces.path), Path(rows.path), Path(model.path)))
         this.report(result)
     outputs = namedtuple("outputs", ["evaluate_plan", "register_plan"])
     return outputs(plans[result.winner]["evaluate_plan"], plans[result.winner]["register_plan"])

@@ -10,15 +10,21 @@ from components import stage
 
 
 @stage
-def train(plan: str, data: str, rows: Input[Dataset], model: Output[Model], weights: OutputPath(str)) -> None:
-    """Fine-tune the base on text-only rows."""
+def train(
+    plan: str, data: str, store_state: str, rows: Input[Dataset], model: Output[Model], weights: OutputPath(str)
+) -> None:
+    """Fine-tune the base on text-only rows. `store_state` is only for the cache's sake."""
+    from functools import partial
     from pathlib import Path
 
+    from flexjudge.kubeflow.checkpoints import train_and_store
     from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import TrainStage
     from flexjudge.records import layout
     from flexjudge.stages import train
 
     with task("train", plan, data) as this:
-        made = train.train(Path(rows.path, layout.ROWS), Path(model.path, layout.CHECKPOINT), this.params(TrainStage))
-    Path(weights).write_text(made.weights)
+        rows_file = Path(rows.path, layout.ROWS)
+        training = partial(train.train, rows_file, params=this.params(TrainStage))
+        digest = train_and_store(training, this.plan, data, rows_file, Path(model.path))
+    Path(weights).write_text(digest)

@@ -14,7 +14,7 @@ from pipelines.sweep import sweep
 
 root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1]
 for name, pipeline in {"retrain": retrain, "sweep": sweep, "promote": promote, "dpo": dpo}.items():
-    package, objects = root / f"pipelines/compiled/{name}.yaml", root / f"manifests/base/pipelines/{name}.yaml"
+    package, objects = root / f"pipelines/compiled/{name}.yaml", root / f"manifests/components/pipelines/{name}.yaml"
     for path in (package, objects):
         path.parent.mkdir(parents=True, exist_ok=True)
     compiler.Compiler().compile(pipeline, str(package))

@@ -9,9 +9,10 @@ from pipelines.pods import Pods, pipeline
 @pipeline
 def dpo(pods: Pods, lookup_plan: str, plan: str) -> None:
     """Have a judge choose between a policy's answers, tune the policy on its choices, and register the result."""
-    with dsl.ExitHandler(pods.cpu(finish(), cached=False)):
+    with dsl.ExitHandler(pods.cpu(finish(promotes=False), cached=False)):
         found = pods.cpu(lookup(plan=lookup_plan), cached=False).outputs
         preferring = prefer(plan=plan, data=found["distill_data"], occasion=found["occasion"])
         rows = pods.gpu(preferring, "judge").outputs["rows"]
-        model = pods.gpu(tune_policy(plan=plan, data=found["train_data"], rows=rows), "train").outputs["model"]
+        tuning = tune_policy(plan=plan, data=found["train_data"], store_state=found["store_state"], rows=rows)
+        model = pods.gpu(tuning, "train").outputs["model"]
         pods.cpu(register_policy(plan=plan, rows=rows, model=model), cached=False)

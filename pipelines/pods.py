@@ -7,21 +7,15 @@ from typing import Any
 
 from kfp import dsl, kubernetes
 
-SETTINGS = ("MLFLOW_TRACKING_URI", "FLEXJUDGE_STORE", "AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION")
-SECRETS = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "MLFLOW_TRACKING_TOKEN",
-    "MLFLOW_TRACKING_USERNAME",
-    "MLFLOW_TRACKING_PASSWORD",
-    "HF_TOKEN",
-    "FLEXJUDGE_API_KEY",
-    "FLEXJUDGE_GIT_TOKEN",
-    "FLEXJUDGE_WEBHOOK",
-)
+from flexjudge.kubeflow.variables import SECRETS, SETTINGS, name_in_pod
+from flexjudge.params.cluster import LIGHT_CPU, LIGHT_MEMORY
+
 USER = 65532
 # KFP takes only a constant here. The container runtime's own 64 MB crashes data loaders and NCCL.
 SHARED_MEMORY = "16Gi"
+RETRIES = 2
+# Argo counts this from the start of the first attempt, and kills a retry that outlasts it. KFP's default is an hour.
+RETRY_WITHIN = f"{30 * 24}h"
 
 # Parameters that every pipeline has. `flexjudge submit` fills them from the profile's `cluster` section.
 _DEFAULTS: dict[str, Any] = {
@@ -32,6 +26,7 @@ _DEFAULTS: dict[str, Any] = {
     "teacher_gpus": "0",
     "train_gpus": "0",
     "judge_gpus": "0",
+    "cpu": "4",
     "memory": "16Gi",
     "node_selector": {},
     "tolerations": [],
@@ -45,17 +40,19 @@ class Pods:
     given: dict[str, Any]
 
     def cpu(self, task: Any, cached: bool = True) -> Any:
-        task.set_cpu_request("1").set_memory_request("2Gi").set_memory_limit("8Gi")
+        task.set_cpu_request(LIGHT_CPU).set_memory_request(LIGHT_MEMORY).set_memory_limit("8Gi")
         return self._common(task.set_caching_options(cached), "ops")
 
     def gpu(self, task: Any, role: str, cached: bool = True) -> Any:
         """`role` is teacher, train or judge. A retry resumes from the cached replies or the saved state."""
         # With a count but no type, the cluster would request no GPU at all.
         task.set_accelerator_type(self.given["accelerator"]).set_accelerator_limit(self.given[f"{role}_gpus"])
-        task.set_cpu_request("4").set_memory_request(self.given["memory"]).set_memory_limit(self.given["memory"])
+        task.set_cpu_request(self.given["cpu"])
+        task.set_memory_request(self.given["memory"]).set_memory_limit(self.given["memory"])
         # KFP does not hand a parameter down into a loop or an exit handler for a resource request alone.
-        task.register_pipeline_channels([self.given[name] for name in ("accelerator", f"{role}_gpus", "memory")])
-        task.set_retry(2, backoff_duration="60s")
+        requests = ("accelerator", f"{role}_gpus", "cpu", "memory")
+        task.register_pipeline_channels([self.given[name] for name in requests])
+        task.set_retry(RETRIES, backoff_duration="30s", backoff_max_duration=RETRY_WITHIN)
         kubernetes.empty_dir_mount(task, "shared-memory", "/dev/shm", medium="Memory", size_limit=SHARED_MEMORY)
         kubernetes.add_toleration_json(task, self.given["tolerations"])
         kubernetes.add_node_selector_json(task, self.given["node_selector"])
@@ -64,11 +61,15 @@ class Pods:
     def _common(self, task: Any, image: str) -> Any:
         task.set_container_image(self.given[f"{image}_image"])
         kubernetes.mount_pvc(task, self.given["cache_volume"], "/cache")
-        kubernetes.use_config_map_as_env(task, "flexjudge", {name: name for name in SETTINGS}, optional=True)
-        kubernetes.use_secret_as_env(task, self.given["secret"], {name: name for name in SECRETS}, optional=True)
+        kubernetes.use_config_map_as_env(task, "flexjudge", _in_pod(SETTINGS), optional=True)
+        kubernetes.use_secret_as_env(task, self.given["secret"], _in_pod(SECRETS), optional=True)
         kubernetes.use_field_path_as_env(task, "FLEXJUDGE_KFP_RUN", "metadata.labels['pipeline/runid']")
         kubernetes.add_pod_label(task, "app.kubernetes.io/name", "flexjudge-task")
         return kubernetes.set_security_context(task, run_as_user=USER, run_as_group=USER, run_as_non_root=True)
+
+
+def _in_pod(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: name_in_pod(name) for name in names}
 
 
 def pipeline(define: Callable[..., None]) -> Any:

@@ -25,7 +25,7 @@ def retrain(
     promote: bool,
 ) -> None:
     """Retrain a judge, gate it and register it. Each plan is a stage's settings with the digests of its inputs."""
-    with dsl.ExitHandler(pods.cpu(finish(), cached=False)):
+    with dsl.ExitHandler(pods.cpu(finish(promotes=promote), cached=False)):
         found = pods.cpu(lookup(plan=lookup_plan), cached=False).outputs
         # The GPU tasks of each loop put their replies in the store, and the CPU task after it gathers them.
         # With no shards or suites, as on a laptop, that task makes the replies itself.
@@ -34,7 +34,8 @@ def retrain(
             sharded = pods.gpu(distill_shard(**teaching, shard=shard), "teacher")
         traces = pods.cpu(distill(**teaching)).after(sharded).outputs["traces"]
         rows = pods.cpu(curate(plan=curate_plan, data=found["evaluate_data"], traces=traces)).outputs["rows"]
-        trained = pods.gpu(train(plan=train_plan, data=found["train_data"], rows=rows), "train").outputs
+        training = train(plan=train_plan, data=found["train_data"], store_state=found["store_state"], rows=rows)
+        trained = pods.gpu(training, "train").outputs
         model = trained["model"]
         attempt = pods.cpu(begin_attempt(plan=evaluate_plan, weights=trained["weights"], suites=suites), cached=False)
         judging = {"plan": evaluate_plan, "data": found["evaluate_data"], "model": model}

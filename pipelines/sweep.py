@@ -14,7 +14,7 @@ from pipelines.pods import Pods, pipeline
 @pipeline
 def sweep(pods: Pods, lookup_plan: str, key: str, trials: list[dict[str, str]]) -> None:
     """Train once for each value of a parameter, choose on half of each suite, and gate the winner on the other half."""
-    with dsl.ExitHandler(pods.cpu(finish(), cached=False)):
+    with dsl.ExitHandler(pods.cpu(finish(promotes=False), cached=False)):
         found = pods.cpu(lookup(plan=lookup_plan), cached=False).outputs
         suites = found["evaluate_data"]
         # One at a time, so that trials which share a teacher take its traces from the cache.
@@ -22,22 +22,13 @@ def sweep(pods: Pods, lookup_plan: str, key: str, trials: list[dict[str, str]]) 
             taught = distill(plan=trial.distill_plan, data=found["distill_data"], occasion=found["occasion"])
             traces = pods.gpu(taught, "teacher").outputs["traces"]
             rows = pods.cpu(curate(plan=trial.curate_plan, data=suites, traces=traces)).outputs["rows"]
-            model = pods.gpu(train(plan=trial.train_plan, data=found["train_data"], rows=rows), "train").outputs[
-                "model"
-            ]
-            measured = pods.gpu(
-                measure_trial(plan=trial.evaluate_plan, data=suites, value=trial.setting, model=model), "judge"
+            training = train(
+                plan=trial.train_plan, data=found["train_data"], store_state=found["store_state"], rows=rows
             )
-        collected = {
-            "all_scores": measured.outputs["scores"],
-            "all_traces": traces,
-            "all_rows": rows,
-            "all_models": model,
-        }
-        best = pods.cpu(
-            choose(key=key, trials=trials, **{name: dsl.Collected(made) for name, made in collected.items()}),
-            cached=False,
-        ).outputs
+            made = {"traces": traces, "rows": rows, "model": pods.gpu(training, "train").outputs["model"]}
+            measuring = measure_trial(plan=trial.evaluate_plan, data=suites, value=trial.setting, **made)
+            measured = pods.gpu(measuring, "judge").outputs["trial"]
+        best = pods.cpu(choose(key=key, trials=trials, measured=dsl.Collected(measured)), cached=False).outputs
         evaluation = pods.gpu(
             evaluate(plan=best["evaluate_plan"], data=suites, model=best["model"]), "judge", cached=False
         )

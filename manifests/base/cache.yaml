@@ -1,4 +1,4 @@
-# Hub downloads, and the saved states that a retried training task resumes from. User 65532 must be able to write to it.
+# Hub downloads, copies of checkpoints, and the saved states that a retried training task resumes from.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -8,3 +8,48 @@ spec:
   resources:
     requests:
       storage: 600Gi
+---
+# KFP gives its pods no fsGroup, so a new volume would belong to root. This pod has Kubernetes hand it to user 65532, and
+# is ready only while that user can write to it. It is also the place to look at the volume, fill it or clean it.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: flexjudge-cache
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: flexjudge-task, app.kubernetes.io/component: cache}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: flexjudge-task, app.kubernetes.io/component: cache}
+    spec:
+      automountServiceAccountToken: false
+      serviceAccountName: flexjudge-trainer
+      terminationGracePeriodSeconds: 0
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: cache
+          image: flexjudge-ops
+          command: [sleep, infinity]
+          envFrom:
+            - configMapRef: {name: flexjudge}
+            - secretRef: {name: flexjudge, optional: true}
+          readinessProbe:
+            exec: {command: [test, -w, /cache]}
+            periodSeconds: 60
+            timeoutSeconds: 30
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: cache, mountPath: /cache}
+      volumes:
+        - name: cache
+          persistentVolumeClaim: {claimName: flexjudge-cache}

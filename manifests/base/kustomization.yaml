@@ -5,11 +5,7 @@ resources:
   - cache.yaml
   - network.yaml
   - runtime.yaml
-  # These need KFP's Kubernetes-native store. Without it, remove them: `flexjudge submit` uploads what is missing.
-  - pipelines/dpo.yaml
-  - pipelines/promote.yaml
-  - pipelines/retrain.yaml
-  - pipelines/sweep.yaml
+  - serving-accounts.yaml
 labels:
   - pairs:
       app.kubernetes.io/part-of: flexjudge

@@ -1,10 +1,11 @@
-# `flexjudge serve` verifies the checkpoint against the digest that the InferenceService passes, starts vLLM on
-# loopback, and serves verdicts in front of it. --behind-gateway says that the cluster's ingress or mesh checks callers.
+# `flexjudge serve` verifies the checkpoint against the digest that the InferenceService passes, and serves verdicts,
+# through vLLM where it has a GPU. --behind-gateway says that the cluster's ingress or mesh checks callers.
 # Where none does, set FLEXJUDGE_SERVE_TOKEN from a secret: see docs/serving.md.
 apiVersion: serving.kserve.io/v1alpha1
 kind: ServingRuntime
 metadata:
   name: flexjudge-vllm
+  labels: {app.kubernetes.io/component: serving}
 spec:
   annotations:
     prometheus.kserve.io/port: "8080"
@@ -15,6 +16,12 @@ spec:
     - name: kserve-container
       image: flexjudge-infer
       command: [flexjudge, serve, /mnt/models, --host=0.0.0.0, --port=8080, --behind-gateway]
+      env:
+        # PyTorch would otherwise start a thread for each of the node's cores, and be throttled.
+        - name: OMP_NUM_THREADS
+          valueFrom: {resourceFieldRef: {resource: limits.cpu}}
+      # A failed promotion quotes this.
+      terminationMessagePolicy: FallbackToLogsOnError
       ports:
         - containerPort: 8080
       readinessProbe:

@@ -4,6 +4,7 @@
 # Inputs:
 #    accelerator: str [Default: 'nvidia.com/gpu']
 #    cache_volume: str [Default: 'flexjudge-cache']
+#    cpu: str [Default: '4']
 #    infer_image: str [Default: 'flexjudge-infer']
 #    judge_gpus: str [Default: '0']
 #    memory: str [Default: '16Gi']
@@ -49,18 +50,20 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef promote_version(plan: str, request: str) -> None:\n    \"\"\"\
           Verify a version again, and make it the champion.\"\"\"\n    from flexjudge\
-          \ import progress\n    from flexjudge.kubeflow.task import task\n    from\
-          \ flexjudge.params.stages import ReleaseStage\n    from flexjudge.release.promotion\
-          \ import Promotion, Releaser\n\n    with task(\"promote\", plan) as this:\n\
-          \        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+          \ import progress\n    from flexjudge.kubeflow import outcome\n    from\
+          \ flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+          \ import ReleaseStage\n    from flexjudge.release.promotion import Promotion,\
+          \ Releaser\n\n    with task(\"promote\", plan) as this:\n        result\
+          \ = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+          \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
           \        this.report(result)\n        progress.note(f\"v{result.champion}\
           \ is the champion\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
 pipelineInfo:
@@ -94,6 +97,10 @@ root:
         parameterType: STRING
       cache_volume:
         defaultValue: flexjudge-cache
+        isOptional: true
+        parameterType: STRING
+      cpu:
+        defaultValue: '4'
         isOptional: true
         parameterType: STRING
       infer_image:
@@ -155,13 +162,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -176,15 +187,15 @@ platforms:
               componentInputParameter: cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -192,6 +203,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true

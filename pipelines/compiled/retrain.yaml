@@ -4,6 +4,7 @@
 # Inputs:
 #    accelerator: str [Default: 'nvidia.com/gpu']
 #    cache_volume: str [Default: 'flexjudge-cache']
+#    cpu: str [Default: '4']
 #    curate_plan: str
 #    distill_plan: str
 #    evaluate_plan: str
@@ -449,6 +450,8 @@ components:
                 componentInputParameter: pipelinechannel--accelerator
               pipelinechannel--cache_volume:
                 componentInputParameter: pipelinechannel--cache_volume
+              pipelinechannel--cpu:
+                componentInputParameter: pipelinechannel--cpu
               pipelinechannel--distill_plan:
                 componentInputParameter: pipelinechannel--distill_plan
               pipelinechannel--infer_image:
@@ -501,6 +504,8 @@ components:
                   producerTask: begin-attempt
               pipelinechannel--cache_volume:
                 componentInputParameter: pipelinechannel--cache_volume
+              pipelinechannel--cpu:
+                componentInputParameter: pipelinechannel--cpu
               pipelinechannel--evaluate_plan:
                 componentInputParameter: pipelinechannel--evaluate_plan
               pipelinechannel--infer_image:
@@ -633,6 +638,9 @@ components:
               base_image:
                 runtimeValue:
                   constant: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
+              cpu_request:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               data:
                 taskOutputParameter:
                   outputParameterKey: train_data
@@ -645,6 +653,8 @@ components:
                   constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               pipelinechannel--accelerator:
                 componentInputParameter: pipelinechannel--accelerator
+              pipelinechannel--cpu:
+                componentInputParameter: pipelinechannel--cpu
               pipelinechannel--memory:
                 componentInputParameter: pipelinechannel--memory
               pipelinechannel--train_gpus:
@@ -653,10 +663,14 @@ components:
                 componentInputParameter: pipelinechannel--train_image
               plan:
                 componentInputParameter: pipelinechannel--train_plan
+              store_state:
+                taskOutputParameter:
+                  outputParameterKey: store_state
+                  producerTask: lookup
           retryPolicy:
-            backoffDuration: 60s
+            backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 2592000s
             maxRetryCount: 2
           taskInfo:
             name: train
@@ -665,6 +679,8 @@ components:
         pipelinechannel--accelerator:
           parameterType: STRING
         pipelinechannel--cache_volume:
+          parameterType: STRING
+        pipelinechannel--cpu:
           parameterType: STRING
         pipelinechannel--curate_plan:
           parameterType: STRING
@@ -708,9 +724,8 @@ components:
     executorLabel: exec-finish
     inputDefinitions:
       parameters:
-        status:
-          isOptional: true
-          parameterType: TASK_FINAL_STATUS
+        promotes:
+          parameterType: BOOLEAN
   comp-for-loop-2:
     dag:
       tasks:
@@ -730,6 +745,9 @@ components:
               base_image:
                 runtimeValue:
                   constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+              cpu_request:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               data:
                 componentInputParameter: pipelinechannel--lookup-distill_data
               memory_limit:
@@ -742,6 +760,8 @@ components:
                 componentInputParameter: pipelinechannel--lookup-occasion
               pipelinechannel--accelerator:
                 componentInputParameter: pipelinechannel--accelerator
+              pipelinechannel--cpu:
+                componentInputParameter: pipelinechannel--cpu
               pipelinechannel--infer_image:
                 componentInputParameter: pipelinechannel--infer_image
               pipelinechannel--memory:
@@ -753,9 +773,9 @@ components:
               shard:
                 componentInputParameter: pipelinechannel--shards-loop-item
           retryPolicy:
-            backoffDuration: 60s
+            backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 2592000s
             maxRetryCount: 2
           taskInfo:
             name: distill-shard
@@ -764,6 +784,8 @@ components:
         pipelinechannel--accelerator:
           parameterType: STRING
         pipelinechannel--cache_volume:
+          parameterType: STRING
+        pipelinechannel--cpu:
           parameterType: STRING
         pipelinechannel--distill_plan:
           parameterType: STRING
@@ -809,6 +831,9 @@ components:
               base_image:
                 runtimeValue:
                   constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+              cpu_request:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               data:
                 componentInputParameter: pipelinechannel--lookup-evaluate_data
               memory_limit:
@@ -819,6 +844,8 @@ components:
                   constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               pipelinechannel--accelerator:
                 componentInputParameter: pipelinechannel--accelerator
+              pipelinechannel--cpu:
+                componentInputParameter: pipelinechannel--cpu
               pipelinechannel--infer_image:
                 componentInputParameter: pipelinechannel--infer_image
               pipelinechannel--judge_gpus:
@@ -832,9 +859,9 @@ components:
               suite:
                 componentInputParameter: pipelinechannel--suites-loop-item
           retryPolicy:
-            backoffDuration: 60s
+            backoffDuration: 30s
             backoffFactor: 2.0
-            backoffMaxDuration: 3600s
+            backoffMaxDuration: 2592000s
             maxRetryCount: 2
           taskInfo:
             name: evaluate-suite
@@ -850,6 +877,8 @@ components:
         pipelinechannel--begin-attempt-Output:
           parameterType: STRING
         pipelinechannel--cache_volume:
+          parameterType: STRING
+        pipelinechannel--cpu:
           parameterType: STRING
         pipelinechannel--evaluate_plan:
           parameterType: STRING
@@ -913,6 +942,8 @@ components:
           parameterType: STRING
         occasion:
           parameterType: STRING
+        store_state:
+          parameterType: STRING
         train_data:
           parameterType: STRING
   comp-promote-version:
@@ -971,6 +1002,8 @@ components:
           parameterType: STRING
         plan:
           parameterType: STRING
+        store_state:
+          parameterType: STRING
     outputDefinitions:
       artifacts:
         model:
@@ -1011,10 +1044,10 @@ deploymentSpec:
           \ return evaluate.begin_attempt(weights, this.params(EvaluateStage))\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-blocked-inconclusive:
@@ -1044,10 +1077,10 @@ deploymentSpec:
           \ is registered as blocked.\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-blocked-regressed:
@@ -1077,10 +1110,10 @@ deploymentSpec:
           \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-curate:
@@ -1113,10 +1146,10 @@ deploymentSpec:
           \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-distill:
@@ -1149,10 +1182,10 @@ deploymentSpec:
           \ layout.TRACES), this.params(DistillStage))\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-distill-shard:
@@ -1187,8 +1220,7 @@ deploymentSpec:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--teacher_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          cpuRequest: 4.0
-          resourceCpuRequest: '4'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
           resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
           resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
     exec-evaluate:
@@ -1215,18 +1247,18 @@ deploymentSpec:
           \ Output[Artifact]) -> None:\n    \"\"\"Look up the champion, make the judgments\
           \ that the store lacks, and gather the evidence.\"\"\"\n    from pathlib\
           \ import Path\n\n    from flexjudge.judge.models import find_model\n   \
-          \ from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-          \ import EvaluateStage\n    from flexjudge.records import layout\n    from\
-          \ flexjudge.stages import evaluate\n\n    with task(\"evaluate\", plan,\
-          \ data) as this:\n        candidate = find_model(str(Path(model.path, layout.CHECKPOINT)))\n\
+          \ from flexjudge.kubeflow import checkpoints\n    from flexjudge.kubeflow.task\
+          \ import task\n    from flexjudge.params.stages import EvaluateStage\n \
+          \   from flexjudge.stages import evaluate\n\n    with task(\"evaluate\"\
+          , plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
           \        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
           \ this.policy)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-evaluate-suite:
@@ -1253,19 +1285,18 @@ deploymentSpec:
           \ str, standard: str) -> None:\n    \"\"\"Put every judge's replies on one\
           \ suite in the store. `standard` is an input only for the cache's sake.\"\
           \"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models import\
-          \ find_model\n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-          \ import EvaluateStage\n    from flexjudge.records import layout\n    from\
-          \ flexjudge.stages import evaluate\n\n    with task(\"suite\", plan, data)\
-          \ as this:\n        evaluate.evaluate_suite(\n            find_model(str(Path(model.path,\
-          \ layout.CHECKPOINT))), suite, this.params(EvaluateStage), this.policy\n\
-          \        )\n\n"
+          \ find_model\n    from flexjudge.kubeflow import checkpoints\n    from flexjudge.kubeflow.task\
+          \ import task\n    from flexjudge.params.stages import EvaluateStage\n \
+          \   from flexjudge.stages import evaluate\n\n    with task(\"suite\", plan,\
+          \ data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
+          \        evaluate.evaluate_suite(candidate, suite, this.params(EvaluateStage),\
+          \ this.policy)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          cpuRequest: 4.0
-          resourceCpuRequest: '4'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
           resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
           resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
     exec-finish:
@@ -1288,17 +1319,17 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef finish(status: PipelineTaskFinalStatus) -> None:\n    \"\"\"\
-          Close the MLflow runs that were left open, and post the outcome to the webhook.\"\
-          \"\"\n    from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
-          \ import task\n\n    with task(\"finish\"):\n        finish.finish(status.state)\n\
+          \ *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the outcome to\
+          \ the webhook, and close the MLflow runs that were left open.\"\"\"\n  \
+          \  from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
+          \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
           \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-gate:
@@ -1334,10 +1365,10 @@ deploymentSpec:
           \        progress.note(made.decision)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-lookup:
@@ -1361,21 +1392,21 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\", distill_data=str,\
-          \ train_data=str, evaluate_data=str, data_commit=str, occasion=str\n):\n\
-          \    \"\"\"Find out what the data is now.\"\"\"\n    from collections import\
-          \ namedtuple\n\n    from flexjudge.kubeflow.lookup import Lookup, look_up\n\
-          \    from flexjudge.kubeflow.task import task\n\n    with task(\"lookup\"\
-          ):\n        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
-          \ = namedtuple(\"outputs\", [\"distill_data\", \"train_data\", \"evaluate_data\"\
-          , \"data_commit\", \"occasion\"])\n    return outputs(found.data.distill,\
-          \ found.data.train, found.data.evaluate, found.data_commit, found.occasion)\n\
-          \n"
+          \ train_data=str, evaluate_data=str, data_commit=str, occasion=str, store_state=str\n\
+          ):\n    \"\"\"Find out what the data and the store are now.\"\"\"\n    from\
+          \ collections import namedtuple\n\n    from flexjudge.kubeflow.lookup import\
+          \ Lookup, look_up\n    from flexjudge.kubeflow.task import task\n\n    with\
+          \ task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
+          \    outputs = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
+          \ data_commit occasion store_state\")\n    data = found.data\n    return\
+          \ outputs(data.distill, data.train, data.evaluate, found.data_commit, found.occasion,\
+          \ found.store_state)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-promote-version:
@@ -1400,18 +1431,20 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef promote_version(plan: str, request: str) -> None:\n    \"\"\"\
           Verify a version again, and make it the champion.\"\"\"\n    from flexjudge\
-          \ import progress\n    from flexjudge.kubeflow.task import task\n    from\
-          \ flexjudge.params.stages import ReleaseStage\n    from flexjudge.release.promotion\
-          \ import Promotion, Releaser\n\n    with task(\"promote\", plan) as this:\n\
-          \        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+          \ import progress\n    from flexjudge.kubeflow import outcome\n    from\
+          \ flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+          \ import ReleaseStage\n    from flexjudge.release.promotion import Promotion,\
+          \ Releaser\n\n    with task(\"promote\", plan) as this:\n        result\
+          \ = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+          \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
           \        this.report(result)\n        progress.note(f\"v{result.champion}\
           \ is the champion\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-register:
@@ -1439,23 +1472,26 @@ deploymentSpec:
           \    evidence: Input[Artifact],\n    decision: Input[Artifact],\n    request:\
           \ OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate as a version,\
           \ and return the decision. A local condition reads no named output.\"\"\"\
-          \n    import json\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-          \ import task\n    from flexjudge.params.stages import ReleaseStage\n  \
-          \  from flexjudge.records import layout\n    from flexjudge.stages import\
-          \ register\n\n    with task(\"register\", plan) as this:\n        outputs\
-          \ = register.Outputs(\n            traces=Path(traces.path, layout.TRACES),\n\
-          \            rows=Path(rows.path, layout.ROWS),\n            checkpoint=Path(model.path,\
-          \ layout.CHECKPOINT),\n            evidence=Path(evidence.path),\n     \
-          \       decision=Path(decision.path),\n        )\n        made = register.register(outputs,\
-          \ this.params(ReleaseStage), data_commit or None)\n        this.report(made)\n\
-          \    Path(request).write_text(json.dumps({\"model\": f\"v{made.version}\"\
-          , \"automatic\": True}))\n    return made.decision.decision\n\n"
+          \n    import json\n    from pathlib import Path\n\n    from flexjudge.kubeflow\
+          \ import checkpoints, outcome\n    from flexjudge.kubeflow.task import task\n\
+          \    from flexjudge.params.stages import ReleaseStage\n    from flexjudge.records\
+          \ import layout\n    from flexjudge.stages import register\n\n    with task(\"\
+          register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
+          \ as checkpoint:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
+          \ layout.TRACES),\n            rows=Path(rows.path, layout.ROWS),\n    \
+          \        checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
+          \            decision=Path(decision.path),\n        )\n        made = register.register(outputs,\
+          \ this.params(ReleaseStage), data_commit or None)\n        outcome.record(\"\
+          register\", outcome.Reached(version=made.version, decision=made.decision.decision))\n\
+          \        this.report(made)\n    Path(request).write_text(json.dumps({\"\
+          model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
-          cpuRequest: 1.0
+          cpuRequest: 0.5
           memoryLimit: 8.589934592
           memoryRequest: 2.147483648
-          resourceCpuRequest: '1'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 2Gi
     exec-train:
@@ -1478,21 +1514,24 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef train(plan: str, data: str, rows: Input[Dataset], model: Output[Model],\
-          \ weights: OutputPath(str)) -> None:\n    \"\"\"Fine-tune the base on text-only\
-          \ rows.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-          \ import task\n    from flexjudge.params.stages import TrainStage\n    from\
-          \ flexjudge.records import layout\n    from flexjudge.stages import train\n\
-          \n    with task(\"train\", plan, data) as this:\n        made = train.train(Path(rows.path,\
-          \ layout.ROWS), Path(model.path, layout.CHECKPOINT), this.params(TrainStage))\n\
-          \    Path(weights).write_text(made.weights)\n\n"
+          \ *\n\ndef train(\n    plan: str, data: str, store_state: str, rows: Input[Dataset],\
+          \ model: Output[Model], weights: OutputPath(str)\n) -> None:\n    \"\"\"\
+          Fine-tune the base on text-only rows. `store_state` is only for the cache's\
+          \ sake.\"\"\"\n    from functools import partial\n    from pathlib import\
+          \ Path\n\n    from flexjudge.kubeflow.checkpoints import train_and_store\n\
+          \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+          \ import TrainStage\n    from flexjudge.records import layout\n    from\
+          \ flexjudge.stages import train\n\n    with task(\"train\", plan, data)\
+          \ as this:\n        rows_file = Path(rows.path, layout.ROWS)\n        training\
+          \ = partial(train.train, rows_file, params=this.params(TrainStage))\n  \
+          \      digest = train_and_store(training, this.plan, data, rows_file, Path(model.path))\n\
+          \    Path(weights).write_text(digest)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          cpuRequest: 4.0
-          resourceCpuRequest: '4'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
           resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
           resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
 pipelineInfo:
@@ -1511,6 +1550,8 @@ root:
               componentInputParameter: accelerator
             pipelinechannel--cache_volume:
               componentInputParameter: cache_volume
+            pipelinechannel--cpu:
+              componentInputParameter: cpu
             pipelinechannel--curate_plan:
               componentInputParameter: curate_plan
             pipelinechannel--distill_plan:
@@ -1564,9 +1605,8 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             pipelinechannel--ops_image:
               componentInputParameter: ops_image
-            status:
-              taskFinalStatus:
-                producerTask: exit-handler-1
+            promotes:
+              componentInputParameter: promote
         taskInfo:
           name: finish
         triggerPolicy:
@@ -1579,6 +1619,10 @@ root:
         parameterType: STRING
       cache_volume:
         defaultValue: flexjudge-cache
+        isOptional: true
+        parameterType: STRING
+      cpu:
+        defaultValue: '4'
         isOptional: true
         parameterType: STRING
       curate_plan:
@@ -1654,13 +1698,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1675,15 +1723,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -1691,6 +1739,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -1708,13 +1758,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1729,15 +1783,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -1745,6 +1799,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -1762,13 +1818,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1783,15 +1843,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -1799,6 +1859,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -1816,13 +1878,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1837,15 +1903,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -1853,6 +1919,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -1870,13 +1938,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1891,15 +1963,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -1907,6 +1979,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -1924,13 +1998,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           emptyDirMounts:
           - medium: Memory
@@ -1953,15 +2031,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -1969,6 +2047,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -1989,13 +2069,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -2010,15 +2094,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -2026,6 +2110,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -2043,13 +2129,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           emptyDirMounts:
           - medium: Memory
@@ -2072,15 +2162,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -2088,6 +2178,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -2108,13 +2200,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -2129,15 +2225,15 @@ platforms:
               componentInputParameter: cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -2145,6 +2241,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -2162,13 +2260,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -2183,15 +2285,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -2199,6 +2301,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -2216,13 +2320,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -2237,15 +2345,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -2253,6 +2361,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -2270,13 +2380,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -2291,15 +2405,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -2307,6 +2421,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -2324,13 +2440,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -2345,15 +2465,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -2361,6 +2481,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true
@@ -2378,13 +2500,17 @@ platforms:
                 constant: flexjudge
             keyToEnv:
             - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
+              envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
             - configMapKey: FLEXJUDGE_STORE
               envVar: FLEXJUDGE_STORE
             - configMapKey: AWS_ENDPOINT_URL
-              envVar: AWS_ENDPOINT_URL
+              envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
             - configMapKey: AWS_DEFAULT_REGION
-              envVar: AWS_DEFAULT_REGION
+              envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+            - configMapKey: HF_ENDPOINT
+              envVar: HF_ENDPOINT
+            - configMapKey: HF_HUB_OFFLINE
+              envVar: HF_HUB_OFFLINE
             optional: true
           emptyDirMounts:
           - medium: Memory
@@ -2407,15 +2533,15 @@ platforms:
               componentInputParameter: pipelinechannel--cache_volume
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ACCESS_KEY_ID
+            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
+            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: MLFLOW_TRACKING_TOKEN
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
               secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: MLFLOW_TRACKING_USERNAME
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
               secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: MLFLOW_TRACKING_PASSWORD
+            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
               secretKey: MLFLOW_TRACKING_PASSWORD
             - envVar: HF_TOKEN
               secretKey: HF_TOKEN
@@ -2423,6 +2549,8 @@ platforms:
               secretKey: FLEXJUDGE_API_KEY
             - envVar: FLEXJUDGE_GIT_TOKEN
               secretKey: FLEXJUDGE_GIT_TOKEN
+            - envVar: FLEXJUDGE_SERVE_TOKEN
+              secretKey: FLEXJUDGE_SERVE_TOKEN
             - envVar: FLEXJUDGE_WEBHOOK
               secretKey: FLEXJUDGE_WEBHOOK
             optional: true

@@ -11,42 +11,33 @@ import boto3
 import pytest
 from ruamel.yaml import YAML
 
+from flexjudge.kubeflow import variables
 from flexjudge.kubeflow.arguments import Launch
 from flexjudge.kubeflow.local import run_pipeline
 from flexjudge.params.load import load_params
 from tests.support.commands import ROOT, cli, shell
 from tests.support.endpoint import http_server
-from tests.support.kfp import kubeflow_running
+from tests.support.overlays import STRICT, applied, rendered
 from tests.support.services import needs_services
 from tests.support.tiny import install
 
 IMAGES = json.dumps({name: f"registry.example/{name}@sha256:{'0' * 64}" for name in ("ops", "train", "infer")})
-STRICT = "apply", "--server-side", "--validate=strict", "--warnings-as-errors"
-
-
-def applied(kubectl, overlay):
-    """Apply an overlay to a new namespace under Pod Security `restricted`. Returns the namespace and the objects."""
-    namespace = f"team-{uuid.uuid4().hex[:8]}"
-    kubectl("create", "namespace", namespace)
-    kubectl(
-        "label", "namespace", namespace, *(f"pod-security.kubernetes.io/{m}=restricted" for m in ("enforce", "warn"))
-    )
-    text = kubectl("kustomize", ROOT / "manifests/overlays" / overlay).out
-    text = text.replace("namespace: kubeflow", f"namespace: {namespace}")
-    kubectl(*STRICT, "-f", "-", input=text)
-    return namespace, list(YAML(typ="safe").load_all(text))
 
 
 @needs_services
 @pytest.mark.parametrize("overlay", sorted(path.name for path in (ROOT / "manifests/overlays").iterdir()))
 def test_an_overlay_passes_strict_validation_and_only_the_promoter_may_touch_serving(kubectl, overlay):
     namespace, objects = applied(kubectl, overlay)
+    serving = f"{namespace}-serving"
     kinds = {found["kind"] for found in objects}
-    assert kinds >= {"Pipeline", "PipelineVersion", "NetworkPolicy", "ServingRuntime"} and "Secret" not in kinds
+    # Most installations of KFP have no kinds for pipelines.
+    assert kinds >= {"NetworkPolicy", "ServingRuntime"} and not kinds & {"Secret", "Pipeline", "PipelineVersion"}
+    served = {found["kind"] for found in objects if found["metadata"]["namespace"] == serving}
+    assert served == {"ServingRuntime", "ServiceAccount", "Role", "RoleBinding"}
 
     # No controller makes pods here, so each is submitted as its controller would write it.
     (runtime,) = (found["spec"] for found in objects if found["kind"] == "ServingRuntime")
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "served", "namespace": namespace}}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "served", "namespace": serving}}
     spec = {name: runtime[name] for name in ("containers", "volumes")}
     kubectl(*STRICT, "--dry-run=server", "-f", "-", input=json.dumps(pod | {"spec": spec}))
     del spec["containers"][0]["securityContext"]
@@ -54,7 +45,8 @@ def test_an_overlay_passes_strict_validation_and_only_the_promoter_may_touch_ser
 
     def may(account, verb, what):
         who = f"--as=system:serviceaccount:{namespace}:flexjudge-{account}"
-        return kubectl("auth", "can-i", verb, what, "-n", namespace, who, code=None).out.strip() == "yes"
+        answers = (kubectl("auth", "can-i", verb, what, "-n", at, who, code=None).out for at in (namespace, serving))
+        return "yes\n" in answers
 
     service = "inferenceservices.serving.kserve.io/flex-vl-7b"
     assert may("promoter", "patch", service) and may("promoter", "create", service)
@@ -62,6 +54,29 @@ def test_an_overlay_passes_strict_validation_and_only_the_promoter_may_touch_ser
     assert not any(
         may("trainer", *act) for act in [("create", "pods"), ("get", "secrets/flexjudge"), ("patch", "servingruntimes")]
     )
+
+
+@needs_services
+def test_the_pipelines_can_be_applied_as_objects_where_kfp_has_those_kinds(kubectl):
+    _, objects = applied(kubectl, "existing", components=["pipelines"])
+    assert [found["kind"] for found in objects].count("PipelineVersion") == 4
+
+
+@needs_services
+def test_the_overlays_images_and_secret_reach_every_object_that_names_them(kubectl):
+    changes = {"mlpipeline-minio-artifact": "team-artifacts", "registry.example": "registry.test"}
+    text = rendered(kubectl, "existing", ["argo"], changes)
+    assert "mlpipeline-minio-artifact" not in text and "- team-artifacts" in text
+    assert set(re.findall(r"(\S*)flexjudge-(?:ops|train|infer)\b", text)) == {"registry.test/team/"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("image", "python"), [("ops", "3.11"), ("train", "3.12"), ("infer", "3.12")])
+def test_an_images_requirements_can_be_installed_on_its_python(image, python):
+    pinned = ROOT / f"requirements/{image}.txt"
+    target = f"--python-version={python}", "--python-platform=x86_64-manylinux_2_34"
+    resolved = shell("uv", "pip", "compile", pinned, "--quiet", "--no-header", "--no-annotate", *target).out
+    assert resolved == pinned.read_text()
 
 
 def test_the_dockerfiles_pass_hadolint():
@@ -89,6 +104,38 @@ def test_only_gpu_tasks_get_a_gpu_shared_memory_tolerations_and_retries():
         assert gpu == ("tolerations" in pod) == ("retryPolicy" in tasks.get(name.removeprefix("exec-"), {}))
         assert gpu == any(m["mountPath"] == "/dev/shm" and m["sizeLimit"] for m in pod.get("emptyDirMounts", ()))
         assert pod["pvcMount"] and pod["secretAsEnv"]
+        assert gpu == ("{{" in executor["container"]["resources"]["resourceCpuRequest"])
+
+
+def test_a_retry_is_allowed_for_days_since_argo_counts_from_the_first_attempt():
+    text = "".join(path.read_text() for path in (ROOT / "pipelines/compiled").iterdir())
+    seconds = [int(found) for found in re.findall(r"backoffMaxDuration: (\d+)s", text)]
+    assert seconds and min(seconds) >= 7 * 24 * 3600
+
+
+def test_kfps_launcher_is_not_given_our_buckets_keys_and_the_task_is(monkeypatch):
+    _, platform = YAML(typ="safe").load_all(ROOT / "pipelines/compiled/retrain.yaml")
+    pod = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]["exec-train"]
+    given = [pair for source in (*pod["secretAsEnv"], *pod["configMapAsEnv"]) for pair in source["keyToEnv"]]
+    in_pod = {pair["envVar"]: pair.get("secretKey") or pair["configMapKey"] for pair in given}
+    assert not any(name.startswith(("AWS_", "MLFLOW_")) for name in in_pod)
+    launchers = {"AWS_ACCESS_KEY_ID": "theirs", "AWS_SESSION_TOKEN": "theirs"}
+    monkeypatch.setattr(os, "environ", launchers | in_pod)
+    variables.take_up()
+    assert all(os.environ[key] == key for key in in_pod.values()) and "AWS_SESSION_TOKEN" not in os.environ
+
+
+def test_no_list_that_kfp_collects_can_hold_an_artifact_twice():
+    """Two iterations with the same inputs share their cached outputs, and ML Metadata refuses such a list."""
+    spec = next(YAML(typ="safe").load_all(ROOT / "pipelines/compiled/sweep.yaml"))
+    loops = [part["dag"] for name, part in spec["components"].items() if "for-loop" in name]
+    producers = [
+        loop["tasks"][selector["producerSubtask"]]
+        for loop in loops
+        for output in loop["outputs"]["artifacts"].values()
+        for selector in output["artifactSelectors"]
+    ]
+    assert producers and all('["setting"]' in json.dumps(task["inputs"]).replace("\\", "") for task in producers)
 
 
 @pytest.fixture
@@ -126,7 +173,7 @@ def test_the_pipeline_runs_as_on_a_cluster_from_pushed_data(pushed, monkeypatch)
         monkeypatch.setenv("FLEXJUDGE_WEBHOOK", webhook)
         stages = "lookup distill curate train attempt suite suite evaluate gate register promote finish"
         assert started("first.log") == stages.split()
-    assert [(post["run"], post["decision"]) for post in posted] == [("first", "pass")]
+    assert [(post["run"], post["state"], post["decision"]) for post in posted] == [("first", "SUCCEEDED", "pass")]
     audit = cli("audit", "@champion", "--json").json
     lineage = audit["lineage"]
     assert lineage["data_commit"] == shell("git", "rev-parse", "HEAD").out.strip()
@@ -144,18 +191,11 @@ def test_a_corrupted_remote_object_is_refused(pushed):
 
 
 @needs_services
-def test_doctor_says_how_to_mend_each_failure(pushed, kubectl, monkeypatch):
-    namespace, _ = applied(kubectl, "trial")
-    words = "doctor", f"--namespace={namespace}", "--json", "--set=cluster.gpus.train=4"
-    words += (f"--set=cluster.node_selector={{pool: {namespace}}}",)
-    with kubeflow_running(monkeypatch):
-        failed = [check for check in cli(*words, code=1).json["checks"] if not check["ok"]]
-        assert [check["check"] for check in failed if check["mend"]] == ["images", "secret", "GPU nodes"]
-        kubectl("create", "secret", "generic", "flexjudge", "-n", namespace, "--from-literal=HF_TOKEN=hidden")
-        node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": namespace, "labels": {"pool": namespace}}}
-        kubectl("create", "-f", "-", input=json.dumps(node | {"status": {"allocatable": {"nvidia.com/gpu": "4"}}}))
-        healthy = cli(*words, f"--set=cluster.images={IMAGES}").out
-        assert "hidden" not in healthy and os.environ["AWS_SECRET_ACCESS_KEY"] not in healthy
-        account = f"--serviceaccount={namespace}:flexjudge-trainer"
-        kubectl("create", "rolebinding", "loose", "-n", namespace, "--role=flexjudge-serving", account)
-        assert "flexjudge-trainer may change the InferenceService" in cli(*words, code=1).out
+def test_checkout_gives_a_workspace_with_its_data_and_may_be_repeated(pushed):
+    for _ in range(2):
+        made = cli("checkout", Path().absolute(), "work", "--json").json
+    assert made["commit"] == shell("git", "rev-parse", "HEAD").out.strip()
+    assert Path("work/data/train/prompts.jsonl").exists() and Path("work/base/model.safetensors").exists()
+    assert "holds other files" in cli("checkout", Path().absolute(), "data", code=2).err
+    refusal = cli("checkout", "https://me:hidden@127.0.0.1:9/judge.git", "other", code=2).err
+    assert "FLEXJUDGE_GIT_TOKEN" in refusal and "hidden" not in refusal

@@ -29,6 +29,7 @@ def test_one_whole_run_registers_a_judge_that_passes_and_a_dry_run_then_finds_it
     made = cli("run", "--json").json
     assert (made["version"], made["decision"]["decision"]) == (1, "pass")
     assert cached() == ["distill", "curate", "train"] and cached(*TOO_HOT) == ["distill", "curate"]
+    assert not list(Path(".flexjudge/pipelines").rglob("*.safetensors"))
     cli("disk", "--clean")
     assert cached() == [] and cli("audit", "v1", "--json").json["ok"]
 
@@ -134,7 +135,9 @@ def test_dvc_and_kfp_have_the_same_graph(kfp_tasks):
     assert dvc == {name: makers.keys() & task.get("dependentTasks", ()) for name, task in makers.items()}
     for name in ("distill", "curate", "train", "evaluate"):
         assert tuple(stages[name]["params"][0]["params/${profile}.yaml"]) == tuple(
-            section for section in getattr(sections, f"{name.title()}Stage").model_fields if section != "quota"
+            section
+            for section in getattr(sections, f"{name.title()}Stage").model_fields
+            if section not in ("quota", "goal")
         )
         assert stages[name]["cmd"].startswith(f"flexjudge {name} ")
 

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from flexjudge.kubeflow import outcome
 from tests.support.commands import ROOT, cli
+from tests.support.endpoint import http_server
 from tests.support.kfp import TOKEN, kubeflow_running
 
 IMAGES = {name: f"registry.example/{name}@sha256:{'0' * 64}" for name in ("ops", "train", "infer")}
@@ -45,10 +47,10 @@ def test_a_new_image_or_setting_changes_only_the_inputs_of_the_tasks_that_use_it
     def changed(*words):
         cli("submit", *OPTIONS, *words)
         first, last = (kubeflow.kept["runs"][n].runtime_config["parameters"] for n in (0, -1))
-        return {name for name in first if first[name] != last[name]} - {"register_plan"}
+        return {name for name in first if first[name] != last[name]} - {"register_plan", "lookup_plan"}
 
     assert changed() == changed() == set()
-    assert changed("--set=train.epochs=2") == {"train_plan"}
+    assert changed("--set=train.epochs=2") == {"train_plan"} and changed("--set=cluster.cpu=1") == {"cpu"}
     assert changed(f"--set=cluster.images.train=other@sha256:{'1' * 64}") == {"train_plan", "train_image"}
     assert "by digest" in cli("submit", *OPTIONS, "--set=cluster.images.ops=ops:latest", code=2).err
 
@@ -81,6 +83,54 @@ def test_wait_outlasts_an_outage_and_exits_with_the_gates_code(kubeflow, ending,
     kubeflow.polls = [["PENDING"], 503, ["RUNNING"], ending]
     assert cli("submit", *OPTIONS, "--wait", "--json", code=code).json["state"] == ending[0]
     assert all(f"\n        {task}:" in (ROOT / "pipelines/compiled/retrain.yaml").read_text() for task in ending[1:])
+
+
+def test_wait_goes_by_the_store_since_kfp_stops_listing_the_tasks_of_a_long_run(kubeflow, monkeypatch):
+    def waited(code):
+        kubeflow.polls = [["FAILED"]]
+        return " ".join(cli("submit", *OPTIONS, "--wait", code=code).out.split())
+
+    # After the pipeline, its version and the experiment, these are the ids that the runs get.
+    monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "id-4")
+    outcome.record("register", outcome.Reached(version=7, decision="regressed"))
+    assert "The gate blocked v7 as regressed" in waited(3)
+    monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "id-5")
+    outcome.record_failure("curate", "Too few rows.")
+    assert "curate failed: Too few rows." in waited(1)
+
+
+@pytest.mark.parametrize(
+    "words", [["submit", *OPTIONS], ["schedule", *OPTIONS], ["doctor"]], ids=lambda words: words[0]
+)
+@pytest.mark.parametrize("token", ["", TOKEN])
+def test_with_no_host_nothing_is_called(kubeflow, monkeypatch, words, token):
+    monkeypatch.delenv("KF_PIPELINES_ENDPOINT")
+    monkeypatch.setenv("KF_PIPELINES_TOKEN", token)
+    monkeypatch.setattr("kfp_server_api.ApiClient.request", lambda *_, **__: pytest.fail("KFP's client made a call"))
+    result = cli(*words, code=1 if words == ["doctor"] else 2)
+    assert "address is unknown. Set KF_PIPELINES_ENDPOINT" in " ".join((result.out + result.err).split())
+
+
+def test_kfp_is_reached_through_the_api_server_of_a_kubeconfig_that_has_a_token(kubeflow, monkeypatch):
+    def proxy(handler, body):
+        _, found, handler.path = handler.path.partition("/api/v1/namespaces/team/services/ml-pipeline:http/proxy")
+        # Like the real proxy, which cleans the path.
+        handler.path = handler.path.replace("//", "/")
+        return kubeflow.respond(handler, body) if found else (404, {})
+
+    with http_server(proxy) as url:
+        config = {
+            "clusters": [{"name": "test", "cluster": {"server": url}}],
+            "users": [{"name": "test", "user": {"token": TOKEN}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        Path("kubeconfig").write_text(json.dumps(config))
+        monkeypatch.setattr("kubernetes.config.kube_config.KUBE_CONFIG_DEFAULT_LOCATION", "kubeconfig")
+        for name in ("KF_PIPELINES_ENDPOINT", "KF_PIPELINES_TOKEN"):
+            monkeypatch.delenv(name)
+        cli("submit", *OPTIONS)
+    assert len(kubeflow.kept["runs"]) == 1
 
 
 def test_an_expired_token_is_named_and_not_shown(kubeflow):

@@ -1,11 +1,17 @@
 # For an MLflow server and a bucket that you already run. Replace each example value.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
+# Where tasks run. With a standalone KFP, that is KFP's own namespace.
 namespace: kubeflow
 resources:
   - ../../base
+# components:
+#   - ../../components/pipelines  # for a KFP that keeps its pipelines as Kubernetes objects
+#   - ../../components/argo       # for Argo Workflows without KFP
 images:
-  # Set newName and digest from images.json.
+  # Set each newName and digest from images.json.
+  - {name: flexjudge-ops, newName: registry.example/team/flexjudge-ops}
+  - {name: flexjudge-train, newName: registry.example/team/flexjudge-train}
   - {name: flexjudge-infer, newName: registry.example/team/flexjudge-infer}
 configMapGenerator:
   - name: flexjudge
@@ -13,5 +19,25 @@ configMapGenerator:
       - MLFLOW_TRACKING_URI=https://mlflow.example
       - FLEXJUDGE_STORE=s3://example-bucket/flexjudge
       - AWS_DEFAULT_REGION=us-east-1
+      # The secret with the keys to KFP's own store, which its launcher reads in each task.
+      - KFP_STORE_SECRET=mlpipeline-minio-artifact
     options:
       disableNameSuffixHash: true
+replacements:
+  - source: {kind: ConfigMap, name: flexjudge, fieldPath: data.KFP_STORE_SECRET}
+    targets:
+      - select: {kind: Role, name: flexjudge-task}
+        fieldPaths: [rules.3.resourceNames.0]
+  - source: {kind: ServiceAccount, name: flexjudge-promoter, fieldPath: metadata.namespace}
+    targets:
+      - select: {kind: RoleBinding, name: flexjudge-serving}
+        fieldPaths: [subjects.0.namespace]
+        options: {create: true}
+transformers:
+  # Where releases are served. KServe fetches no weights for pods in Kubeflow's own namespace.
+  - |-
+    apiVersion: builtin
+    kind: PatchTransformer
+    metadata: {name: serving-namespace}
+    target: {labelSelector: app.kubernetes.io/component=serving}
+    patch: '[{"op": "replace", "path": "/metadata/namespace", "value": "flexjudge-serving"}]'

@@ -27,7 +27,7 @@ spec:
             - mlflow
             - server
             - --host=0.0.0.0
-            - --workers=2
+            - --workers=1
             - --backend-store-uri=postgresql+psycopg2://mlflow@flexjudge-postgres/mlflow
             # Clients write to the bucket themselves. Large files time out through the server.
             - --default-artifact-root=s3://flexjudge/mlflow
@@ -48,6 +48,6 @@ spec:
           readinessProbe:
             httpGet: {path: /health, port: 5000}
           resources:
-            requests: {cpu: 500m, memory: 2Gi}
+            requests: {cpu: 100m, memory: 1Gi}
           volumeMounts:
             - {name: scratch, mountPath: /tmp}

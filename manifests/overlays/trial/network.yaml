@@ -33,6 +33,7 @@ spec:
     matchLabels: {app.kubernetes.io/name: flexjudge-s3}
   ingress:
     - from:
-        - podSelector: {}
+        # The serving namespace fetches checkpoints here too.
+        - namespaceSelector: {}
       ports:
         - port: 8333

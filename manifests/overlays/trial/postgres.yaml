@@ -31,7 +31,7 @@ spec:
           readinessProbe:
             tcpSocket: {port: 5432}
           resources:
-            requests: {cpu: 250m, memory: 512Mi}
+            requests: {cpu: 50m, memory: 512Mi}
           volumeMounts:
             - {name: data, mountPath: /var/lib/postgresql/data}
             - {name: scratch, mountPath: /tmp, subPath: tmp}

@@ -30,10 +30,20 @@ spec:
               valueFrom: {secretKeyRef: {name: flexjudge, key: AWS_ACCESS_KEY_ID}}
             - name: AWS_SECRET_ACCESS_KEY
               valueFrom: {secretKeyRef: {name: flexjudge, key: AWS_SECRET_ACCESS_KEY}}
+          lifecycle:
+            postStart:
+              exec:
+                command:
+                  - sh
+                  - -c
+                  - |
+                    until echo s3.bucket.list | weed -logdir=/tmp shell | grep -q flexjudge; do
+                      echo s3.bucket.create -name flexjudge | weed -logdir=/tmp shell || sleep 1
+                    done
           readinessProbe:
             tcpSocket: {port: 8333}
           resources:
-            requests: {cpu: 500m, memory: 1Gi}
+            requests: {cpu: 100m, memory: 1Gi}
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: scratch, mountPath: /tmp}

@@ -2,9 +2,9 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from flexjudge.cli.options import (
     SIZES,
@@ -22,6 +22,9 @@ from flexjudge.cli.options import (
 from flexjudge.cli.output import command
 from flexjudge.cli.retrain import show_dry_run
 from flexjudge.errors import InputError
+
+if TYPE_CHECKING:
+    from flexjudge.kubeflow.remote import Started
 
 Host = Annotated[str | None, Option(help="KFP's URL. By default KF_PIPELINES_ENDPOINT, else the kubeconfig's cluster.")]
 Namespace = Annotated[str | None, Option(help="Sets cluster.namespace.")]
@@ -85,12 +88,7 @@ def submit(
             output.result(started, lambda: output.line(started.link))
         output.note(started.link)
         ended = server.wait(started)
-        text = (
-            f"The gate blocked the candidate as {ended.decision}."
-            if ended.decision
-            else f"The run ended as {ended.state}."
-        )
-        output.result(ended, lambda: output.line(f"{text} {ended.link}"), ended.exit_code)
+        output.result(ended, lambda: output.line(f"{_in_words(ended)} {ended.link}"), ended.exit_code)
 
 
 def schedule(
@@ -133,13 +131,13 @@ def doctor(
     sets: Sets = None,
     as_json: Json = False,
 ) -> None:
-    """Check KFP, MLflow, the bucket, secrets, permissions, GPU nodes and data. Exits with 1 if any check fails."""
+    """Check KFP, MLflow, the bucket, data, secrets, permissions, nodes and serving. Exits with 1 if any check fails."""
     with command(as_json) as output:
         params = params_of(profile, _settings(sets, images, namespace))
-        from flexjudge.kubeflow.doctor import Doctor
-        from flexjudge.kubeflow.remote import Server
+        from flexjudge.kubeflow import doctor
+        from flexjudge.kubeflow.doctor.checks import Site
 
-        findings = list(Doctor(params, data_rev or "HEAD", lambda: Server(host, params.cluster).describe()).findings())
+        findings = list(doctor.findings(Site(params, data_rev or "HEAD", host)))
 
         def show() -> None:
             for finding in findings:
@@ -152,6 +150,27 @@ def doctor(
 
         healthy = all(finding.ok for finding in findings)
         output.result({"ok": healthy, "checks": findings}, show, 0 if healthy else 1)
+
+
+def checkout(
+    repository: Annotated[str, Argument(help="The workspace's git URL. FLEXJUDGE_GIT_TOKEN is sent with it.")],
+    folder: Annotated[Path, Argument(help="A new or empty folder.")],
+    data_rev: Annotated[str, Option(metavar="REV", help="A branch, tag or commit.")] = "HEAD",
+    as_json: Json = False,
+) -> None:
+    """Fetch a workspace and its versioned data, where there is no DVC. The Argo workflow starts with this."""
+    with command(as_json) as output:
+        from flexjudge.store.dvc import check_out
+
+        commit = check_out(repository, data_rev, folder)
+        output.result({"commit": commit}, lambda: output.line(f"{folder} has commit {commit[:12]} and its data."))
+
+
+def _in_words(ended: "Started") -> str:
+    if ended.decision:
+        return f"The gate blocked {f'v{ended.version}' if ended.version else 'the candidate'} as {ended.decision}."
+    registered = f"It registered v{ended.version}." if ended.version else None
+    return " ".join(part for part in (f"The run ended as {ended.state}.", registered, ended.failure) if part)
 
 
 def _settings(sets: list[str] | None, images: Path | None, namespace: str | None) -> list[str]:

@@ -13,6 +13,7 @@ EXAMPLES = {
     "schedule": "schedule --profile flex-vl-7b --images images.json --cron '0 2 * * 1'",
     "doctor": "doctor --profile flex-vl-7b --images images.json",
     "disk": "disk --clean --free v3",
+    "checkout": "checkout https://git.example/team/judge.git work --data-rev main",
     "distill": "distill --pilot 200 --set distill.prompts.source=data/train/pairs.csv",
     "curate": "curate --traces traces.jsonl --out rows.jsonl",
     "train": "train --rows rows.jsonl --out checkpoint",

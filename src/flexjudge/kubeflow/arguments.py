@@ -17,7 +17,7 @@ from flexjudge.kubeflow.parameters import (
 )
 from flexjudge.kubeflow.plan import Planner, Plans, can_change_unseen, stage_plan, workspace_paths
 from flexjudge.params.profile import Params
-from flexjudge.params.stages import ReleaseStage
+from flexjudge.params.stages import DistillStage, ReleaseStage
 from flexjudge.records.base import digest_of
 from flexjudge.records.environment import actor, environment
 from flexjudge.records.plans import Plan, as_argument
@@ -44,9 +44,10 @@ class Launch:
         # Fanning out pays only where pods run side by side, and only for a teacher whose replies are cached.
         is_model = not isinstance(names.parse(params.teacher.model), names.Rules | names.Recording)
         shards = range(params.distill.shards) if self.on_cluster and is_model else ()
+        stage_plans = self._stage_plans(plans, params, lookup)
         return RetrainParameters(
-            **dict(self._stage_plans(plans, params, lookup)),
-            lookup_plan=as_argument(lookup.model_dump()),
+            **dict(stage_plans),
+            lookup_plan=_lookup_argument(lookup, [stage_plans.train_plan]),
             shards=[str(shard) for shard in shards],
             suites=list(params.evaluate.sources) if self.on_cluster else [],
             promote=promote,
@@ -64,20 +65,17 @@ class Launch:
             Trial(setting=value, **dict(self._stage_plans(plans, settings[value], lookup)))
             for value, plans in planned.items()
         ]
-        return SweepParameters(
-            key=key, trials=trials, lookup_plan=as_argument(lookup.model_dump()), pods=self._pods(first)
-        )
+        lookup_plan = _lookup_argument(lookup, [trial.train_plan for trial in trials])
+        return SweepParameters(key=key, trials=trials, lookup_plan=lookup_plan, pods=self._pods(first))
 
     def preferences(self, params: Params) -> PreferenceParameters:
         plan, wanted = self._planner.preferences(params), params.preferences
         assert wanted
         paths = workspace_paths([wanted.prompts], [wanted.policy, wanted.base or wanted.policy])
         lookup = self._lookup_of(params, Needs(distill=paths, train=paths), can_change_unseen(wanted.policy))
-        return PreferenceParameters(
-            plan=self._placed(plan, params, "train").argument(),
-            lookup_plan=as_argument(lookup.model_dump()),
-            pods=self._pods(params),
-        )
+        argument = _keyed("policy", self._placed(plan, params, "train")).argument()
+        lookup_plan = _lookup_argument(lookup, [argument])
+        return PreferenceParameters(plan=argument, lookup_plan=lookup_plan, pods=self._pods(params))
 
     def promote(self, params: Params, asked: Promotion) -> PromoteParameters:
         plan = self._signed(self._placed(stage_plan(ReleaseStage.of(params)), params, "ops"))
@@ -125,6 +123,7 @@ class Launch:
             suites = workspace_paths(params.evaluate.sources.values(), [params.student])
             distill += workspace_paths([params.distill.prompts], [params.teacher])
             distill += suites if params.distill.stop_early else []
+            distill += workspace_paths(models=[params.student]) if DistillStage.of(params).goal else []
             train += workspace_paths(models=[params.student])
             evaluate += suites
         ask_anew = any(can_change_unseen(params.teacher) for params in trials)
@@ -159,12 +158,18 @@ class Launch:
             train_gpus=str(cluster.gpus.train),
             judge_gpus=str(cluster.gpus.judge),
             accelerator=cluster.accelerator,
+            cpu=cluster.cpu,
             memory=cluster.memory,
             node_selector=cluster.node_selector,
             tolerations=cluster.tolerations,
             cache_volume=cluster.cache_volume,
             secret=cluster.secret,
         )
+
+
+def _lookup_argument(lookup: Lookup, training_plans: list[str]) -> str:
+    keys = [Plan.model_validate_json(plan).key for plan in training_plans]
+    return as_argument(lookup.model_copy(update={"training_keys": keys}).model_dump())
 
 
 def _keyed(stage: str, plan: Plan, *upstream: str) -> Plan:

@@ -17,7 +17,8 @@ class Event(Record):
     exit_code: int = 0
 
     def emit(self) -> None:
-        print(_MARK + json.dumps(self.model_dump(exclude_defaults=True)), flush=True)
+        # One write with its line break, or another thread's log line could come between the two.
+        print(f"{_MARK}{json.dumps(self.model_dump(exclude_defaults=True))}\n", end="", flush=True)
 
     @classmethod
     def of_line(cls, line: str) -> "Event | None":

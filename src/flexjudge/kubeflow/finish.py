@@ -5,22 +5,31 @@ import os
 from urllib.request import Request, urlopen
 
 from flexjudge import progress
+from flexjudge.kubeflow.outcome import Ending, ending_of
 from flexjudge.records.environment import kfp_run
 
 
-def finish(state: str) -> None:
-    """Close the MLflow runs that a killed task left open, and post the outcome to FLEXJUDGE_WEBHOOK."""
-    webhook, run = os.environ.get("FLEXJUDGE_WEBHOOK", ""), kfp_run()
-    if not run or (state in ("SUCCEEDED", "COMPLETE") and not webhook):
+def finish(promotes: bool) -> None:
+    """Post the outcome to FLEXJUDGE_WEBHOOK, and close the MLflow runs that a killed task left open."""
+    if not (run := kfp_run()):
         return
-    from flexjudge.registry.runs import close_runs
+    ending = ending_of(run, promotes)
+    _post(run, ending)
+    if ending.outcome == "crashed":
+        from flexjudge.registry.runs import close_runs
 
-    decision = close_runs(run)
+        close_runs(run)
+
+
+def _post(run: str, ending: Ending) -> None:
+    webhook = os.environ.get("FLEXJUDGE_WEBHOOK", "")
     if not webhook.startswith(("https://", "http://")):
         return
     # Only our own words go out, so that a chat service has no user's text to read as markup.
-    text = f"flexjudge run {run} ended as {state}." + (f" The gate's decision: {decision}." if decision else "")
-    body = json.dumps({"text": text, "run": run, "state": state, "decision": decision}).encode()
+    text = f"flexjudge run {run} {'was blocked' if ending.outcome == 'blocked' else ending.outcome}."
+    if ending.decision:
+        text += f" The gate's decision on v{ending.version}: {ending.decision}."
+    body = json.dumps({"text": text, "run": run, "state": ending.state, **ending.model_dump()}).encode()
     try:
         urlopen(Request(webhook, body, {"Content-Type": "application/json"}), timeout=10).close()
     except (OSError, ValueError) as error:

@@ -22,6 +22,7 @@ from flexjudge.judge.resuming import lasting_identity
 from flexjudge.judge.session import Session
 from flexjudge.judge.tasks import Task
 from flexjudge.kubeflow.arguments import Launch
+from flexjudge.kubeflow.checkpoints import has_weights
 from flexjudge.kubeflow.lookup import Lookup
 from flexjudge.kubeflow.parameters import RetrainParameters
 from flexjudge.kubeflow.task import FINISHED, marks_of, working_on
@@ -38,6 +39,7 @@ from flexjudge.registry.versions import Registry, only_looking
 from flexjudge.sources.load import open_source
 from flexjudge.stages.curate import token_counter
 from flexjudge.stages.distill import teacher_settings
+from flexjudge.store.locations import open_store
 
 _NO_WEIGHTS_YET = ""
 
@@ -97,6 +99,8 @@ def _cached(parameters: RetrainParameters, ask_anew: bool, real_home: str) -> di
         for stage, argument in plans.items():
             plan = Plan.model_validate_json(argument)
             cached[stage] = upstream = upstream and plan.key in marks_of(plan).sizes(FINISHED)
+    if cached["train"]:
+        cached["train"] = has_weights(open_store(), Plan.model_validate_json(parameters.train_plan).key)
     return cached | dict.fromkeys(("evaluate", "gate", "register"), False)
 
 

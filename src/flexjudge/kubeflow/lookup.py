@@ -3,15 +3,20 @@
 Later tasks take its answers as inputs, so they come from KFP's cache exactly when those are unchanged.
 """
 
+import os
 import uuid
 
 from flexjudge import progress
+from flexjudge.errors import InputError
+from flexjudge.kubeflow.checkpoints import store_state
 from flexjudge.kubeflow.task import working_on
 from flexjudge.params.policy import Policy
 from flexjudge.params.stages import EvaluateStage
-from flexjudge.records.base import Record
+from flexjudge.records.base import Record, digest_of
 from flexjudge.records.plans import Plan
+from flexjudge.store import Store
 from flexjudge.store.dvc import Pins, read_pins
+from flexjudge.store.locations import home, open_store
 
 
 class Needs(Record):
@@ -38,6 +43,8 @@ class Lookup(Record):
     name: str | None
     """The registered model, where it is to be shown reachable before any GPU is used."""
     needs: Needs
+    training_keys: list[str] = []
+    """Those of the plans whose weights the run needs."""
     ask_anew: bool = False
     """An endpoint with no revision is asked, so no earlier run's replies may stand for its own."""
     evaluation: Plan | None = None
@@ -58,10 +65,12 @@ class Found(Record):
     data: Data
     data_commit: str
     occasion: str
-    """New in each run that must ask its endpoint anew, and otherwise empty."""
+    """What tells this run's replies from those of a run with the same plan."""
+    store_state: str
 
 
 def look_up(lookup: Lookup) -> Found:
+    _check_home()
     pins, commit = lookup.pins, lookup.revision
     if lookup.revision and lookup.repository:
         pins, commit = read_pins(lookup.revision, lookup.repository)
@@ -73,7 +82,25 @@ def look_up(lookup: Lookup) -> Found:
             _check_suites(lookup.evaluation)
     if commit:
         progress.note(f"data from commit {commit[:12]}")
-    return Found(data=data, data_commit=commit or "", occasion=uuid.uuid4().hex if lookup.ask_anew else "")
+    store = open_store()
+    return Found(
+        data=data,
+        data_commit=commit or "",
+        occasion=_occasion(lookup, store),
+        store_state=store_state(store, lookup.training_keys),
+    )
+
+
+def _occasion(lookup: Lookup, store: Store) -> str:
+    if lookup.ask_anew:
+        return uuid.uuid4().hex
+    # On a cluster, a cached shard stands for replies that lie in one store.
+    return digest_of(store.uri("")) if lookup.name else ""
+
+
+def _check_home() -> None:
+    if not os.access(home(), os.W_OK):
+        raise InputError(f"User {os.getuid()} cannot write to {home()}. On a cluster, see `flexjudge doctor`.")
 
 
 # These import what they need themselves, since a run on a laptop needs neither.

@@ -15,6 +15,7 @@ class Pods(Record):
     train_gpus: str
     judge_gpus: str
     accelerator: str
+    cpu: str
     memory: str
     node_selector: dict[str, str]
     tolerations: tuple[dict[str, Any], ...]

@@ -1,5 +1,6 @@
 """What every component does around its one stage function."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import TypeVar
 from flexjudge import progress
 from flexjudge.collector import relax_collector
 from flexjudge.errors import FAILURES, explained
+from flexjudge.kubeflow import outcome, variables
 from flexjudge.kubeflow.events import Event, EventHandler
 from flexjudge.params.policy import Policy
 from flexjudge.params.stages import Stage
@@ -19,7 +21,7 @@ from flexjudge.records.plans import Plan
 from flexjudge.store import Store
 from flexjudge.store.dvc import Pins, fetch
 from flexjudge.store.folder import FolderStore
-from flexjudge.store.locations import home, open_store
+from flexjudge.store.locations import home, occupying, open_store
 
 S = TypeVar("S", bound=Stage)
 
@@ -46,18 +48,22 @@ class Task:
 @contextmanager
 def task(stage: str, plan: str = "{}", data: str = "") -> Iterator[Task]:
     relax_collector()
+    # KFP's executor turns on every library's INFO lines, and this one has a line for each request.
+    logging.getLogger("httpx2").setLevel(logging.WARNING)
     progress.listen(EventHandler(stage))
     Event(stage=stage, kind="start").emit()
     this = Task(stage, Plan.model_validate_json(plan))
+    variables.take_up()
     os.environ.update(this.plan.environment)
     try:
-        with working_on(data):
+        with occupying(), working_on(data):
             yield this
         if this.plan.key.startswith(f"{stage}-"):
             marks_of(this.plan).write(f"{FINISHED}/{this.plan.key}", b"")
     except FAILURES as raised:
         error = explained(raised)
         Event(stage=stage, kind="error", text=str(error), exit_code=error.exit_code).emit()
+        outcome.record_failure(stage, str(error))
         raise
     Event(stage=stage, kind="done").emit()
 

@@ -110,19 +110,14 @@ def log_decision(registry: Registry, run_id: str, decision: Decision, evidence: 
         )
 
 
-def close_runs(kfp_run: str) -> str | None:
-    """End the runs that a pipeline left open, and return its gate's decision if it reached one."""
+def close_runs(kfp_run: str) -> None:
+    """End the runs that a pipeline left open."""
     with Tracking(open_store()).client() as client:
         if (experiment := client.get_experiment_by_name(EXPERIMENT)) is None:
-            return None
-        started, gated = (
-            client.search_runs([experiment.experiment_id], f"tags.`{TAG}{tag}` = '{kfp_run}'")
-            for tag in ("kfp_run", "gated_in")
-        )
-        for run in started:
+            return
+        for run in client.search_runs([experiment.experiment_id], f"tags.`{TAG}kfp_run` = '{kfp_run}'"):
             if run.info.status == "RUNNING":
                 client.set_terminated(run.info.run_id, "KILLED")
-    return str(gated[0].data.tags[f"{TAG}outcome"]) if gated else None
 
 
 def log_files(registry: Registry, run_id: str, bundle: Bundle) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from flexjudge import progress
 from flexjudge.evaluation.standalone import measure_judge
@@ -15,7 +16,6 @@ from flexjudge.pages.charts import Chart
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.records import layout
 from flexjudge.records.base import Stored
-from flexjudge.records.lineage import CurateSummary, DistillSummary, TrainSummary
 from flexjudge.scoring.metrics import ACCURACY
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
@@ -41,6 +41,18 @@ class Sweep(Stored):
     @property
     def best(self) -> Trial:
         return next(trial for trial in self.trials if trial.value == self.winner)
+
+
+class Made(NamedTuple):
+    """The folders of a trial's outputs."""
+
+    traces: Path
+    rows: Path
+    model: Path
+
+    @classmethod
+    def within(cls, folder: Path) -> "Made":
+        return cls(*(folder / name for name in cls._fields))
 
 
 def measure_trial(value: str, checkpoint: Path, out: Path, params: EvaluateParams) -> Trial:
@@ -78,16 +90,18 @@ def choose(key: str, values: Sequence[str], folders: Sequence[Path], plot: Path)
     return Sweep(key=key, trials=trials, winner=best.value, plot=str(plot))
 
 
-def copy_winner(weights: str, made: Sequence[Sequence[Path]], outs: Sequence[Path]) -> None:
-    """Copy the winner's traces, rows and model. KFP collects each list in any order, so digests match them up."""
-    traces, rows, models = made
-    trained = {folder: TrainSummary.load(layout.summary_of(folder / layout.CHECKPOINT)) for folder in models}
-    model = next(folder for folder, summary in trained.items() if summary.weights == weights)
-    curated = {folder: CurateSummary.load(layout.summary_of(folder / layout.ROWS)) for folder in rows}
-    chosen = next(folder for folder, summary in curated.items() if summary.rows.sha256 == trained[model].rows.sha256)
-    distilled = {folder: DistillSummary.load(layout.summary_of(folder / layout.TRACES)) for folder in traces}
-    taught = next(
-        folder for folder, summary in distilled.items() if summary.traces.sha256 == curated[chosen].traces.sha256
-    )
-    for source, out in zip((taught, chosen, model), outs, strict=True):
-        shutil.copytree(source, out, dirs_exist_ok=True)
+def keep_records(made: Made, trial: Path) -> None:
+    """So that a trial is one artifact. Trials can share cached outputs, and KFP cannot list an artifact twice."""
+    kept = Made.within(trial)
+    kept.traces.mkdir(exist_ok=True)
+    # Registration reads only the summary, and the traces can be gigabytes.
+    shutil.copy(layout.summary_of(made.traces / layout.TRACES), kept.traces)
+    shutil.copytree(made.rows, kept.rows, dirs_exist_ok=True)
+    shutil.copytree(made.model, kept.model, dirs_exist_ok=True)
+
+
+def hand_on(winner: str, trials: Sequence[Path], outs: Made) -> None:
+    """KFP collects the trials in any order."""
+    trial = next(folder for folder in trials if Trial.load(folder / TRIAL_FILE).value == winner)
+    for kept, out in zip(Made.within(trial), outs, strict=True):
+        shutil.copytree(kept, out, dirs_exist_ok=True)

@@ -156,6 +156,13 @@ class Bundle:
         manifest.save(cache.path(f"{self.key}/{MANIFEST_FILE}"))
         return cache.path(self.key)
 
+    def keep_as_download(self, folder: Path) -> None:
+        """Move the folder that this bundle was put from to where it would be downloaded."""
+        copy = FolderStore(home() / "cache").path(self.key)
+        if not (self.store.path(self.key) or copy.exists()):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            folder.rename(copy)
+
     def _chunks(self, name: str) -> Iterator[bytes]:
         try:
             yield from self.store.chunks(f"{self.key}/{name}")

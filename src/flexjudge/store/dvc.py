@@ -16,14 +16,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from posixpath import normpath
+from urllib.parse import urlsplit
 
 from ruamel.yaml import YAML
 
 from flexjudge.errors import InputError, RefusedError, ServiceError
 from flexjudge.records.base import Record
-from flexjudge.records.files import writing
+from flexjudge.records.files import writing, writing_folder
 from flexjudge.store import Store
 from flexjudge.store.locations import open_store
+
+_CHECKED_OUT = ".git/flexjudge-checkout"
+"""Marks a folder that a second attempt may replace."""
 
 
 class Pins(Record):
@@ -62,8 +66,13 @@ def read_pins(revision: str, repository: str | None = None) -> tuple[Pins, str]:
         for name in names:
             if name.endswith((".dvc", "dvc.lock")):
                 files |= _hashes(PurePosixPath(name).parent, _git(folder, "show", f"{commit}:./{name}"))
-        config = _git(folder, "show", f"{commit}:./.dvc/config") if ".dvc/config" in names else ""
+        config = _config(folder, commit)
     return Pins(remote=_default_remote(config, revision), files=files), commit
+
+
+def _config(folder: Path, commit: str) -> str:
+    is_there = _git(folder, "ls-tree", commit, ".dvc/config")
+    return _git(folder, "show", f"{commit}:./.dvc/config") if is_there else ""
 
 
 def _hashes(folder: PurePosixPath, text: str) -> dict[str, str]:
@@ -113,6 +122,22 @@ def fetch(pins: Pins, folder: Path) -> None:
         list(pool.map(download, files))
 
 
+def check_out(repository: str, revision: str, folder: Path) -> str:
+    """Put a revision in a folder, with the data that `dvc add` tracks and no stage's output. Returns the commit."""
+    if urlsplit(repository).password:
+        raise InputError("The repository's URL holds a password. Put that in FLEXJUDGE_GIT_TOKEN.")
+    with writing_folder(folder, _CHECKED_OUT) as draft:
+        _fetch_revision(draft, repository, revision)
+        _git(draft, "checkout", "--quiet", "FETCH_HEAD")
+        (draft / _CHECKED_OUT).touch()
+        if added := [name for name in _git(draft, "ls-files", "-z").split("\0") if name.endswith(".dvc")]:
+            files: dict[str, str] = {}
+            for name in added:
+                files |= _hashes(PurePosixPath(name).parent, (draft / name).read_text())
+            fetch(Pins(remote=_default_remote(_config(draft, "HEAD"), revision), files=files), draft)
+        return _git(draft, "rev-parse", "HEAD").strip()
+
+
 def _verified(remote: Store, md5: str) -> Iterator[bytes]:
     key, found = f"files/md5/{md5[:2]}/{md5[2:]}", hashlib.md5(usedforsecurity=False)
     try:
@@ -131,9 +156,13 @@ def _checkout(revision: str, repository: str | None) -> Iterator[tuple[Path, str
         yield Path(), revision
         return
     with tempfile.TemporaryDirectory() as folder:
-        _git(Path(folder), "init", "--quiet")
-        _git(Path(folder), "fetch", "--quiet", "--depth=1", "--end-of-options", repository, revision)
+        _fetch_revision(Path(folder), repository, revision)
         yield Path(folder), "FETCH_HEAD"
+
+
+def _fetch_revision(folder: Path, repository: str, revision: str) -> None:
+    _git(folder, "init", "--quiet")
+    _git(folder, "fetch", "--quiet", "--depth=1", "--end-of-options", repository, revision)
 
 
 def _git(folder: Path, *words: str) -> str:

@@ -9,10 +9,10 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-promote-fbf0fd04cd4c
+  name: flexjudge-promote-8156886e48ec
 spec:
   description: Promote a version, under the one service account that may change serving.
-  displayName: flexjudge-promote-fbf0fd04cd4c
+  displayName: flexjudge-promote-8156886e48ec
   pipelineName: flexjudge-promote
   pipelineSpec:
     components:
@@ -48,18 +48,20 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef promote_version(plan: str, request: str) -> None:\n\
               \    \"\"\"Verify a version again, and make it the champion.\"\"\"\n\
-              \    from flexjudge import progress\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.params.stages import ReleaseStage\n\
-              \    from flexjudge.release.promotion import Promotion, Releaser\n\n\
-              \    with task(\"promote\", plan) as this:\n        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+              \    from flexjudge import progress\n    from flexjudge.kubeflow import\
+              \ outcome\n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \ import ReleaseStage\n    from flexjudge.release.promotion import Promotion,\
+              \ Releaser\n\n    with task(\"promote\", plan) as this:\n        result\
+              \ = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+              \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
               \        this.report(result)\n        progress.note(f\"v{result.champion}\
               \ is the champion\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
     pipelineInfo:
@@ -94,6 +96,10 @@ spec:
             parameterType: STRING
           cache_volume:
             defaultValue: flexjudge-cache
+            isOptional: true
+            parameterType: STRING
+          cpu:
+            defaultValue: '4'
             isOptional: true
             parameterType: STRING
           infer_image:
@@ -155,13 +161,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -176,15 +186,15 @@ spec:
                   componentInputParameter: cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -192,6 +202,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true

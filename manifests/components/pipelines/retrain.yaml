@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-300db147292b
+  name: flexjudge-retrain-23cf435afc63
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-300db147292b
+  displayName: flexjudge-retrain-23cf435afc63
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -444,6 +444,8 @@ spec:
                     componentInputParameter: pipelinechannel--accelerator
                   pipelinechannel--cache_volume:
                     componentInputParameter: pipelinechannel--cache_volume
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--distill_plan:
                     componentInputParameter: pipelinechannel--distill_plan
                   pipelinechannel--infer_image:
@@ -496,6 +498,8 @@ spec:
                       producerTask: begin-attempt
                   pipelinechannel--cache_volume:
                     componentInputParameter: pipelinechannel--cache_volume
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--evaluate_plan:
                     componentInputParameter: pipelinechannel--evaluate_plan
                   pipelinechannel--infer_image:
@@ -628,6 +632,9 @@ spec:
                   base_image:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
+                  cpu_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
                   data:
                     taskOutputParameter:
                       outputParameterKey: train_data
@@ -640,6 +647,8 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--memory:
                     componentInputParameter: pipelinechannel--memory
                   pipelinechannel--train_gpus:
@@ -648,10 +657,14 @@ spec:
                     componentInputParameter: pipelinechannel--train_image
                   plan:
                     componentInputParameter: pipelinechannel--train_plan
+                  store_state:
+                    taskOutputParameter:
+                      outputParameterKey: store_state
+                      producerTask: lookup
               retryPolicy:
-                backoffDuration: 60s
+                backoffDuration: 30s
                 backoffFactor: 2.0
-                backoffMaxDuration: 3600s
+                backoffMaxDuration: 2592000s
                 maxRetryCount: 2
               taskInfo:
                 name: train
@@ -660,6 +673,8 @@ spec:
             pipelinechannel--accelerator:
               parameterType: STRING
             pipelinechannel--cache_volume:
+              parameterType: STRING
+            pipelinechannel--cpu:
               parameterType: STRING
             pipelinechannel--curate_plan:
               parameterType: STRING
@@ -703,9 +718,8 @@ spec:
         executorLabel: exec-finish
         inputDefinitions:
           parameters:
-            status:
-              isOptional: true
-              parameterType: TASK_FINAL_STATUS
+            promotes:
+              parameterType: BOOLEAN
       comp-for-loop-2:
         dag:
           tasks:
@@ -725,6 +739,9 @@ spec:
                   base_image:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+                  cpu_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
                   data:
                     componentInputParameter: pipelinechannel--lookup-distill_data
                   memory_limit:
@@ -737,6 +754,8 @@ spec:
                     componentInputParameter: pipelinechannel--lookup-occasion
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
                   pipelinechannel--memory:
@@ -748,9 +767,9 @@ spec:
                   shard:
                     componentInputParameter: pipelinechannel--shards-loop-item
               retryPolicy:
-                backoffDuration: 60s
+                backoffDuration: 30s
                 backoffFactor: 2.0
-                backoffMaxDuration: 3600s
+                backoffMaxDuration: 2592000s
                 maxRetryCount: 2
               taskInfo:
                 name: distill-shard
@@ -759,6 +778,8 @@ spec:
             pipelinechannel--accelerator:
               parameterType: STRING
             pipelinechannel--cache_volume:
+              parameterType: STRING
+            pipelinechannel--cpu:
               parameterType: STRING
             pipelinechannel--distill_plan:
               parameterType: STRING
@@ -804,6 +825,9 @@ spec:
                   base_image:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+                  cpu_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
                   data:
                     componentInputParameter: pipelinechannel--lookup-evaluate_data
                   memory_limit:
@@ -814,6 +838,8 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
                   pipelinechannel--judge_gpus:
@@ -827,9 +853,9 @@ spec:
                   suite:
                     componentInputParameter: pipelinechannel--suites-loop-item
               retryPolicy:
-                backoffDuration: 60s
+                backoffDuration: 30s
                 backoffFactor: 2.0
-                backoffMaxDuration: 3600s
+                backoffMaxDuration: 2592000s
                 maxRetryCount: 2
               taskInfo:
                 name: evaluate-suite
@@ -845,6 +871,8 @@ spec:
             pipelinechannel--begin-attempt-Output:
               parameterType: STRING
             pipelinechannel--cache_volume:
+              parameterType: STRING
+            pipelinechannel--cpu:
               parameterType: STRING
             pipelinechannel--evaluate_plan:
               parameterType: STRING
@@ -908,6 +936,8 @@ spec:
               parameterType: STRING
             occasion:
               parameterType: STRING
+            store_state:
+              parameterType: STRING
             train_data:
               parameterType: STRING
       comp-promote-version:
@@ -966,6 +996,8 @@ spec:
               parameterType: STRING
             plan:
               parameterType: STRING
+            store_state:
+              parameterType: STRING
         outputDefinitions:
           artifacts:
             model:
@@ -1007,10 +1039,10 @@ spec:
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-blocked-inconclusive:
@@ -1040,10 +1072,10 @@ spec:
               \ The candidate is registered as blocked.\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-blocked-regressed:
@@ -1073,10 +1105,10 @@ spec:
               \ is registered as blocked.\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-curate:
@@ -1109,10 +1141,10 @@ spec:
               \ layout.ROWS), this.params(CurateStage))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-distill:
@@ -1146,10 +1178,10 @@ spec:
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-distill-shard:
@@ -1185,8 +1217,7 @@ spec:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--teacher_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              cpuRequest: 4.0
-              resourceCpuRequest: '4'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
         exec-evaluate:
@@ -1213,18 +1244,19 @@ spec:
               \ evidence: Output[Artifact]) -> None:\n    \"\"\"Look up the champion,\
               \ make the judgments that the store lacks, and gather the evidence.\"\
               \"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models\
-              \ import find_model\n    from flexjudge.kubeflow.task import task\n\
-              \    from flexjudge.params.stages import EvaluateStage\n    from flexjudge.records\
-              \ import layout\n    from flexjudge.stages import evaluate\n\n    with\
-              \ task(\"evaluate\", plan, data) as this:\n        candidate = find_model(str(Path(model.path,\
-              \ layout.CHECKPOINT)))\n        evaluate.evaluate(candidate, Path(evidence.path),\
-              \ this.params(EvaluateStage), this.policy)\n\n"
+              \ import find_model\n    from flexjudge.kubeflow import checkpoints\n\
+              \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \ import EvaluateStage\n    from flexjudge.stages import evaluate\n\n\
+              \    with task(\"evaluate\", plan, data) as this:\n        candidate\
+              \ = find_model(str(checkpoints.folder_of(Path(model.path))))\n     \
+              \   evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
+              \ this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-evaluate-suite:
@@ -1251,19 +1283,19 @@ spec:
               \ suite: str, standard: str) -> None:\n    \"\"\"Put every judge's replies\
               \ on one suite in the store. `standard` is an input only for the cache's\
               \ sake.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models\
-              \ import find_model\n    from flexjudge.kubeflow.task import task\n\
-              \    from flexjudge.params.stages import EvaluateStage\n    from flexjudge.records\
-              \ import layout\n    from flexjudge.stages import evaluate\n\n    with\
-              \ task(\"suite\", plan, data) as this:\n        evaluate.evaluate_suite(\n\
-              \            find_model(str(Path(model.path, layout.CHECKPOINT))), suite,\
-              \ this.params(EvaluateStage), this.policy\n        )\n\n"
+              \ import find_model\n    from flexjudge.kubeflow import checkpoints\n\
+              \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \ import EvaluateStage\n    from flexjudge.stages import evaluate\n\n\
+              \    with task(\"suite\", plan, data) as this:\n        candidate =\
+              \ find_model(str(checkpoints.folder_of(Path(model.path))))\n       \
+              \ evaluate.evaluate_suite(candidate, suite, this.params(EvaluateStage),\
+              \ this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              cpuRequest: 4.0
-              resourceCpuRequest: '4'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
         exec-finish:
@@ -1286,17 +1318,17 @@ spec:
 
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
-              \ import *\n\ndef finish(status: PipelineTaskFinalStatus) -> None:\n\
-              \    \"\"\"Close the MLflow runs that were left open, and post the outcome\
-              \ to the webhook.\"\"\"\n    from flexjudge.kubeflow import finish\n\
-              \    from flexjudge.kubeflow.task import task\n\n    with task(\"finish\"\
-              ):\n        finish.finish(status.state)\n\n"
+              \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
+              \ outcome to the webhook, and close the MLflow runs that were left open.\"\
+              \"\"\n    from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
+              \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-gate:
@@ -1333,10 +1365,10 @@ spec:
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-lookup:
@@ -1361,20 +1393,21 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\"\
               , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
-              \ occasion=str\n):\n    \"\"\"Find out what the data is now.\"\"\"\n\
-              \    from collections import namedtuple\n\n    from flexjudge.kubeflow.lookup\
-              \ import Lookup, look_up\n    from flexjudge.kubeflow.task import task\n\
-              \n    with task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
-              \    outputs = namedtuple(\"outputs\", [\"distill_data\", \"train_data\"\
-              , \"evaluate_data\", \"data_commit\", \"occasion\"])\n    return outputs(found.data.distill,\
-              \ found.data.train, found.data.evaluate, found.data_commit, found.occasion)\n\
-              \n"
+              \ occasion=str, store_state=str\n):\n    \"\"\"Find out what the data\
+              \ and the store are now.\"\"\"\n    from collections import namedtuple\n\
+              \n    from flexjudge.kubeflow.lookup import Lookup, look_up\n    from\
+              \ flexjudge.kubeflow.task import task\n\n    with task(\"lookup\"):\n\
+              \        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
+              \ = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
+              \ data_commit occasion store_state\")\n    data = found.data\n    return\
+              \ outputs(data.distill, data.train, data.evaluate, found.data_commit,\
+              \ found.occasion, found.store_state)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-promote-version:
@@ -1399,18 +1432,20 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef promote_version(plan: str, request: str) -> None:\n\
               \    \"\"\"Verify a version again, and make it the champion.\"\"\"\n\
-              \    from flexjudge import progress\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.params.stages import ReleaseStage\n\
-              \    from flexjudge.release.promotion import Promotion, Releaser\n\n\
-              \    with task(\"promote\", plan) as this:\n        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+              \    from flexjudge import progress\n    from flexjudge.kubeflow import\
+              \ outcome\n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \ import ReleaseStage\n    from flexjudge.release.promotion import Promotion,\
+              \ Releaser\n\n    with task(\"promote\", plan) as this:\n        result\
+              \ = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+              \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
               \        this.report(result)\n        progress.note(f\"v{result.champion}\
               \ is the champion\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-register:
@@ -1439,23 +1474,26 @@ spec:
               \    request: OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate\
               \ as a version, and return the decision. A local condition reads no\
               \ named output.\"\"\"\n    import json\n    from pathlib import Path\n\
-              \n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \n    from flexjudge.kubeflow import checkpoints, outcome\n    from\
+              \ flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
               \ import ReleaseStage\n    from flexjudge.records import layout\n  \
               \  from flexjudge.stages import register\n\n    with task(\"register\"\
-              , plan) as this:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
+              , plan) as this, checkpoints.with_its_summary(Path(model.path)) as checkpoint:\n\
+              \        outputs = register.Outputs(\n            traces=Path(traces.path,\
               \ layout.TRACES),\n            rows=Path(rows.path, layout.ROWS),\n\
-              \            checkpoint=Path(model.path, layout.CHECKPOINT),\n     \
-              \       evidence=Path(evidence.path),\n            decision=Path(decision.path),\n\
-              \        )\n        made = register.register(outputs, this.params(ReleaseStage),\
-              \ data_commit or None)\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
-              model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
-              \n"
+              \            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
+              \            decision=Path(decision.path),\n        )\n        made\
+              \ = register.register(outputs, this.params(ReleaseStage), data_commit\
+              \ or None)\n        outcome.record(\"register\", outcome.Reached(version=made.version,\
+              \ decision=made.decision.decision))\n        this.report(made)\n   \
+              \ Path(request).write_text(json.dumps({\"model\": f\"v{made.version}\"\
+              , \"automatic\": True}))\n    return made.decision.decision\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-train:
@@ -1478,22 +1516,24 @@ spec:
 
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
-              \ import *\n\ndef train(plan: str, data: str, rows: Input[Dataset],\
-              \ model: Output[Model], weights: OutputPath(str)) -> None:\n    \"\"\
-              \"Fine-tune the base on text-only rows.\"\"\"\n    from pathlib import\
-              \ Path\n\n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import TrainStage\n    from flexjudge.records import layout\n    from\
-              \ flexjudge.stages import train\n\n    with task(\"train\", plan, data)\
-              \ as this:\n        made = train.train(Path(rows.path, layout.ROWS),\
-              \ Path(model.path, layout.CHECKPOINT), this.params(TrainStage))\n  \
-              \  Path(weights).write_text(made.weights)\n\n"
+              \ import *\n\ndef train(\n    plan: str, data: str, store_state: str,\
+              \ rows: Input[Dataset], model: Output[Model], weights: OutputPath(str)\n\
+              ) -> None:\n    \"\"\"Fine-tune the base on text-only rows. `store_state`\
+              \ is only for the cache's sake.\"\"\"\n    from functools import partial\n\
+              \    from pathlib import Path\n\n    from flexjudge.kubeflow.checkpoints\
+              \ import train_and_store\n    from flexjudge.kubeflow.task import task\n\
+              \    from flexjudge.params.stages import TrainStage\n    from flexjudge.records\
+              \ import layout\n    from flexjudge.stages import train\n\n    with\
+              \ task(\"train\", plan, data) as this:\n        rows_file = Path(rows.path,\
+              \ layout.ROWS)\n        training = partial(train.train, rows_file, params=this.params(TrainStage))\n\
+              \        digest = train_and_store(training, this.plan, data, rows_file,\
+              \ Path(model.path))\n    Path(weights).write_text(digest)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              cpuRequest: 4.0
-              resourceCpuRequest: '4'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
     pipelineInfo:
@@ -1512,6 +1552,8 @@ spec:
                   componentInputParameter: accelerator
                 pipelinechannel--cache_volume:
                   componentInputParameter: cache_volume
+                pipelinechannel--cpu:
+                  componentInputParameter: cpu
                 pipelinechannel--curate_plan:
                   componentInputParameter: curate_plan
                 pipelinechannel--distill_plan:
@@ -1565,9 +1607,8 @@ spec:
                     constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
                 pipelinechannel--ops_image:
                   componentInputParameter: ops_image
-                status:
-                  taskFinalStatus:
-                    producerTask: exit-handler-1
+                promotes:
+                  componentInputParameter: promote
             taskInfo:
               name: finish
             triggerPolicy:
@@ -1580,6 +1621,10 @@ spec:
             parameterType: STRING
           cache_volume:
             defaultValue: flexjudge-cache
+            isOptional: true
+            parameterType: STRING
+          cpu:
+            defaultValue: '4'
             isOptional: true
             parameterType: STRING
           curate_plan:
@@ -1655,13 +1700,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1676,15 +1725,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1692,6 +1741,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1709,13 +1760,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1730,15 +1785,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1746,6 +1801,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1763,13 +1820,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1784,15 +1845,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1800,6 +1861,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1817,13 +1880,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1838,15 +1905,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1854,6 +1921,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1871,13 +1940,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1892,15 +1965,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1908,6 +1981,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1925,13 +2000,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -1954,15 +2033,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1970,6 +2049,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1990,13 +2071,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2011,15 +2096,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2027,6 +2112,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -2044,13 +2131,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2073,15 +2164,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2089,6 +2180,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -2109,13 +2202,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2130,15 +2227,15 @@ spec:
                   componentInputParameter: cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2146,6 +2243,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -2163,13 +2262,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2184,15 +2287,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2200,6 +2303,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -2217,13 +2322,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2238,15 +2347,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2254,6 +2363,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -2271,13 +2382,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2292,15 +2407,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2308,6 +2423,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -2325,13 +2442,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2346,15 +2467,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2362,6 +2483,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -2379,13 +2502,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2408,15 +2535,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2424,6 +2551,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true

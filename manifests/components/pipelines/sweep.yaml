@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-5f02d6039b39
+  name: flexjudge-sweep-9897c72ae878
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-5f02d6039b39
+  displayName: flexjudge-sweep-9897c72ae878
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -26,24 +26,9 @@ spec:
         executorLabel: exec-choose
         inputDefinitions:
           artifacts:
-            all_models:
-              artifactType:
-                schemaTitle: system.Model
-                schemaVersion: 0.0.1
-              isArtifactList: true
-            all_rows:
-              artifactType:
-                schemaTitle: system.Dataset
-                schemaVersion: 0.0.1
-              isArtifactList: true
-            all_scores:
+            measured:
               artifactType:
                 schemaTitle: system.Artifact
-                schemaVersion: 0.0.1
-              isArtifactList: true
-            all_traces:
-              artifactType:
-                schemaTitle: system.Dataset
                 schemaVersion: 0.0.1
               isArtifactList: true
           parameters:
@@ -191,21 +176,9 @@ spec:
               - for-loop-2
               inputs:
                 artifacts:
-                  all_models:
+                  measured:
                     taskOutputArtifact:
-                      outputArtifactKey: pipelinechannel--train-model
-                      producerTask: for-loop-2
-                  all_rows:
-                    taskOutputArtifact:
-                      outputArtifactKey: pipelinechannel--curate-rows
-                      producerTask: for-loop-2
-                  all_scores:
-                    taskOutputArtifact:
-                      outputArtifactKey: pipelinechannel--measure-trial-scores
-                      producerTask: for-loop-2
-                  all_traces:
-                    taskOutputArtifact:
-                      outputArtifactKey: pipelinechannel--distill-traces
+                      outputArtifactKey: pipelinechannel--measure-trial-trial
                       producerTask: for-loop-2
                 parameters:
                   base_image:
@@ -286,6 +259,9 @@ spec:
                   base_image:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+                  cpu_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
                   data:
                     taskOutputParameter:
                       outputParameterKey: evaluate_data
@@ -298,6 +274,8 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
                   pipelinechannel--judge_gpus:
@@ -309,9 +287,9 @@ spec:
                       outputParameterKey: evaluate_plan
                       producerTask: choose
               retryPolicy:
-                backoffDuration: 60s
+                backoffDuration: 30s
                 backoffFactor: 2.0
-                backoffMaxDuration: 3600s
+                backoffMaxDuration: 2592000s
                 maxRetryCount: 2
               taskInfo:
                 name: evaluate
@@ -326,6 +304,8 @@ spec:
                     componentInputParameter: pipelinechannel--accelerator
                   pipelinechannel--cache_volume:
                     componentInputParameter: pipelinechannel--cache_volume
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
                   pipelinechannel--judge_gpus:
@@ -341,6 +321,10 @@ spec:
                   pipelinechannel--lookup-occasion:
                     taskOutputParameter:
                       outputParameterKey: occasion
+                      producerTask: lookup
+                  pipelinechannel--lookup-store_state:
+                    taskOutputParameter:
+                      outputParameterKey: store_state
                       producerTask: lookup
                   pipelinechannel--lookup-train_data:
                     taskOutputParameter:
@@ -460,6 +444,8 @@ spec:
               parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
+            pipelinechannel--cpu:
+              parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
             pipelinechannel--judge_gpus:
@@ -490,29 +476,16 @@ spec:
         executorLabel: exec-finish
         inputDefinitions:
           parameters:
-            status:
-              isOptional: true
-              parameterType: TASK_FINAL_STATUS
+            promotes:
+              parameterType: BOOLEAN
       comp-for-loop-2:
         dag:
           outputs:
             artifacts:
-              pipelinechannel--curate-rows:
+              pipelinechannel--measure-trial-trial:
                 artifactSelectors:
-                - outputArtifactKey: rows
-                  producerSubtask: curate
-              pipelinechannel--distill-traces:
-                artifactSelectors:
-                - outputArtifactKey: traces
-                  producerSubtask: distill
-              pipelinechannel--measure-trial-scores:
-                artifactSelectors:
-                - outputArtifactKey: scores
+                - outputArtifactKey: trial
                   producerSubtask: measure-trial
-              pipelinechannel--train-model:
-                artifactSelectors:
-                - outputArtifactKey: model
-                  producerSubtask: train
           tasks:
             curate:
               cachingOptions:
@@ -556,6 +529,9 @@ spec:
                   base_image:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+                  cpu_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
                   data:
                     componentInputParameter: pipelinechannel--lookup-distill_data
                   memory_limit:
@@ -568,6 +544,8 @@ spec:
                     componentInputParameter: pipelinechannel--lookup-occasion
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
                   pipelinechannel--memory:
@@ -578,9 +556,9 @@ spec:
                     componentInputParameter: pipelinechannel--trials-loop-item
                     parameterExpressionSelector: parseJson(string_value)["distill_plan"]
               retryPolicy:
-                backoffDuration: 60s
+                backoffDuration: 30s
                 backoffFactor: 2.0
-                backoffMaxDuration: 3600s
+                backoffMaxDuration: 2592000s
                 maxRetryCount: 2
               taskInfo:
                 name: distill
@@ -590,6 +568,8 @@ spec:
               componentRef:
                 name: comp-measure-trial
               dependentTasks:
+              - curate
+              - distill
               - train
               inputs:
                 artifacts:
@@ -597,6 +577,14 @@ spec:
                     taskOutputArtifact:
                       outputArtifactKey: model
                       producerTask: train
+                  rows:
+                    taskOutputArtifact:
+                      outputArtifactKey: rows
+                      producerTask: curate
+                  traces:
+                    taskOutputArtifact:
+                      outputArtifactKey: traces
+                      producerTask: distill
                 parameters:
                   accelerator_count:
                     runtimeValue:
@@ -607,6 +595,9 @@ spec:
                   base_image:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+                  cpu_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
                   data:
                     componentInputParameter: pipelinechannel--lookup-evaluate_data
                   memory_limit:
@@ -617,6 +608,8 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
                   pipelinechannel--judge_gpus:
@@ -630,9 +623,9 @@ spec:
                     componentInputParameter: pipelinechannel--trials-loop-item
                     parameterExpressionSelector: parseJson(string_value)["setting"]
               retryPolicy:
-                backoffDuration: 60s
+                backoffDuration: 30s
                 backoffFactor: 2.0
-                backoffMaxDuration: 3600s
+                backoffMaxDuration: 2592000s
                 maxRetryCount: 2
               taskInfo:
                 name: measure-trial
@@ -659,6 +652,9 @@ spec:
                   base_image:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
+                  cpu_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
                   data:
                     componentInputParameter: pipelinechannel--lookup-train_data
                   memory_limit:
@@ -669,6 +665,8 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--memory:
                     componentInputParameter: pipelinechannel--memory
                   pipelinechannel--train_gpus:
@@ -678,10 +676,12 @@ spec:
                   plan:
                     componentInputParameter: pipelinechannel--trials-loop-item
                     parameterExpressionSelector: parseJson(string_value)["train_plan"]
+                  store_state:
+                    componentInputParameter: pipelinechannel--lookup-store_state
               retryPolicy:
-                backoffDuration: 60s
+                backoffDuration: 30s
                 backoffFactor: 2.0
-                backoffMaxDuration: 3600s
+                backoffMaxDuration: 2592000s
                 maxRetryCount: 2
               taskInfo:
                 name: train
@@ -690,6 +690,8 @@ spec:
             pipelinechannel--accelerator:
               parameterType: STRING
             pipelinechannel--cache_volume:
+              parameterType: STRING
+            pipelinechannel--cpu:
               parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
@@ -700,6 +702,8 @@ spec:
             pipelinechannel--lookup-evaluate_data:
               parameterType: STRING
             pipelinechannel--lookup-occasion:
+              parameterType: STRING
+            pipelinechannel--lookup-store_state:
               parameterType: STRING
             pipelinechannel--lookup-train_data:
               parameterType: STRING
@@ -725,24 +729,9 @@ spec:
               parameterType: STRUCT
         outputDefinitions:
           artifacts:
-            pipelinechannel--curate-rows:
-              artifactType:
-                schemaTitle: system.Dataset
-                schemaVersion: 0.0.1
-              isArtifactList: true
-            pipelinechannel--distill-traces:
-              artifactType:
-                schemaTitle: system.Dataset
-                schemaVersion: 0.0.1
-              isArtifactList: true
-            pipelinechannel--measure-trial-scores:
+            pipelinechannel--measure-trial-trial:
               artifactType:
                 schemaTitle: system.Artifact
-                schemaVersion: 0.0.1
-              isArtifactList: true
-            pipelinechannel--train-model:
-              artifactType:
-                schemaTitle: system.Model
                 schemaVersion: 0.0.1
               isArtifactList: true
       comp-gate:
@@ -787,6 +776,8 @@ spec:
               parameterType: STRING
             occasion:
               parameterType: STRING
+            store_state:
+              parameterType: STRING
             train_data:
               parameterType: STRING
       comp-measure-trial:
@@ -797,6 +788,14 @@ spec:
               artifactType:
                 schemaTitle: system.Model
                 schemaVersion: 0.0.1
+            rows:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
+            traces:
+              artifactType:
+                schemaTitle: system.Dataset
+                schemaVersion: 0.0.1
           parameters:
             data:
               parameterType: STRING
@@ -806,7 +805,7 @@ spec:
               parameterType: STRING
         outputDefinitions:
           artifacts:
-            scores:
+            trial:
               artifactType:
                 schemaTitle: system.Artifact
                 schemaVersion: 0.0.1
@@ -858,6 +857,8 @@ spec:
               parameterType: STRING
             plan:
               parameterType: STRING
+            store_state:
+              parameterType: STRING
         outputDefinitions:
           artifacts:
             model:
@@ -896,10 +897,10 @@ spec:
               \ The candidate is registered as blocked.\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-blocked-regressed:
@@ -929,10 +930,10 @@ spec:
               \ is registered as blocked.\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-choose:
@@ -956,30 +957,27 @@ spec:
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef choose(\n    key: str,\n    trials: list[dict[str,\
-              \ str]],\n    all_scores: Input[list[Artifact]],\n    all_traces: Input[list[Dataset]],\n\
-              \    all_rows: Input[list[Dataset]],\n    all_models: Input[list[Model]],\n\
-              \    traces: Output[Dataset],\n    rows: Output[Dataset],\n    model:\
-              \ Output[Model],\n    plot: Output[HTML],\n) -> NamedTuple(\"outputs\"\
-              , evaluate_plan=str, register_plan=str):\n    \"\"\"Pick the winner,\
-              \ plot the curve, and hand the winner's outputs on.\"\"\"\n    from\
-              \ collections import namedtuple\n    from pathlib import Path\n\n  \
-              \  from flexjudge.kubeflow.task import task\n    from flexjudge.stages\
-              \ import sweep\n\n    with task(\"choose\") as this:\n        plans\
-              \ = {trial[\"setting\"]: trial for trial in trials}\n        result\
-              \ = sweep.choose(key, list(plans), [Path(scores.path) for scores in\
-              \ all_scores], Path(plot.path))\n        made = [[Path(artifact.path)\
-              \ for artifact in artifacts] for artifacts in (all_traces, all_rows,\
-              \ all_models)]\n        sweep.copy_winner(result.best.weights, made,\
-              \ [Path(artifact.path) for artifact in (traces, rows, model)])\n   \
-              \     this.report(result)\n    outputs = namedtuple(\"outputs\", [\"\
-              evaluate_plan\", \"register_plan\"])\n    return outputs(plans[result.winner][\"\
-              evaluate_plan\"], plans[result.winner][\"register_plan\"])\n\n"
+              \ str]],\n    measured: Input[list[Artifact]],\n    traces: Output[Dataset],\n\
+              \    rows: Output[Dataset],\n    model: Output[Model],\n    plot: Output[HTML],\n\
+              ) -> NamedTuple(\"outputs\", evaluate_plan=str, register_plan=str):\n\
+              \    \"\"\"Pick the winner, plot the curve, and hand the winner's outputs\
+              \ on.\"\"\"\n    from collections import namedtuple\n    from pathlib\
+              \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
+              \ flexjudge.stages import sweep\n\n    with task(\"choose\") as this:\n\
+              \        plans = {trial[\"setting\"]: trial for trial in trials}\n \
+              \       folders = [Path(trial.path) for trial in measured]\n       \
+              \ result = sweep.choose(key, list(plans), folders, Path(plot.path))\n\
+              \        sweep.hand_on(result.winner, folders, sweep.Made(Path(traces.path),\
+              \ Path(rows.path), Path(model.path)))\n        this.report(result)\n\
+              \    outputs = namedtuple(\"outputs\", [\"evaluate_plan\", \"register_plan\"\
+              ])\n    return outputs(plans[result.winner][\"evaluate_plan\"], plans[result.winner][\"\
+              register_plan\"])\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-curate:
@@ -1012,10 +1010,10 @@ spec:
               \ layout.ROWS), this.params(CurateStage))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-distill:
@@ -1052,8 +1050,7 @@ spec:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--teacher_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              cpuRequest: 4.0
-              resourceCpuRequest: '4'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
         exec-evaluate:
@@ -1080,19 +1077,19 @@ spec:
               \ evidence: Output[Artifact]) -> None:\n    \"\"\"Look up the champion,\
               \ make the judgments that the store lacks, and gather the evidence.\"\
               \"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models\
-              \ import find_model\n    from flexjudge.kubeflow.task import task\n\
-              \    from flexjudge.params.stages import EvaluateStage\n    from flexjudge.records\
-              \ import layout\n    from flexjudge.stages import evaluate\n\n    with\
-              \ task(\"evaluate\", plan, data) as this:\n        candidate = find_model(str(Path(model.path,\
-              \ layout.CHECKPOINT)))\n        evaluate.evaluate(candidate, Path(evidence.path),\
-              \ this.params(EvaluateStage), this.policy)\n\n"
+              \ import find_model\n    from flexjudge.kubeflow import checkpoints\n\
+              \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \ import EvaluateStage\n    from flexjudge.stages import evaluate\n\n\
+              \    with task(\"evaluate\", plan, data) as this:\n        candidate\
+              \ = find_model(str(checkpoints.folder_of(Path(model.path))))\n     \
+              \   evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
+              \ this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              cpuRequest: 4.0
-              resourceCpuRequest: '4'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
         exec-finish:
@@ -1115,17 +1112,17 @@ spec:
 
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
-              \ import *\n\ndef finish(status: PipelineTaskFinalStatus) -> None:\n\
-              \    \"\"\"Close the MLflow runs that were left open, and post the outcome\
-              \ to the webhook.\"\"\"\n    from flexjudge.kubeflow import finish\n\
-              \    from flexjudge.kubeflow.task import task\n\n    with task(\"finish\"\
-              ):\n        finish.finish(status.state)\n\n"
+              \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
+              \ outcome to the webhook, and close the MLflow runs that were left open.\"\
+              \"\"\n    from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
+              \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-gate:
@@ -1162,10 +1159,10 @@ spec:
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-lookup:
@@ -1190,20 +1187,21 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\"\
               , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
-              \ occasion=str\n):\n    \"\"\"Find out what the data is now.\"\"\"\n\
-              \    from collections import namedtuple\n\n    from flexjudge.kubeflow.lookup\
-              \ import Lookup, look_up\n    from flexjudge.kubeflow.task import task\n\
-              \n    with task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
-              \    outputs = namedtuple(\"outputs\", [\"distill_data\", \"train_data\"\
-              , \"evaluate_data\", \"data_commit\", \"occasion\"])\n    return outputs(found.data.distill,\
-              \ found.data.train, found.data.evaluate, found.data_commit, found.occasion)\n\
-              \n"
+              \ occasion=str, store_state=str\n):\n    \"\"\"Find out what the data\
+              \ and the store are now.\"\"\"\n    from collections import namedtuple\n\
+              \n    from flexjudge.kubeflow.lookup import Lookup, look_up\n    from\
+              \ flexjudge.kubeflow.task import task\n\n    with task(\"lookup\"):\n\
+              \        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
+              \ = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
+              \ data_commit occasion store_state\")\n    data = found.data\n    return\
+              \ outputs(data.distill, data.train, data.evaluate, found.data_commit,\
+              \ found.occasion, found.store_state)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-measure-trial:
@@ -1226,22 +1224,25 @@ spec:
 
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
-              \ import *\n\ndef measure_trial(plan: str, data: str, value: str, model:\
-              \ Input[Model], scores: Output[Artifact]) -> None:\n    \"\"\"Measure\
-              \ a trial on the selection half of each suite.\"\"\"\n    from pathlib\
-              \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
-              \ flexjudge.params.stages import EvaluateStage\n    from flexjudge.records\
-              \ import layout\n    from flexjudge.stages import sweep\n\n    with\
-              \ task(\"measure\", plan, data) as this:\n        sweep.measure_trial(\n\
-              \            value, Path(model.path, layout.CHECKPOINT), Path(scores.path),\
-              \ this.params(EvaluateStage).evaluate\n        )\n\n"
+              \ import *\n\ndef measure_trial(\n    plan: str,\n    data: str,\n \
+              \   value: str,\n    traces: Input[Dataset],\n    rows: Input[Dataset],\n\
+              \    model: Input[Model],\n    trial: Output[Artifact],\n) -> None:\n\
+              \    \"\"\"Measure a trial on the selection half of each suite, and\
+              \ keep with its scores what registration would need.\"\"\"\n    from\
+              \ pathlib import Path\n\n    from flexjudge.kubeflow import checkpoints\n\
+              \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \ import EvaluateStage\n    from flexjudge.stages import sweep\n\n \
+              \   with task(\"measure\", plan, data) as this:\n        checkpoint\
+              \ = checkpoints.folder_of(Path(model.path))\n        sweep.measure_trial(value,\
+              \ checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)\n\
+              \        sweep.keep_records(sweep.Made(Path(traces.path), Path(rows.path),\
+              \ Path(model.path)), Path(trial.path))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              cpuRequest: 4.0
-              resourceCpuRequest: '4'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
         exec-register:
@@ -1270,23 +1271,26 @@ spec:
               \    request: OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate\
               \ as a version, and return the decision. A local condition reads no\
               \ named output.\"\"\"\n    import json\n    from pathlib import Path\n\
-              \n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \n    from flexjudge.kubeflow import checkpoints, outcome\n    from\
+              \ flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
               \ import ReleaseStage\n    from flexjudge.records import layout\n  \
               \  from flexjudge.stages import register\n\n    with task(\"register\"\
-              , plan) as this:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
+              , plan) as this, checkpoints.with_its_summary(Path(model.path)) as checkpoint:\n\
+              \        outputs = register.Outputs(\n            traces=Path(traces.path,\
               \ layout.TRACES),\n            rows=Path(rows.path, layout.ROWS),\n\
-              \            checkpoint=Path(model.path, layout.CHECKPOINT),\n     \
-              \       evidence=Path(evidence.path),\n            decision=Path(decision.path),\n\
-              \        )\n        made = register.register(outputs, this.params(ReleaseStage),\
-              \ data_commit or None)\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
-              model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
-              \n"
+              \            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
+              \            decision=Path(decision.path),\n        )\n        made\
+              \ = register.register(outputs, this.params(ReleaseStage), data_commit\
+              \ or None)\n        outcome.record(\"register\", outcome.Reached(version=made.version,\
+              \ decision=made.decision.decision))\n        this.report(made)\n   \
+              \ Path(request).write_text(json.dumps({\"model\": f\"v{made.version}\"\
+              , \"automatic\": True}))\n    return made.decision.decision\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-train:
@@ -1309,22 +1313,24 @@ spec:
 
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
-              \ import *\n\ndef train(plan: str, data: str, rows: Input[Dataset],\
-              \ model: Output[Model], weights: OutputPath(str)) -> None:\n    \"\"\
-              \"Fine-tune the base on text-only rows.\"\"\"\n    from pathlib import\
-              \ Path\n\n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import TrainStage\n    from flexjudge.records import layout\n    from\
-              \ flexjudge.stages import train\n\n    with task(\"train\", plan, data)\
-              \ as this:\n        made = train.train(Path(rows.path, layout.ROWS),\
-              \ Path(model.path, layout.CHECKPOINT), this.params(TrainStage))\n  \
-              \  Path(weights).write_text(made.weights)\n\n"
+              \ import *\n\ndef train(\n    plan: str, data: str, store_state: str,\
+              \ rows: Input[Dataset], model: Output[Model], weights: OutputPath(str)\n\
+              ) -> None:\n    \"\"\"Fine-tune the base on text-only rows. `store_state`\
+              \ is only for the cache's sake.\"\"\"\n    from functools import partial\n\
+              \    from pathlib import Path\n\n    from flexjudge.kubeflow.checkpoints\
+              \ import train_and_store\n    from flexjudge.kubeflow.task import task\n\
+              \    from flexjudge.params.stages import TrainStage\n    from flexjudge.records\
+              \ import layout\n    from flexjudge.stages import train\n\n    with\
+              \ task(\"train\", plan, data) as this:\n        rows_file = Path(rows.path,\
+              \ layout.ROWS)\n        training = partial(train.train, rows_file, params=this.params(TrainStage))\n\
+              \        digest = train_and_store(training, this.plan, data, rows_file,\
+              \ Path(model.path))\n    Path(weights).write_text(digest)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              cpuRequest: 4.0
-              resourceCpuRequest: '4'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
     pipelineInfo:
@@ -1343,6 +1349,8 @@ spec:
                   componentInputParameter: accelerator
                 pipelinechannel--cache_volume:
                   componentInputParameter: cache_volume
+                pipelinechannel--cpu:
+                  componentInputParameter: cpu
                 pipelinechannel--infer_image:
                   componentInputParameter: infer_image
                 pipelinechannel--judge_gpus:
@@ -1384,9 +1392,9 @@ spec:
                     constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
                 pipelinechannel--ops_image:
                   componentInputParameter: ops_image
-                status:
-                  taskFinalStatus:
-                    producerTask: exit-handler-1
+                promotes:
+                  runtimeValue:
+                    constant: false
             taskInfo:
               name: finish
             triggerPolicy:
@@ -1399,6 +1407,10 @@ spec:
             parameterType: STRING
           cache_volume:
             defaultValue: flexjudge-cache
+            isOptional: true
+            parameterType: STRING
+          cpu:
+            defaultValue: '4'
             isOptional: true
             parameterType: STRING
           infer_image:
@@ -1462,13 +1474,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1483,15 +1499,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1499,6 +1515,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1516,13 +1534,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1537,15 +1559,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1553,6 +1575,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1570,13 +1594,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1591,15 +1619,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1607,6 +1635,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1624,13 +1654,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1645,15 +1679,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1661,6 +1695,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1678,13 +1714,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -1707,15 +1747,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1723,6 +1763,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1743,13 +1785,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -1772,15 +1818,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1788,6 +1834,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1808,13 +1856,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1829,15 +1881,15 @@ spec:
                   componentInputParameter: cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1845,6 +1897,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1862,13 +1916,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1883,15 +1941,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1899,6 +1957,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1916,13 +1976,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1937,15 +2001,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -1953,6 +2017,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -1970,13 +2036,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -1999,15 +2069,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2015,6 +2085,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -2035,13 +2107,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2056,15 +2132,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2072,6 +2148,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -2089,13 +2167,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2118,15 +2200,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -2134,6 +2216,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-dpo-24fcff0a8d53
+  name: flexjudge-dpo-7c3fd4eb7783
 spec:
   description: Have a judge choose between a policy's answers, tune the policy on
     its choices, and register the result.
-  displayName: flexjudge-dpo-24fcff0a8d53
+  displayName: flexjudge-dpo-7c3fd4eb7783
   pipelineName: flexjudge-dpo
   pipelineSpec:
     components:
@@ -54,6 +54,9 @@ spec:
                   base_image:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
+                  cpu_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
                   data:
                     taskOutputParameter:
                       outputParameterKey: distill_data
@@ -70,6 +73,8 @@ spec:
                       producerTask: lookup
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
                   pipelinechannel--judge_gpus:
@@ -79,9 +84,9 @@ spec:
                   plan:
                     componentInputParameter: pipelinechannel--plan
               retryPolicy:
-                backoffDuration: 60s
+                backoffDuration: 30s
                 backoffFactor: 2.0
-                backoffMaxDuration: 3600s
+                backoffMaxDuration: 2592000s
                 maxRetryCount: 2
               taskInfo:
                 name: prefer
@@ -136,6 +141,9 @@ spec:
                   base_image:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
+                  cpu_request:
+                    runtimeValue:
+                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
                   data:
                     taskOutputParameter:
                       outputParameterKey: train_data
@@ -148,6 +156,8 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
+                  pipelinechannel--cpu:
+                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--memory:
                     componentInputParameter: pipelinechannel--memory
                   pipelinechannel--train_gpus:
@@ -156,10 +166,14 @@ spec:
                     componentInputParameter: pipelinechannel--train_image
                   plan:
                     componentInputParameter: pipelinechannel--plan
+                  store_state:
+                    taskOutputParameter:
+                      outputParameterKey: store_state
+                      producerTask: lookup
               retryPolicy:
-                backoffDuration: 60s
+                backoffDuration: 30s
                 backoffFactor: 2.0
-                backoffMaxDuration: 3600s
+                backoffMaxDuration: 2592000s
                 maxRetryCount: 2
               taskInfo:
                 name: tune-policy
@@ -168,6 +182,8 @@ spec:
             pipelinechannel--accelerator:
               parameterType: STRING
             pipelinechannel--cache_volume:
+              parameterType: STRING
+            pipelinechannel--cpu:
               parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
@@ -195,9 +211,8 @@ spec:
         executorLabel: exec-finish
         inputDefinitions:
           parameters:
-            status:
-              isOptional: true
-              parameterType: TASK_FINAL_STATUS
+            promotes:
+              parameterType: BOOLEAN
       comp-lookup:
         executorLabel: exec-lookup
         inputDefinitions:
@@ -213,6 +228,8 @@ spec:
             evaluate_data:
               parameterType: STRING
             occasion:
+              parameterType: STRING
+            store_state:
               parameterType: STRING
             train_data:
               parameterType: STRING
@@ -260,6 +277,8 @@ spec:
               parameterType: STRING
             plan:
               parameterType: STRING
+            store_state:
+              parameterType: STRING
         outputDefinitions:
           artifacts:
             model:
@@ -288,17 +307,17 @@ spec:
 
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
-              \ import *\n\ndef finish(status: PipelineTaskFinalStatus) -> None:\n\
-              \    \"\"\"Close the MLflow runs that were left open, and post the outcome\
-              \ to the webhook.\"\"\"\n    from flexjudge.kubeflow import finish\n\
-              \    from flexjudge.kubeflow.task import task\n\n    with task(\"finish\"\
-              ):\n        finish.finish(status.state)\n\n"
+              \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
+              \ outcome to the webhook, and close the MLflow runs that were left open.\"\
+              \"\"\n    from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
+              \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-lookup:
@@ -323,20 +342,21 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\"\
               , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
-              \ occasion=str\n):\n    \"\"\"Find out what the data is now.\"\"\"\n\
-              \    from collections import namedtuple\n\n    from flexjudge.kubeflow.lookup\
-              \ import Lookup, look_up\n    from flexjudge.kubeflow.task import task\n\
-              \n    with task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
-              \    outputs = namedtuple(\"outputs\", [\"distill_data\", \"train_data\"\
-              , \"evaluate_data\", \"data_commit\", \"occasion\"])\n    return outputs(found.data.distill,\
-              \ found.data.train, found.data.evaluate, found.data_commit, found.occasion)\n\
-              \n"
+              \ occasion=str, store_state=str\n):\n    \"\"\"Find out what the data\
+              \ and the store are now.\"\"\"\n    from collections import namedtuple\n\
+              \n    from flexjudge.kubeflow.lookup import Lookup, look_up\n    from\
+              \ flexjudge.kubeflow.task import task\n\n    with task(\"lookup\"):\n\
+              \        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
+              \ = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
+              \ data_commit occasion store_state\")\n    data = found.data\n    return\
+              \ outputs(data.distill, data.train, data.evaluate, found.data_commit,\
+              \ found.occasion, found.store_state)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-prefer:
@@ -372,8 +392,7 @@ spec:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              cpuRequest: 4.0
-              resourceCpuRequest: '4'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
         exec-register-policy:
@@ -399,18 +418,20 @@ spec:
               \ import *\n\ndef register_policy(plan: str, rows: Input[Dataset], model:\
               \ Input[Model]) -> None:\n    \"\"\"Store the policy as a version whose\
               \ lineage names the judge.\"\"\"\n    from pathlib import Path\n\n \
-              \   from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import PreferenceStage\n    from flexjudge.records import layout\n\
-              \    from flexjudge.stages import preferences\n\n    with task(\"register\"\
-              , plan) as this:\n        this.report(\n            preferences.register_policy(\n\
-              \                Path(rows.path, layout.ROWS), Path(model.path, layout.CHECKPOINT),\
-              \ this.params(PreferenceStage)\n            )\n        )\n\n"
+              \   from flexjudge.kubeflow import checkpoints, outcome\n    from flexjudge.kubeflow.task\
+              \ import task\n    from flexjudge.params.stages import PreferenceStage\n\
+              \    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import preferences\n\n    with task(\"register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
+              \ as checkpoint:\n        made = preferences.register_policy(Path(rows.path,\
+              \ layout.ROWS), checkpoint, this.params(PreferenceStage))\n        outcome.record(\"\
+              register\", outcome.Reached(version=made.version))\n        this.report(made)\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
-              cpuRequest: 1.0
+              cpuRequest: 0.5
               memoryLimit: 8.589934592
               memoryRequest: 2.147483648
-              resourceCpuRequest: '1'
+              resourceCpuRequest: 500m
               resourceMemoryLimit: 8Gi
               resourceMemoryRequest: 2Gi
         exec-tune-policy:
@@ -433,22 +454,24 @@ spec:
 
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
-              \ import *\n\ndef tune_policy(plan: str, data: str, rows: Input[Dataset],\
-              \ model: Output[Model]) -> None:\n    \"\"\"Tune the policy with DPO.\"\
-              \"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.params.stages import PreferenceStage\n\
-              \    from flexjudge.records import layout\n    from flexjudge.stages\
-              \ import preferences\n\n    with task(\"tune\", plan, data) as this:\n\
-              \        preferences.tune_policy(\n            Path(rows.path, layout.ROWS),\
-              \ Path(model.path, layout.CHECKPOINT), this.params(PreferenceStage)\n\
-              \        )\n\n"
+              \ import *\n\ndef tune_policy(plan: str, data: str, store_state: str,\
+              \ rows: Input[Dataset], model: Output[Model]) -> None:\n    \"\"\"Tune\
+              \ the policy with DPO. `store_state` is only for the cache's sake.\"\
+              \"\"\n    from functools import partial\n    from pathlib import Path\n\
+              \n    from flexjudge.kubeflow.checkpoints import train_and_store\n \
+              \   from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
+              \ import PreferenceStage\n    from flexjudge.records import layout\n\
+              \    from flexjudge.stages import preferences\n\n    with task(\"tune\"\
+              , plan, data) as this:\n        rows_file = Path(rows.path, layout.ROWS)\n\
+              \        training = partial(preferences.tune_policy, rows_file, params=this.params(PreferenceStage))\n\
+              \        train_and_store(training, this.plan, data, rows_file, Path(model.path))\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              cpuRequest: 4.0
-              resourceCpuRequest: '4'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
               resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
               resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
     pipelineInfo:
@@ -467,6 +490,8 @@ spec:
                   componentInputParameter: accelerator
                 pipelinechannel--cache_volume:
                   componentInputParameter: cache_volume
+                pipelinechannel--cpu:
+                  componentInputParameter: cpu
                 pipelinechannel--infer_image:
                   componentInputParameter: infer_image
                 pipelinechannel--judge_gpus:
@@ -504,9 +529,9 @@ spec:
                     constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
                 pipelinechannel--ops_image:
                   componentInputParameter: ops_image
-                status:
-                  taskFinalStatus:
-                    producerTask: exit-handler-1
+                promotes:
+                  runtimeValue:
+                    constant: false
             taskInfo:
               name: finish
             triggerPolicy:
@@ -519,6 +544,10 @@ spec:
             parameterType: STRING
           cache_volume:
             defaultValue: flexjudge-cache
+            isOptional: true
+            parameterType: STRING
+          cpu:
+            defaultValue: '4'
             isOptional: true
             parameterType: STRING
           infer_image:
@@ -580,13 +609,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -601,15 +634,15 @@ spec:
                   componentInputParameter: cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -617,6 +650,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -634,13 +669,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -655,15 +694,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -671,6 +710,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -688,13 +729,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -717,15 +762,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -733,6 +778,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -753,13 +800,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -774,15 +825,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -790,6 +841,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true
@@ -807,13 +860,17 @@ spec:
                     constant: flexjudge
                 keyToEnv:
                 - configMapKey: MLFLOW_TRACKING_URI
-                  envVar: MLFLOW_TRACKING_URI
+                  envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_URI
                 - configMapKey: FLEXJUDGE_STORE
                   envVar: FLEXJUDGE_STORE
                 - configMapKey: AWS_ENDPOINT_URL
-                  envVar: AWS_ENDPOINT_URL
+                  envVar: FLEXJUDGE_POD_AWS_ENDPOINT_URL
                 - configMapKey: AWS_DEFAULT_REGION
-                  envVar: AWS_DEFAULT_REGION
+                  envVar: FLEXJUDGE_POD_AWS_DEFAULT_REGION
+                - configMapKey: HF_ENDPOINT
+                  envVar: HF_ENDPOINT
+                - configMapKey: HF_HUB_OFFLINE
+                  envVar: HF_HUB_OFFLINE
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -836,15 +893,15 @@ spec:
                   componentInputParameter: pipelinechannel--cache_volume
               secretAsEnv:
               - keyToEnv:
-                - envVar: AWS_ACCESS_KEY_ID
+                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
                   secretKey: AWS_ACCESS_KEY_ID
-                - envVar: AWS_SECRET_ACCESS_KEY
+                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
                   secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: MLFLOW_TRACKING_TOKEN
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
                   secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: MLFLOW_TRACKING_USERNAME
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
                   secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: MLFLOW_TRACKING_PASSWORD
+                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
                   secretKey: MLFLOW_TRACKING_PASSWORD
                 - envVar: HF_TOKEN
                   secretKey: HF_TOKEN
@@ -852,6 +909,8 @@ spec:
                   secretKey: FLEXJUDGE_API_KEY
                 - envVar: FLEXJUDGE_GIT_TOKEN
                   secretKey: FLEXJUDGE_GIT_TOKEN
+                - envVar: FLEXJUDGE_SERVE_TOKEN
+                  secretKey: FLEXJUDGE_SERVE_TOKEN
                 - envVar: FLEXJUDGE_WEBHOOK
                   secretKey: FLEXJUDGE_WEBHOOK
                 optional: true

@@ -1,0 +1,75 @@
+"""A pipeline's weights travel through our store. KFP carries only the training summary, which holds their digest.
+
+KFP's own store is small and keeps every artifact, and its launcher copies each input to the node's disk.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from flexjudge.records.base import digest_of
+from flexjudge.records.files import file_digest
+from flexjudge.records.layout import CHECKPOINT, losses_of, summary_of
+from flexjudge.records.lineage import TrainSummary
+from flexjudge.records.plans import Plan
+from flexjudge.store import Store
+from flexjudge.store.bundles import MANIFEST_FILE, Bundle, Manifest, files_in
+from flexjudge.store.locations import home, locked, open_store
+
+_TRAINED = "trained"
+"""The store's folder that lists, for each plan, the digests that it has given."""
+
+
+def train_and_store(train: Callable[[Path], object], plan: Plan, data: str, rows: Path, artifact: Path) -> str:
+    """`train` writes a checkpoint to the path that it is given. Returns the digest of the weights."""
+    # The same place in each attempt, so that a pod which is lost during the upload loses no training.
+    folder = home() / "training" / f"export-{digest_of([plan, data, file_digest(rows)])[:32]}"
+    checkpoint = folder / CHECKPOINT
+    with locked(folder.with_suffix(".lock")):
+        if not (checkpoint.exists() and summary_of(checkpoint).exists()):
+            train(checkpoint)
+        store = open_store()
+        bundle = Bundle.put(store, "checkpoints", files_in(checkpoint), Manifest.load(checkpoint / MANIFEST_FILE))
+        store.write(f"{_TRAINED}/{plan.key}/{bundle.digest}", b"")
+        artifact.mkdir(parents=True, exist_ok=True)
+        for record_of in (summary_of, losses_of):
+            shutil.copyfile(record_of(checkpoint), record_of(artifact / CHECKPOINT))
+        bundle.keep_as_download(checkpoint)
+        shutil.rmtree(folder)
+    return bundle.digest
+
+
+def folder_of(artifact: Path) -> Path:
+    """The verified files of the checkpoint that an artifact names."""
+    weights = TrainSummary.load(summary_of(artifact / CHECKPOINT)).weights
+    return Bundle(open_store(), "checkpoints", weights).folder()
+
+
+@contextmanager
+def with_its_summary(artifact: Path) -> Iterator[Path]:
+    """The checkpoint as the train stage left it, with the summary beside it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        checkpoint = Path(scratch, CHECKPOINT)
+        checkpoint.symlink_to(folder_of(artifact))
+        shutil.copyfile(summary_of(artifact / CHECKPOINT), summary_of(checkpoint))
+        yield checkpoint
+
+
+def store_state(store: Store, keys: Sequence[str]) -> str:
+    """A digest that changes when a cached training task would name weights that this store does not have."""
+    lost = sorted(weights for key in keys for weights in _trained(store, key) if not _is_stored(store, weights))
+    return digest_of([store.uri(""), lost])
+
+
+def has_weights(store: Store, key: str) -> bool:
+    return any(_is_stored(store, weights) for weights in _trained(store, key))
+
+
+def _trained(store: Store, key: str) -> list[str]:
+    return list(store.sizes(f"{_TRAINED}/{key}"))
+
+
+def _is_stored(store: Store, weights: str) -> bool:
+    return MANIFEST_FILE in store.sizes(Bundle(store, "checkpoints", weights).key)

@@ -1,0 +1,42 @@
+"""The WorkflowTemplate for clusters with no KFP. `make test-cluster` runs it."""
+
+import shlex
+
+from ruamel.yaml import YAML
+
+from tests.support.commands import ROOT
+
+
+def load(path):
+    return YAML(typ="safe").load(ROOT / path)
+
+
+SPEC = load("manifests/components/argo/template.yaml")["spec"]
+TEMPLATES = {template["name"]: template for template in SPEC["templates"]}
+
+
+def test_the_workflow_runs_the_commands_of_dvc_yaml_in_their_order():
+    first, *steps = (TEMPLATES[step["template"]] for (step,) in TEMPLATES[SPEC["entrypoint"]]["steps"])
+    commands = [(step["name"], step["container"]["command"]) for step in steps]
+    stages = load("dvc.yaml")["stages"].items()
+    profile = "{{workflow.parameters.profile}}"
+    assert commands == [(name, shlex.split(stage["cmd"].replace("${profile}", profile))) for name, stage in stages]
+    assert {step["container"]["workingDir"] for step in steps} == {first["container"]["args"][-1]}
+
+
+def test_only_the_stages_that_run_a_model_ask_for_gpus():
+    asking = {name for name, template in TEMPLATES.items() if "accelerator" in template.get("podSpecPatch", "")}
+    tolerating = {name for name, template in TEMPLATES.items() if "tolerations" in template}
+    assert asking == tolerating == {"distill", "train", "evaluate"}
+
+
+def test_each_stage_is_retried_as_it_is_under_kfp():
+    defaults = YAML(typ="safe").load(load("manifests/argo-retries.yaml")["data"]["workflowDefaults"])
+    under_kfp = defaults["spec"]["templateDefaults"]["retryStrategy"]
+    assert all(TEMPLATES[name]["retryStrategy"] == under_kfp for name in load("dvc.yaml")["stages"])
+
+
+def test_the_schedule_starts_the_template_and_never_twice_at_once():
+    schedule, template = (load(f"manifests/components/argo/{name}.yaml") for name in ("schedule", "template"))
+    assert schedule["spec"]["workflowSpec"]["workflowTemplateRef"]["name"] == template["metadata"]["name"]
+    assert schedule["spec"]["concurrencyPolicy"] == "Forbid"
