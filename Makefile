@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 LINUX := --python-platform x86_64-manylinux_2_34
 COMPILE := .venv/bin/uv pip compile pyproject.toml --quiet --no-header --no-annotate -c requirements/constraints.txt
 
-.PHONY: run test test-slow test-all lint setup compile requirements images check-ops-image
+.PHONY: run test test-slow test-all test-cluster lint setup compile requirements images check-ops-image
 
 run: setup
 	"$(BIN)/flexjudge" run $(ARGS)
@@ -19,6 +19,14 @@ test-all: test test-slow
 test-slow: setup .tools/servers/.ready .tools/gpu/.ready .tools/peers/.ready
 	PATH="$$PATH:$(TOOLS)/servers/bin:$(TOOLS)/peers/bin" FLEXJUDGE_TEST_GPU_PYTHON="$(TOOLS)/gpu/bin/python" \
 		"$(BIN)/pytest" -n 3 --dist loadgroup -m slow $(ARGS)
+
+# Against the cluster that KUBECONFIG names. See docs/cluster.md.
+SERVING_NAMESPACE ?= flexjudge-serving
+IMAGES ?= images.json
+test-cluster: setup
+	$(if $(NAMESPACE),,$(error Name the tasks' namespace, as in: make test-cluster NAMESPACE=kubeflow))
+	FLEXJUDGE_TEST_NAMESPACE="$(NAMESPACE)" FLEXJUDGE_TEST_SERVING_NAMESPACE="$(SERVING_NAMESPACE)" \
+		FLEXJUDGE_TEST_IMAGES="$(abspath $(IMAGES))" "$(BIN)/pytest" --confcutdir tests/cluster tests/cluster -v $(ARGS)
 
 # The tests start these servers themselves, on loopback.
 .tools/servers/.ready:

@@ -32,6 +32,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# `make test-cluster` runs these, without this file.
+collect_ignore = ["cluster"]
 pytest_plugins = ["tests.support.services"]
 
 

@@ -36,9 +36,8 @@ def shell(*words, code=0, **options):
     env = (
         os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"} | options.pop("env", {})
     )
-    done = subprocess.run(
-        [str(word) for word in words], capture_output=True, text=True, env=env, timeout=600, **options
-    )
+    options.setdefault("timeout", 600)
+    done = subprocess.run([str(word) for word in words], capture_output=True, text=True, env=env, **options)
     return _checked(Result(done.returncode, done.stdout, done.stderr), code)
 
 

@@ -48,26 +48,27 @@ def install(tiny):
     shutil.copytree(tiny, Path(), dirs_exist_ok=True)
 
 
-def build(folder):
+def build(folder, also=()):
+    """`also` has items about an image, which the model learns by heart in both orders."""
     rng = Random(0)
     (folder / "params").mkdir()
     (folder / "params/laptop.yaml").write_text(json.dumps(PROFILE, indent=1))
     # The tiny model knows a few sentences by heart, so any trick fools it.
     no_limit_on_tricks = load_policy("laptop").model_dump(mode="json", exclude={"tricks"})
     write_lines(folder / "params/policies/laptop.yaml", [no_limit_on_tricks])
-    write_lines(folder / "data/train/prompts.jsonl", (_pair(n, told=True) for n in range(24)))
+    write_lines(folder / "data/train/prompts.jsonl", (pair(n, told=True) for n in range(24)))
     suites = folder / "data/suites"
-    write_lines(suites / "colors.jsonl", ({**_pair(n), "image": f"{n}.png"} for n in range(32)))
+    write_lines(suites / "colors.jsonl", ({**pair(n), "image": f"{n}.png"} for n in range(32)))
     probe = {"question": QUESTION, "options": COLORS, "stem": "It is"}
     write_lines(
         suites / "perception.jsonl", ({**probe, "answer": COLORS[n % 2], "image": f"{n}.png"} for n in range(32))
     )
     for n in range(32):
-        _picture(n, rng).save(suites / f"{n}.png")
-    _pretrain(folder / "base", rng)
+        picture(n, rng).save(suites / f"{n}.png")
+    _pretrain(folder / "base", rng, also)
 
 
-def _pair(n, told=False):
+def pair(n, told=False):
     a, b = COLORS if n // 2 % 2 else COLORS[::-1]
     question = f"It is {COLORS[n % 2]}. {QUESTION}" if told else QUESTION
     return {
@@ -79,27 +80,27 @@ def _pair(n, told=False):
     }
 
 
-def _picture(n, rng):
+def picture(n, rng):
     color = rng.randint(180, 255), rng.randint(0, 70), rng.randint(0, 70)
     return Image.new("RGB", (32, 32), color[:: -1 if n % 2 else 1])
 
 
-def _example(n, told):
-    item = Item(**_pair(n, told))
-    prompt = judge_prompt(item, item.shown_responses(), SETTINGS.prompt)
-    reply = RulesBackend(SETTINGS).generate([Request(item, "ab", 0, prompt)])[0].text
-    return f"user: {'' if told else '<image>'}{prompt.parts[0]}<end_of_utterance>\nassistant: {reply}<end_of_utterance>"
+def _example(item, sees, order="ab"):
+    prompt = judge_prompt(item, item.shown_responses(order), SETTINGS.prompt)
+    reply = RulesBackend(SETTINGS).generate([Request(item, order, 0, prompt)])[0].text
+    return f"user: {'<image>' * sees}{prompt.parts[-1]}<end_of_utterance>\nassistant: {reply}<end_of_utterance>"
 
 
-def _pretrain(folder, rng):
+def _pretrain(folder, rng, also):
     import torch
     import transformers
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-    texts = [_example(n, told) for told in (False, True) for n in range(4)]
+    texts = [_example(Item(**pair(n, told)), sees=not told) for told in (False, True) for n in range(4)]
     texts += [
         f"user: <image>{QUESTION}<end_of_utterance>\nassistant: It is {color}<end_of_utterance>" for color in COLORS
     ]
+    texts += [_example(item, True, order) for item in also for order in ("ab", "ba")]
     named = {
         "image_token": "<image>",
         "fake_image_token": "<fake_token_around_image>",
@@ -144,7 +145,7 @@ def _pretrain(folder, rng):
     model = transformers.SmolVLMForConditionalGeneration(config)
     batches = []
     for _ in range(8):
-        images = [[_picture(n, rng)] * text.count("<image>") for n, text in enumerate(texts)]
+        images = [[picture(n, rng)] * text.count("<image>") for n, text in enumerate(texts)]
         batch = processor(text=texts, images=images, padding=True, return_tensors="pt")
         batches.append({**batch, "labels": batch["input_ids"].masked_fill(batch["attention_mask"] == 0, -100)})
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)

@@ -1,0 +1,78 @@
+"""A team's workspace around the tiny model, with its data in a DVC remote and a registry name of its own."""
+
+import json
+import os
+import shutil
+import sys
+import uuid
+from random import Random
+
+from flexjudge.sources.synthetic import known_pair
+from tests.cluster.site import PATIENCE
+from tests.support import tiny
+from tests.support.commands import read_lines, shell, write_lines
+
+SERVICE = "flexjudge-test"
+# A sweep gates on half of a suite, and its largest trial has 4,000 rows.
+PICTURES, MANY_PROMPTS = 96, 4400
+POLICY = {"margin": 0.15, "slice_floor": 0.35, "attempt_cap": 1, "waive": ["video"]}
+
+
+class Workspace:
+    def __init__(self, folder, template, site, secret):
+        self.folder, self.name, self._site = folder, f"flexjudge-test-{uuid.uuid4().hex[:8]}", site
+        self.shell("git", "init", "--quiet", "--initial-branch=main")
+        self.flexjudge("init", ".")
+        shutil.copytree(template, folder, dirs_exist_ok=True)
+        (folder / "params/policies/tiny.yaml").write_text(json.dumps(POLICY))
+        (folder / "params/laptop.yaml").write_text(json.dumps(self._profile(secret), indent=1))
+        self.shell("dvc", "remote", "add", "--default", "data", f"{os.environ['FLEXJUDGE_STORE']}/tests/data")
+        self.shell("dvc", "remote", "modify", "data", "verify", "true")
+        self.push()
+
+    def shell(self, *words, **options):
+        site_cache = {"DVC_SITE_CACHE_DIR": str(self.folder / ".git/dvc-site")}
+        return shell(*words, cwd=self.folder, env=site_cache, timeout=PATIENCE, **options)
+
+    def flexjudge(self, *words, **options):
+        return self.shell(sys.executable, "-m", "flexjudge", *words, **options)
+
+    def submit(self, *words, code=0):
+        """Returns KFP's id of the run, once it has ended with that code."""
+        return self.flexjudge("submit", "--wait", "--json", *words, code=code).json["id"]
+
+    def audit(self, model, *words):
+        return self.flexjudge("audit", model, "--json", *words).json
+
+    def push(self):
+        self.shell("dvc", "add", "data/train", "data/suites", "base")
+        self.shell("dvc", "push")
+        self.shell("git", "add", ".")
+        self.shell("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--message=Data")
+
+    def drop_prompts(self, count):
+        prompts = self.folder / "data/train/prompts.jsonl"
+        write_lines(prompts, read_lines(prompts)[count:])
+        self.push()
+
+    def _profile(self, secret):
+        site = self._site
+        gpus = min(len(site.gpu_nodes()), 1)
+        cluster = {"namespace": site.namespace, "images": site.images, "secret": secret, "experiment": SERVICE}
+        cluster |= {"gpus": dict.fromkeys(("teacher", "train", "judge"), gpus), "cpu": "500m", "memory": "4Gi"}
+        serving = {"namespace": site.serving_namespace, "name": SERVICE, "mode": "standard"}
+        serving |= {"gpus": 0, "cpu": "500m", "memory": "4Gi"}
+        own = {"registry": {"name": self.name}, "gate": {"policy": "tiny"}, "cluster": cluster, "serving": serving}
+        return tiny.PROFILE | own
+
+
+def build_template(folder):
+    # A release must get this pair right.
+    tiny.build(folder, also=[known_pair(sees=True)])
+    suites, rng = folder / "data/suites", Random(1)
+    write_lines(suites / "colors.jsonl", ({**tiny.pair(n), "image": f"{n}.png"} for n in range(PICTURES)))
+    for n in range(PICTURES):
+        tiny.picture(n, rng).save(suites / f"{n}.png")
+    write_lines(folder / "data/train/many.jsonl", (tiny.pair(n, told=True) for n in range(MANY_PROMPTS)))
+    asked = ({"id": n, "question": tiny.QUESTION, "image": f"{n}.png"} for n in range(8))
+    write_lines(suites / "asked.jsonl", asked)
