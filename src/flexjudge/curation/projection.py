@@ -101,7 +101,8 @@ class Sample:
         winners = Counter(winner for _, winner in outcomes)
         tie_share = min(self.params.max_ties, winners["tie"] / max(len(fit), 1))
         won = pairs - int(pairs * tie_share)
-        quotas.append(Quota(kind="pair rows that are no tie", rows=won, found=len(fit) - winners["tie"]))
+        decided = {prompt for prompt, winner in outcomes if winner != "tie"}
+        quotas.append(Quota(kind="pair rows that are no tie", rows=won, found=len(decided)))
         quotas += [Quota(kind=f"pair rows won by {side}", rows=won // 2, found=winners[side]) for side in "ab"]
         return [quota for quota in quotas if quota.rows]
 

@@ -133,9 +133,9 @@ class VllmBackend:
             "video": [(clip.pixels, clip.metadata | {"do_sample_frames": False}) for clip in clips],
             "audio": [(sound, SAMPLE_RATE) for sound in sounds],
         }
-        inputs: dict[str, Any] = (
-            {"multi_modal_data": {kind: found for kind, found in data.items() if found}} if chat.media else {}
-        )
+        inputs: dict[str, Any] = {}
+        if chat.media:
+            inputs["multi_modal_data"] = {kind: found for kind, found in data.items() if found}
         if clips:
             # Qwen's omni models ignore a clip's metadata, and take one rate for all clips from here.
             rate = sum(len(clip.frames) for clip in clips) / sum(clip.seconds for clip in clips)
