@@ -1,8 +1,9 @@
-"""Stand in for a team that has a judge: write its files into this folder, then serve its judge on 127.0.0.1:8111.
+"""Stand in for a team that has a judge: write its files into this folder, then serve its judge on loopback.
 
 The judge is a few rules, not a model. It is wrong on about one question in ten.
 """
 
+import argparse
 import json
 import re
 import zlib
@@ -33,7 +34,7 @@ def judge(prompt):
     question = prompt.splitlines()[0]
     asked = re.search(r"color is the (\w+)", question)[1]
     color = re.search(rf"the {asked} is (\w+)", question)[1]
-    first, second = re.search(r"\[A\] (.*)\n\[B\] (.*)", prompt).groups()
+    first, second = re.search(r"\[A\] (.*?)\n\[B\] (.*)\nExplain", prompt, re.DOTALL).groups()
     if zlib.crc32(question.encode()) % 10 == 0:
         color = second if color == first else first
     marks = ("yes", "no") if first == color else ("no", "yes")
@@ -57,8 +58,11 @@ class Handler(BaseHTTPRequestHandler):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--port", type=int, default=8111)
+    port = parser.parse_args().port
     write_preferences("data/train/preferences.jsonl", THINGS[:8], 300)
     write_preferences("data/suites/preferences.jsonl", THINGS[8:], 64)
     Path("their-prompt.txt").write_text(PROMPT)
-    print("Wrote data/ and their-prompt.txt. Serving http://127.0.0.1:8111/v1#team-judge", flush=True)
-    ThreadingHTTPServer(("127.0.0.1", 8111), Handler).serve_forever()
+    print(f"Wrote data/ and their-prompt.txt. Serving http://127.0.0.1:{port}/v1#team-judge", flush=True)
+    ThreadingHTTPServer(("127.0.0.1", port), Handler).serve_forever()
