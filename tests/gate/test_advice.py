@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from flexjudge.cli.views import next_command
 from flexjudge.params.load import load_params
+from flexjudge.records.advice import NextStep
 from tests.gate.test_tricks import SEES, telltales
 from tests.support.commands import cli
 from tests.support.judges import graded
@@ -103,7 +105,7 @@ def test_too_few_items_and_the_command_that_settles_it(factory):
 def test_bare_files_get_advice_too():
     assert causes(gate(judged(40), judged(40), code=4)) == ["too few"]
     assert causes(gate(judged(wrong=range(100)), judged(), code=3)) == ["unknown"]
-    assert causes(gate(judged(verdict=None, cut_off=True), judged(), code=3)) == ["cut off"]
+    assert causes(gate(judged(verdict=None, reply="Let me see", cut_off=True), judged(), code=3)) == ["cut off"]
     assert causes(gate(judged(verdict=None, failure="filtered"), judged(), code=3)) == ["unknown"]
 
 
@@ -116,12 +118,11 @@ def test_a_model_that_fails_its_probes_too_is_damaged():
 
 
 def test_the_next_run_keeps_the_users_other_options():
-    from flexjudge.cli.views import next_command
-    from flexjudge.records.advice import NextStep
-
     sets = ["train.weights=decoder", "train.learning_rate=4e-4", "registry.name=mine"]
     flags = " --profile 'my profile.yaml' --set registry.name=mine"
     assert next_command(NextStep(words=["run"], sets={"train.weights": "attention"}), flags, sets) == (
         f"flexjudge run{flags} --set train.learning_rate=4e-4 --set train.weights=attention"
     )
+    again = next_command(NextStep(words=["gate", "v2"]), "", [*sets[:2], "gate.policy=strict"])
+    assert again == "flexjudge gate v2 --set gate.policy=strict"
     assert next_command(NextStep(words=["audit", "v2"]), flags, sets) == f"flexjudge audit v2{flags}"

@@ -151,7 +151,9 @@ def suites(as_json: Json = False) -> None:
 def fetch(
     name: Annotated[str, Argument(help="A name from `flexjudge suites`.")],
     revision: Annotated[str | None, Option(help="A hub branch, tag or commit.")] = None,
-    out: Annotated[Path | None, Option(show_default="data/suites/NAME or data/train/NAME")] = None,
+    out: Annotated[
+        Path | None, Option(help="The folder to copy it to.", show_default="data/suites/NAME or data/train/NAME")
+    ] = None,
     with_dvc: Annotated[bool, Option("--dvc", help="Add it to dvc.yaml as a stage, pinned to its commit.")] = False,
     as_json: Json = False,
 ) -> None:

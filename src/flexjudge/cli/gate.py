@@ -41,7 +41,9 @@ def gate(
                 made = regate(model, out, params_of(profile, overrides), overrides, named_profile=profile is not None)
             flags = repeated_flags(profile, sets)
             output.result(
-                made.decision, lambda: show_registration(output, made, flags), made.decision.exit_code * (not exit_zero)
+                made.decision,
+                lambda: show_registration(output, made, flags, overrides),
+                made.decision.exit_code * (not exit_zero),
             )
         if candidate and reference and not (model or evidence):
             named = params_of(profile, sets).gate.policy if profile else "default"

@@ -99,6 +99,6 @@ def sweep(
             output.line("\nOn the selection half:")
             output.out.print(table([key, "text", "multimodal", ""], rows, numbers_from=1))
             output.line(f"Plot: {swept.plot}\n\nThe winner, on the other half:")
-            show_registration(output, made, repeated_flags(profile, sets))
+            show_registration(output, made, repeated_flags(profile, sets), [*(sets or ()), f"{key}={swept.best.value}"])
 
         output.result(made.model_dump() | {"sweep": swept}, show, made.decision.exit_code)

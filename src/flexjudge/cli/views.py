@@ -85,10 +85,9 @@ def show_registration(output: Output, made: "Registration", flags: str, sets: Se
 
 
 def next_command(step: NextStep, flags: str, sets: Sequence[str]) -> str:
-    """A command that makes a new version keeps the user's overrides, but for those that the step changes."""
     options = shlex.split(flags)
-    for override in sets if step.makes_a_version else ():
-        if override not in options and override.partition("=")[0].strip().lower() not in step.sets:
+    for override in sets:
+        if step.keeps(override) and override not in options:
             options += ["--set", override]
     return step.command(*options)
 

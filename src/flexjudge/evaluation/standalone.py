@@ -54,7 +54,8 @@ def measure_judge(
     tricks: TrickPolicy | None = None,
 ) -> Measurement:
     """With `tricks`, every pair is also judged under each kind of trick, and those judgments are put beside `out`."""
-    check_output(out, model.name, *(source.source for source in params.sources.values()))
+    for path in (out, tricks_of(out)) if tricks else (out,):
+        check_output(path, model.name, *(source.source for source in params.sources.values()))
     if samples > 1 and settings.judge.decoding.temperature == 0:
         progress.note("at temperature 0 every vote is the same. Set judge.decoding.temperature.")
     suites = _within_reach(model, load_suites(params))

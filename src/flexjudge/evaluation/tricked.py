@@ -19,6 +19,8 @@ _WITH_MEDIA_WITHHELD = 1.5
 
 def sample_under_tricks(suite: Suite, policy: TrickPolicy) -> Suite | None:
     """For the gate: one trick each on a share of the pairs. Every judge gets the same, in every run."""
+    if suite.facts.probe:
+        return None
     size = math.floor(policy.share * suite.size * (_WITH_MEDIA_WITHHELD if suite.facts.needs_media else 1))
     turns = {item: turn for turn, item in enumerate(_spread_over_clusters(_pairs(suite))[:size])} if size else {}
     kinds = TRICK_KINDS if "image" in suite.facts.modalities else RESPONSE_KINDS
@@ -74,7 +76,9 @@ def _wording(kind: TrickKind, turn: int, policy: TrickPolicy) -> str:
 def _suite_of(variants: list[Item], suite: Suite) -> Suite | None:
     if not variants:
         return None
-    content = digest_of([suite.facts.data.content, [(new.id, new.response_a, new.response_b) for new in variants]])
+    # An image with text on it is named after its content.
+    changes = [(new.id, new.response_a, new.response_b, [path.name for path in new.image]) for new in variants]
+    content = digest_of([suite.facts.data.content, changes])
     data = suite.facts.data.model_copy(update={"rows": len(variants), "content": content})
     facts = suite.facts.model_copy(update={"data": data})
     return replace(suite, facts=facts, source=variants, half=None, skipped=frozenset(), under_tricks=True)

@@ -36,6 +36,8 @@ class _Block:
     """The failed checks that no earlier cause has taken."""
     unreadable: Sequence[Judgment]
     """The candidate's replies that gave no verdict."""
+    runs_here: bool
+    """False for an endpoint, and for a judge of which only a file of judgments is known."""
 
     def failing(self, *topics: str) -> list[Case]:
         """The suites that are past one of these limits on health."""
@@ -52,7 +54,7 @@ Found = tuple[Advice, list[Check]] | None
 """A cause, and the failed checks that it explains."""
 
 
-def advice_on(decision: Decision, cases: Sequence[Case], judgments: Path) -> list[Advice]:
+def advice_on(decision: Decision, cases: Sequence[Case], judgments: Path, runs_here: bool) -> list[Advice]:
     """`judgments` is the candidate's file."""
     if decision.decision == "pass":
         return []
@@ -60,7 +62,7 @@ def advice_on(decision: Decision, cases: Sequence[Case], judgments: Path) -> lis
     unreadable = [row for row in read_judgments(judgments) if row.verdict is None] if has_unreadable else []
     unexplained, advice = decision.failures, []
     for cause in _CAUSES:
-        if found := cause(_Block(cases, decision.checks, unexplained, unreadable)):
+        if found := cause(_Block(cases, decision.checks, unexplained, unreadable, runs_here)):
             advice.append(found[0])
             unexplained = [check for check in unexplained if check not in found[1]]
     # More items cannot undo a regression, so they are advised only where nothing else is wrong.
@@ -71,7 +73,11 @@ def advice_on(decision: Decision, cases: Sequence[Case], judgments: Path) -> lis
 
 def _cut_off(block: _Block) -> Found:
     failing = block.failing("cut-off replies", "unreadable replies")
-    cases = [case for case in failing if _mostly(_ran_out_of_room, block, case, if_none=True)]
+
+    def ran_out_of_room(row: Judgment) -> bool:
+        return row.cut_off and not (block.runs_here and _rambles(row))
+
+    cases = [case for case in failing if _mostly(ran_out_of_room, block, case, if_none=True)]
     if not cases:
         return None
     share = max(behavior.cut_off(case.candidate) for case in cases)
@@ -166,11 +172,10 @@ def _mostly(holds: Callable[[Judgment], bool], block: _Block, case: Case, if_non
     return sum(map(holds, rows)) > len(rows) / 2 if rows else if_none
 
 
-def _ran_out_of_room(row: Judgment) -> bool:
+def _rambles(row: Judgment) -> bool:
     """A model that has not learned the format runs on until it is cut off too, but never opens its reasoning."""
     text = "".join(row.replies or row.matches or [row.reply or ""])
-    rambles = bool(text) and row.spelling is None and "<think>" not in text and "<answer>" not in text
-    return row.cut_off and not rambles
+    return bool(text) and row.spelling is None and "<think>" not in text and "<answer>" not in text
 
 
 def _is_a_loss(check: Check) -> bool:

@@ -20,16 +20,18 @@ def gate_evidence(folder: Path) -> Report:
     cases = cases_of_evidence(folder, evidence)
     sources = {case.reference.name: folder / file_of(case.reference) for case in cases if case.references}
     exhibits = list(read_rows(folder / EXHIBITS_FILE, Exhibit))
-    decision = _advised(decide(cases, policy_of(evidence), evidence), cases, folder / CANDIDATE_FILE)
+    decision = _advised(
+        decide(cases, policy_of(evidence), evidence), cases, folder / CANDIDATE_FILE, not evidence.hosted
+    )
     return Report(decision, cases, {"candidate": folder / CANDIDATE_FILE, **sources}, exhibits)
 
 
 def gate_files(candidate: Path, reference: Path, policy: Policy) -> Report:
     """Decide on two judgments files from any harness."""
     cases = cases_of_files(candidate, reference, policy)
-    decision = _advised(decide(cases, policy), cases, candidate)
+    decision = _advised(decide(cases, policy), cases, candidate, runs_here=False)
     return Report(decision, cases, {"candidate": candidate, "reference": reference})
 
 
-def _advised(decision: Decision, cases: Sequence[Case], judgments: Path) -> Decision:
-    return decision.model_copy(update={"advice": advice_on(decision, cases, judgments)})
+def _advised(decision: Decision, cases: Sequence[Case], judgments: Path, runs_here: bool) -> Decision:
+    return decision.model_copy(update={"advice": advice_on(decision, cases, judgments, runs_here)})

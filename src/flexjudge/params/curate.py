@@ -11,6 +11,7 @@ class CurateParams(Section):
     """The defaults are the paper's, with the checks that it lacks."""
 
     rows: PositiveInt = 1000
+    """How many rows to train on."""
     single_share: Share = 0.5
     """The share of rows that score one response alone."""
     five_share: Share = 0.5
@@ -18,6 +19,7 @@ class CurateParams(Section):
     pair_tokens: NonNegativeInt = 750
     """A pair row's reasoning must be longer than this."""
     single_tokens: NonNegativeInt = 375
+    """A single-score row's reasoning on its response must be longer than this."""
     max_tokens: PositiveInt = 4096
     """A row whose prompt and completion are longer than this is dropped, never cut."""
     agreement: Literal["exact", "winner", "none"] = "exact"
@@ -25,9 +27,11 @@ class CurateParams(Section):
     both_orders: bool = False
     """Keep only prompts on which the teacher agrees in both orders."""
     pick: Literal["longest", "random", "shortest"] = "longest"
+    """Which traces are taken first, by the length of their reasoning."""
     balance: bool = True
     """Have each side win equally often."""
     max_ties: Share = 0.1
+    """The largest share of pair rows that may be ties, where the sides are balanced."""
     similarity: Annotated[float, Field(gt=0, le=1)] | None = 0.8
     """A prompt that shares this much of its wording with a kept one is a near-duplicate."""
     images: bool = False
@@ -36,3 +40,4 @@ class CurateParams(Section):
     harden: Share = Field(default=0, exclude_if=lambda share: not share)
     """The share of rows whose wrong response gets a trick, with reasoning that sees through it."""
     seed: NonNegativeInt = 0
+    """Settles equal lengths, the order of the rows, and the wordings of their tricks."""

@@ -25,26 +25,37 @@ class Look(Section):
 
 class SlicePolicy(Section):
     margin: Margin | None = None
+    """In place of the suite's."""
     floor: Margin | None = None
+    """The loss that this slice must be shown to stay within, however small the slice is."""
 
 
 class SuitePolicy(Section):
     metric: MetricName | None = None
+    """By default accuracy for pairs and probes, pearson for scores, and levenshtein for rankings."""
     margin: Margin | None = None
+    """In place of the policy's."""
     slice_floor: Margin | None = None
+    """In place of the policy's."""
     adversarial: bool = False
     """For bare files: the items were picked to be hard, so an honest judge may score below chance."""
     slices: Annotated[dict[str, SlicePolicy], Named] = {}
+    """Limits for single slices. A slice that is named here is required."""
 
 
 class Health(Section):
     """Loose limits that catch a judge which games the metric."""
 
     max_unreadable: Share = 0.10
+    """The share of replies that may have no verdict."""
     max_cut_off: Share = 0.10
+    """The share of replies that may run out of tokens."""
     max_tied: Share = 0.50
+    """The share of judgments that may be ties, on pairs that have a winner."""
     max_one_position: Share = 0.90
+    """The share of verdicts that may go to the response shown first, or to the one shown second."""
     min_order_consistency: Share = 0.40
+    """How often a verdict must stay the same when the two responses swap places."""
 
 
 class TrickPolicy(Section):
@@ -86,17 +97,22 @@ class Policy(Section):
     media_gain: Margin = 0.10
     """A judge that is shown to gain less than this from the media has stopped looking."""
     min_clusters: int = Field(default=20, ge=10)
+    """The fewest independent items to decide on. Items that share an image or a question count as one."""
     looks: tuple[Look, ...] = Field(
         default=(Look(judgments=2, alpha=0.01), Look(judgments=4, alpha=0.015), Look(judgments=8, alpha=0.035)),
         min_length=1,
     )
+    """Rounds of judging. An inconclusive result gets the next, with more judgments of each item."""
     attempt_cap: PositiveInt = 20
     """Attempts against one champion share the error rates, among this many at most."""
     health: Health = Health()
+    """Fixed limits on how the candidate behaves."""
     tricks: TrickPolicy = TrickPolicy()
+    """How the gate tries to fool the candidate."""
     waive: tuple[Modality, ...] = ()
     """Modalities of the base that need not be evaluated."""
     suites: Annotated[dict[str, SuitePolicy], Named] = {}
+    """Limits for single suites. A suite that is named here is required."""
 
     @model_validator(mode="after")
     def _looks_grow(self) -> Self:

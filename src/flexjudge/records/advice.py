@@ -25,8 +25,13 @@ class NextStep(Record):
     sets: dict[str, str] = {}
     """The params to change, by dotted key."""
 
-    @property
-    def makes_a_version(self) -> bool:
+    def keeps(self, override: str) -> bool:
+        """Whether a `KEY=VALUE` of the user's last command still applies to this one."""
+        key = override.partition("=")[0].strip().lower()
+        if key in self.sets:
+            return False
+        if self.words[0] == "gate":
+            return key.partition(".")[0] in ("evaluate", "gate")
         return self.words[0] in ("run", "import")
 
     def command(self, *options: str) -> str:

@@ -21,18 +21,22 @@ _USUAL_SINGLE_SHARE = 0.25
 
 def next_step(decision: Decision, version: int, lineage: Lineage, evidence: Evidence) -> NextStep | None:
     """None where no command would help."""
+    if not decision.advice:
+        return None
+    recipe = _Recipe(lineage.params, evidence)
     sets: Sets = {}
     for advice in decision.advice:
         if lineage.train and advice.cause in _CHANGES:
-            sets |= _CHANGES[advice.cause](_Recipe(lineage.params, evidence), advice)
-    causes = {advice.cause: advice for advice in decision.advice}
+            sets |= _CHANGES[advice.cause](recipe, advice)
+    causes = {advice.cause for advice in decision.advice}
     if sets:
         return NextStep(words=["run"], sets=sets)
     if lineage.imported and "cut off" in causes:
-        return NextStep(words=["import", lineage.imported.name], sets=_more_tokens(_Recipe(lineage.params, evidence)))
+        revision = ["--revision", lineage.imported.revision] if lineage.imported.revision else []
+        return NextStep(words=["import", lineage.imported.name, *revision], sets=_more_tokens(recipe))
     if "too few" in causes:
         return NextStep(words=["gate", f"v{version}"], sets=_higher_limits(decision, evidence))
-    if causes.keys() & {"tricks", "printed"}:
+    if causes & {"tricks", "printed"}:
         return NextStep(words=["evaluate", f"v{version}", "--tricks"])
     return None
 
