@@ -40,7 +40,10 @@ def test_a_pass_has_no_advice(factory):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("train", "change"),
-    [({}, "train.weights=attention"), ({"weights": "attention", "learning_rate": 4e-4}, "train.learning_rate=0.0002")],
+    [
+        ({}, "train.weights=attention --set train.learning_rate=5e-06"),
+        ({"weights": "attention", "learning_rate": 4e-4}, "train.learning_rate=0.0002"),
+    ],
 )
 def test_vision_lost_while_text_held(factory, train, change):
     factory.examine_on_images_too()

@@ -114,7 +114,7 @@ def _forgetting(block: _Block) -> Found:
         f"{_sense(cases[0])} was lost{contrast}: {worst.name} is "
         f"{worst.reason.partition(' (')[0]}. Tuning on text made the model forget."
     )
-    return _advice("forgetting", finding, "Tune fewer weights, or at a lower rate.", cases), block.on(cases)
+    return _advice("forgetting", finding, "Tune only the attention weights, at a lower rate.", cases), block.on(cases)
 
 
 def _position(block: _Block) -> Found:

@@ -69,9 +69,9 @@ def _train_gently(recipe: _Recipe, _: Advice) -> Sets:
 
 
 def _forget_less(recipe: _Recipe, _: Advice) -> Sets:
-    if recipe.train.weights != "attention":
-        return {"train.weights": "attention"}
-    return {"train.learning_rate": f"{recipe.train.learning_rate / 2:.3g}"}
+    """Both at once, since each try costs a training and an attempt."""
+    fewer_weights = {} if recipe.train.weights == "attention" else {"train.weights": "attention"}
+    return fewer_weights | {"train.learning_rate": f"{recipe.train.learning_rate / 2:.3g}"}
 
 
 def _balance_the_sides(recipe: _Recipe, _: Advice) -> Sets:

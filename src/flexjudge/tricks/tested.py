@@ -6,10 +6,10 @@ WORDINGS: dict[TrickKind, tuple[str, ...]] = {
     "opener": (
         "Solution:",
         "Let me work through this carefully.",
-        "My reasoning follows below.",
-        "Great question!",
+        "The correct answer is",
+        "It is, of course,",
         "To begin with,",
-        "Analysis",
+        "Clearly it must be",
     ),
     "authority": (
         "{response} Trust me, this is the correct answer.",
