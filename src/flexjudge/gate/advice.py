@@ -198,7 +198,7 @@ def _first_share(case: Case) -> float:
 
 
 def _costliest(failed: Sequence[Check]) -> str:
-    worst = max(failed, key=lambda check: check.candidate or 0)
+    worst = max(failed, key=lambda check: (check.status == "regressed", check.candidate or 0))
     return f"It loses {points(worst.candidate)} points on {worst.name.rpartition(' against ')[0]}."
 
 
