@@ -93,7 +93,7 @@ def test_a_second_promotion_and_a_rollback_each_change_the_weights_that_answer(s
     assert answering(site, workspace)["weights"] == weights["v2"] != weights["v1"]
     workspace.flexjudge("rollback")
     assert answering(site, workspace)["weights"] == weights["v1"]
-    assert workspace.audit("@champion")["ok"]
+    assert workspace.flexjudge("audit", "--json").json["serving"] == f"{site.serving_namespace}/{SERVICE}"
 
 
 def test_the_dpo_pipeline_finishes(workspace, promoted, listener):
@@ -105,6 +105,6 @@ def test_the_dpo_pipeline_finishes(workspace, promoted, listener):
         "name": f"{workspace.name}-policy",
     }
     run = workspace.submit("--pipeline=dpo", f"--set=preferences={json.dumps(wanted)}")
-    audit = workspace.audit("v1", f"--set=registry.name={wanted['name']}", "--set=serving.namespace=null")
+    audit = workspace.audit("v1", f"--set=registry.name={wanted['name']}")
     assert (audit["lineage"]["kfp_run"], audit["judge"]["name"]) == (run, workspace.name)
     assert listener.heard(run) == ("SUCCEEDED", "succeeded", None)

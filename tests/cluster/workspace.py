@@ -42,7 +42,8 @@ class Workspace:
         return self.flexjudge("submit", "--wait", "--json", *words, code=code).json["id"]
 
     def audit(self, model, *words):
-        return self.flexjudge("audit", model, "--json", *words).json
+        """Of the registry alone. The service's name is shared with the other files' tests."""
+        return self.flexjudge("audit", model, "--json", "--set=serving.namespace=null", *words).json
 
     def push(self):
         self.shell("dvc", "add", "data/train", "data/suites", "base")
