@@ -87,7 +87,8 @@ class TestReasoning:
             cli("distill", f"--set=teacher.model={url}", f"--set=distill.prompts.source={PAIRS}")
             shown = cli("judge", url, "--file", PAIRS, "--json").out
         suites = "--set=evaluate={suites: {t: {source: 'generated:scenes', limit: 4}}, probes: null}"
-        cli("curate", "--set=curate.rows=4", "--set=curate.single_share=0", "--set=student.model=base", suites)
+        as_taught = "--set=curate.single_share=0", "--set=curate.harden=0"
+        cli("curate", "--set=curate.rows=4", *as_taught, "--set=student.model=base", suites)
         taught = [row["completion"][0]["content"] for row in read_lines("build/curate/rows.jsonl")]
         assert len(taught) == 4 and all("the fact" in text and text.count("</think>") == 1 for text in taught)
         assert "states the fact correctly" in shown
