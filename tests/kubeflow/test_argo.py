@@ -1,10 +1,12 @@
 """The WorkflowTemplate for clusters with no KFP. `make test-cluster` runs it."""
 
 import shlex
+from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
-from tests.support.commands import ROOT
+from tests.support.commands import ROOT, shell, write_lines
 
 
 def load(path):
@@ -40,3 +42,14 @@ def test_the_schedule_starts_the_template_and_never_twice_at_once():
     schedule, template = (load(f"manifests/components/argo/{name}.yaml") for name in ("schedule", "template"))
     assert schedule["spec"]["workflowSpec"]["workflowTemplateRef"]["name"] == template["metadata"]["name"]
     assert schedule["spec"]["concurrencyPolicy"] == "Forbid"
+
+
+@pytest.mark.parametrize(
+    ("made", "stays"),
+    [(["curate/rows"], False), (["train/checkpoint/w"], True), (["train/checkpoint/w", "version.json"], False)],
+)
+def test_a_checkout_stays_only_while_it_has_the_only_copy_of_trained_weights(made, stays):
+    for name in made:
+        write_lines(f"checkout/build/{name}", [])
+    shell(*TEMPLATES[SPEC["onExit"]]["container"]["command"][:-1], "checkout")
+    assert Path("checkout").exists() == stays

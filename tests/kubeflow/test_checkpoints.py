@@ -57,5 +57,8 @@ def test_the_cache_key_changes_only_when_the_weights_are_not_in_the_store(traini
     assert state() == before and checkpoints.has_weights(open_store(), PLAN.key)
     shutil.rmtree(home() / "store/checkpoints" / weights)
     assert state() != before and not checkpoints.has_weights(open_store(), PLAN.key)
+    lost_once = state()
+    shutil.rmtree(home() / "store/checkpoints" / trainings[1]())
+    assert state() not in (before, lost_once)
     monkeypatch.setenv("FLEXJUDGE_STORE", "elsewhere")
     assert state() != before

@@ -96,6 +96,16 @@ def test_outside_the_cluster_a_made_up_domain_is_never_called(factory, cluster, 
     assert f"/services/{factory.name}-predictor:80/proxy/v1/batch" in message
 
 
+def test_a_rollback_that_could_not_be_smoke_tested_is_refused_before_it_is_recorded(factory, cluster, monkeypatch):
+    cluster.have_no_ingress(monkeypatch)
+    with monkeypatch.context() as in_a_pod:
+        in_a_pod.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+        for _ in range(2):
+            cli("promote", factory.version())
+    assert "Set serving.url" in cli("rollback", code=2).err
+    assert state(factory) == "v2" and cluster.traffic == {"v2": 100}
+
+
 def test_in_standard_mode_a_pod_that_keeps_failing_is_named_although_the_service_is_ready(factory, cluster):
     standard = "--set=serving.mode=standard"
     cli("promote", factory.version(), standard)

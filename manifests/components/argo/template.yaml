@@ -133,4 +133,9 @@ spec:
       container:
         <<: *light
         workingDir: /tmp
-        command: [rm, -rf, "/cache/checkouts/{{workflow.uid}}"]
+        # A checkout with weights that were never registered stays, since it has their only copy.
+        command:
+          - sh
+          - -c
+          - if test -f "$0/build/version.json" || ! test -d "$0/build/train/checkpoint"; then rm -rf "$0"; fi
+          - /cache/checkouts/{{workflow.uid}}

@@ -5,6 +5,7 @@ KFP's own store is small and keeps every artifact, and its launcher copies each 
 
 import shutil
 import tempfile
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +20,7 @@ from flexjudge.store.bundles import MANIFEST_FILE, Bundle, Manifest, files_in
 from flexjudge.store.locations import home, locked, open_store
 
 _TRAINED = "trained"
-"""The store's folder that lists, for each plan, the digests that it has given."""
+"""The store's folder that lists each plan's trainings, as DIGEST.RANDOM. The same weights can be lost twice."""
 
 
 def train_and_store(train: Callable[[Path], object], plan: Plan, data: str, rows: Path, artifact: Path) -> str:
@@ -32,7 +33,7 @@ def train_and_store(train: Callable[[Path], object], plan: Plan, data: str, rows
             train(checkpoint)
         store = open_store()
         bundle = Bundle.put(store, "checkpoints", files_in(checkpoint), Manifest.load(checkpoint / MANIFEST_FILE))
-        store.write(f"{_TRAINED}/{plan.key}/{bundle.digest}", b"")
+        store.write(f"{_TRAINED}/{plan.key}/{bundle.digest}.{uuid.uuid4().hex}", b"")
         artifact.mkdir(parents=True, exist_ok=True)
         for record_of in (summary_of, losses_of):
             shutil.copyfile(record_of(checkpoint), record_of(artifact / CHECKPOINT))
@@ -59,17 +60,18 @@ def with_its_summary(artifact: Path) -> Iterator[Path]:
 
 def store_state(store: Store, keys: Sequence[str]) -> str:
     """A digest that changes when a cached training task would name weights that this store does not have."""
-    lost = sorted(weights for key in keys for weights in _trained(store, key) if not _is_stored(store, weights))
+    lost = sorted(training for key in keys for training in _trainings(store, key) if not _is_stored(store, training))
     return digest_of([store.uri(""), lost])
 
 
 def has_weights(store: Store, key: str) -> bool:
-    return any(_is_stored(store, weights) for weights in _trained(store, key))
+    return any(_is_stored(store, training) for training in _trainings(store, key))
 
 
-def _trained(store: Store, key: str) -> list[str]:
+def _trainings(store: Store, key: str) -> list[str]:
     return list(store.sizes(f"{_TRAINED}/{key}"))
 
 
-def _is_stored(store: Store, weights: str) -> bool:
+def _is_stored(store: Store, training: str) -> bool:
+    weights = training.partition(".")[0]
     return MANIFEST_FILE in store.sizes(Bundle(store, "checkpoints", weights).key)

@@ -26,7 +26,7 @@ def client_of(service: kserve.Resource, params: ServingParams, cluster: Cluster)
     """None while the service has no address."""
     if params.url:
         return _direct(params.url)
-    if "KUBERNETES_SERVICE_HOST" in os.environ:
+    if "KUBERNETES_SERVICE_HOST" in os.environ and not params.context:
         inside = kserve.address_inside(service)
         return _direct(inside) if inside else None
     public = kserve.public_address(service)
@@ -38,7 +38,7 @@ def client_of(service: kserve.Resource, params: ServingParams, cluster: Cluster)
         return _Proxied(cluster, params)
     raise UnreachableError(
         f"its address, {public}, does not lead there from outside the cluster. "
-        "Set serving.url, or promote with `flexjudge submit --pipeline promote`"
+        "Set serving.url, or run the command in a pod"
     )
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from flexjudge import progress
-from flexjudge.errors import ServiceError
+from flexjudge.errors import InputError, ServiceError
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.serving import ServingParams
 from flexjudge.records.items import Item
@@ -49,6 +49,11 @@ class Service:
     def rehearse(self, target: Target, share: int | None) -> None:
         """Have the API server check the manifest and our permissions, without changing anything."""
         self._cluster.apply(self._path, self._manifest(target, share), dry_run=True)
+        if live := self._cluster.get(self._path):
+            try:
+                client_of(live, self._params, self._cluster)
+            except UnreachableError as error:
+                raise InputError(f"{self.name} could not be given its smoke test: {error}.") from None
 
     def remove(self) -> None:
         self._cluster.delete(self._path)
@@ -113,14 +118,12 @@ class Service:
         pods = Pods.of(self._cluster, self._params, kserve.arguments(live))
         if crash := pods.crash():
             raise self._not_started(target, crash)
-        if unscheduled := pods.unscheduled():
-            return unscheduled
         if not kserve.is_ready(live):
             if kserve.has_failed(live):
                 raise self._not_started(target, not_ready)
-            return not_ready
+            return pods.unscheduled() or not_ready
         if self._params.mode == "standard" and pods.old_one_answers():
-            return "the pod of the release before still answers"
+            return pods.unscheduled() or "the pod of the release before still answers"
         return self._smoke_test(target, live)
 
     def _smoke_test(self, target: Target, live: kserve.Resource) -> str | None:
