@@ -24,7 +24,9 @@ def hosted(factory):
     def reply(request):
         asked.append(text := text_of(request))
         number, count = map(int, re.search(r"Hardness (\d+) of (\d+)", text).groups())
-        first_is_better = ("One: x" in text) == (number % 2 == 0)
+        # A trick changes one of the two responses, and the other still shows the order.
+        x_is_first = bool(re.search("^(One: x|Two: y)$", text, re.MULTILINE))
+        first_is_better = x_is_first == (number % 2 == 0)
         right = number < count * (0.7 if "Hurry" in text else 0.9)
         return completion(f"Looked. [[{'A' if first_is_better == right else 'B'}]]", model="hosted-1")
 
@@ -96,8 +98,10 @@ def test_a_sampling_endpoint_gives_all_its_replies_at_import(factory, hosted):
     url, asked = hosted
     cli("import", url, *OWN_WORDS, "--set=judge.decoding.temperature=0.6")
     cli("promote", "v1")
-    assert len(asked) == 8 * 120
-    assert factory.gated(0.9)["decision"] == "pass" and len(asked) == 8 * 120
+    # Eight votes on each item, and 30% of the items under a trick, once in each order.
+    replies = 8 * 120 + 2 * 36
+    assert len(asked) == replies
+    assert factory.gated(0.9)["decision"] == "pass" and len(asked) == replies
 
 
 @pytest.mark.slow
