@@ -41,7 +41,7 @@ def answering(site, workspace):
         "response_b": "red",
         "image": f"data:image/png;base64,{picture}",
     }
-    return site.post(f"{address}/v1/compare", pair | {"image": f"data:image/png;base64,{picture}"})
+    return site.post(f"{address}/v1/compare", pair)
 
 
 def test_a_promotion_makes_a_service_that_answers(site, workspace, promoted, listener):

@@ -32,6 +32,16 @@ def test_a_worse_judge_regresses():
     assert check["difference"] == -0.1 and check["lower"] < -0.1 < check["upper"] < 0
 
 
+def test_a_slice_cannot_hide_a_loss_behind_several_spellings():
+    spellings = ["chat", "Chat", "CHAT", "cHat", "chAt"]
+
+    def part(n):
+        return spellings[n % 5] if n < 50 else "code"
+
+    decision = gate(judged(1000, range(15), slice=part), judged(1000, range(100, 200), slice=part), code=3)
+    assert list(failures(decision)) == ["s/chat against reference"]
+
+
 def test_a_collapsed_slice_blocks_although_the_overall_score_rose():
     def part(n):
         return "small" if n < 100 else "large"

@@ -24,6 +24,14 @@ def test_accuracy_is_the_mean_over_items_and_unreadable_replies_stay_in_it():
     assert found["slices"]["y"] == {"items": 2, "accuracy": 0.5}
 
 
+def test_a_slice_is_one_however_it_is_spelled_and_each_suite_keeps_its_own_spelling():
+    spellings = ["Café talk", "CAFÉ  TALK", "cafe\u0301 talk", "code"]
+    rows = [row(number, "a", slice=name) for number, name in enumerate(spellings)]
+    found = score([*rows, row(1, "a", suite="t", slice="Code")])
+    assert {name: part["items"] for name, part in found["s"]["slices"].items()} == {"Café talk": 3, "code": 1}
+    assert list(found["t"]["slices"]) == ["Code"]
+
+
 def test_a_split_vote_is_wrong():
     assert score([row(1, "a"), row(1, "b", order="ba")])["s"]["voted_accuracy"] == 0
 

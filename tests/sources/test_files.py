@@ -181,6 +181,11 @@ def test_a_column_that_was_meant_for_the_judge_is_an_error(column, cell, ours):
     assert read(PAIR | {column: cell}, ignore_columns=[column]) == read(PAIR)
 
 
+def test_slices_that_differ_in_spacing_or_case_are_one():
+    items = read(*(PAIR | {"slice": name} for name in ["Small talk", "code", "SMALL  TALK", None]))
+    assert [item.slice for item in items] == ["Small talk", "code", "Small talk", None]
+
+
 def test_questions_that_differ_in_spacing_or_case_are_one_cluster():
     questions = ["Why is it?", "Why is it?  ", "why  IS\u00a0it?\u200b", "Why is it not?"]
     path = write_lines("pairs.jsonl", [PAIR | {"question": question} for question in questions])
