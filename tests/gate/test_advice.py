@@ -1,5 +1,6 @@
 """A block names its likely cause, and the command to run next."""
 
+import html
 import shlex
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def blocked(factory, *accuracy, **traits):
     command = printed.splitlines()[-1].removeprefix("Next: ")
     report = Path(printed.partition("Report: file://")[2].splitlines()[0]).read_text()
     assert all(advice["finding"] in printed and advice["finding"] in report for advice in decision["advice"])
-    assert "audit" in command or command in report
+    assert "audit" in command or command in html.unescape(report)
     load_params("laptop", [word for word in shlex.split(command) if "=" in word])
     return causes(decision), printed, command
 
@@ -52,6 +53,23 @@ def test_vision_lost_while_text_held(factory, train, change):
     found, printed, command = blocked(factory, {"text": 1, "images": 0.6}, **SEES)
     assert (found, command) == (["forgetting"], f"flexjudge run --set {change}")
     assert "Vision was lost while text held: images against champion v1 is 60.0% against 100.0%." in printed
+
+
+@pytest.mark.slow
+def test_vision_lost_on_other_prompts_than_the_champions_goes_back_to_those(factory):
+    factory.examine_on_images_too()
+    factory.champion(**SEES)
+    champions = load_params("laptop").distill.prompts
+    factory.configure(distill={"prompts": {"source": "generated:everyday", "limit": 20, "seed": 3}})
+    found, _, command = blocked(factory, {"text": 1, "images": 0.6}, **SEES)
+    advised = load_params("laptop", shlex.split(command)[3::2])
+    assert (found, advised.distill.prompts, advised.train.weights) == (["forgetting"], champions, "attention")
+
+
+def test_the_next_command_drops_an_override_inside_a_section_that_it_replaces():
+    step = NextStep(words=["run"], sets={"distill.prompts": "{}"})
+    command = next_command(step, "", ["distill.prompts.limit=5", "distill.prompts_too=1"])
+    assert command == "flexjudge run --set distill.prompts_too=1 --set 'distill.prompts={}'"
 
 
 @pytest.mark.slow

@@ -114,7 +114,8 @@ def _forgetting(block: _Block) -> Found:
         f"{_sense(cases[0])} was lost{contrast}: {worst.name} is "
         f"{worst.reason.partition(' (')[0]}. Tuning on text made the model forget."
     )
-    return _advice("forgetting", finding, "Tune only the attention weights, at a lower rate.", cases), block.on(cases)
+    remedy = "Tune only the attention weights, at a lower rate. If the prompts have changed, go back to the champion's."
+    return _advice("forgetting", finding, remedy, cases), block.on(cases)
 
 
 def _position(block: _Block) -> Found:

@@ -28,7 +28,7 @@ class NextStep(Record):
     def keeps(self, override: str) -> bool:
         """Whether a `KEY=VALUE` of the user's last command still applies to this one."""
         key = override.partition("=")[0].strip().lower()
-        if key in self.sets:
+        if any(f"{key}.".startswith(f"{changed}.") for changed in self.sets):
             return False
         if self.words[0] == "gate":
             return key.partition(".")[0] in ("evaluate", "gate")

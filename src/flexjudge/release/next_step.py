@@ -1,5 +1,6 @@
 """Turn a decision's advice into a command, from the params that made the version."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -19,11 +20,11 @@ _USUAL_HARDENING, _MOST_HARDENING = 0.3, 0.5
 _USUAL_SINGLE_SHARE = 0.25
 
 
-def next_step(decision: Decision, version: int, lineage: Lineage, evidence: Evidence) -> NextStep | None:
+def next_step(
+    decision: Decision, version: int, lineage: Lineage, evidence: Evidence, champion: Lineage | None
+) -> NextStep | None:
     """None where no command would help."""
-    if not decision.advice:
-        return None
-    recipe = _Recipe(lineage.params, evidence)
+    recipe = _Recipe(lineage.params, evidence, champion.params if champion else {})
     sets: Sets = {}
     for advice in decision.advice:
         if lineage.train and advice.cause in _CHANGES:
@@ -44,13 +45,17 @@ def next_step(decision: Decision, version: int, lineage: Lineage, evidence: Evid
 class _Recipe:
     """A section that the lineage lacks had its defaults."""
 
-    def __init__(self, params: dict[str, Any], evidence: Evidence) -> None:
+    def __init__(self, params: dict[str, Any], evidence: Evidence, champions: dict[str, Any]) -> None:
         self.train = TrainParams.model_validate(params.get("train"))
         self.curate = CurateParams.model_validate(params.get("curate"))
         self.judge = JudgeParams.model_validate(params.get("judge"))
-        self.distill = DistillParams.model_validate(params["distill"]) if "distill" in params else None
+        self.distill, self.champions_distill = _distill_of(params), _distill_of(champions)
         self.gives_scores = params.get("prompt", {}).get("answer", "scores") == "scores"
         self.tasks = {facts.name: (facts.task or "pair").split()[0] for facts in evidence.suites}
+
+
+def _distill_of(params: dict[str, Any]) -> DistillParams | None:
+    return DistillParams.model_validate(params["distill"]) if "distill" in params else None
 
 
 def _more_tokens(recipe: _Recipe, _: Advice | None = None) -> Sets:
@@ -69,9 +74,20 @@ def _train_gently(recipe: _Recipe, _: Advice) -> Sets:
 
 
 def _forget_less(recipe: _Recipe, _: Advice) -> Sets:
-    """Both at once, since each try costs a training and an attempt."""
+    """All at once, since each try costs a training and an attempt."""
     fewer_weights = {} if recipe.train.weights == "attention" else {"train.weights": "attention"}
-    return fewer_weights | {"train.learning_rate": f"{recipe.train.learning_rate / 2:.3g}"}
+    lower_rate = {"train.learning_rate": f"{recipe.train.learning_rate / 2:.3g}"}
+    return fewer_weights | lower_rate | _champions_prompts(recipe)
+
+
+def _champions_prompts(recipe: _Recipe) -> Sets:
+    """Narrow prompts teach a shortcut through the text, which a gentler training does not undo."""
+    if not recipe.distill or not recipe.champions_distill:
+        return {}
+    ours, theirs = recipe.distill.prompts, recipe.champions_distill.prompts
+    if ours.location == theirs.location:
+        return {}
+    return {"distill.prompts": json.dumps(theirs.model_dump(mode="json", exclude_defaults=True))}
 
 
 def _balance_the_sides(recipe: _Recipe, _: Advice) -> Sets:

@@ -72,7 +72,8 @@ def _report(folder: Path, training: Path, name: str) -> Report:
 
 def _gated(registry: Registry, number: int, report: Report, training: Path, evidence: Path, out: Path) -> Gated:
     lineage, index = Lineage.load(training / LINEAGE_FILE), Evidence.load(evidence / EVIDENCE_FILE)
-    write_report(out, report, f"{registry.name} v{number}", next_step(report.decision, number, lineage, index))
+    step = _next_step(registry, report.decision, number, lineage, index)
+    write_report(out, report, f"{registry.name} v{number}", step)
     files = files_in(evidence) | {name: out / name for name in (DECISION_FILE, REPORT_FILE, SUMMARY_FILE)}
     decision = report.decision
     if decision.decision != "pass":
@@ -92,7 +93,16 @@ def _registration(registry: Registry, version: Version, new: bool) -> Registrati
         report=registry.evidence(version.decision).uri(REPORT_FILE),
         decision=decision,
         objection=objection(registry, log, version) if decision.decision == "pass" and not is_champion else None,
-        next_step=next_step(
-            decision, version.number, registry.lineage(version), registry.evidence_index(version.decision)
+        next_step=_next_step(
+            registry, decision, version.number, registry.lineage(version), registry.evidence_index(version.decision)
         ),
     )
+
+
+def _next_step(
+    registry: Registry, decision: Decision, number: int, lineage: Lineage, evidence: Evidence
+) -> NextStep | None:
+    if not decision.advice:
+        return None
+    champion = registry.lineage(registry.find(f"v{decision.champion.version}")) if decision.champion else None
+    return next_step(decision, number, lineage, evidence, champion)
