@@ -113,3 +113,9 @@ def test_a_password_with_a_hash_in_it_stays_out_of_a_profile():
         load_params("laptop", ["teacher.model=http://me:pa#ss@host/v1"])
     assert "ss@" not in str(error.value)
     assert load_params("laptop", ["teacher.model=http://host/v1#judge@2031"]).teacher.model.endswith("@2031")
+
+
+def test_an_emoji_that_json_escaped_is_whole_and_half_of_one_is_refused():
+    assert load_params("laptop", [r'distill.prompts.rubric="ok \ud83d\udc4d"']).distill.prompts.rubric == "ok 👍"
+    with pytest.raises(InputError, match="--set distill.prompts.rubric is not valid YAML"):
+        load_params("laptop", [r'distill.prompts.rubric="ok \ud83d"'])

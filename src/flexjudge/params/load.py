@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from flexjudge.errors import InputError
@@ -97,12 +98,18 @@ def _read(path: Path) -> dict[str, Any]:
     return settings
 
 
+class _Constructor(SafeConstructor):
+    def construct_scalar(self, node: Any) -> Any:
+        """JSON escapes an emoji as two halves, which the YAML library leaves apart."""
+        return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
+
+
 def _parse(text: str, place: str) -> Any:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{place} is longer than the limit of {MAX_CHARACTERS:,} characters.")
     # YAML 1.2, as DVC reads it: `1e-5` is a number and `no` is a word.
     yaml = YAML(typ="safe", pure=True)
-    yaml.max_depth = 32
+    yaml.Constructor, yaml.max_depth = _Constructor, 32
     try:
         return yaml.load(text)
     except MarkedYAMLError as error:
