@@ -38,7 +38,8 @@ def test_a_slice_cannot_hide_a_loss_behind_several_spellings():
     def part(n):
         return spellings[n % 5] if n < 50 else "code"
 
-    decision = gate(judged(1000, range(15), slice=part), judged(1000, range(100, 200), slice=part), code=3)
+    in_another_order = judged(1000, range(100, 200), slice=part)[::-1]
+    decision = gate(judged(1000, range(15), slice=part), in_another_order, code=3)
     assert list(failures(decision)) == ["s/chat against reference"]
 
 

@@ -13,13 +13,14 @@ from flexjudge.records import evidence as files
 from flexjudge.records.base import quoted, validated
 from flexjudge.records.evidence import Evidence, ExamItem, Rival, Standard, SuiteFacts
 from flexjudge.records.files import file_digest, read_rows
-from flexjudge.records.slices import with_slices_joined
+from flexjudge.records.slices import SliceNames
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import EMPTY, Sheet, sheets_of
 
 
 def cases_of_files(candidate: Path, reference: Path, policy: Policy) -> list[Case]:
-    ours, theirs = (sheets_of(with_slices_joined(read_judgments(path))) for path in (candidate, reference))
+    slices = SliceNames()
+    ours, theirs = (sheets_of(slices.joined(read_judgments(path))) for path in (candidate, reference))
     if candidate.samefile(reference):
         raise InputError(f"{candidate} is both the candidate and the reference. Name the other judge's file.")
     cases = [

@@ -10,10 +10,14 @@ from flexjudge.records.judgments import Judgment
 Row = TypeVar("Row", bound=Question | Judgment)
 
 
-def with_slices_joined(rows: Iterable[Row]) -> Iterator[Row]:
+class SliceNames:
     """Each slice keeps its first spelling. Stored evidence is never read so: it must give the decision that it gave."""
-    first: dict[tuple[str | None, str], str] = {}
-    for row in rows:
-        suite = row.suite if isinstance(row, Judgment) else None
-        name = row.slice and first.setdefault((suite, gist(row.slice)), row.slice)
-        yield row if name == row.slice else cast(Row, row.model_copy(update={"slice": name}))
+
+    def __init__(self) -> None:
+        self._first: dict[tuple[str | None, str], str] = {}
+
+    def joined(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for row in rows:
+            suite = row.suite if isinstance(row, Judgment) else None
+            name = row.slice and self._first.setdefault((suite, gist(row.slice)), row.slice)
+            yield row if name == row.slice else cast(Row, row.model_copy(update={"slice": name}))

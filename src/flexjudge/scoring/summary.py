@@ -10,7 +10,7 @@ from flexjudge.records.base import Record, quoted
 from flexjudge.records.columns import AS_NAMED, Columns
 from flexjudge.records.items import Spelling
 from flexjudge.records.judgments import Judgment, Task
-from flexjudge.records.slices import with_slices_joined
+from flexjudge.records.slices import SliceNames
 from flexjudge.records.unread import Unread
 from flexjudge.scoring import behavior, votes
 from flexjudge.scoring.figures import Figure, figures_of
@@ -55,7 +55,7 @@ def score_file(path: Path, columns: Columns = AS_NAMED) -> dict[str, SuiteScore]
             yield row
 
     scores = {}
-    judgments = with_slices_joined(read_judgments(path, columns=columns))
+    judgments = SliceNames().joined(read_judgments(path, columns=columns))
     for name, sheet in sheets_of(tallied(judgments)).items():
         tally = tallies[name]
         if not tally.has_scale:

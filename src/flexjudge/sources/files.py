@@ -11,7 +11,7 @@ from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import digest_of, quoted, validated
 from flexjudge.records.columns import Columns
 from flexjudge.records.items import Item, Labelled, Probe, Q, Question, Ranked, Rated, Trace
-from flexjudge.records.slices import with_slices_joined
+from flexjudge.records.slices import SliceNames
 from flexjudge.records.tables import PlacedRow, read_table
 from flexjudge.sources.chats import with_our_names
 from flexjudge.sources.embedded import Unpacked, with_unpacked_media
@@ -38,7 +38,7 @@ class ItemFile(Generic[Q]):
         # A trace is never sent to a model, and names the media of a prompt that was checked when it was read.
         if self._kind is not Trace:
             rows = confined(rows, self._path.parent, self._options)
-        return with_slices_joined(items_of(rows, self._kind, self._path.parent, self._options.allow_urls))
+        return SliceNames().joined(items_of(rows, self._kind, self._path.parent, self._options.allow_urls))
 
     def _rows(self) -> Iterator[PlacedRow]:
         for place, cells in _table(self._path, self._kind, self._options):
