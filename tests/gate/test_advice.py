@@ -56,14 +56,18 @@ def test_vision_lost_while_text_held(factory, train, change):
 
 
 @pytest.mark.slow
-def test_vision_lost_on_other_prompts_than_the_champions_goes_back_to_those(factory):
+def test_vision_lost_on_other_prompts_than_the_champions_goes_back_to_those_if_they_are_enough(factory):
     factory.examine_on_images_too()
+    factory.configure(distill={"prompts": {"source": "generated:scenes", "limit": 12, "rubric": "Be 'right' 👍"}})
     factory.champion(**SEES)
     champions = load_params("laptop").distill.prompts
     factory.configure(distill={"prompts": {"source": "generated:everyday", "limit": 20, "seed": 3}})
     found, _, command = blocked(factory, {"text": 1, "images": 0.6}, **SEES)
     advised = load_params("laptop", shlex.split(command)[3::2])
     assert (found, advised.distill.prompts, advised.train.weights) == (["forgetting"], champions, "attention")
+
+    factory.configure(curate=factory.profile["curate"] | {"rows": 14})
+    assert "distill.prompts" not in blocked(factory, {"text": 1, "images": 0.6}, **SEES)[2]
 
 
 def test_the_next_command_drops_an_override_inside_a_section_that_it_replaces():

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 from flexjudge.gate.advice import more_items
 from flexjudge.params.curate import CurateParams
@@ -24,7 +23,7 @@ def next_step(
     decision: Decision, version: int, lineage: Lineage, evidence: Evidence, champion: Lineage | None
 ) -> NextStep | None:
     """None where no command would help."""
-    recipe = _Recipe(lineage.params, evidence, champion.params if champion else {})
+    recipe = _Recipe(lineage, evidence, champion)
     sets: Sets = {}
     for advice in decision.advice:
         if lineage.train and advice.cause in _CHANGES:
@@ -45,17 +44,14 @@ def next_step(
 class _Recipe:
     """A section that the lineage lacks had its defaults."""
 
-    def __init__(self, params: dict[str, Any], evidence: Evidence, champions: dict[str, Any]) -> None:
+    def __init__(self, lineage: Lineage, evidence: Evidence, champion: Lineage | None) -> None:
+        params, self.champion = lineage.params, champion
         self.train = TrainParams.model_validate(params.get("train"))
         self.curate = CurateParams.model_validate(params.get("curate"))
         self.judge = JudgeParams.model_validate(params.get("judge"))
-        self.distill, self.champions_distill = _distill_of(params), _distill_of(champions)
+        self.distill = DistillParams.model_validate(params["distill"]) if "distill" in params else None
         self.gives_scores = params.get("prompt", {}).get("answer", "scores") == "scores"
         self.tasks = {facts.name: (facts.task or "pair").split()[0] for facts in evidence.suites}
-
-
-def _distill_of(params: dict[str, Any]) -> DistillParams | None:
-    return DistillParams.model_validate(params["distill"]) if "distill" in params else None
 
 
 def _more_tokens(recipe: _Recipe, _: Advice | None = None) -> Sets:
@@ -82,12 +78,15 @@ def _forget_less(recipe: _Recipe, _: Advice) -> Sets:
 
 def _champions_prompts(recipe: _Recipe) -> Sets:
     """Narrow prompts teach a shortcut through the text, which a gentler training does not undo."""
-    if not recipe.distill or not recipe.champions_distill:
+    if not (recipe.distill and recipe.champion and recipe.champion.distill):
         return {}
-    ours, theirs = recipe.distill.prompts, recipe.champions_distill.prompts
-    if ours.location == theirs.location:
+    theirs = DistillParams.model_validate(recipe.champion.params["distill"]).prompts
+    if theirs.location == recipe.distill.prompts.location:
         return {}
-    return {"distill.prompts": json.dumps(theirs.model_dump(mode="json", exclude_defaults=True))}
+    # Curation takes one row from each prompt.
+    if recipe.champion.distill.prompts.rows < recipe.curate.rows:
+        return {}
+    return {"distill.prompts": json.dumps(theirs.model_dump(mode="json", exclude_defaults=True), ensure_ascii=False)}
 
 
 def _balance_the_sides(recipe: _Recipe, _: Advice) -> Sets:
