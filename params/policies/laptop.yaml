@@ -1,4 +1,4 @@
-# 32 images can rule out only a large loss, so these margins are too wide for a production judge.
+# 128 pairs on 32 images can rule out only a large loss, so these margins are too wide for a production judge.
 margin: 0.15
 slice_floor: 0.35
 # Suites this small could not prove anything at a share of the error rates.
