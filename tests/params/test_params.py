@@ -117,5 +117,5 @@ def test_a_password_with_a_hash_in_it_stays_out_of_a_profile():
 
 def test_an_emoji_that_json_escaped_is_whole_and_half_of_one_is_refused():
     assert load_params("laptop", [r'distill.prompts.rubric="ok \ud83d\udc4d"']).distill.prompts.rubric == "ok 👍"
-    with pytest.raises(InputError, match="--set distill.prompts.rubric is not valid YAML"):
+    with pytest.raises(InputError, match="rubric is not valid YAML"):
         load_params("laptop", [r'distill.prompts.rubric="ok \ud83d"'])
