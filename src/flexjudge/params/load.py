@@ -109,7 +109,8 @@ def _parse(text: str, place: str) -> Any:
         raise InputError(f"{place} is longer than the limit of {MAX_CHARACTERS:,} characters.")
     # YAML 1.2, as DVC reads it: `1e-5` is a number and `no` is a word.
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor, yaml.max_depth = _Constructor, 32
+    yaml.Constructor = _Constructor
+    yaml.max_depth = 32
     try:
         return yaml.load(text)
     except MarkedYAMLError as error:

@@ -45,7 +45,8 @@ class _Recipe:
     """A section that the lineage lacks had its defaults."""
 
     def __init__(self, lineage: Lineage, evidence: Evidence, champion: Lineage | None) -> None:
-        params, self.champion = lineage.params, champion
+        params = lineage.params
+        self.champion = champion
         self.train = TrainParams.model_validate(params.get("train"))
         self.curate = CurateParams.model_validate(params.get("curate"))
         self.judge = JudgeParams.model_validate(params.get("judge"))
