@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 
 from benchmarks.measure import FLEXJUDGE, measured
-from flexjudge.judge.models import model_folder
+from flexjudge.models.finding import model_folder
 from flexjudge.params.load import load_params
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import winner

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import FLEXJUDGE, measured
-from flexjudge.judge.models import model_folder
+from flexjudge.models.finding import model_folder
 from flexjudge.params.load import load_params
 
 if __name__ == "__main__":

@@ -15,9 +15,9 @@ import torch
 import transformers
 
 from benchmarks.measure import FLEXJUDGE, measured
-from flexjudge.judge.models import find_model
-from flexjudge.judge.session import Session
+from flexjudge.judge.asking import open_session
 from flexjudge.judge.tasks import Task
+from flexjudge.models.finding import find_model
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item
 from flexjudge.sources.synthetic import generate
@@ -72,7 +72,7 @@ if __name__ == "__main__":
         print(f"Training, with loading and export: {tokens / seconds:.0f} tokens/s, and at most {peak} MiB on a GPU.")
 
         params, items = load_params("flex-vl-7b", settings), generate("images", 0, Item)
-        judge = Session(find_model("build/train/checkpoint"), params.settings, 256)
+        judge = open_session(find_model("build/train/checkpoint"), params.settings, 256)
         list(judge.ask(Task().requests([next(items)], params.prompt)))
         start = time.perf_counter()
         replies = list(judge.ask(Task().requests([next(items) for _ in range(32)], params.prompt, range(4))))

@@ -13,11 +13,11 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.measure import FLEXJUDGE, measured
-from flexjudge.judge.backends.chat import ChatWriter
-from flexjudge.judge.backends.local import LocalBackend
-from flexjudge.judge.models import find_model
+from flexjudge.judge.parsing import parse_pair
 from flexjudge.judge.tasks import Task
-from flexjudge.judge.verdicts import parse_pair
+from flexjudge.models.endpoint.messages import ChatWriter
+from flexjudge.models.finding import find_model
+from flexjudge.models.transformers import LocalBackend
 from flexjudge.records.items import Item
 from flexjudge.registry.versions import Registry
 from flexjudge.sources.synthetic import generate

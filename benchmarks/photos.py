@@ -14,7 +14,7 @@ from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.evaluation.tricked import all_under_tricks
 from flexjudge.gate.costs import Trials, costs_of
-from flexjudge.judge.session import Session
+from flexjudge.judge.asking import open_session
 from flexjudge.params.policy import TrickPolicy
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.registry.models import load_judge
@@ -25,7 +25,7 @@ from flexjudge.scoring.summary import summarize
 def figures(pairs, every):
     """Accuracy is measured on all the pairs, and the rest on one in `every`."""
     model, params = load_judge("v1", None, ())
-    judge = Session(model, params.settings, params.evaluate.batch_size, model.weights)
+    judge = open_session(model, params.settings, params.evaluate.batch_size, model.weights)
     tasks = {task: {"source": str(pairs), "task": task} for task in ("pair", "pointwise")}
     whole, pointwise = load_suites(EvaluateParams(suites=tasks))
     together, alone = (replace(suite, source=list(suite)[::every]) for suite in (whole, pointwise))

@@ -12,10 +12,9 @@ from itertools import islice
 
 import boto3
 
-from flexjudge.judge.backends import Model, Request
-from flexjudge.judge.cache import folder_of
-from flexjudge.judge.prompts import Prompt
-from flexjudge.judge.session import Session, protocol_of
+from flexjudge.judge.asking import open_session, protocol_of
+from flexjudge.models.backend import Model, Prompt, Request
+from flexjudge.models.cache import folder_of
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import Question
@@ -37,7 +36,7 @@ def batches(size):
 
 def session(identity):
     """Its model cannot be opened, so every reply must come from the cache."""
-    return Session(Model("gone", None), SETTINGS, cache_as=identity)
+    return open_session(Model("gone", None), SETTINGS, cache_as=identity)
 
 
 def resume(identity, sent):

@@ -11,14 +11,14 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit
 
-from flexjudge.gate.anchors import anchors_after
 from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.decide import check_suite, draw_until_settled
 from flexjudge.gate.reading import case_of
 from flexjudge.params.load import load_policy
 from flexjudge.records.decision import worst
-from flexjudge.records.evidence import CANDIDATE_FILE, Anchor, Rival, Standard, SuiteFacts
+from flexjudge.records.evidence import CANDIDATE_FILE, Anchor, Baseline, Standard, SuiteFacts
 from flexjudge.records.lineage import DataSet
+from flexjudge.release.anchors import anchors_after
 from flexjudge.scoring.sheets import Sheet
 
 POLICY = load_policy("default")
@@ -137,8 +137,8 @@ class Releases:
         """Whether it passes."""
         champion = max(self._sheets)
         anchored = sorted({anchor.version for anchor in self._anchors} - {champion})
-        rivals = [Rival(version=champion, weights="", role="champion")]
-        rivals += [Rival(version=version, weights="", role="anchor") for version in anchored]
+        rivals = [Baseline(version=champion, weights="", role="champion")]
+        rivals += [Baseline(version=version, weights="", role="anchor") for version in anchored]
         standard = Standard(attempt=self.attempt, anchors=self._anchors)
 
         def draw(look):

@@ -13,8 +13,8 @@ from statistics import fmean
 
 from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import load_suites
-from flexjudge.judge.models import find_model
-from flexjudge.judge.session import Session
+from flexjudge.judge.asking import open_session
+from flexjudge.models.finding import find_model
 from flexjudge.params.load import load_params
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.params.stages import CurateStage, DistillStage, TrainStage
@@ -35,7 +35,7 @@ def trained(folder, weights, rate, seed):
         curate(traces, rows, CurateStage.of(params))
         train(rows, checkpoint, TrainStage.of(params))
     model = find_model(str(checkpoint))
-    return Session(model, params.settings, params.evaluate.batch_size, model.weights)
+    return open_session(model, params.settings, params.evaluate.batch_size, model.weights)
 
 
 def exam():

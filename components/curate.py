@@ -12,8 +12,8 @@ def curate(plan: str, data: str, traces: Input[Dataset], rows: Output[Dataset]) 
     """Select the training rows."""
     from pathlib import Path
 
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import CurateStage
+    from flexjudge.pipeline.task import task
     from flexjudge.records import layout
     from flexjudge.stages import curate
 

@@ -11,8 +11,8 @@ def distill(plan: str, data: str, occasion: str, traces: Output[Dataset]) -> Non
     """Ask the teacher what no shard has asked, and gather the traces. `occasion` is only for the cache's sake."""
     from pathlib import Path
 
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import DistillStage
+    from flexjudge.pipeline.task import task
     from flexjudge.records import layout
     from flexjudge.stages import distill
 
@@ -24,8 +24,8 @@ def distill(plan: str, data: str, occasion: str, traces: Output[Dataset]) -> Non
 def distill_shard(plan: str, data: str, occasion: str, shard: str) -> None:
     """Put the teacher's replies to one shard of the prompts in the store."""
     from flexjudge import progress
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import DistillStage
+    from flexjudge.pipeline.task import task
     from flexjudge.stages import distill
 
     with task("shard", plan, data) as this:

@@ -4,7 +4,7 @@ from components import stage
 @stage
 def blocked_regressed() -> None:
     """Fail, so that the run shows as blocked. The gate's task has the report."""
-    from flexjudge.kubeflow.task import task
+    from flexjudge.pipeline.task import task
 
     with task("blocked"):
         raise SystemExit("The gate found a regression. The candidate is registered as blocked.")
@@ -13,7 +13,7 @@ def blocked_regressed() -> None:
 @stage
 def blocked_inconclusive() -> None:
     """Fail, so that the run shows as blocked. The gate's task has the report."""
-    from flexjudge.kubeflow.task import task
+    from flexjudge.pipeline.task import task
 
     with task("blocked"):
         raise SystemExit("The gate's evidence is inconclusive. The candidate is registered as blocked.")
@@ -22,8 +22,8 @@ def blocked_inconclusive() -> None:
 @stage
 def finish(promotes: bool) -> None:
     """Post the outcome to the webhook, and close the MLflow runs that were left open."""
-    from flexjudge.kubeflow import finish
-    from flexjudge.kubeflow.task import task
+    from flexjudge.pipeline import finish
+    from flexjudge.pipeline.task import task
 
     with task("finish"):
         finish.finish(promotes)

@@ -13,8 +13,8 @@ def begin_attempt(plan: str, weights: str, suites: list[str]) -> str:
     """Fix which attempt at the champion this is. With no suites to fan out, the evaluation does that itself."""
     if not suites:
         return ""
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import EvaluateStage
+    from flexjudge.pipeline.task import task
     from flexjudge.stages import evaluate
 
     with task("attempt", plan) as this:
@@ -26,10 +26,10 @@ def evaluate(plan: str, data: str, model: Input[Model], evidence: Output[Artifac
     """Look up the champion, make the judgments that the store lacks, and gather the evidence."""
     from pathlib import Path
 
-    from flexjudge.judge.models import find_model
-    from flexjudge.kubeflow import checkpoints
-    from flexjudge.kubeflow.task import task
+    from flexjudge.models.finding import find_model
     from flexjudge.params.stages import EvaluateStage
+    from flexjudge.pipeline import checkpoints
+    from flexjudge.pipeline.task import task
     from flexjudge.stages import evaluate
 
     with task("evaluate", plan, data) as this:
@@ -42,10 +42,10 @@ def evaluate_suite(plan: str, data: str, model: Input[Model], suite: str, standa
     """Put every judge's replies on one suite in the store. `standard` is an input only for the cache's sake."""
     from pathlib import Path
 
-    from flexjudge.judge.models import find_model
-    from flexjudge.kubeflow import checkpoints
-    from flexjudge.kubeflow.task import task
+    from flexjudge.models.finding import find_model
     from flexjudge.params.stages import EvaluateStage
+    from flexjudge.pipeline import checkpoints
+    from flexjudge.pipeline.task import task
     from flexjudge.stages import evaluate
 
     with task("suite", plan, data) as this:

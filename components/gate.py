@@ -15,7 +15,7 @@ def gate(
     from pathlib import Path
 
     from flexjudge import progress
-    from flexjudge.kubeflow.task import task
+    from flexjudge.pipeline.task import task
     from flexjudge.records.decision import REPORT_FILE, SUMMARY_FILE
     from flexjudge.stages import gate
 

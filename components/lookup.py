@@ -10,8 +10,8 @@ def lookup(plan: str) -> NamedTuple(
     """Find out what the data and the store are now."""
     from collections import namedtuple
 
-    from flexjudge.kubeflow.lookup import Lookup, look_up
-    from flexjudge.kubeflow.task import task
+    from flexjudge.pipeline.lookup import Lookup, look_up
+    from flexjudge.pipeline.task import task
 
     with task("lookup"):
         found = look_up(Lookup.model_validate_json(plan))

@@ -13,8 +13,8 @@ def prefer(plan: str, data: str, occasion: str, rows: Output[Dataset]) -> None:
     """Sample two answers to each prompt, and keep the pairs that the judge is sure of."""
     from pathlib import Path
 
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import PreferenceStage
+    from flexjudge.pipeline.task import task
     from flexjudge.records import layout
     from flexjudge.stages import preferences
 
@@ -28,9 +28,9 @@ def tune_policy(plan: str, data: str, store_state: str, rows: Input[Dataset], mo
     from functools import partial
     from pathlib import Path
 
-    from flexjudge.kubeflow.checkpoints import train_and_store
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import PreferenceStage
+    from flexjudge.pipeline.checkpoints import train_and_store
+    from flexjudge.pipeline.task import task
     from flexjudge.records import layout
     from flexjudge.stages import preferences
 
@@ -45,9 +45,9 @@ def register_policy(plan: str, rows: Input[Dataset], model: Input[Model]) -> Non
     """Store the policy as a version whose lineage names the judge."""
     from pathlib import Path
 
-    from flexjudge.kubeflow import checkpoints, outcome
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import PreferenceStage
+    from flexjudge.pipeline import checkpoints, outcome
+    from flexjudge.pipeline.task import task
     from flexjudge.records import layout
     from flexjudge.stages import preferences
 

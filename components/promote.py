@@ -5,9 +5,9 @@ from components import stage
 def promote_version(plan: str, request: str) -> None:
     """Verify a version again, and make it the champion."""
     from flexjudge import progress
-    from flexjudge.kubeflow import outcome
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import ReleaseStage
+    from flexjudge.pipeline import outcome
+    from flexjudge.pipeline.task import task
     from flexjudge.release.promotion import Promotion, Releaser
 
     with task("promote", plan) as this:

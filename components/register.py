@@ -24,9 +24,9 @@ def register(
     import json
     from pathlib import Path
 
-    from flexjudge.kubeflow import checkpoints, outcome
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import ReleaseStage
+    from flexjudge.pipeline import checkpoints, outcome
+    from flexjudge.pipeline.task import task
     from flexjudge.records import layout
     from flexjudge.stages import register
 

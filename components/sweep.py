@@ -25,9 +25,9 @@ def measure_trial(
     """Measure a trial on the selection half of each suite, and keep with its scores what registration would need."""
     from pathlib import Path
 
-    from flexjudge.kubeflow import checkpoints
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import EvaluateStage
+    from flexjudge.pipeline import checkpoints
+    from flexjudge.pipeline.task import task
     from flexjudge.stages import sweep
 
     with task("measure", plan, data) as this:
@@ -50,7 +50,7 @@ def choose(
     from collections import namedtuple
     from pathlib import Path
 
-    from flexjudge.kubeflow.task import task
+    from flexjudge.pipeline.task import task
     from flexjudge.stages import sweep
 
     with task("choose") as this:

@@ -17,9 +17,9 @@ def train(
     from functools import partial
     from pathlib import Path
 
-    from flexjudge.kubeflow.checkpoints import train_and_store
-    from flexjudge.kubeflow.task import task
     from flexjudge.params.stages import TrainStage
+    from flexjudge.pipeline.checkpoints import train_and_store
+    from flexjudge.pipeline.task import task
     from flexjudge.records import layout
     from flexjudge.stages import train
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from kfp import dsl, kubernetes
 
-from flexjudge.kubeflow.variables import SECRETS, SETTINGS, name_in_pod
 from flexjudge.params.cluster import LIGHT_CPU, LIGHT_MEMORY
+from flexjudge.pipeline.variables import SECRETS, SETTINGS, name_in_pod
 
 USER = 65532
 # KFP takes only a constant here. The container runtime's own 64 MB crashes data loaders and NCCL.

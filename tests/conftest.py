@@ -18,9 +18,9 @@ os.environ |= {
     "OMP_NUM_THREADS": "1",
 }
 
-from flexjudge.collector import relax_collector  # noqa: E402  (the package also turns telemetry off)
+from flexjudge.gc_tuning import tune_gc  # noqa: E402  (the package also turns telemetry off)
 
-relax_collector()
+tune_gc()
 
 settings.register_profile(
     "seeded",

@@ -50,11 +50,10 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef promote_version(plan: str, request: str) -> None:\n    \"\"\"\
           Verify a version again, and make it the champion.\"\"\"\n    from flexjudge\
-          \ import progress\n    from flexjudge.kubeflow import outcome\n    from\
-          \ flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-          \ import ReleaseStage\n    from flexjudge.release.promotion import Promotion,\
-          \ Releaser\n\n    with task(\"promote\", plan) as this:\n        result\
-          \ = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+          \ import progress\n    from flexjudge.params.stages import ReleaseStage\n\
+          \    from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
+          \ import task\n    from flexjudge.release.promotion import Promotion, Releaser\n\
+          \n    with task(\"promote\", plan) as this:\n        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
           \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
           \        this.report(result)\n        progress.note(f\"v{result.champion}\
           \ is the champion\")\n\n"

@@ -1038,8 +1038,8 @@ deploymentSpec:
           \ *\n\ndef begin_attempt(plan: str, weights: str, suites: list[str]) ->\
           \ str:\n    \"\"\"Fix which attempt at the champion this is. With no suites\
           \ to fan out, the evaluation does that itself.\"\"\"\n    if not suites:\n\
-          \        return \"\"\n    from flexjudge.kubeflow.task import task\n   \
-          \ from flexjudge.params.stages import EvaluateStage\n    from flexjudge.stages\
+          \        return \"\"\n    from flexjudge.params.stages import EvaluateStage\n\
+          \    from flexjudge.pipeline.task import task\n    from flexjudge.stages\
           \ import evaluate\n\n    with task(\"attempt\", plan) as this:\n       \
           \ return evaluate.begin_attempt(weights, this.params(EvaluateStage))\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1072,7 +1072,7 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef blocked_inconclusive() -> None:\n    \"\"\"Fail, so that the\
           \ run shows as blocked. The gate's task has the report.\"\"\"\n    from\
-          \ flexjudge.kubeflow.task import task\n\n    with task(\"blocked\"):\n \
+          \ flexjudge.pipeline.task import task\n\n    with task(\"blocked\"):\n \
           \       raise SystemExit(\"The gate's evidence is inconclusive. The candidate\
           \ is registered as blocked.\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1104,7 +1104,7 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef blocked_regressed() -> None:\n    \"\"\"Fail, so that the run\
-          \ shows as blocked. The gate's task has the report.\"\"\"\n    from flexjudge.kubeflow.task\
+          \ shows as blocked. The gate's task has the report.\"\"\"\n    from flexjudge.pipeline.task\
           \ import task\n\n    with task(\"blocked\"):\n        raise SystemExit(\"\
           The gate found a regression. The candidate is registered as blocked.\")\n\
           \n"
@@ -1138,8 +1138,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef curate(plan: str, data: str, traces: Input[Dataset], rows: Output[Dataset])\
           \ -> None:\n    \"\"\"Select the training rows.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
-          \ flexjudge.params.stages import CurateStage\n    from flexjudge.records\
+          \ import Path\n\n    from flexjudge.params.stages import CurateStage\n \
+          \   from flexjudge.pipeline.task import task\n    from flexjudge.records\
           \ import layout\n    from flexjudge.stages import curate\n\n    with task(\"\
           curate\", plan, data) as this:\n        curate.curate(Path(traces.path,\
           \ layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage))\n\
@@ -1175,8 +1175,8 @@ deploymentSpec:
           \ *\n\ndef distill(plan: str, data: str, occasion: str, traces: Output[Dataset])\
           \ -> None:\n    \"\"\"Ask the teacher what no shard has asked, and gather\
           \ the traces. `occasion` is only for the cache's sake.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
-          \ flexjudge.params.stages import DistillStage\n    from flexjudge.records\
+          \ import Path\n\n    from flexjudge.params.stages import DistillStage\n\
+          \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
           \ import layout\n    from flexjudge.stages import distill\n\n    with task(\"\
           distill\", plan, data) as this:\n        distill.distill(Path(traces.path,\
           \ layout.TRACES), this.params(DistillStage))\n\n"
@@ -1210,8 +1210,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef distill_shard(plan: str, data: str, occasion: str, shard: str)\
           \ -> None:\n    \"\"\"Put the teacher's replies to one shard of the prompts\
-          \ in the store.\"\"\"\n    from flexjudge import progress\n    from flexjudge.kubeflow.task\
-          \ import task\n    from flexjudge.params.stages import DistillStage\n  \
+          \ in the store.\"\"\"\n    from flexjudge import progress\n    from flexjudge.params.stages\
+          \ import DistillStage\n    from flexjudge.pipeline.task import task\n  \
           \  from flexjudge.stages import distill\n\n    with task(\"shard\", plan,\
           \ data) as this:\n        progress.note(f\"{distill.distill_shard(int(shard),\
           \ this.params(DistillStage)):,} traces in shard {shard}\")\n\n"
@@ -1246,11 +1246,11 @@ deploymentSpec:
           \ *\n\ndef evaluate(plan: str, data: str, model: Input[Model], evidence:\
           \ Output[Artifact]) -> None:\n    \"\"\"Look up the champion, make the judgments\
           \ that the store lacks, and gather the evidence.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from flexjudge.judge.models import find_model\n   \
-          \ from flexjudge.kubeflow import checkpoints\n    from flexjudge.kubeflow.task\
-          \ import task\n    from flexjudge.params.stages import EvaluateStage\n \
-          \   from flexjudge.stages import evaluate\n\n    with task(\"evaluate\"\
-          , plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
+          \ import Path\n\n    from flexjudge.models.finding import find_model\n \
+          \   from flexjudge.params.stages import EvaluateStage\n    from flexjudge.pipeline\
+          \ import checkpoints\n    from flexjudge.pipeline.task import task\n   \
+          \ from flexjudge.stages import evaluate\n\n    with task(\"evaluate\", plan,\
+          \ data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
           \        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
           \ this.policy)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1284,11 +1284,11 @@ deploymentSpec:
           \ *\n\ndef evaluate_suite(plan: str, data: str, model: Input[Model], suite:\
           \ str, standard: str) -> None:\n    \"\"\"Put every judge's replies on one\
           \ suite in the store. `standard` is an input only for the cache's sake.\"\
-          \"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models import\
-          \ find_model\n    from flexjudge.kubeflow import checkpoints\n    from flexjudge.kubeflow.task\
-          \ import task\n    from flexjudge.params.stages import EvaluateStage\n \
-          \   from flexjudge.stages import evaluate\n\n    with task(\"suite\", plan,\
-          \ data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
+          \"\"\n    from pathlib import Path\n\n    from flexjudge.models.finding\
+          \ import find_model\n    from flexjudge.params.stages import EvaluateStage\n\
+          \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
+          \ import task\n    from flexjudge.stages import evaluate\n\n    with task(\"\
+          suite\", plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
           \        evaluate.evaluate_suite(candidate, suite, this.params(EvaluateStage),\
           \ this.policy)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
@@ -1321,7 +1321,7 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the outcome to\
           \ the webhook, and close the MLflow runs that were left open.\"\"\"\n  \
-          \  from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
+          \  from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
           \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
           \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1356,7 +1356,7 @@ deploymentSpec:
           \    report: Output[HTML],\n    summary: Output[Markdown],\n    metrics:\
           \ Output[Metrics],\n) -> None:\n    \"\"\"Decide, and write the report.\"\
           \"\"\n    from pathlib import Path\n\n    from flexjudge import progress\n\
-          \    from flexjudge.kubeflow.task import task\n    from flexjudge.records.decision\
+          \    from flexjudge.pipeline.task import task\n    from flexjudge.records.decision\
           \ import REPORT_FILE, SUMMARY_FILE\n    from flexjudge.stages import gate\n\
           \n    with task(\"gate\"):\n        made = gate.gate(Path(evidence.path),\
           \ Path(decision.path))\n        Path(report.path).write_bytes(Path(decision.path,\
@@ -1394,8 +1394,8 @@ deploymentSpec:
           \ *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\", distill_data=str,\
           \ train_data=str, evaluate_data=str, data_commit=str, occasion=str, store_state=str\n\
           ):\n    \"\"\"Find out what the data and the store are now.\"\"\"\n    from\
-          \ collections import namedtuple\n\n    from flexjudge.kubeflow.lookup import\
-          \ Lookup, look_up\n    from flexjudge.kubeflow.task import task\n\n    with\
+          \ collections import namedtuple\n\n    from flexjudge.pipeline.lookup import\
+          \ Lookup, look_up\n    from flexjudge.pipeline.task import task\n\n    with\
           \ task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
           \    outputs = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
           \ data_commit occasion store_state\")\n    data = found.data\n    return\
@@ -1431,11 +1431,10 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef promote_version(plan: str, request: str) -> None:\n    \"\"\"\
           Verify a version again, and make it the champion.\"\"\"\n    from flexjudge\
-          \ import progress\n    from flexjudge.kubeflow import outcome\n    from\
-          \ flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-          \ import ReleaseStage\n    from flexjudge.release.promotion import Promotion,\
-          \ Releaser\n\n    with task(\"promote\", plan) as this:\n        result\
-          \ = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+          \ import progress\n    from flexjudge.params.stages import ReleaseStage\n\
+          \    from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
+          \ import task\n    from flexjudge.release.promotion import Promotion, Releaser\n\
+          \n    with task(\"promote\", plan) as this:\n        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
           \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
           \        this.report(result)\n        progress.note(f\"v{result.champion}\
           \ is the champion\")\n\n"
@@ -1472,9 +1471,9 @@ deploymentSpec:
           \    evidence: Input[Artifact],\n    decision: Input[Artifact],\n    request:\
           \ OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate as a version,\
           \ and return the decision. A local condition reads no named output.\"\"\"\
-          \n    import json\n    from pathlib import Path\n\n    from flexjudge.kubeflow\
-          \ import checkpoints, outcome\n    from flexjudge.kubeflow.task import task\n\
-          \    from flexjudge.params.stages import ReleaseStage\n    from flexjudge.records\
+          \n    import json\n    from pathlib import Path\n\n    from flexjudge.params.stages\
+          \ import ReleaseStage\n    from flexjudge.pipeline import checkpoints, outcome\n\
+          \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
           \ import layout\n    from flexjudge.stages import register\n\n    with task(\"\
           register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
           \ as checkpoint:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
@@ -1518,14 +1517,14 @@ deploymentSpec:
           \ model: Output[Model], weights: OutputPath(str)\n) -> None:\n    \"\"\"\
           Fine-tune the base on text-only rows. `store_state` is only for the cache's\
           \ sake.\"\"\"\n    from functools import partial\n    from pathlib import\
-          \ Path\n\n    from flexjudge.kubeflow.checkpoints import train_and_store\n\
-          \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-          \ import TrainStage\n    from flexjudge.records import layout\n    from\
-          \ flexjudge.stages import train\n\n    with task(\"train\", plan, data)\
-          \ as this:\n        rows_file = Path(rows.path, layout.ROWS)\n        training\
-          \ = partial(train.train, rows_file, params=this.params(TrainStage))\n  \
-          \      digest = train_and_store(training, this.plan, data, rows_file, Path(model.path))\n\
-          \    Path(weights).write_text(digest)\n\n"
+          \ Path\n\n    from flexjudge.params.stages import TrainStage\n    from flexjudge.pipeline.checkpoints\
+          \ import train_and_store\n    from flexjudge.pipeline.task import task\n\
+          \    from flexjudge.records import layout\n    from flexjudge.stages import\
+          \ train\n\n    with task(\"train\", plan, data) as this:\n        rows_file\
+          \ = Path(rows.path, layout.ROWS)\n        training = partial(train.train,\
+          \ rows_file, params=this.params(TrainStage))\n        digest = train_and_store(training,\
+          \ this.plan, data, rows_file, Path(model.path))\n    Path(weights).write_text(digest)\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
         resources:
           accelerator:

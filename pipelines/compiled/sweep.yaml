@@ -893,7 +893,7 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef blocked_inconclusive() -> None:\n    \"\"\"Fail, so that the\
           \ run shows as blocked. The gate's task has the report.\"\"\"\n    from\
-          \ flexjudge.kubeflow.task import task\n\n    with task(\"blocked\"):\n \
+          \ flexjudge.pipeline.task import task\n\n    with task(\"blocked\"):\n \
           \       raise SystemExit(\"The gate's evidence is inconclusive. The candidate\
           \ is registered as blocked.\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -925,7 +925,7 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef blocked_regressed() -> None:\n    \"\"\"Fail, so that the run\
-          \ shows as blocked. The gate's task has the report.\"\"\"\n    from flexjudge.kubeflow.task\
+          \ shows as blocked. The gate's task has the report.\"\"\"\n    from flexjudge.pipeline.task\
           \ import task\n\n    with task(\"blocked\"):\n        raise SystemExit(\"\
           The gate found a regression. The candidate is registered as blocked.\")\n\
           \n"
@@ -963,7 +963,7 @@ deploymentSpec:
           ) -> NamedTuple(\"outputs\", evaluate_plan=str, register_plan=str):\n  \
           \  \"\"\"Pick the winner, plot the curve, and hand the winner's outputs\
           \ on.\"\"\"\n    from collections import namedtuple\n    from pathlib import\
-          \ Path\n\n    from flexjudge.kubeflow.task import task\n    from flexjudge.stages\
+          \ Path\n\n    from flexjudge.pipeline.task import task\n    from flexjudge.stages\
           \ import sweep\n\n    with task(\"choose\") as this:\n        plans = {trial[\"\
           setting\"]: trial for trial in trials}\n        folders = [Path(trial.path)\
           \ for trial in measured]\n        result = sweep.choose(key, list(plans),\
@@ -1002,8 +1002,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef curate(plan: str, data: str, traces: Input[Dataset], rows: Output[Dataset])\
           \ -> None:\n    \"\"\"Select the training rows.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
-          \ flexjudge.params.stages import CurateStage\n    from flexjudge.records\
+          \ import Path\n\n    from flexjudge.params.stages import CurateStage\n \
+          \   from flexjudge.pipeline.task import task\n    from flexjudge.records\
           \ import layout\n    from flexjudge.stages import curate\n\n    with task(\"\
           curate\", plan, data) as this:\n        curate.curate(Path(traces.path,\
           \ layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage))\n\
@@ -1039,8 +1039,8 @@ deploymentSpec:
           \ *\n\ndef distill(plan: str, data: str, occasion: str, traces: Output[Dataset])\
           \ -> None:\n    \"\"\"Ask the teacher what no shard has asked, and gather\
           \ the traces. `occasion` is only for the cache's sake.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
-          \ flexjudge.params.stages import DistillStage\n    from flexjudge.records\
+          \ import Path\n\n    from flexjudge.params.stages import DistillStage\n\
+          \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
           \ import layout\n    from flexjudge.stages import distill\n\n    with task(\"\
           distill\", plan, data) as this:\n        distill.distill(Path(traces.path,\
           \ layout.TRACES), this.params(DistillStage))\n\n"
@@ -1075,11 +1075,11 @@ deploymentSpec:
           \ *\n\ndef evaluate(plan: str, data: str, model: Input[Model], evidence:\
           \ Output[Artifact]) -> None:\n    \"\"\"Look up the champion, make the judgments\
           \ that the store lacks, and gather the evidence.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from flexjudge.judge.models import find_model\n   \
-          \ from flexjudge.kubeflow import checkpoints\n    from flexjudge.kubeflow.task\
-          \ import task\n    from flexjudge.params.stages import EvaluateStage\n \
-          \   from flexjudge.stages import evaluate\n\n    with task(\"evaluate\"\
-          , plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
+          \ import Path\n\n    from flexjudge.models.finding import find_model\n \
+          \   from flexjudge.params.stages import EvaluateStage\n    from flexjudge.pipeline\
+          \ import checkpoints\n    from flexjudge.pipeline.task import task\n   \
+          \ from flexjudge.stages import evaluate\n\n    with task(\"evaluate\", plan,\
+          \ data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
           \        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
           \ this.policy)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
@@ -1112,7 +1112,7 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the outcome to\
           \ the webhook, and close the MLflow runs that were left open.\"\"\"\n  \
-          \  from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
+          \  from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
           \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
           \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1147,7 +1147,7 @@ deploymentSpec:
           \    report: Output[HTML],\n    summary: Output[Markdown],\n    metrics:\
           \ Output[Metrics],\n) -> None:\n    \"\"\"Decide, and write the report.\"\
           \"\"\n    from pathlib import Path\n\n    from flexjudge import progress\n\
-          \    from flexjudge.kubeflow.task import task\n    from flexjudge.records.decision\
+          \    from flexjudge.pipeline.task import task\n    from flexjudge.records.decision\
           \ import REPORT_FILE, SUMMARY_FILE\n    from flexjudge.stages import gate\n\
           \n    with task(\"gate\"):\n        made = gate.gate(Path(evidence.path),\
           \ Path(decision.path))\n        Path(report.path).write_bytes(Path(decision.path,\
@@ -1185,8 +1185,8 @@ deploymentSpec:
           \ *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\", distill_data=str,\
           \ train_data=str, evaluate_data=str, data_commit=str, occasion=str, store_state=str\n\
           ):\n    \"\"\"Find out what the data and the store are now.\"\"\"\n    from\
-          \ collections import namedtuple\n\n    from flexjudge.kubeflow.lookup import\
-          \ Lookup, look_up\n    from flexjudge.kubeflow.task import task\n\n    with\
+          \ collections import namedtuple\n\n    from flexjudge.pipeline.lookup import\
+          \ Lookup, look_up\n    from flexjudge.pipeline.task import task\n\n    with\
           \ task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
           \    outputs = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
           \ data_commit occasion store_state\")\n    data = found.data\n    return\
@@ -1224,9 +1224,9 @@ deploymentSpec:
           \    traces: Input[Dataset],\n    rows: Input[Dataset],\n    model: Input[Model],\n\
           \    trial: Output[Artifact],\n) -> None:\n    \"\"\"Measure a trial on\
           \ the selection half of each suite, and keep with its scores what registration\
-          \ would need.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow\
-          \ import checkpoints\n    from flexjudge.kubeflow.task import task\n   \
-          \ from flexjudge.params.stages import EvaluateStage\n    from flexjudge.stages\
+          \ would need.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.params.stages\
+          \ import EvaluateStage\n    from flexjudge.pipeline import checkpoints\n\
+          \    from flexjudge.pipeline.task import task\n    from flexjudge.stages\
           \ import sweep\n\n    with task(\"measure\", plan, data) as this:\n    \
           \    checkpoint = checkpoints.folder_of(Path(model.path))\n        sweep.measure_trial(value,\
           \ checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)\n \
@@ -1265,9 +1265,9 @@ deploymentSpec:
           \    evidence: Input[Artifact],\n    decision: Input[Artifact],\n    request:\
           \ OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate as a version,\
           \ and return the decision. A local condition reads no named output.\"\"\"\
-          \n    import json\n    from pathlib import Path\n\n    from flexjudge.kubeflow\
-          \ import checkpoints, outcome\n    from flexjudge.kubeflow.task import task\n\
-          \    from flexjudge.params.stages import ReleaseStage\n    from flexjudge.records\
+          \n    import json\n    from pathlib import Path\n\n    from flexjudge.params.stages\
+          \ import ReleaseStage\n    from flexjudge.pipeline import checkpoints, outcome\n\
+          \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
           \ import layout\n    from flexjudge.stages import register\n\n    with task(\"\
           register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
           \ as checkpoint:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
@@ -1311,14 +1311,14 @@ deploymentSpec:
           \ model: Output[Model], weights: OutputPath(str)\n) -> None:\n    \"\"\"\
           Fine-tune the base on text-only rows. `store_state` is only for the cache's\
           \ sake.\"\"\"\n    from functools import partial\n    from pathlib import\
-          \ Path\n\n    from flexjudge.kubeflow.checkpoints import train_and_store\n\
-          \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-          \ import TrainStage\n    from flexjudge.records import layout\n    from\
-          \ flexjudge.stages import train\n\n    with task(\"train\", plan, data)\
-          \ as this:\n        rows_file = Path(rows.path, layout.ROWS)\n        training\
-          \ = partial(train.train, rows_file, params=this.params(TrainStage))\n  \
-          \      digest = train_and_store(training, this.plan, data, rows_file, Path(model.path))\n\
-          \    Path(weights).write_text(digest)\n\n"
+          \ Path\n\n    from flexjudge.params.stages import TrainStage\n    from flexjudge.pipeline.checkpoints\
+          \ import train_and_store\n    from flexjudge.pipeline.task import task\n\
+          \    from flexjudge.records import layout\n    from flexjudge.stages import\
+          \ train\n\n    with task(\"train\", plan, data) as this:\n        rows_file\
+          \ = Path(rows.path, layout.ROWS)\n        training = partial(train.train,\
+          \ rows_file, params=this.params(TrainStage))\n        digest = train_and_store(training,\
+          \ this.plan, data, rows_file, Path(model.path))\n    Path(weights).write_text(digest)\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
         resources:
           accelerator:

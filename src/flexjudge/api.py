@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
 from flexjudge.errors import InputError
-from flexjudge.judge import names
+from flexjudge.judge.asks import AnyResult, Ask, AskKind, Outcome, ask_of, unknown_fields
+from flexjudge.judge.batching import Batcher
 from flexjudge.judge.judging import Comparison, Ranking, Score
+from flexjudge.judge.local import LocalJudge
 from flexjudge.judge.prompts import TEN
+from flexjudge.judge.remote import VerdictClient
+from flexjudge.models import references
 from flexjudge.params.profile import ModelParams
 from flexjudge.records.base import validated
 from flexjudge.registry.models import load_judge
-from flexjudge.serving.asks import Ask, Outcome, Result, TaskName, ask_of, unknown_fields
-from flexjudge.serving.batching import Batcher
-from flexjudge.serving.client import VerdictClient
-from flexjudge.serving.local import LocalJudge
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 else:
     Medium = Any
 
-Files = Medium | Sequence[Medium] | None
+Attachments = Medium | Sequence[Medium] | None
 """Each is a path, the bytes of a file, a data URL or a PIL image."""
 
-R = TypeVar("R", bound=Result)
+R = TypeVar("R", bound=AnyResult)
 Answer = Callable[[Sequence[Ask]], list[Outcome]]
 
 # Media are held in memory while their items are judged, so a long list goes this many at a time.
@@ -39,9 +39,9 @@ _AT_ONCE = 256
 class Context(TypedDict, total=False):
     """What the question is about, and what to judge by."""
 
-    image: Files
-    video: Files
-    audio: Files
+    image: Attachments
+    video: Attachments
+    audio: Attachments
     smiles: str | None
     rubric: str | None
     reference: str | None
@@ -50,12 +50,12 @@ class Context(TypedDict, total=False):
 class PairContext(Context, total=False):
     """Also responses that are media themselves."""
 
-    image_a: Files
-    image_b: Files
-    video_a: Files
-    video_b: Files
-    audio_a: Files
-    audio_b: Files
+    image_a: Attachments
+    image_b: Attachments
+    video_a: Attachments
+    video_b: Attachments
+    audio_a: Attachments
+    audio_b: Attachments
 
 
 class Judge:
@@ -75,7 +75,9 @@ class Judge:
         called as a plain chat endpoint.
         """
         name = validated(ModelParams, {"model": str(model)}, "The model").model
-        is_bare_url = isinstance(names.parse(name), names.Endpoint) and not (profile or overrides or "#" in name)
+        is_bare_url = isinstance(references.parse(name), references.Endpoint) and not (
+            profile or overrides or "#" in name
+        )
         return cls(_AtUrl(name) if is_bare_url else _in_this_process(name, profile, overrides))
 
     def compare(
@@ -109,7 +111,9 @@ class Judge:
         return self._one("rank", Ranking, {**context, "question": question, "responses": responses, "votes": votes})
 
     @overload
-    def batch(self, items: Iterable[Mapping[str, Any]], *, return_errors: Literal[False] = False) -> list[Result]: ...
+    def batch(
+        self, items: Iterable[Mapping[str, Any]], *, return_errors: Literal[False] = False
+    ) -> list[AnyResult]: ...
     @overload
     def batch(self, items: Iterable[Mapping[str, Any]], *, return_errors: Literal[True]) -> list[Outcome]: ...
     def batch(self, items: Iterable[Mapping[str, Any]], *, return_errors: bool = False) -> Sequence[Outcome]:
@@ -129,7 +133,7 @@ class Judge:
                 outcomes.append(outcome)
         return outcomes
 
-    def _one(self, task: TaskName, kind: type[R], fields: Mapping[str, Any]) -> R:
+    def _one(self, task: AskKind, kind: type[R], fields: Mapping[str, Any]) -> R:
         if unknown := unknown_fields(task, fields):
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         (outcome,) = self._answer([ask_of(fields, task)])

@@ -3,8 +3,8 @@
 import json
 import re
 
-from flexjudge.kubeflow.remote import Server
 from flexjudge.params.cluster import ClusterParams
+from flexjudge.pipeline.kfp.remote import Server
 from tests.cluster.site import task_of, until
 
 LONG_TRAINING = "--set=train.epochs=200", "--set=train.learning_rate=1e-6", "--set=train.save_steps=50"

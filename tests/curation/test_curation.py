@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flexjudge.curation.rewriting import halved, split_first, unnumbered
-from flexjudge.judge.verdicts import parse_pair, parse_scores
+from flexjudge.judge.parsing import parse_pair, parse_scores
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.judges import write_tokenizer
 from tests.support.layouts import embedded, png, write

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from flexjudge.curation.rewriting import with_remark_instead
-from flexjudge.judge.verdicts import parse_pair, parse_scores
+from flexjudge.judge.parsing import parse_pair, parse_scores
 from flexjudge.params.load import load_params
 from tests.curation.test_curation import PAIRS, curate, said
 from tests.support.commands import read_lines

@@ -105,7 +105,7 @@ def test_the_same_weights_are_never_asked_twice(tiny, monkeypatch):
     install(tiny)
     first = cli("evaluate", "base", "--profile=laptop", "--json").json
     Path("base").rename("moved")
-    monkeypatch.setattr("flexjudge.judge.pretrained.load", lambda *_: pytest.fail("loaded"))
+    monkeypatch.setattr("flexjudge.models.pretrained.load", lambda *_: pytest.fail("loaded"))
     again = cli("evaluate", "moved", "--profile=laptop", "--json").json
     assert first["run"]["model_calls"] > again["run"]["model_calls"] == 0 and again["suites"] == first["suites"]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from flexjudge.judge.backends import Reply
-from flexjudge.judge.verdicts import write_reply
+from flexjudge.judge.parsing import write_reply
+from flexjudge.models.backend import Reply
 from flexjudge.params.load import load_params
 from flexjudge.params.stages import ReleaseStage
 from flexjudge.release.promotion import Promotion, Releaser

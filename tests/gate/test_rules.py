@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from flexjudge.gate.anchors import anchors_after
-from flexjudge.gate.bar import Bar, shortfalls
 from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.decide import check_suite
 from flexjudge.gate.recheck import follows_from
@@ -16,6 +14,8 @@ from flexjudge.records.decision import Decision, worst
 from flexjudge.records.evidence import Anchor, SuiteFacts
 from flexjudge.records.judgments import Judgment
 from flexjudge.records.lineage import DataSet
+from flexjudge.release.anchors import anchors_after
+from flexjudge.release.bar import Bar, shortfalls
 from flexjudge.scoring.sheets import sheets_of
 from tests.support.judgments import judged
 

@@ -10,8 +10,8 @@ from PIL import Image
 import flexjudge
 from flexjudge import Judge
 from flexjudge.integrations import mlflow_scorer, trl_reward
-from flexjudge.judge.backends import Reply
-from flexjudge.judge.verdicts import write_reply
+from flexjudge.judge.parsing import write_reply
+from flexjudge.models.backend import Reply
 from tests.support.commands import shell
 from tests.support.services import program
 from tests.support.tiny import QUESTION

@@ -11,7 +11,7 @@ from PIL import Image
 from flexjudge import Judge
 from flexjudge.errors import InputError
 from flexjudge.integrations import compute_score, trl_reward, verl
-from flexjudge.serving import limits
+from flexjudge.judge import limits
 from tests.support.verdict_server import Merit, judge_of, picture, verdict_server
 
 

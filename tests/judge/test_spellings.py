@@ -8,9 +8,9 @@ import pytest
 
 from flexjudge import Judge
 from flexjudge.errors import InputError
+from flexjudge.judge.asking import protocol_of
+from flexjudge.judge.parsing import parse_pair, parse_scores, write_reply
 from flexjudge.judge.prompts import judge_prompt
-from flexjudge.judge.session import protocol_of
-from flexjudge.judge.verdicts import parse_pair, parse_scores, write_reply
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.params.load import load_params, overridden
 from flexjudge.records.items import Item, Media, Single

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flexjudge.judge.parsing import parse_pair, parse_scores, write_reply
 from flexjudge.judge.prompts import judge_prompt
-from flexjudge.judge.verdicts import parse_pair, parse_scores, write_reply
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Item
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from flexjudge.registry.versions import Registry
-from flexjudge.store.locations import occupying
+from flexjudge.store.locations import home_lock
 from tests.support.commands import cli
 from tests.support.state import contents, lose_mlflow
 
@@ -112,7 +112,7 @@ def test_clean_keeps_every_registered_checkpoint_whatever_mlflow_says(factory, l
     (stray / "model.safetensors").write_text("left by a kill")
     lose()
     assert "unreferenced" in cli("disk").out and any(stray.iterdir())
-    with occupying():
+    with home_lock():
         assert "Another command is at work" in cli("disk", "--clean", code=5).err
     cli("disk", "--clean")
     assert checkpoints(factory) == [True, True] and not any(stray.iterdir())

@@ -12,7 +12,7 @@ from urllib.request import Request, urlopen
 import pytest
 from PIL import Image
 
-from flexjudge.serving import limits
+from flexjudge.judge import limits
 from tests.server.test_verdicts import PAIR
 from tests.support.commands import cli
 from tests.support.endpoint import http_server

@@ -8,10 +8,10 @@ import pytest
 
 from flexjudge import progress
 from flexjudge.errors import ServiceError
+from flexjudge.judge.remote import VerdictClient
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Item
-from flexjudge.serving.client import VerdictClient
-from flexjudge.serving.smoke import smoke_failure
+from flexjudge.release.followers.kserve.smoke import smoke_failure
 from tests.support.services import eventually
 from tests.support.tiny import SETTINGS
 from tests.support.verdict_server import WEIGHTS, Merit, data_url, metric, picture, verdict_server

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from flexjudge.errors import RefusedError
-from flexjudge.store.locations import home, locked, occupying, open_store
+from flexjudge.store.locations import home, home_lock, locked, open_store
 
 NOBODY = 65534
 
@@ -37,9 +37,9 @@ def public(monkeypatch):
 
 
 def test_a_clean_up_is_refused_while_any_command_is_at_work():
-    with occupying(), occupying(), pytest.raises(RefusedError, match="Another command"), occupying(alone=True):
+    with home_lock(), home_lock(), pytest.raises(RefusedError, match="Another command"), home_lock(alone=True):
         pass
-    with occupying(alone=True), pytest.raises(BlockingIOError), locked(home() / "lock", shared=True, wait=False):
+    with home_lock(alone=True), pytest.raises(BlockingIOError), locked(home() / "lock", shared=True, wait=False):
         pass
 
 
@@ -49,7 +49,7 @@ def test_a_read_only_workspace_can_be_read(public, used):
         open_store().write("replies/one", b"1")
     if used == "with a lock":
         (home() / "lock").touch()
-    with read_only(public), occupying():
+    with read_only(public), home_lock():
         assert open_store().sizes("replies") == ({} if used == "never" else {"one": 1})
         with pytest.raises(PermissionError):
             open_store().write("replies/two", b"2")
@@ -57,5 +57,5 @@ def test_a_read_only_workspace_can_be_read(public, used):
 
 def test_a_reader_without_write_access_still_keeps_a_clean_up_out(public):
     (home() / "lock").touch()
-    with read_only(public), occupying(), pytest.raises(RefusedError), occupying(alone=True):
+    with read_only(public), home_lock(), pytest.raises(RefusedError), home_lock(alone=True):
         pass

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from flexjudge.judge.backends import Reply
-from flexjudge.judge.verdicts import write_reply
+from flexjudge.judge.parsing import write_reply
+from flexjudge.models.backend import Reply
 from flexjudge.params.load import load_params
 from flexjudge.params.stages import TrainStage
 from flexjudge.records.environment import data_file, environment
@@ -98,12 +98,12 @@ class Factory:
     """Sets up the current folder as a workspace, and makes candidates in it."""
 
     def __init__(self, monkeypatch):
-        for module in ("flexjudge.judge.models", "flexjudge.registry.models"):
+        for module in ("flexjudge.models.finding", "flexjudge.registry.models"):
             monkeypatch.setattr(
                 f"{module}.in_process", lambda folder: lambda settings: SimulatedJudge(folder(), settings)
             )
         # A simulated judge holds no memory to free, and a collection takes longer than its replies.
-        monkeypatch.setattr("flexjudge.judge.session.gc", SimpleNamespace(collect=lambda: None))
+        monkeypatch.setattr("flexjudge.models.session.gc", SimpleNamespace(collect=lambda: None))
         self.name, self._made = f"judge-{uuid.uuid4().hex[:8]}", 0
         self.profile = {
             "student": {"model": "base"},

@@ -76,7 +76,7 @@ def kubeflow_running(monkeypatch, multi_user=True):
     with http_server(server.respond) as url:
         monkeypatch.setenv("KF_PIPELINES_ENDPOINT", url)
         monkeypatch.setenv("KF_PIPELINES_TOKEN", TOKEN)
-        monkeypatch.setattr("flexjudge.kubeflow.remote.POLL_SECONDS", 0)
+        monkeypatch.setattr("flexjudge.pipeline.kfp.remote.POLL_SECONDS", 0)
         # The client's own setting would outlive the test.
         monkeypatch.setattr("socket.setdefaulttimeout", lambda _: None)
         yield server

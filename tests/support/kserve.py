@@ -13,11 +13,11 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from flexjudge.errors import ServiceError
-from flexjudge.judge.backends import Model, Reply
-from flexjudge.judge.verdicts import write_reply
+from flexjudge.judge.local import LocalJudge
+from flexjudge.judge.parsing import write_reply
+from flexjudge.models.backend import Model, Reply
+from flexjudge.release.followers.kserve.cluster import Cluster
 from flexjudge.server.bodies import ask_or_error
-from flexjudge.serving.cluster import Cluster
-from flexjudge.serving.local import LocalJudge
 from flexjudge.sources.synthetic import known_pair
 from tests.support.endpoint import http_server
 from tests.support.tiny import SETTINGS

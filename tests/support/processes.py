@@ -30,7 +30,7 @@ def _enter(folder, environment):
 def _killed(folder, environment, words, step):
     from mlflow import MlflowClient
 
-    from flexjudge.serving.cluster import Cluster
+    from flexjudge.release.followers.kserve.cluster import Cluster
     from flexjudge.store.folder import FolderStore
     from flexjudge.store.s3 import S3Store
 

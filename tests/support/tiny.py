@@ -7,9 +7,9 @@ from random import Random
 
 from PIL import Image
 
-from flexjudge.judge.backends import Request
-from flexjudge.judge.backends.rules import RulesBackend
 from flexjudge.judge.prompts import judge_prompt
+from flexjudge.judge.rules import RulesBackend
+from flexjudge.models.backend import Request
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.params.load import load_policy
 from flexjudge.records.items import Item

@@ -13,14 +13,14 @@ import uvicorn
 from PIL import Image
 
 from flexjudge.errors import InputError
-from flexjudge.judge.backends import Model, Reply
-from flexjudge.judge.verdicts import write_reply
+from flexjudge.judge.batching import Batcher
+from flexjudge.judge.local import LocalJudge
+from flexjudge.judge.parsing import write_reply
+from flexjudge.models.backend import Model, Reply
 from flexjudge.server import address
 from flexjudge.server.app import create_app
-from flexjudge.server.engine import Engine
+from flexjudge.server.engine import EngineProcess
 from flexjudge.server.served import Served
-from flexjudge.serving.batching import Batcher
-from flexjudge.serving.local import LocalJudge
 from tests.support.tiny import SETTINGS
 
 WEIGHTS = "ab" * 32
@@ -53,7 +53,7 @@ class Merit:
         return Reply(write_reply("Counted.", *re.findall(r"worth (\d+)", text)), cut_off="rambling" in text)
 
 
-class Elsewhere(Engine):
+class Elsewhere(EngineProcess):
     """An engine that is running already."""
 
     def __init__(self, url):

@@ -22,19 +22,19 @@ from vllm.renderers.types import MultiModalRequestPolicy
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 
 from flexjudge.errors import FlexjudgeError, InputError
-from flexjudge.judge.backends import Reply
-from flexjudge.judge.backends.endpoint import EndpointBackend
-from flexjudge.judge.backends.local import LocalBackend
-from flexjudge.judge.backends.vllm import VllmBackend
-from flexjudge.judge.backends.vllm_options import engine_options
-from flexjudge.judge.media import load_video
 from flexjudge.judge.prompts import probe_choice
 from flexjudge.judge.tasks import Task
+from flexjudge.models.backend import Reply
+from flexjudge.models.endpoint import EndpointBackend
+from flexjudge.models.transformers import LocalBackend
+from flexjudge.models.vllm import VllmBackend
+from flexjudge.models.vllm_options import engine_options
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item, Probe
 from flexjudge.server.chat_bodies import ChatBody
-from flexjudge.serving.server import vllm_arguments
+from flexjudge.server.commands import vllm_arguments
 from flexjudge.sources.files import read_items
+from flexjudge.sources.media import load_video
 from flexjudge.sources.synthetic import generate
 from tests.support import sizes
 from tests.support.endpoint import completion, endpoint

@@ -15,7 +15,7 @@ from vllm.renderers import renderer_from_config
 from vllm.v1.engine.input_processor import InputProcessor
 from vllm.v1.request import Request
 
-from flexjudge.judge import pretrained
+from flexjudge.models import pretrained
 from flexjudge.params.judge import MediaParams
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from deepspeed import DeepSpeedEngine
 
-from flexjudge.training.jobs import Job
+from flexjudge.training.jobs import TrainingJob
 from flexjudge.training.worker import work
 
 save = DeepSpeedEngine.save_checkpoint
@@ -27,4 +27,4 @@ def on_step(step):
 
 if __name__ == "__main__":
     DeepSpeedEngine.save_checkpoint = counted
-    work(Job.load(Path(sys.argv[1])), on_step)
+    work(TrainingJob.load(Path(sys.argv[1])), on_step)

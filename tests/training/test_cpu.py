@@ -13,7 +13,7 @@ def step(base, tmp_path, theirs, bf16, images):
     """The loss and gradients of one padded batch, with the batch and how many positions reached the output head."""
     import trl
 
-    from flexjudge.judge import pretrained
+    from flexjudge.models import pretrained
     from flexjudge.training import jobs, trainers
 
     rows = [
@@ -26,7 +26,9 @@ def step(base, tmp_path, theirs, bf16, images):
         for n in range(3)
     ]
     write_lines(tmp_path / "rows.jsonl", rows)
-    job = jobs.Job(base=base, rows=tmp_path / "rows.jsonl", work=tmp_path, params=TrainParams(), media=MediaParams())
+    job = jobs.TrainingJob(
+        base=base, rows=tmp_path / "rows.jsonl", work=tmp_path, params=TrainParams(), media=MediaParams()
+    )
     config = trainers.configuration(job, gpu=False)
     config.bf16 = bf16
     model, processor = pretrained.load(base, job.media, full_precision=True)

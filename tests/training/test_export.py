@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from flexjudge.judge.models import model_files
+from flexjudge.models.finding import model_files
 from flexjudge.params.judge import MediaParams
 from flexjudge.training.export import copy_model
 

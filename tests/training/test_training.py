@@ -13,7 +13,7 @@ from flexjudge.params.profile import TrainParams
 from flexjudge.registry.tracking import Tracking
 from flexjudge.store.locations import open_store
 from flexjudge.training import launch, worker
-from flexjudge.training.jobs import Job, Outcome
+from flexjudge.training.jobs import TrainingJob, TrainingResult
 from tests.support.commands import ROOT, cli, shell
 from tests.support.qwen import profile, tensors
 from tests.support.services import free_port
@@ -95,7 +95,7 @@ def test_training_resumes_where_it_was_preempted_and_streams_each_loss_once(vl, 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
 @pytest.mark.parametrize("name", ["flex-vl-7b", "flex-omni-7b", "flex-mol-llama"])
 def test_a_gpu_profile_with_no_gpu_fails_before_any_download(name, monkeypatch):
-    monkeypatch.setattr("flexjudge.judge.models.snapshot", lambda *_: pytest.fail("downloaded"))
+    monkeypatch.setattr("flexjudge.models.finding.snapshot", lambda *_: pytest.fail("downloaded"))
     assert "no GPU is visible" in cli("run", "--profile", name, code=1).err
 
 
@@ -146,15 +146,17 @@ def test_one_process_on_a_node_with_several_gpus_is_kept_to_one_of_them(monkeypa
     launched = []
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 8)
     monkeypatch.setattr(
-        launch, "_torchrun", lambda job, *_: launched.append(job) or Outcome(losses=[]).save(job.outcome)
+        launch, "_torchrun", lambda job, *_: launched.append(job) or TrainingResult(losses=[]).save(job.outcome)
     )
-    launch.run(Job(base="b", rows="r", work=".", params=TrainParams(processes=1), media=MediaParams()), print)
+    launch.run(TrainingJob(base="b", rows="r", work=".", params=TrainParams(processes=1), media=MediaParams()), print)
     assert [job.params.processes for job in launched] == [1]
 
 
 def test_zero_3_writes_each_saved_state_once_and_resumes_from_it(vl, gpu_python):
     params = TrainParams(zero=3, save_steps=1, batch_size=4, warmup=0)
-    Job(base=vl, rows="build/curate/rows.jsonl", work="work", params=params, media=MediaParams()).save(Path("job.json"))
+    TrainingJob(base=vl, rows="build/curate/rows.jsonl", work="work", params=params, media=MediaParams()).save(
+        Path("job.json")
+    )
     one_rank = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1"}
     env = one_rank | {"DS_ACCELERATOR": "cpu", "GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": f"{ROOT}:{ROOT}/src"}
 

@@ -7,7 +7,7 @@ import pytest
 
 from flexjudge import Judge
 from flexjudge.integrations import trl_reward
-from flexjudge.judge.verdicts import parse_pair
+from flexjudge.judge.parsing import parse_pair
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import completion, endpoint, merit, text_of
 

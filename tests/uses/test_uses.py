@@ -183,7 +183,7 @@ def test_a_text_backbone_is_tuned_and_picks_among_a_served_policys_answers_on_mo
 
 
 def test_a_judge_that_sees_gets_the_molecule_drawn(tiny, monkeypatch):
-    from flexjudge.judge.backends.local import images
+    from flexjudge.models.transformers import images
 
     drawn, decode = [], images.decode
     monkeypatch.setattr(

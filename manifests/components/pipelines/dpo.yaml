@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-dpo-7c3fd4eb7783
+  name: flexjudge-dpo-5b3b0772b176
 spec:
   description: Have a judge choose between a policy's answers, tune the policy on
     its choices, and register the result.
-  displayName: flexjudge-dpo-7c3fd4eb7783
+  displayName: flexjudge-dpo-5b3b0772b176
   pipelineName: flexjudge-dpo
   pipelineSpec:
     components:
@@ -309,7 +309,7 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
               \ outcome to the webhook, and close the MLflow runs that were left open.\"\
-              \"\"\n    from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
+              \"\"\n    from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
               \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -344,8 +344,8 @@ spec:
               , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
               \ occasion=str, store_state=str\n):\n    \"\"\"Find out what the data\
               \ and the store are now.\"\"\"\n    from collections import namedtuple\n\
-              \n    from flexjudge.kubeflow.lookup import Lookup, look_up\n    from\
-              \ flexjudge.kubeflow.task import task\n\n    with task(\"lookup\"):\n\
+              \n    from flexjudge.pipeline.lookup import Lookup, look_up\n    from\
+              \ flexjudge.pipeline.task import task\n\n    with task(\"lookup\"):\n\
               \        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
               \ = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
               \ data_commit occasion store_state\")\n    data = found.data\n    return\
@@ -382,8 +382,8 @@ spec:
               \ import *\n\ndef prefer(plan: str, data: str, occasion: str, rows:\
               \ Output[Dataset]) -> None:\n    \"\"\"Sample two answers to each prompt,\
               \ and keep the pairs that the judge is sure of.\"\"\"\n    from pathlib\
-              \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
-              \ flexjudge.params.stages import PreferenceStage\n    from flexjudge.records\
+              \ import Path\n\n    from flexjudge.params.stages import PreferenceStage\n\
+              \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
               \ import layout\n    from flexjudge.stages import preferences\n\n  \
               \  with task(\"prefer\", plan, data) as this:\n        preferences.prefer(Path(rows.path,\
               \ layout.ROWS), this.params(PreferenceStage))\n\n"
@@ -418,9 +418,9 @@ spec:
               \ import *\n\ndef register_policy(plan: str, rows: Input[Dataset], model:\
               \ Input[Model]) -> None:\n    \"\"\"Store the policy as a version whose\
               \ lineage names the judge.\"\"\"\n    from pathlib import Path\n\n \
-              \   from flexjudge.kubeflow import checkpoints, outcome\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.params.stages import PreferenceStage\n\
-              \    from flexjudge.records import layout\n    from flexjudge.stages\
+              \   from flexjudge.params.stages import PreferenceStage\n    from flexjudge.pipeline\
+              \ import checkpoints, outcome\n    from flexjudge.pipeline.task import\
+              \ task\n    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import preferences\n\n    with task(\"register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
               \ as checkpoint:\n        made = preferences.register_policy(Path(rows.path,\
               \ layout.ROWS), checkpoint, this.params(PreferenceStage))\n        outcome.record(\"\
@@ -458,12 +458,12 @@ spec:
               \ rows: Input[Dataset], model: Output[Model]) -> None:\n    \"\"\"Tune\
               \ the policy with DPO. `store_state` is only for the cache's sake.\"\
               \"\"\n    from functools import partial\n    from pathlib import Path\n\
-              \n    from flexjudge.kubeflow.checkpoints import train_and_store\n \
-              \   from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import PreferenceStage\n    from flexjudge.records import layout\n\
-              \    from flexjudge.stages import preferences\n\n    with task(\"tune\"\
-              , plan, data) as this:\n        rows_file = Path(rows.path, layout.ROWS)\n\
-              \        training = partial(preferences.tune_policy, rows_file, params=this.params(PreferenceStage))\n\
+              \n    from flexjudge.params.stages import PreferenceStage\n    from\
+              \ flexjudge.pipeline.checkpoints import train_and_store\n    from flexjudge.pipeline.task\
+              \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import preferences\n\n    with task(\"tune\", plan, data) as this:\n\
+              \        rows_file = Path(rows.path, layout.ROWS)\n        training\
+              \ = partial(preferences.tune_policy, rows_file, params=this.params(PreferenceStage))\n\
               \        train_and_store(training, this.plan, data, rows_file, Path(model.path))\n\
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'

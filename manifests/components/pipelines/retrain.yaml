@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-23cf435afc63
+  name: flexjudge-retrain-99fb4c89882b
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-23cf435afc63
+  displayName: flexjudge-retrain-99fb4c89882b
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -1032,8 +1032,8 @@ spec:
               \ import *\n\ndef begin_attempt(plan: str, weights: str, suites: list[str])\
               \ -> str:\n    \"\"\"Fix which attempt at the champion this is. With\
               \ no suites to fan out, the evaluation does that itself.\"\"\"\n   \
-              \ if not suites:\n        return \"\"\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.params.stages import EvaluateStage\n\
+              \ if not suites:\n        return \"\"\n    from flexjudge.params.stages\
+              \ import EvaluateStage\n    from flexjudge.pipeline.task import task\n\
               \    from flexjudge.stages import evaluate\n\n    with task(\"attempt\"\
               , plan) as this:\n        return evaluate.begin_attempt(weights, this.params(EvaluateStage))\n\
               \n"
@@ -1067,7 +1067,7 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef blocked_inconclusive() -> None:\n    \"\"\"Fail, so\
               \ that the run shows as blocked. The gate's task has the report.\"\"\
-              \"\n    from flexjudge.kubeflow.task import task\n\n    with task(\"\
+              \"\n    from flexjudge.pipeline.task import task\n\n    with task(\"\
               blocked\"):\n        raise SystemExit(\"The gate's evidence is inconclusive.\
               \ The candidate is registered as blocked.\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1100,7 +1100,7 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef blocked_regressed() -> None:\n    \"\"\"Fail, so that\
               \ the run shows as blocked. The gate's task has the report.\"\"\"\n\
-              \    from flexjudge.kubeflow.task import task\n\n    with task(\"blocked\"\
+              \    from flexjudge.pipeline.task import task\n\n    with task(\"blocked\"\
               ):\n        raise SystemExit(\"The gate found a regression. The candidate\
               \ is registered as blocked.\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1133,8 +1133,8 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef curate(plan: str, data: str, traces: Input[Dataset],\
               \ rows: Output[Dataset]) -> None:\n    \"\"\"Select the training rows.\"\
-              \"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.params.stages import CurateStage\n\
+              \"\"\n    from pathlib import Path\n\n    from flexjudge.params.stages\
+              \ import CurateStage\n    from flexjudge.pipeline.task import task\n\
               \    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import curate\n\n    with task(\"curate\", plan, data) as this:\n\
               \        curate.curate(Path(traces.path, layout.TRACES), Path(rows.path,\
@@ -1170,8 +1170,8 @@ spec:
               \ import *\n\ndef distill(plan: str, data: str, occasion: str, traces:\
               \ Output[Dataset]) -> None:\n    \"\"\"Ask the teacher what no shard\
               \ has asked, and gather the traces. `occasion` is only for the cache's\
-              \ sake.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.params.stages import DistillStage\n\
+              \ sake.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.params.stages\
+              \ import DistillStage\n    from flexjudge.pipeline.task import task\n\
               \    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import distill\n\n    with task(\"distill\", plan, data) as this:\n\
               \        distill.distill(Path(traces.path, layout.TRACES), this.params(DistillStage))\n\
@@ -1207,11 +1207,10 @@ spec:
               \ import *\n\ndef distill_shard(plan: str, data: str, occasion: str,\
               \ shard: str) -> None:\n    \"\"\"Put the teacher's replies to one shard\
               \ of the prompts in the store.\"\"\"\n    from flexjudge import progress\n\
-              \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import DistillStage\n    from flexjudge.stages import distill\n\n\
-              \    with task(\"shard\", plan, data) as this:\n        progress.note(f\"\
-              {distill.distill_shard(int(shard), this.params(DistillStage)):,} traces\
-              \ in shard {shard}\")\n\n"
+              \    from flexjudge.params.stages import DistillStage\n    from flexjudge.pipeline.task\
+              \ import task\n    from flexjudge.stages import distill\n\n    with\
+              \ task(\"shard\", plan, data) as this:\n        progress.note(f\"{distill.distill_shard(int(shard),\
+              \ this.params(DistillStage)):,} traces in shard {shard}\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
@@ -1243,13 +1242,12 @@ spec:
               \ import *\n\ndef evaluate(plan: str, data: str, model: Input[Model],\
               \ evidence: Output[Artifact]) -> None:\n    \"\"\"Look up the champion,\
               \ make the judgments that the store lacks, and gather the evidence.\"\
-              \"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models\
-              \ import find_model\n    from flexjudge.kubeflow import checkpoints\n\
-              \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import EvaluateStage\n    from flexjudge.stages import evaluate\n\n\
-              \    with task(\"evaluate\", plan, data) as this:\n        candidate\
-              \ = find_model(str(checkpoints.folder_of(Path(model.path))))\n     \
-              \   evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
+              \"\"\n    from pathlib import Path\n\n    from flexjudge.models.finding\
+              \ import find_model\n    from flexjudge.params.stages import EvaluateStage\n\
+              \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
+              \ import task\n    from flexjudge.stages import evaluate\n\n    with\
+              \ task(\"evaluate\", plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
+              \        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
               \ this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
@@ -1282,13 +1280,12 @@ spec:
               \ import *\n\ndef evaluate_suite(plan: str, data: str, model: Input[Model],\
               \ suite: str, standard: str) -> None:\n    \"\"\"Put every judge's replies\
               \ on one suite in the store. `standard` is an input only for the cache's\
-              \ sake.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models\
-              \ import find_model\n    from flexjudge.kubeflow import checkpoints\n\
-              \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import EvaluateStage\n    from flexjudge.stages import evaluate\n\n\
-              \    with task(\"suite\", plan, data) as this:\n        candidate =\
-              \ find_model(str(checkpoints.folder_of(Path(model.path))))\n       \
-              \ evaluate.evaluate_suite(candidate, suite, this.params(EvaluateStage),\
+              \ sake.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.models.finding\
+              \ import find_model\n    from flexjudge.params.stages import EvaluateStage\n\
+              \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
+              \ import task\n    from flexjudge.stages import evaluate\n\n    with\
+              \ task(\"suite\", plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
+              \        evaluate.evaluate_suite(candidate, suite, this.params(EvaluateStage),\
               \ this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
@@ -1320,7 +1317,7 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
               \ outcome to the webhook, and close the MLflow runs that were left open.\"\
-              \"\"\n    from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
+              \"\"\n    from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
               \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1355,7 +1352,7 @@ spec:
               \ Output[Artifact],\n    report: Output[HTML],\n    summary: Output[Markdown],\n\
               \    metrics: Output[Metrics],\n) -> None:\n    \"\"\"Decide, and write\
               \ the report.\"\"\"\n    from pathlib import Path\n\n    from flexjudge\
-              \ import progress\n    from flexjudge.kubeflow.task import task\n  \
+              \ import progress\n    from flexjudge.pipeline.task import task\n  \
               \  from flexjudge.records.decision import REPORT_FILE, SUMMARY_FILE\n\
               \    from flexjudge.stages import gate\n\n    with task(\"gate\"):\n\
               \        made = gate.gate(Path(evidence.path), Path(decision.path))\n\
@@ -1395,8 +1392,8 @@ spec:
               , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
               \ occasion=str, store_state=str\n):\n    \"\"\"Find out what the data\
               \ and the store are now.\"\"\"\n    from collections import namedtuple\n\
-              \n    from flexjudge.kubeflow.lookup import Lookup, look_up\n    from\
-              \ flexjudge.kubeflow.task import task\n\n    with task(\"lookup\"):\n\
+              \n    from flexjudge.pipeline.lookup import Lookup, look_up\n    from\
+              \ flexjudge.pipeline.task import task\n\n    with task(\"lookup\"):\n\
               \        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
               \ = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
               \ data_commit occasion store_state\")\n    data = found.data\n    return\
@@ -1432,11 +1429,11 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef promote_version(plan: str, request: str) -> None:\n\
               \    \"\"\"Verify a version again, and make it the champion.\"\"\"\n\
-              \    from flexjudge import progress\n    from flexjudge.kubeflow import\
-              \ outcome\n    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import ReleaseStage\n    from flexjudge.release.promotion import Promotion,\
-              \ Releaser\n\n    with task(\"promote\", plan) as this:\n        result\
-              \ = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+              \    from flexjudge import progress\n    from flexjudge.params.stages\
+              \ import ReleaseStage\n    from flexjudge.pipeline import outcome\n\
+              \    from flexjudge.pipeline.task import task\n    from flexjudge.release.promotion\
+              \ import Promotion, Releaser\n\n    with task(\"promote\", plan) as\
+              \ this:\n        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
               \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
               \        this.report(result)\n        progress.note(f\"v{result.champion}\
               \ is the champion\")\n\n"
@@ -1474,12 +1471,11 @@ spec:
               \    request: OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate\
               \ as a version, and return the decision. A local condition reads no\
               \ named output.\"\"\"\n    import json\n    from pathlib import Path\n\
-              \n    from flexjudge.kubeflow import checkpoints, outcome\n    from\
-              \ flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import ReleaseStage\n    from flexjudge.records import layout\n  \
-              \  from flexjudge.stages import register\n\n    with task(\"register\"\
-              , plan) as this, checkpoints.with_its_summary(Path(model.path)) as checkpoint:\n\
-              \        outputs = register.Outputs(\n            traces=Path(traces.path,\
+              \n    from flexjudge.params.stages import ReleaseStage\n    from flexjudge.pipeline\
+              \ import checkpoints, outcome\n    from flexjudge.pipeline.task import\
+              \ task\n    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import register\n\n    with task(\"register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
+              \ as checkpoint:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
               \ layout.TRACES),\n            rows=Path(rows.path, layout.ROWS),\n\
               \            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
               \            decision=Path(decision.path),\n        )\n        made\
@@ -1520,9 +1516,9 @@ spec:
               \ rows: Input[Dataset], model: Output[Model], weights: OutputPath(str)\n\
               ) -> None:\n    \"\"\"Fine-tune the base on text-only rows. `store_state`\
               \ is only for the cache's sake.\"\"\"\n    from functools import partial\n\
-              \    from pathlib import Path\n\n    from flexjudge.kubeflow.checkpoints\
-              \ import train_and_store\n    from flexjudge.kubeflow.task import task\n\
-              \    from flexjudge.params.stages import TrainStage\n    from flexjudge.records\
+              \    from pathlib import Path\n\n    from flexjudge.params.stages import\
+              \ TrainStage\n    from flexjudge.pipeline.checkpoints import train_and_store\n\
+              \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
               \ import layout\n    from flexjudge.stages import train\n\n    with\
               \ task(\"train\", plan, data) as this:\n        rows_file = Path(rows.path,\
               \ layout.ROWS)\n        training = partial(train.train, rows_file, params=this.params(TrainStage))\n\

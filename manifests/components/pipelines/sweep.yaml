@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-9897c72ae878
+  name: flexjudge-sweep-bec2d6f5d5ef
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-9897c72ae878
+  displayName: flexjudge-sweep-bec2d6f5d5ef
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -892,7 +892,7 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef blocked_inconclusive() -> None:\n    \"\"\"Fail, so\
               \ that the run shows as blocked. The gate's task has the report.\"\"\
-              \"\n    from flexjudge.kubeflow.task import task\n\n    with task(\"\
+              \"\n    from flexjudge.pipeline.task import task\n\n    with task(\"\
               blocked\"):\n        raise SystemExit(\"The gate's evidence is inconclusive.\
               \ The candidate is registered as blocked.\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -925,7 +925,7 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef blocked_regressed() -> None:\n    \"\"\"Fail, so that\
               \ the run shows as blocked. The gate's task has the report.\"\"\"\n\
-              \    from flexjudge.kubeflow.task import task\n\n    with task(\"blocked\"\
+              \    from flexjudge.pipeline.task import task\n\n    with task(\"blocked\"\
               ):\n        raise SystemExit(\"The gate found a regression. The candidate\
               \ is registered as blocked.\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -962,7 +962,7 @@ spec:
               ) -> NamedTuple(\"outputs\", evaluate_plan=str, register_plan=str):\n\
               \    \"\"\"Pick the winner, plot the curve, and hand the winner's outputs\
               \ on.\"\"\"\n    from collections import namedtuple\n    from pathlib\
-              \ import Path\n\n    from flexjudge.kubeflow.task import task\n    from\
+              \ import Path\n\n    from flexjudge.pipeline.task import task\n    from\
               \ flexjudge.stages import sweep\n\n    with task(\"choose\") as this:\n\
               \        plans = {trial[\"setting\"]: trial for trial in trials}\n \
               \       folders = [Path(trial.path) for trial in measured]\n       \
@@ -1002,8 +1002,8 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef curate(plan: str, data: str, traces: Input[Dataset],\
               \ rows: Output[Dataset]) -> None:\n    \"\"\"Select the training rows.\"\
-              \"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.params.stages import CurateStage\n\
+              \"\"\n    from pathlib import Path\n\n    from flexjudge.params.stages\
+              \ import CurateStage\n    from flexjudge.pipeline.task import task\n\
               \    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import curate\n\n    with task(\"curate\", plan, data) as this:\n\
               \        curate.curate(Path(traces.path, layout.TRACES), Path(rows.path,\
@@ -1039,8 +1039,8 @@ spec:
               \ import *\n\ndef distill(plan: str, data: str, occasion: str, traces:\
               \ Output[Dataset]) -> None:\n    \"\"\"Ask the teacher what no shard\
               \ has asked, and gather the traces. `occasion` is only for the cache's\
-              \ sake.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.kubeflow.task\
-              \ import task\n    from flexjudge.params.stages import DistillStage\n\
+              \ sake.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.params.stages\
+              \ import DistillStage\n    from flexjudge.pipeline.task import task\n\
               \    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import distill\n\n    with task(\"distill\", plan, data) as this:\n\
               \        distill.distill(Path(traces.path, layout.TRACES), this.params(DistillStage))\n\
@@ -1076,13 +1076,12 @@ spec:
               \ import *\n\ndef evaluate(plan: str, data: str, model: Input[Model],\
               \ evidence: Output[Artifact]) -> None:\n    \"\"\"Look up the champion,\
               \ make the judgments that the store lacks, and gather the evidence.\"\
-              \"\"\n    from pathlib import Path\n\n    from flexjudge.judge.models\
-              \ import find_model\n    from flexjudge.kubeflow import checkpoints\n\
-              \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import EvaluateStage\n    from flexjudge.stages import evaluate\n\n\
-              \    with task(\"evaluate\", plan, data) as this:\n        candidate\
-              \ = find_model(str(checkpoints.folder_of(Path(model.path))))\n     \
-              \   evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
+              \"\"\n    from pathlib import Path\n\n    from flexjudge.models.finding\
+              \ import find_model\n    from flexjudge.params.stages import EvaluateStage\n\
+              \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
+              \ import task\n    from flexjudge.stages import evaluate\n\n    with\
+              \ task(\"evaluate\", plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
+              \        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
               \ this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
@@ -1114,7 +1113,7 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
               \ outcome to the webhook, and close the MLflow runs that were left open.\"\
-              \"\"\n    from flexjudge.kubeflow import finish\n    from flexjudge.kubeflow.task\
+              \"\"\n    from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
               \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1149,7 +1148,7 @@ spec:
               \ Output[Artifact],\n    report: Output[HTML],\n    summary: Output[Markdown],\n\
               \    metrics: Output[Metrics],\n) -> None:\n    \"\"\"Decide, and write\
               \ the report.\"\"\"\n    from pathlib import Path\n\n    from flexjudge\
-              \ import progress\n    from flexjudge.kubeflow.task import task\n  \
+              \ import progress\n    from flexjudge.pipeline.task import task\n  \
               \  from flexjudge.records.decision import REPORT_FILE, SUMMARY_FILE\n\
               \    from flexjudge.stages import gate\n\n    with task(\"gate\"):\n\
               \        made = gate.gate(Path(evidence.path), Path(decision.path))\n\
@@ -1189,8 +1188,8 @@ spec:
               , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
               \ occasion=str, store_state=str\n):\n    \"\"\"Find out what the data\
               \ and the store are now.\"\"\"\n    from collections import namedtuple\n\
-              \n    from flexjudge.kubeflow.lookup import Lookup, look_up\n    from\
-              \ flexjudge.kubeflow.task import task\n\n    with task(\"lookup\"):\n\
+              \n    from flexjudge.pipeline.lookup import Lookup, look_up\n    from\
+              \ flexjudge.pipeline.task import task\n\n    with task(\"lookup\"):\n\
               \        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
               \ = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
               \ data_commit occasion store_state\")\n    data = found.data\n    return\
@@ -1229,12 +1228,11 @@ spec:
               \    model: Input[Model],\n    trial: Output[Artifact],\n) -> None:\n\
               \    \"\"\"Measure a trial on the selection half of each suite, and\
               \ keep with its scores what registration would need.\"\"\"\n    from\
-              \ pathlib import Path\n\n    from flexjudge.kubeflow import checkpoints\n\
-              \    from flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import EvaluateStage\n    from flexjudge.stages import sweep\n\n \
-              \   with task(\"measure\", plan, data) as this:\n        checkpoint\
-              \ = checkpoints.folder_of(Path(model.path))\n        sweep.measure_trial(value,\
-              \ checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)\n\
+              \ pathlib import Path\n\n    from flexjudge.params.stages import EvaluateStage\n\
+              \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
+              \ import task\n    from flexjudge.stages import sweep\n\n    with task(\"\
+              measure\", plan, data) as this:\n        checkpoint = checkpoints.folder_of(Path(model.path))\n\
+              \        sweep.measure_trial(value, checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)\n\
               \        sweep.keep_records(sweep.Made(Path(traces.path), Path(rows.path),\
               \ Path(model.path)), Path(trial.path))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
@@ -1271,12 +1269,11 @@ spec:
               \    request: OutputPath(str),\n) -> str:\n    \"\"\"Store the candidate\
               \ as a version, and return the decision. A local condition reads no\
               \ named output.\"\"\"\n    import json\n    from pathlib import Path\n\
-              \n    from flexjudge.kubeflow import checkpoints, outcome\n    from\
-              \ flexjudge.kubeflow.task import task\n    from flexjudge.params.stages\
-              \ import ReleaseStage\n    from flexjudge.records import layout\n  \
-              \  from flexjudge.stages import register\n\n    with task(\"register\"\
-              , plan) as this, checkpoints.with_its_summary(Path(model.path)) as checkpoint:\n\
-              \        outputs = register.Outputs(\n            traces=Path(traces.path,\
+              \n    from flexjudge.params.stages import ReleaseStage\n    from flexjudge.pipeline\
+              \ import checkpoints, outcome\n    from flexjudge.pipeline.task import\
+              \ task\n    from flexjudge.records import layout\n    from flexjudge.stages\
+              \ import register\n\n    with task(\"register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
+              \ as checkpoint:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
               \ layout.TRACES),\n            rows=Path(rows.path, layout.ROWS),\n\
               \            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
               \            decision=Path(decision.path),\n        )\n        made\
@@ -1317,9 +1314,9 @@ spec:
               \ rows: Input[Dataset], model: Output[Model], weights: OutputPath(str)\n\
               ) -> None:\n    \"\"\"Fine-tune the base on text-only rows. `store_state`\
               \ is only for the cache's sake.\"\"\"\n    from functools import partial\n\
-              \    from pathlib import Path\n\n    from flexjudge.kubeflow.checkpoints\
-              \ import train_and_store\n    from flexjudge.kubeflow.task import task\n\
-              \    from flexjudge.params.stages import TrainStage\n    from flexjudge.records\
+              \    from pathlib import Path\n\n    from flexjudge.params.stages import\
+              \ TrainStage\n    from flexjudge.pipeline.checkpoints import train_and_store\n\
+              \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
               \ import layout\n    from flexjudge.stages import train\n\n    with\
               \ task(\"train\", plan, data) as this:\n        rows_file = Path(rows.path,\
               \ layout.ROWS)\n        training = partial(train.train, rows_file, params=this.params(TrainStage))\n\

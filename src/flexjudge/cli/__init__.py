@@ -6,7 +6,7 @@ import typer
 
 from flexjudge.cli import cluster, evaluate, gate, mine, release, retrain, serve, stages, use, workspace
 from flexjudge.cli.help import PlainCommand, example_of
-from flexjudge.collector import relax_collector
+from flexjudge.gc_tuning import tune_gc
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Retrain": [
@@ -37,5 +37,5 @@ for _panel, _commands in _PANELS.items():
 
 
 def main() -> None:
-    relax_collector()
+    tune_gc()
     app(prog_name="flexjudge")

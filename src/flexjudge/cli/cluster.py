@@ -14,7 +14,7 @@ from flexjudge.cli.options import (
     Profile,
     Promote,
     Reason,
-    Sets,
+    SetsOption,
     Sweeping,
     params_of,
     trials_of,
@@ -24,11 +24,11 @@ from flexjudge.cli.retrain import show_dry_run
 from flexjudge.errors import InputError
 
 if TYPE_CHECKING:
-    from flexjudge.kubeflow.remote import Started
+    from flexjudge.pipeline.kfp.remote import Started
 
 Host = Annotated[str | None, Option(help="KFP's URL. By default KF_PIPELINES_ENDPOINT, else the kubeconfig's cluster.")]
-Namespace = Annotated[str | None, Option(help="Sets cluster.namespace.")]
-Images = Annotated[Path | None, Option(exists=True, dir_okay=False, help="The digests that `make images` wrote.")]
+NamespaceOption = Annotated[str | None, Option(help="Sets cluster.namespace.")]
+ImagesOption = Annotated[Path | None, Option(exists=True, dir_okay=False, help="The digests that `make images` wrote.")]
 
 
 class Pipeline(StrEnum):
@@ -50,11 +50,11 @@ def submit(
     reason: Reason = None,
     dry_run: Forecasting = False,
     data_rev: DataRev = None,
-    images: Images = None,
+    images: ImagesOption = None,
     host: Host = None,
-    namespace: Namespace = None,
+    namespace: NamespaceOption = None,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Upload a pipeline to Kubeflow and start a run. Its data is that of HEAD, unless --data-rev names another."""
@@ -65,9 +65,9 @@ def submit(
             raise InputError("--model, --override and --reason go with --pipeline promote, which needs a model.")
         if (promote or dry_run) and pipeline != Pipeline.RETRAIN:
             raise InputError("--promote and --dry-run go with --pipeline retrain.")
-        from flexjudge.kubeflow.arguments import Launch
-        from flexjudge.kubeflow.parameters import Parameters
-        from flexjudge.kubeflow.remote import Server
+        from flexjudge.pipeline.arguments import Launch
+        from flexjudge.pipeline.kfp.remote import Server
+        from flexjudge.pipeline.parameters import Parameters
         from flexjudge.release.promotion import Promotion
 
         launch = Launch(on_cluster=True, data_rev=data_rev)
@@ -98,11 +98,11 @@ def schedule(
     ] = None,
     promote: Promote = False,
     data_rev: DataRev = None,
-    images: Images = None,
+    images: ImagesOption = None,
     host: Host = None,
-    namespace: Namespace = None,
+    namespace: NamespaceOption = None,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Create or update a recurring retraining. It does no GPU work while nothing has changed."""
@@ -110,8 +110,8 @@ def schedule(
         params = params_of(profile, _settings(sets, images, namespace))
         if len(fields := cron.split()) not in (5, 6):
             raise InputError(f"--cron has {len(fields)} fields. Give five, as in '0 2 * * 1'.")
-        from flexjudge.kubeflow.arguments import Launch
-        from flexjudge.kubeflow.remote import Server
+        from flexjudge.pipeline.arguments import Launch
+        from flexjudge.pipeline.kfp.remote import Server
 
         arguments = Launch(on_cluster=True, data_rev=data_rev, recurring=True).retrain(params, promote).for_kfp()
         # KFP reads the first field as seconds, so a crontab's weekly line would otherwise run every hour.
@@ -124,18 +124,18 @@ def schedule(
 
 def doctor(
     data_rev: DataRev = None,
-    images: Images = None,
+    images: ImagesOption = None,
     host: Host = None,
-    namespace: Namespace = None,
+    namespace: NamespaceOption = None,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Check KFP, MLflow, the bucket, data, secrets, permissions, nodes and serving. Exits with 1 if any check fails."""
     with command(as_json) as output:
         params = params_of(profile, _settings(sets, images, namespace))
-        from flexjudge.kubeflow import doctor
-        from flexjudge.kubeflow.doctor.checks import Site
+        from flexjudge.pipeline import doctor
+        from flexjudge.pipeline.doctor.checks import Site
 
         findings = list(doctor.findings(Site(params, data_rev or "HEAD", host)))
 

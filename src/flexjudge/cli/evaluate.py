@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from flexjudge.cli.item_options import AllowOutside, Ignored, Reference, Renamed, Rubric, file_options, renamed_columns
-from flexjudge.cli.options import AllowUrls, Json, Model, Profile, Resume, Sets, Votes
+from flexjudge.cli.item_options import (
+    AllowOutside,
+    Ignored,
+    ReferenceOption,
+    Renamed,
+    Rubric,
+    file_options,
+    renamed_columns,
+)
+from flexjudge.cli.options import AllowUrls, Json, ModelArgument, Profile, Resume, SetsOption, Votes
 from flexjudge.cli.output import command, table
 from flexjudge.cli.stages import CHECKPOINT, evaluate_for_gate
 from flexjudge.errors import InputError
@@ -15,15 +23,15 @@ from flexjudge.errors import InputError
 if TYPE_CHECKING:
     from flexjudge.params.profile import EvaluateParams
 
-Suites = Annotated[
+SuitesOption = Annotated[
     list[str] | None,
     Option("--suite", help="A name from `flexjudge suites` or the profile, a file, or imagefolder:PATH."),
 ]
 
 
 def evaluate(
-    model: Model = str(CHECKPOINT),
-    names: Suites = None,
+    model: ModelArgument = str(CHECKPOINT),
+    names: SuitesOption = None,
     folder: Annotated[
         str | None, Option("--from", help="The folder of the suite's own files, instead of the hub.")
     ] = None,
@@ -32,7 +40,7 @@ def evaluate(
     scale: Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="For scores.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Only this many items, from the top.")] = None,
     rubric: Rubric = None,
-    reference: Reference = None,
+    reference: ReferenceOption = None,
     votes: Votes = 1,
     tricks: Annotated[
         bool, Option("--tricks", help="Also judge each pair under each kind of trick, and show what they cost.")
@@ -50,7 +58,7 @@ def evaluate(
         bool, Option("--for-gate", help="Also judge the base and the releases, as the policy asks.")
     ] = False,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Measure a judge on the named suites, or on the profile's."""
@@ -58,7 +66,7 @@ def evaluate(
         from flexjudge.cli.score_views import show_scores, show_trick_costs
         from flexjudge.params.load import load_policy
         from flexjudge.registry.models import load_judge
-        from flexjudge.store.locations import occupying
+        from flexjudge.store.locations import home_lock
         from flexjudge.workspace.tracked import require_tracked
 
         if tricks and for_gate:
@@ -71,7 +79,7 @@ def evaluate(
         options |= file_options(renamed, ignored, allow_outside, allow_urls).model_dump(exclude_defaults=True)
         params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, **options)})
         require_tracked([params.gate.policy, *(source.location for source in params.evaluate.sources.values())])
-        with occupying():
+        with home_lock():
             if for_gate:
                 evaluate_for_gate(output, judge, params, out)
             from flexjudge.evaluation.standalone import measure_judge, tricks_of

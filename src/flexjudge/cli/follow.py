@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from flexjudge.cli.output import Output
-from flexjudge.kubeflow.events import Event
-from flexjudge.kubeflow.local import run_pipeline
-from flexjudge.kubeflow.parameters import Parameters
-from flexjudge.store.locations import home, occupying
+from flexjudge.pipeline.events import TaskEvent
+from flexjudge.pipeline.kfp.local import run_pipeline
+from flexjudge.pipeline.parameters import Parameters
+from flexjudge.store.locations import home, home_lock
 
 # In a log file, a tick now and then shows that a long stage is alive.
 _SECONDS_BETWEEN_TICKS = 30
@@ -19,11 +19,11 @@ def run_here(output: Output, pipeline: str, parameters: Parameters, stages: Sequ
     """Run a pipeline on this machine, and return what each stage reported as its result."""
     log = home() / "logs" / f"{datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}.log"
     output.note(f"KFP's log: {log}", "dim")
-    with occupying():
+    with home_lock():
         return _follow(output, run_pipeline(pipeline, parameters, log), stages)
 
 
-def _follow(output: Output, events: Iterable[Event], stages: Sequence[str]) -> dict[str, str]:
+def _follow(output: Output, events: Iterable[TaskEvent], stages: Sequence[str]) -> dict[str, str]:
     results, waiting = {}, list(stages)
     started = ticked = time.monotonic()
     note = ""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Json, Profile, Sets, params_of, repeated_flags
+from flexjudge.cli.options import Json, Profile, SetsOption, params_of, repeated_flags
 from flexjudge.cli.output import command
 from flexjudge.errors import InputError
 
@@ -21,7 +21,7 @@ def gate(
     out: Annotated[Path | None, Option(help="A folder for decision.json, report.html and summary.md.")] = None,
     exit_zero: Annotated[bool, Option("--exit-zero", help="Exit with 0 whatever the decision.")] = False,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Decide whether a candidate may replace its reference. Exits with 3 on a regression and 4 when inconclusive."""
@@ -34,10 +34,10 @@ def gate(
 
         if model and not (candidate or reference or evidence):
             from flexjudge.release.regate import regate
-            from flexjudge.store.locations import occupying
+            from flexjudge.store.locations import home_lock
 
             overrides = [*(sets or ()), *([f"gate.policy={policy}"] if policy else [])]
-            with occupying():
+            with home_lock():
                 made = regate(model, out, params_of(profile, overrides), overrides, named_profile=profile is not None)
             flags = repeated_flags(profile, sets)
             output.result(

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from flexjudge.cli.item_options import AllowOutside, Ignored, Renamed, file_options
-from flexjudge.cli.options import Json, Profile, Sets, Votes
+from flexjudge.cli.options import Json, Profile, SetsOption, Votes
 from flexjudge.cli.output import command
 from flexjudge.errors import InputError
 
@@ -44,7 +44,7 @@ def draft(
     allow_outside: AllowOutside = False,
     votes: Votes = 1,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Pair answers of similar length, and have a judge draft a label and a rationale for people to review."""

@@ -13,10 +13,12 @@ Profile = Annotated[
     str | None,
     Option(metavar="NAME_OR_FILE", show_default="FLEXJUDGE_PROFILE, or laptop", help="A profile in params/."),
 ]
-Sets = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a dotted key of the profile.")]
+SetsOption = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a dotted key of the profile.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Version = Annotated[str, Argument(help="A version such as v3, or @champion.")]
-Model = Annotated[str, Argument(help="A hub id, a folder, an endpoint URL, v3 or @champion.")]
+VersionArgument = Annotated[str, Argument(help="A version such as v3, or @champion.")]
+ModelArgument = Annotated[str, Argument(help="A hub id, a folder, an endpoint URL, v3 or @champion.")]
 Votes = Annotated[int, Option("--votes", "--samples", min=1, help="Judgments of each item in each order.")]
 AllowUrls = Annotated[bool, Option("--allow-urls", help="Fetch media that the items name by URL.")]
 Resume = Annotated[

@@ -6,15 +6,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Json, Profile, Reason, Sets, Version, params_of, repeated_flags
+from flexjudge.cli.options import Json, Profile, Reason, SetsOption, VersionArgument, params_of, repeated_flags
 from flexjudge.cli.output import command, table
 from flexjudge.errors import InputError, RefusedError
 
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")]
-Manifest = Annotated[bool, Option("--manifest", help="Print the InferenceService instead of applying it.")]
+ManifestOption = Annotated[bool, Option("--manifest", help="Print the InferenceService instead of applying it.")]
 
 
-class Format(StrEnum):
+class AuditFormat(StrEnum):
     TREE = "tree"
     JSON = "json"
     HTML = "html"
@@ -23,16 +23,16 @@ class Format(StrEnum):
 
 
 def promote(
-    model: Version,
+    model: VersionArgument,
     override: Annotated[
         str | None, Option(metavar="REASON", help="Promote despite the gate. This is recorded for good.")
     ] = None,
     reason: Reason = None,
     canary: Annotated[int | None, Option(min=1, max=99, help="Give it only this percentage of the traffic.")] = None,
     dry_run: DryRun = False,
-    manifest: Manifest = False,
+    manifest: ManifestOption = False,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Make a version the champion, after verifying its weights and its decision."""
@@ -41,10 +41,10 @@ def promote(
         from flexjudge.cli.views import show_release
         from flexjudge.params.stages import ReleaseStage
         from flexjudge.release.promotion import Promotion, Releaser
-        from flexjudge.store.locations import occupying
+        from flexjudge.store.locations import home_lock
 
         asked = Promotion(model=model, reason=reason, override=override, canary=canary)
-        with occupying():
+        with home_lock():
             result = Releaser(ReleaseStage.of(params), dry_run, manifest).promote(asked)
         output.result(result, lambda: show_release(output, result))
 
@@ -52,9 +52,9 @@ def promote(
 def rollback(
     reason: Reason = None,
     dry_run: DryRun = False,
-    manifest: Manifest = False,
+    manifest: ManifestOption = False,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Return to the previous release."""
@@ -71,7 +71,7 @@ def rollback(
 def models(
     rebuild: Annotated[bool, Option("--rebuild", help="First restore a lost or new MLflow from the store.")] = False,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """List the versions with every decision on them, and the releases with their scores."""
@@ -98,7 +98,7 @@ def import_(
         ),
     ] = None,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Measure, gate and register a judge that was made elsewhere. Exits with the gate's code."""
@@ -106,10 +106,10 @@ def import_(
         from flexjudge.cli.views import show_registration
         from flexjudge.registry.models import load_judge
         from flexjudge.release.importing import import_judge
-        from flexjudge.store.locations import occupying
+        from flexjudge.store.locations import home_lock
 
         _, params = load_judge(model, profile, sets or (), revision)
-        with occupying():
+        with home_lock():
             made = import_judge(model, revision, params)
         flags = repeated_flags(profile, sets)
         output.result(made, lambda: show_registration(output, made, flags, sets or ()), made.decision.exit_code)
@@ -121,13 +121,13 @@ def audit(
     trained_on: Annotated[
         str | None, Option(metavar="ID_OR_DIGEST", help="List the versions that this data went into.")
     ] = None,
-    form: Annotated[Format, Option("--format", help="`card` is a model card in Markdown.")] = Format.TREE,
+    form: Annotated[AuditFormat, Option("--format", help="`card` is a model card in Markdown.")] = AuditFormat.TREE,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Show the chain from serving back to the prompts, and verify every link. Exits with 5 if one is broken."""
-    with command(as_json or form == Format.JSON) as output:
+    with command(as_json or form == AuditFormat.JSON) as output:
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_audit
         from flexjudge.pages import render
@@ -150,15 +150,15 @@ def audit(
             output.result(found, lambda: output.out.print(table(["", *(f"v{n}" for n in found.versions)], rows)))
         made = stage.audit(model, ReleaseStage.of(params))
         chain, code = provenance.chain(made), 0 if made.ok else RefusedError.exit_code
-        if form in (Format.TREE, Format.JSON):
+        if form in (AuditFormat.TREE, AuditFormat.JSON):
             output.result(made, lambda: show_audit(output, made, chain), code)
-        if form == Format.HTML:
+        if form == AuditFormat.HTML:
             text = render("audit.html", audit=made, chain=chain)
-        elif form == Format.CARD and made.judge:
+        elif form == AuditFormat.CARD and made.judge:
             raise InputError("A model card describes a judge, and this is a tuned policy.")
         elif not (made.ok and made.lineage):
             raise RefusedError(f"Nothing is attested for a version that fails its audit. {' '.join(made.problems)}")
-        elif form == Format.IN_TOTO:
+        elif form == AuditFormat.IN_TOTO:
             statement = provenance.statement(made, made.lineage)
             output.result(statement, lambda: output.out.file.write(json.dumps(statement, indent=2) + "\n"))
         else:

@@ -11,7 +11,7 @@ from flexjudge.cli.options import (
     Profile,
     Promote,
     Resume,
-    Sets,
+    SetsOption,
     Sweeping,
     params_of,
     repeated_flags,
@@ -21,13 +21,13 @@ from flexjudge.cli.output import Output, command, table
 from flexjudge.records import layout
 
 if TYPE_CHECKING:
-    from flexjudge.kubeflow.arguments import Launch
     from flexjudge.params.profile import Params
+    from flexjudge.pipeline.arguments import Launch
 
 
 def run(
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     promote: Promote = False,
     dry_run: Forecasting = False,
     resume: Resume = False,
@@ -39,8 +39,8 @@ def run(
         params = params_of(profile, [*(sets or ()), *(["distill.resume=true"] if resume else [])])
         from flexjudge.cli.follow import run_here
         from flexjudge.cli.views import show_registration
-        from flexjudge.kubeflow.arguments import Launch
-        from flexjudge.kubeflow.plan import check_this_machine
+        from flexjudge.pipeline.arguments import Launch
+        from flexjudge.pipeline.plan import check_this_machine
         from flexjudge.release.recording import Registration
 
         if dry_run:
@@ -64,22 +64,26 @@ def run(
 
 def show_dry_run(output: Output, launch: "Launch", params: "Params") -> NoReturn:
     from flexjudge.cli.views import show_forecast
-    from flexjudge.kubeflow.forecast import forecast
+    from flexjudge.pipeline.forecast import forecast
 
     found = forecast(launch, params)
     output.result(found, lambda: show_forecast(output, found))
 
 
 def sweep(
-    over: Sweeping = SIZES, profile: Profile = None, sets: Sets = None, data_rev: DataRev = None, as_json: Json = False
+    over: Sweeping = SIZES,
+    profile: Profile = None,
+    sets: SetsOption = None,
+    data_rev: DataRev = None,
+    as_json: Json = False,
 ) -> None:
     """Train for each value of a parameter, choose on half of each suite, and gate the winner on the other half."""
     with command(as_json) as output:
         key, trials = trials_of(over, profile, sets)
         from flexjudge.cli.follow import run_here
         from flexjudge.cli.views import show_registration
-        from flexjudge.kubeflow.arguments import Launch
-        from flexjudge.kubeflow.plan import check_this_machine
+        from flexjudge.pipeline.arguments import Launch
+        from flexjudge.pipeline.plan import check_this_machine
         from flexjudge.records.decision import figure
         from flexjudge.release.recording import Registration
         from flexjudge.stages.sweep import Sweep

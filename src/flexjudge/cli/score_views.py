@@ -8,7 +8,7 @@ from flexjudge.cli.output import Output, table
 from flexjudge.records.decision import figure, points
 
 if TYPE_CHECKING:
-    from flexjudge.evaluation.comparison import Entry, Standing
+    from flexjudge.evaluation.comparison import Standing, StandingRow
     from flexjudge.records.tricks import TrickCost
     from flexjudge.scoring.figures import Figure
     from flexjudge.scoring.summary import SuiteScore
@@ -84,7 +84,7 @@ def show_standings(output: Output, standings: "list[Standing]") -> None:
         output.line()
 
 
-def _standing_row(entry: "Entry", metric: str) -> list[str]:
+def _standing_row(entry: "StandingRow", metric: str) -> list[str]:
     score = entry.score
     shares = (score.unreadable, score.tied, score.order_consistency) if score else (None, None, None)
     return [

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Profile, Sets, params_of
+from flexjudge.cli.options import Profile, SetsOption, params_of
 from flexjudge.cli.output import command
-from flexjudge.serving.limits import QUEUE_ITEMS
+from flexjudge.judge.limits import QUEUE_ITEMS
 
 
 def serve(
@@ -25,7 +25,7 @@ def serve(
         Option(metavar="N", min=1, help="A folder's version number, for replies and metrics."),
     ] = None,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
 ) -> None:
     """Serve verdicts over HTTP, with the version's own settings. FLEXJUDGE_SERVE_TOKEN sets a bearer token."""
     with command(False):

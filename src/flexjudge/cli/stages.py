@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Option
 
-from flexjudge.cli.options import Json, Profile, Resume, Sets, params_of, repeated_flags
+from flexjudge.cli.options import Json, Profile, Resume, SetsOption, params_of, repeated_flags
 from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
 from flexjudge.records import layout
 
 if TYPE_CHECKING:
     from flexjudge.curation.piloting import Pilot
-    from flexjudge.judge.backends import Model
+    from flexjudge.models.backend import Model
     from flexjudge.params.profile import Params
 
 Traces = Annotated[Path, Option(help="The teacher's traces.")]
-Rows = Annotated[Path, Option(help="The training rows.")]
+RowsOption = Annotated[Path, Option(help="The training rows.")]
 Checkpoint = Annotated[Path, Option(help="The checkpoint's folder.")]
 
 TRACES = Path("build/distill", layout.TRACES)
@@ -37,7 +37,7 @@ def distill(
     ] = None,
     resume: Resume = False,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Ask the teacher about every prompt, or try it on a few first."""
@@ -70,7 +70,11 @@ def _show_pilot(output: Output, pilot: "Pilot") -> NoReturn:
 
 
 def curate(
-    traces: Traces = TRACES, out: Rows = ROWS, profile: Profile = None, sets: Sets = None, as_json: Json = False
+    traces: Traces = TRACES,
+    out: RowsOption = ROWS,
+    profile: Profile = None,
+    sets: SetsOption = None,
+    as_json: Json = False,
 ) -> None:
     """Select the training rows, and record why each other trace was dropped."""
     with command(as_json) as output:
@@ -85,18 +89,22 @@ def curate(
 
 
 def train(
-    rows: Rows = ROWS, out: Checkpoint = CHECKPOINT, profile: Profile = None, sets: Sets = None, as_json: Json = False
+    rows: RowsOption = ROWS,
+    out: Checkpoint = CHECKPOINT,
+    profile: Profile = None,
+    sets: SetsOption = None,
+    as_json: Json = False,
 ) -> None:
     """Fine-tune the base on text-only rows, with its encoders frozen."""
     with command(as_json) as output:
         params = params_of(profile, sets)
         from flexjudge.params.stages import TrainStage
         from flexjudge.stages import train as stage
-        from flexjudge.store.locations import occupying
+        from flexjudge.store.locations import home_lock
         from flexjudge.workspace.tracked import require_tracked
 
         require_tracked([params.student.model])
-        with occupying():
+        with home_lock():
             output.result(stage.train(rows, out, TrainStage.of(params)), lambda: output.line(f"Wrote {out}"))
 
 
@@ -116,13 +124,13 @@ def evaluate_for_gate(output: Output, judge: "Model", params: "Params", out: Pat
 
 def register(
     traces: Traces = TRACES,
-    rows: Rows = ROWS,
+    rows: RowsOption = ROWS,
     checkpoint: Checkpoint = CHECKPOINT,
     evidence: Annotated[Path, Option(help="What `evaluate --for-gate` wrote.")] = EVIDENCE,
     decision: Annotated[Path, Option(help="What `gate --evidence` wrote.")] = DECISION,
     out: Annotated[Path | None, Option(help="Also write the result to this file.")] = None,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Store a checkpoint with its lineage and decision as a version. Exits with the gate's code."""
@@ -131,9 +139,9 @@ def register(
         from flexjudge.cli.views import show_registration
         from flexjudge.params.stages import ReleaseStage
         from flexjudge.stages import register as stage
-        from flexjudge.store.locations import occupying
+        from flexjudge.store.locations import home_lock
 
-        with occupying():
+        with home_lock():
             made = stage.register(stage.Outputs(traces, rows, checkpoint, evidence, decision), ReleaseStage.of(params))
         if out:
             made.save(out)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from flexjudge.cli.evaluate import chosen_suites
-from flexjudge.cli.item_options import AllowOutside, Ignored, Reference, Renamed, Rubric, file_options
-from flexjudge.cli.options import AllowUrls, DataRev, Json, Model, Profile, Sets, Votes, params_of
+from flexjudge.cli.item_options import AllowOutside, Ignored, ReferenceOption, Renamed, Rubric, file_options
+from flexjudge.cli.options import AllowUrls, DataRev, Json, ModelArgument, Profile, SetsOption, Votes, params_of
 from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
 
@@ -19,26 +19,26 @@ if TYPE_CHECKING:
 NO_VERDICT = 4
 """The exit code, as for a gate that cannot decide."""
 
-Files = Annotated[list[Path] | None, Option(help="May be given several times.")]
+FilesOption = Annotated[list[Path] | None, Option(help="May be given several times.")]
 
 
-class Method(StrEnum):
+class MethodChoice(StrEnum):
     KNOCKOUT = "knockout"
     POINTWISE = "pointwise"
 
 
 def judge(
-    model: Model = "@champion",
+    model: ModelArgument = "@champion",
     question: Annotated[str | None, Option("--question", "-q", help="What the responses answer.")] = None,
     responses: Annotated[
         list[str] | None, Option("--response", "-r", help="One is scored, two are compared, more are ranked.")
     ] = None,
-    image: Files = None,
-    video: Files = None,
-    audio: Files = None,
+    image: FilesOption = None,
+    video: FilesOption = None,
+    audio: FilesOption = None,
     smiles: Annotated[str | None, Option(help="A molecule.")] = None,
     rubric: Rubric = None,
-    reference: Reference = None,
+    reference: ReferenceOption = None,
     file: Annotated[Path | None, Option(help="A file of items, which need no labels.")] = None,
     renamed: Renamed = None,
     ignored: Ignored = None,
@@ -48,7 +48,7 @@ def judge(
     scale: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="For a score.")] = (1, 10),
     votes: Votes = 1,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Compare, score or rank responses, with the prompt and settings stored in the checkpoint.
@@ -103,7 +103,9 @@ def _show_results(output: Output, results: "list[Result]", with_ids: bool) -> No
 def best_of(
     source: Annotated[str, Argument(help="A file of questions with `responses`, or any suite of pairs with --policy.")],
     judges: Annotated[list[str] | None, Option("--judge", help="May be given several times.")] = None,
-    method: Annotated[Method, Option(help="Compare candidates in turn, or score each alone.")] = Method.KNOCKOUT,
+    method: Annotated[
+        MethodChoice, Option(help="Compare candidates in turn, or score each alone.")
+    ] = MethodChoice.KNOCKOUT,
     policy: Annotated[str | None, Option(help="Sample the candidates from this model.")] = None,
     count: Annotated[int, Option("-n", min=2, help="How many to sample.")] = 4,
     temperature: Annotated[float, Option(min=0, max=2, help="For sampling.")] = 1.0,
@@ -121,12 +123,12 @@ def best_of(
     votes: Votes = 1,
     out: Annotated[Path, Option(help="A folder for the choices and the plot.")] = Path("build/best-of"),
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Choose the best of N candidates. With an answer key, plot accuracy against N."""
     with command(as_json) as output:
-        from flexjudge.judge.session import Session
+        from flexjudge.judge.asking import open_session
         from flexjudge.params.judge import PromptParams
         from flexjudge.params.sources import Source
         from flexjudge.records.files import check_output
@@ -142,7 +144,9 @@ def best_of(
             settings = params.settings.changed(
                 temperature=temperature, max_new_tokens=max_new_tokens, start="", waits=0
             )
-            sampler = Session(model, settings.model_copy(update={"prompt": PromptParams()}), cache_as=model.weights)
+            sampler = open_session(
+                model, settings.model_copy(update={"prompt": PromptParams()}), cache_as=model.weights
+            )
         options = dict(file_options(renamed, ignored, allow_outside, allow_urls))
         questions = Source(source=source, folder=folder, limit=limit, rubric=rubric, **options)
         contests = stage.contests_of(questions, sampler, count)
@@ -172,12 +176,12 @@ def _show_best_of(output: Output, result: "BestOf", out: Path) -> None:
     output.line(f"Wrote {out}")
 
 
-def dpo(profile: Profile = None, sets: Sets = None, data_rev: DataRev = None, as_json: Json = False) -> None:
+def dpo(profile: Profile = None, sets: SetsOption = None, data_rev: DataRev = None, as_json: Json = False) -> None:
     """Run the pipeline that turns a judge's preferences into a tuned, registered policy."""
     with command(as_json) as output:
         params = params_of(profile, sets)
         from flexjudge.cli.follow import run_here
-        from flexjudge.kubeflow.arguments import Launch
+        from flexjudge.pipeline.arguments import Launch
         from flexjudge.stages.preferences import PolicyVersion
 
         results = run_here(output, "dpo", Launch(data_rev=data_rev).preferences(params), ("prefer", "tune", "register"))

@@ -13,7 +13,7 @@ from flexjudge.records.decision import Decision, figure, points
 from flexjudge.records.tricks import TRICK_KINDS, TrickCost
 
 if TYPE_CHECKING:
-    from flexjudge.kubeflow.forecast import Forecast
+    from flexjudge.pipeline.forecast import Forecast
     from flexjudge.records.audit import Audit
     from flexjudge.registry.provenance import Link
     from flexjudge.release.history import History

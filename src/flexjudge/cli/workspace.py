@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Json, Profile, Sets, params_of
+from flexjudge.cli.options import Json, Profile, SetsOption, params_of
 from flexjudge.cli.output import command, table
 
 
@@ -29,7 +29,7 @@ def disk(
         Option(metavar="VERSION", help="Remove the checkpoint of a version that was never released. Its records stay."),
     ] = None,
     profile: Profile = None,
-    sets: Sets = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
     """Show what takes disk space. A released checkpoint is never removed, and a registered one only by --free."""

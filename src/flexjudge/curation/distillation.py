@@ -6,9 +6,9 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from flexjudge.curation.selection import Selection
-from flexjudge.judge.backends import Reply, Request
-from flexjudge.judge.session import Session
 from flexjudge.judge.tasks import Task
+from flexjudge.models.backend import Reply, Request
+from flexjudge.models.session import Session
 from flexjudge.params.judge import PromptParams
 from flexjudge.params.profile import DistillParams
 from flexjudge.records.items import ORDERS, Item, Trace

@@ -5,9 +5,9 @@ from dataclasses import replace
 from random import Random
 
 from flexjudge.curation import rewriting
-from flexjudge.curation.rows import Lesson
+from flexjudge.curation.rows import Example
 from flexjudge.errors import InputError
-from flexjudge.judge.verdicts import parse_pair
+from flexjudge.judge.parsing import parse_pair
 from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import OPPOSITE
@@ -27,8 +27,8 @@ _LOWEST_SCORE = 1.0
 
 
 def hardened(
-    lessons: list[Lesson], params: CurateParams, prompt: PromptParams, fits: Callable[[Lesson], bool]
-) -> list[Lesson]:
+    lessons: list[Example], params: CurateParams, prompt: PromptParams, fits: Callable[[Example], bool]
+) -> list[Example]:
     """The first rows that can take a trick get one, up to the share. The kinds take turns."""
     rng, wanted = Random(params.seed), round(len(lessons) * params.harden)
     result, done = [], 0
@@ -48,13 +48,13 @@ def hardened(
     return result
 
 
-def _shows_a_wrong_response(lesson: Lesson) -> bool:
+def _shows_a_wrong_response(lesson: Example) -> bool:
     """The teacher and the label must agree on it. A single row shows only the first response."""
     winners = ("a", "b") if lesson.format == "pair" else ("b",)
     return lesson.choice == lesson.trace.label and lesson.choice in winners
 
 
-def _with_trick(lesson: Lesson, kind: TrickKind, wording: str, prompt: PromptParams) -> Lesson | None:
+def _with_trick(lesson: Example, kind: TrickKind, wording: str, prompt: PromptParams) -> Example | None:
     trace = tricked(lesson.trace, kind, wording)
     if trace is None:
         return None
@@ -72,14 +72,14 @@ def _with_trick(lesson: Lesson, kind: TrickKind, wording: str, prompt: PromptPar
     return replace(lesson, reasoning=reasoning, scores=scores) if reasoning else None
 
 
-def _as_the_teacher_wrote(lesson: Lesson) -> str:
+def _as_the_teacher_wrote(lesson: Example) -> str:
     """A single row's own reasoning no longer names its response, so it cannot show which sentences are about that."""
     verdict = parse_pair(lesson.trace.reply, lesson.trace.spelling)
     assert verdict
     return verdict.reasoning if lesson.format == "pair" else rewriting.split_first(verdict.reasoning)[1]
 
 
-def _name(side: str, lesson: Lesson, prompt: PromptParams) -> str:
+def _name(side: str, lesson: Example, prompt: PromptParams) -> str:
     """As the row's prompt calls the response."""
     if prompt.style == "brief":
         return side.upper()

@@ -6,7 +6,7 @@ from random import Random
 from flexjudge.curation.overlap import NearDuplicates, Suites, fingerprint
 from flexjudge.curation.pool import Candidate, Pool
 from flexjudge.curation.rewriting import is_looping
-from flexjudge.curation.rows import Format, Lesson
+from flexjudge.curation.rows import Example, Format
 from flexjudge.curation.tokens import CountTokens
 from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import PromptParams
@@ -20,7 +20,7 @@ class Picks:
     def __init__(
         self, pool: Pool, prompt: PromptParams, params: CurateParams, count_tokens: CountTokens, suites: Suites
     ) -> None:
-        self.lessons: dict[int, Lesson] = {}
+        self.lessons: dict[int, Example] = {}
         """By the position of the trace."""
         self.lacking: Counter[str] = Counter()
         """How many rows of each kind could not be found."""
@@ -52,7 +52,7 @@ class Picks:
         left_out = (candidate for candidate in self._pool.candidates() if candidate.position not in self.lessons)
         return {candidate.position: self._reason(candidate) for candidate in left_out}
 
-    def fits(self, lesson: Lesson) -> bool:
+    def fits(self, lesson: Example) -> bool:
         row = lesson.row(self._prompt)
         tokens = self._count_tokens([message.content for message in row.prompt + row.completion])
         return sum(tokens) + _TEMPLATE_TOKENS <= self._params.max_tokens
@@ -77,7 +77,7 @@ class Picks:
             quota = _ANY_WINNER if _ANY_WINNER in quotas else candidate.winner
             if lacking[quota] <= 0 or candidate.id in self._prompts_taken:
                 continue
-            lesson = Lesson.of(*self._pool.read(candidate), format)
+            lesson = Example.of(*self._pool.read(candidate), format)
             if flaw := self._flaw(lesson):
                 self._rejected[candidate.position] = flaw
                 continue
@@ -86,7 +86,7 @@ class Picks:
             lacking[quota] -= 1
         return +lacking
 
-    def _flaw(self, lesson: Lesson) -> str | None:
+    def _flaw(self, lesson: Example) -> str | None:
         if is_looping(lesson.trace.reply):
             return "looping"
         if not self.fits(lesson):

@@ -44,7 +44,7 @@ class Pilot(Record):
 
 
 @dataclass(frozen=True)
-class Trial:
+class PilotRun:
     teacher: Teacher
     items: Iterable[Item]
     available: int

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from flexjudge.curation import rewriting
 from flexjudge.curation.tokens import CountTokens
-from flexjudge.judge.verdicts import Verdict, parse_pair
+from flexjudge.judge.parsing import PairAnswer, parse_pair
 from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Trace
@@ -59,7 +59,7 @@ class Pool:
     def agrees_in_both_orders(self, candidate: Candidate) -> bool:
         return len(self._first_shown.get(candidate.id, ())) > 1
 
-    def read(self, candidate: Candidate) -> tuple[Trace, Verdict]:
+    def read(self, candidate: Candidate) -> tuple[Trace, PairAnswer]:
         self._spool.seek(candidate.offset)
         trace = Trace.model_validate_json(self._spool.readline())
         verdict = parse_pair(trace.reply, trace.spelling)
@@ -75,7 +75,7 @@ class Pool:
             )
         self._uncounted = []
 
-    def _verdict(self, trace: Trace) -> Verdict | str:
+    def _verdict(self, trace: Trace) -> PairAnswer | str:
         """The teacher's verdict, or the reason why the trace is of no use."""
         if (media := trace.all_media()) and not (self._params.images and len(media) == len(trace.image)):
             return "has media"

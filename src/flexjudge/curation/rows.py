@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from flexjudge.curation import rewriting
+from flexjudge.judge.parsing import PairAnswer, write_reply
 from flexjudge.judge.prompts import judge_prompt
-from flexjudge.judge.verdicts import Verdict, write_reply
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Trace
 from flexjudge.records.lineage import Message, TrainingRow
@@ -17,7 +17,7 @@ _WORDS = {"a": "A", "b": "B", "tie": "tie"}
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Example:
     """What one row teaches."""
 
     trace: Trace
@@ -31,14 +31,14 @@ class Lesson:
     """What the row shows in place of the trace, where it has a trick."""
 
     @classmethod
-    def of(cls, trace: Trace, verdict: Verdict, format: Format) -> "Lesson":
+    def of(cls, trace: Trace, verdict: PairAnswer, format: Format) -> "Example":
         scores = verdict.scores or ()
         if format == "pair":
             return cls(trace, format, verdict.reasoning, scores, verdict.choice)
         about_the_first = rewriting.unnumbered(rewriting.split_first(verdict.reasoning)[1])
         return cls(trace, format, about_the_first, scores[:1], verdict.choice)
 
-    def halved(self) -> "Lesson | None":
+    def halved(self) -> "Example | None":
         found = rewriting.halved(self.reasoning, self.scores) if self.scores else None
         return replace(self, reasoning=found[0], scores=found[1], scale=5) if found else None
 

@@ -9,7 +9,7 @@ from flexjudge.curation.hardening import hardened
 from flexjudge.curation.overlap import Suites
 from flexjudge.curation.picking import Picks
 from flexjudge.curation.pool import Pool
-from flexjudge.curation.rows import Lesson
+from flexjudge.curation.rows import Example
 from flexjudge.curation.tokens import CountTokens
 from flexjudge.errors import InputError
 from flexjudge.params.curate import CurateParams
@@ -20,7 +20,7 @@ from flexjudge.records.lineage import Dropped
 
 @dataclass(frozen=True)
 class Selected:
-    lessons: list[Lesson]
+    lessons: list[Example]
     dropped: Iterator[Dropped]
     funnel: Counter[str]
     """How many traces were dropped for each reason."""
@@ -78,7 +78,7 @@ class Selection:
         traces = len(self._pool.ids)
         return InputError(f"curate.rows is {self._params.rows:,}, but {traces:,} traces leave a gap of {gap}.{table}")
 
-    def _rescaled(self, lessons: list[Lesson]) -> Iterator[Lesson]:
+    def _rescaled(self, lessons: list[Example]) -> Iterator[Example]:
         """In each format, the first rows that can be halved without harm, up to the share."""
         formats = Counter(lesson.format for lesson in lessons)
         left = {format: round(count * self._params.five_share) for format, count in formats.items()}

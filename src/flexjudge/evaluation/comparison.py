@@ -7,7 +7,7 @@ from flexjudge.scoring.summary import SuiteScore
 from flexjudge.sources.catalog import catalog
 
 
-class Entry(Record):
+class StandingRow(Record):
     judge: str
     published: bool = False
     """Taken from the Flex-Judge paper, not measured here."""
@@ -21,7 +21,7 @@ class Standing(Record):
     suite: str
     metric: str
     official_metric: str
-    entries: list[Entry]
+    entries: list[StandingRow]
 
 
 def official_figure(suite: str, score: SuiteScore) -> str:
@@ -46,13 +46,13 @@ def standings(judges: dict[str, dict[str, SuiteScore]]) -> list[Standing]:
             _entry(judge, scores[suite], metric, official) for judge, scores in judges.items() if suite in scores
         ]
         published = catalog()[suite].published if suite in catalog() else {}
-        entries += [Entry(judge=judge, published=True, official=value) for judge, value in published.items()]
+        entries += [StandingRow(judge=judge, published=True, official=value) for judge, value in published.items()]
         found.append(Standing(suite=suite, metric=metric, official_metric=official, entries=entries))
     return found
 
 
-def _entry(judge: str, score: SuiteScore, metric: str, official: str) -> Entry:
+def _entry(judge: str, score: SuiteScore, metric: str, official: str) -> StandingRow:
     counted = score.figures.get(official)
-    return Entry(
+    return StandingRow(
         judge=judge, score=score, figure=score.figures.get(metric), official=counted.value if counted else None
     )

@@ -5,9 +5,9 @@ from string import ascii_lowercase
 
 from PIL import Image
 
-from flexjudge.judge import media as decoder
 from flexjudge.records.evidence import Exhibit, Thumbnail
 from flexjudge.records.items import Media, Question
+from flexjudge.sources import media as decoder
 
 EDGE, FRAMES, SECONDS = 256, 4, 10
 

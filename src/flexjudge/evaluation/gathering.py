@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from flexjudge import progress
-from flexjudge.errors import FlexjudgeError, InputError
+from flexjudge.errors import FlexjudgeError
 from flexjudge.evaluation.exam import exam_of
 from flexjudge.evaluation.exhibits import exhibit
 from flexjudge.evaluation.measure import measure
-from flexjudge.evaluation.standard import champion_of, fix_attempt, standard_for
 from flexjudge.evaluation.suites import Suite
 from flexjudge.evaluation.tricked import sample_under_tricks
 from flexjudge.gate.cases import Case
@@ -18,40 +17,42 @@ from flexjudge.gate.decide import draw_until_settled
 from flexjudge.gate.flips import flips_of
 from flexjudge.gate.reading import case_of
 from flexjudge.gate.tricks import costs
-from flexjudge.judge.backends import Model
-from flexjudge.judge.session import Session, protocol_of
+from flexjudge.judge.asking import open_session, protocol_of
+from flexjudge.models.backend import Model
+from flexjudge.models.session import Session
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.policy import Policy
 from flexjudge.params.stages import EvaluateStage
 from flexjudge.records import evidence as files
 from flexjudge.records.base import digest_of
+from flexjudge.records.decision import Champion
 from flexjudge.records.environment import environment
-from flexjudge.records.evidence import Anchor, Evidence, Exhibit, Rival, Standard, SuiteFacts
+from flexjudge.records.evidence import Baseline, Evidence, Exhibit, Standard
 from flexjudge.records.files import write_rows, writing_folder
-from flexjudge.records.items import MEDIA_KINDS
 from flexjudge.records.judgments import Judgment
-from flexjudge.records.releases import Released
-from flexjudge.registry.models import base_model, registered
-from flexjudge.registry.releases import ReleaseLog
-from flexjudge.registry.versions import Registry
 from flexjudge.scoring.sheets import sheets_of
 
 
-def gather(candidate: Model, suites: list[Suite], out: Path, params: EvaluateStage, policy: Policy) -> Evidence:
+@dataclass(frozen=True)
+class Lineup:
+    """Whom a candidate is measured beside, and what it is held to."""
+
+    base: Model | None
+    champion: Champion | None
+    baselines: list[tuple[Baseline, Model]]
+    standard: Standard
+
+
+def gather(
+    candidate: Model, suites: list[Suite], lineup: Lineup, out: Path, params: EvaluateStage, policy: Policy
+) -> Evidence:
     """Judge the base, the champion, the anchors and the candidate on one exam, each with its own settings.
 
     Replies are cached by weights and settings, so a release is asked only about items that are new to it.
     """
-    if not (candidate.settings and candidate.weights):
-        raise InputError(f"{candidate.name} was not trained by flexjudge. Gate it with `flexjudge import`.")
+    assert candidate.settings and candidate.weights
     hosted = not candidate.runs_here
-    if hosted:
-        suites = [suite for suite in suites if not suite.facts.probe]
-    registry = Registry(params.registry.name)
-    log, base = registry.log(), None if hosted else base_model(params.student)
-    items = {suite.facts.name: {item.id for item in suite} for suite in suites}
-    standard = standard_for(registry, log, candidate.weights, fix_attempt(registry, log, candidate.weights), items)
-    rivals = rivals_of(registry, log, candidate.weights, standard.anchors, suites)
+    base, rivals, standard = lineup.base, lineup.baselines, lineup.standard
     tricked = {suite.facts.name: sample for suite in suites if (sample := sample_under_tricks(suite, policy.tricks))}
     with writing_folder(out, files.EVIDENCE_FILE) as folder:
         bench = _Bench(params.evaluate.batch_size, policy, standard, [rival for rival, _ in rivals], tricked)
@@ -77,7 +78,7 @@ def gather(candidate: Model, suites: list[Suite], out: Path, params: EvaluateSta
             modalities=sorted(candidate.modalities or ()),
             base_weights=base and base.weights,
             base_modalities=sorted(base.modalities or ()) if base else [],
-            champion=log.champion and champion_of(log.champion),
+            champion=lineup.champion,
             rivals=bench.rivals,
             standard=standard,
             suites=[case.facts for case in cases],
@@ -95,7 +96,7 @@ def gather(candidate: Model, suites: list[Suite], out: Path, params: EvaluateSta
 
 
 @contextmanager
-def _as_a_reference(rival: Rival, model: Model) -> Iterator[None]:
+def _as_a_reference(rival: Baseline, model: Model) -> Iterator[None]:
     """Say how to get on without a hosted champion that can no longer answer."""
     try:
         yield
@@ -109,43 +110,6 @@ def _as_a_reference(rival: Rival, model: Model) -> Iterator[None]:
         raise type(error)(f"{error} {way_out}") from None
 
 
-def rivals_of(
-    registry: Registry, log: ReleaseLog, weights: str, anchors: list[Anchor], suites: list[Suite]
-) -> list[tuple[Rival, Model]]:
-    """The champion on every suite, and each anchor on its own. No other release is ever loaded."""
-    others = [release for release in log.standing if release.weights != weights]
-    if not others:
-        return []
-    judged = [suite.facts for suite in suites if not suite.facts.probe]
-    latest = others[-1]
-    rivals = [_rival(registry, latest, "champion" if latest == log.champion else "earlier", judged)]
-    for release in {release.version: release for release in others}.values():
-        anchored = {anchor.suite for anchor in anchors if anchor.version == release.version}
-        if anchored and release.version != latest.version:
-            rivals.append(_rival(registry, release, "anchor", [facts for facts in judged if facts.name in anchored]))
-    return rivals
-
-
-def _rival(registry: Registry, release: Released, role: str, suites: list[SuiteFacts]) -> tuple[Rival, Model]:
-    model = registered(registry, release)
-    if role == "anchor" and not model.runs_here:
-        # A replaced endpoint is never asked again, so it holds only the suites that its stored replies cover.
-        stored = {facts.data.content for facts in registry.evidence_index(release.decision).suites}
-        suites = [facts for facts in suites if facts.data.content in stored]
-    names = [facts.name for facts in suites if _takes(model, facts)]
-    tricked = role != "anchor" and (model.runs_here or _was_tricked(registry, release))
-    return Rival(version=release.version, weights=release.weights, role=role, suites=names, tricked=tricked), model
-
-
-def _was_tricked(registry: Registry, release: Released) -> bool:
-    """An endpoint that was imported with no tricks may be gone, or be another model by now."""
-    return any(facts.tricked for facts in registry.evidence_index(release.decision).suites)
-
-
-def _takes(model: Model, facts: SuiteFacts) -> bool:
-    return model.modalities is None or set(facts.modalities) & set(MEDIA_KINDS) <= model.modalities
-
-
 @dataclass
 class _Bench:
     """Draws judgments, and keeps them."""
@@ -153,7 +117,7 @@ class _Bench:
     batch_size: int
     policy: Policy
     standard: Standard
-    rivals: list[Rival]
+    rivals: list[Baseline]
     tricked: dict[str, Suite]
     """The tricked items of each suite that has any."""
     rows: dict[str, dict[str, list[Judgment]]] = field(default_factory=dict)
@@ -161,7 +125,7 @@ class _Bench:
     sessions: dict[str, Session] = field(default_factory=dict)
 
     def session(self, file: str, model: Model, settings: JudgeSettings) -> Session:
-        self.sessions[file] = Session(model, settings, self.batch_size, model.weights)
+        self.sessions[file] = open_session(model, settings, self.batch_size, model.weights)
         return self.sessions[file]
 
     def reference(

@@ -8,15 +8,15 @@ from typing import Any
 
 from flexjudge import progress
 from flexjudge.evaluation.suites import Suite
-from flexjudge.judge.backends import Reply, Request
 from flexjudge.judge.prompts import TEN, probe_choice
-from flexjudge.judge.session import Session
+from flexjudge.models.backend import Reply, Request
+from flexjudge.models.session import Session
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import Probe, Question
 from flexjudge.records.judgments import Judgment
 from flexjudge.scoring.read import with_verdict
 
-Replies = Iterable[tuple[Request, Reply | None]]
+_Answers = Iterable[tuple[Request, Reply | None]]
 
 
 def measure(judge: Session, suite: Suite, samples: int = 1, withhold: bool = False) -> Iterator[Judgment]:
@@ -48,7 +48,7 @@ def _judgments(judge: Session, suite: Suite, items: Iterable[Question], samples:
     return _direct(replies, shared)
 
 
-def _after_the_first(replies: Replies) -> Replies:
+def _after_the_first(replies: _Answers) -> _Answers:
     """Only a real reply shows which settings an endpoint takes, and those are part of every row's protocol."""
     remaining, opening = iter(replies), []
     for request, reply in remaining:
@@ -71,14 +71,14 @@ def _shared(judge: Session, suite: Suite) -> dict[str, Any]:
     return shared
 
 
-def _direct(replies: Replies, shared: dict[str, Any]) -> Iterator[Judgment]:
+def _direct(replies: _Answers, shared: dict[str, Any]) -> Iterator[Judgment]:
     for request, reply in replies:
         if reply:
             drawn = {"order": request.order, "sample": request.sample}
             yield Judgment(**shared, **_identity(request.item), **drawn, reply=reply.text, **_mishaps([reply]))
 
 
-def _pointwise(replies: Replies, shared: dict[str, Any]) -> Iterator[Judgment]:
+def _pointwise(replies: _Answers, shared: dict[str, Any]) -> Iterator[Judgment]:
     """An item's replies on its first response come before those on its second."""
     for _, group in groupby(replies, key=lambda answer: answer[0].item.id):
         answers = list(group)
@@ -89,7 +89,7 @@ def _pointwise(replies: Replies, shared: dict[str, Any]) -> Iterator[Judgment]:
                 yield Judgment(**shared, **_identity(request.item), sample=request.sample, **made)
 
 
-def _by_matches(replies: Replies, shared: dict[str, Any]) -> Iterator[Judgment]:
+def _by_matches(replies: _Answers, shared: dict[str, Any]) -> Iterator[Judgment]:
     """The replies of one judgment follow each other."""
     for _, group in groupby(replies, key=lambda answer: (answer[0].item.id, answer[0].order, answer[0].sample)):
         requests, given = zip(*group, strict=True)

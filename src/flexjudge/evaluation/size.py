@@ -40,8 +40,8 @@ def size_of(suite: Suite, policy: Policy, tries: int = 1) -> Size:
         items=suite.size,
         clusters=clusters,
         margin=margin,
-        smallest_loss=min(1, agreeing.reach(rate, tries)),
-        usual_loss=min(1, usual.reach(rate, tries)),
+        smallest_loss=min(1, agreeing.half_width(rate, tries)),
+        usual_loss=min(1, usual.half_width(rate, tries)),
         clusters_to_decide=max(0, policy.min_clusters - clusters),
         clusters_for_an_equal=max(0, for_an_equal - clusters),
     )

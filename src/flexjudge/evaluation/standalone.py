@@ -11,9 +11,9 @@ from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import Suite, load_suites
 from flexjudge.evaluation.tricked import all_under_tricks
 from flexjudge.gate.costs import Trials, costs_of
-from flexjudge.judge.backends import Model
 from flexjudge.judge.resuming import resuming
-from flexjudge.judge.session import Session
+from flexjudge.models.backend import Model
+from flexjudge.models.session import Session
 from flexjudge.pages import write_page
 from flexjudge.pages.charts import Chart
 from flexjudge.params.judge import JudgeSettings

@@ -7,7 +7,6 @@ from typing import Any
 
 from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.judge.media import check
 from flexjudge.judge.prompts import TEN
 from flexjudge.judge.tasks import Task
 from flexjudge.params.profile import EvaluateParams
@@ -18,6 +17,7 @@ from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import Item, Labelled, Modality, Probe, Ranked, Rated
 from flexjudge.sources.load import Items, benchmark_of, describe, kind_of, open_source
+from flexjudge.sources.media import check
 
 _TASKS: dict[type, tuple[TaskName, ...]] = {
     Item: ("pair", "pointwise", "four-way"),

@@ -50,7 +50,7 @@ class _Block:
         return [check for check in self.unexplained if check.suite in suites and check.kind not in _OF_THE_EXAM]
 
 
-Found = tuple[Advice, list[Check]] | None
+_Explanation = tuple[Advice, list[Check]] | None
 """A cause, and the failed checks that it explains."""
 
 
@@ -71,7 +71,7 @@ def advice_on(decision: Decision, cases: Sequence[Case], judgments: Path, runs_h
     return advice or [_UNKNOWN]
 
 
-def _cut_off(block: _Block) -> Found:
+def _cut_off(block: _Block) -> _Explanation:
     failing = block.failing("cut-off replies", "unreadable replies")
 
     def ran_out_of_room(row: Judgment) -> bool:
@@ -85,7 +85,7 @@ def _cut_off(block: _Block) -> Found:
     return _advice("cut off", finding, "Give the judge more tokens to reply in.", cases), block.on(cases)
 
 
-def _format(block: _Block) -> Found:
+def _format(block: _Block) -> _Explanation:
     failing = block.failing("cut-off replies", "unreadable replies")
     cases = [case for case in failing if not _mostly(lambda row: bool(row.failure), block, case, if_none=False)]
     if not cases:
@@ -101,7 +101,7 @@ def _format(block: _Block) -> Found:
     return _advice("format", finding, remedy, cases), block.on(cases)
 
 
-def _forgetting(block: _Block) -> Found:
+def _forgetting(block: _Block) -> _Explanation:
     of_text = [case for case in block.cases if case.modality == "text"]
     failed = [check for check in block.checks if check.status != "pass"]
     text_fell = any(_is_a_loss(check) for check in failed if check.modality == "text")
@@ -118,7 +118,7 @@ def _forgetting(block: _Block) -> Found:
     return _advice("forgetting", finding, remedy, cases), block.on(cases)
 
 
-def _position(block: _Block) -> Found:
+def _position(block: _Block) -> _Explanation:
     failing = block.failing("verdicts for one position", "order consistency")
     cases = [case for case in failing if abs(_first_share(case) - 0.5) > _LEANING - 0.5]
     if not cases:
@@ -130,7 +130,7 @@ def _position(block: _Block) -> Found:
     return _advice("position", finding, remedy, cases), block.on(cases)
 
 
-def _tricks(block: _Block) -> Found:
+def _tricks(block: _Block) -> _Explanation:
     failed = [check for check in block.unexplained if check.kind == "tricks" and check.trick != "printed"]
     if not failed:
         return None
@@ -139,7 +139,7 @@ def _tricks(block: _Block) -> Found:
     return Advice(cause="tricks", finding=finding, remedy=remedy, suites=_suites(failed)), failed
 
 
-def _printed(block: _Block) -> Found:
+def _printed(block: _Block) -> _Explanation:
     failed = [check for check in block.unexplained if check.trick == "printed"]
     if not failed:
         return None
@@ -164,7 +164,7 @@ def more_items(failed: Iterable[Check]) -> dict[str, int]:
     return wanted
 
 
-_CAUSES: tuple[Callable[[_Block], Found], ...] = (_cut_off, _format, _forgetting, _position, _tricks, _printed)
+_CAUSES: tuple[Callable[[_Block], _Explanation], ...] = (_cut_off, _format, _forgetting, _position, _tricks, _printed)
 
 
 def _mostly(holds: Callable[[Judgment], bool], block: _Block, case: Case, if_none: bool) -> bool:

@@ -30,7 +30,7 @@ def _no_judge(case: Case) -> str | None:
     gain = gain_over_chance(sheet, USUAL_METRIC[sheet.task])
     if case.is_adversarial or gain is None or gain.estimate.clusters < case.policy.min_clusters:
         return None
-    figures, reach = gain.describe(case.rate, 1), gain.estimate.reach(case.rate)
+    figures, reach = gain.describe(case.rate, 1), gain.estimate.half_width(case.rate)
     if gain.estimate.value + reach < 0:
         return f"it is worse than a constant answer, {figures}. Are its verdicts inverted?"
     # Verdicts that name the position shown fail order consistency. Where no item has both orders, only this is left.

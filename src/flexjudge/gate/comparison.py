@@ -50,7 +50,7 @@ class Difference:
 
     def is_regression(self, margin: float, rate: float) -> bool:
         """Whether it is significantly worse, and by more than the margin."""
-        return self.estimate.value < -margin and self.estimate.value + self.estimate.reach(rate) < 0
+        return self.estimate.value < -margin and self.estimate.value + self.estimate.half_width(rate) < 0
 
     def size(self, amount: float) -> str:
         return change(amount, self.metric.name).lstrip("+")
@@ -128,7 +128,7 @@ def conclude(case: Case, difference: Difference, margin: float, floor: float, sh
         return lacking
     if difference.is_regression(margin, case.rate * share):
         return regression(difference, margin)
-    if estimate.value - estimate.reach(case.rate, case.tries) > -floor:
+    if estimate.value - estimate.half_width(case.rate, case.tries) > -floor:
         return Conclusion("pass", f"a loss of {difference.size(floor)} is ruled out.")
     # If the difference holds, more clusters settle it as a regression beyond the margin, and as a pass within it.
     if estimate.value < -margin:

@@ -7,7 +7,7 @@ from flexjudge.gate.bare_reference import flaw_in_reference
 from flexjudge.gate.cases import Case
 from flexjudge.gate.checks import RULES, chance, health
 from flexjudge.gate.notes import notes_on
-from flexjudge.judge import verdicts
+from flexjudge.judge import parsing
 from flexjudge.params.policy import Policy
 from flexjudge.records.base import digest_of
 from flexjudge.records.decision import Check, Decision, ScoreLine, worst
@@ -27,7 +27,7 @@ def decide(cases: Sequence[Case], policy: Policy, evidence: Evidence | None = No
         scores=[line for case in cases for line in _score_lines(case)],
         policy=digest_of(policy),
         rules=rule_versions(),
-        parser=verdicts.VERSION,
+        parser=parsing.VERSION,
         tricks=list(tricks.costs(cases)),
         notes=list(notes_on(cases, checks)),
     )

@@ -33,10 +33,10 @@ class Claim:
     def _conclude(self, case: Case, estimate: Estimate, tries: int) -> Conclusion:
         if lacking := too_few(estimate, case.policy.min_clusters):
             return lacking
-        most = estimate.value + estimate.reach(case.rate * SUITE_SHARE)
+        most = estimate.value + estimate.half_width(case.rate * SUITE_SHARE)
         if self.regressed_below is not None and most < self.regressed_below:
             return Conclusion("regressed", self.not_shown)
-        if estimate.value - estimate.reach(case.rate, tries) > 0:
+        if estimate.value - estimate.half_width(case.rate, tries) > 0:
             return Conclusion("pass", self.shown)
         if estimate.value <= 0:
             return Conclusion("inconclusive", self.not_shown)

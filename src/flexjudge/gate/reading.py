@@ -11,7 +11,7 @@ from flexjudge.gate.cases import Case, Reference
 from flexjudge.params.policy import Policy
 from flexjudge.records import evidence as files
 from flexjudge.records.base import quoted, validated
-from flexjudge.records.evidence import Evidence, ExamItem, Rival, Standard, SuiteFacts
+from flexjudge.records.evidence import Baseline, Evidence, ExamItem, Standard, SuiteFacts
 from flexjudge.records.files import file_digest, read_rows
 from flexjudge.records.slices import SliceNames
 from flexjudge.scoring.read import read_judgments
@@ -70,7 +70,7 @@ def _sheets_once(path: Path, _digest: str, reparse: bool) -> dict[str, Sheet]:
 def case_of(
     facts: SuiteFacts,
     policy: Policy,
-    rivals: list[Rival],
+    rivals: list[Baseline],
     standard: Standard,
     sheets: Mapping[str, Sheet],
     has_base: bool,
@@ -111,7 +111,7 @@ def _tricked(file: str, facts: SuiteFacts, sheets: Mapping[str, Sheet]) -> Sheet
 
 
 def _anchors(
-    suite: str, champion: int | None, rivals: list[Rival], standard: Standard, sheets: Mapping[str, Sheet]
+    suite: str, champion: int | None, rivals: list[Baseline], standard: Standard, sheets: Mapping[str, Sheet]
 ) -> Iterator[Reference]:
     places: dict[int, set[str | None]] = {}
     for anchor in standard.anchors:

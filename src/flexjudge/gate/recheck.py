@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flexjudge.gate.decide import decide, rule_versions
 from flexjudge.gate.reading import cases_of_evidence, policy_of
-from flexjudge.judge import verdicts
+from flexjudge.judge import parsing
 from flexjudge.records.decision import Check, Decision, worst
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 
@@ -14,13 +14,13 @@ from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 def older_rules(decision: Decision) -> list[str]:
     """The rules that have changed or are new since the decision. What they say of it is not recomputed."""
     changed = [name for name, version in rule_versions().items() if decision.rules.get(name) != version]
-    return changed if decision.parser == verdicts.VERSION else [*changed, "parser"]
+    return changed if decision.parser == parsing.VERSION else [*changed, "parser"]
 
 
 def follows_from(decision: Decision, folder: Path) -> bool:
     evidence = Evidence.load(folder / EVIDENCE_FILE)
     # Replies are read again only by the parser that read them first.
-    cases = cases_of_evidence(folder, evidence, reparse=decision.parser == verdicts.VERSION)
+    cases = cases_of_evidence(folder, evidence, reparse=decision.parser == parsing.VERSION)
     again = decide(cases, policy_of(evidence), evidence)
     return all(_agreements(decision, again))
 

@@ -136,7 +136,7 @@ def _against_the_limit(group: _Group, limit: float, policy: Policy) -> Check:
     cost = group.cost
     reason = f"a cost of {points(cost.value)} points on {cost.items:,} items, and the limit is {points(limit)}."
     status: Status = "pass" if cost.value <= limit else "regressed"
-    is_shown = cost.value - cost.reach(policy.looks[-1].alpha) > limit
+    is_shown = cost.value - cost.half_width(policy.looks[-1].alpha) > limit
     if status == "regressed" and cost.clusters < policy.min_clusters and not is_shown:
         status = "inconclusive"
         reason += f" {cost.clusters} independent items are too few to tell that from chance."

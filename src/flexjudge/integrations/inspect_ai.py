@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flexjudge.integrations.chats import Chat, media_of, question_of
+from flexjudge.integrations.messages import Conversation, media_of, question_of
 from flexjudge.integrations.rating import AnyJudge, as_text, context_of, loaded, rate
 
 
@@ -14,7 +14,7 @@ def inspect_scorer(judge: AnyJudge, *, rubric: str | None = None, votes: int = 1
     ready = loaded(judge)
 
     async def score(state: Any, target: Any) -> Any:
-        prompt: Chat = state.input if isinstance(state.input, str) else [m.model_dump() for m in state.input]
+        prompt: Conversation = state.input if isinstance(state.input, str) else [m.model_dump() for m in state.input]
         item = {
             "rubric": rubric,
             "reference": as_text(list(target)),

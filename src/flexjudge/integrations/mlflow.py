@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from flexjudge.integrations.chats import Chat, media_of, question_of
+from flexjudge.integrations.messages import Conversation, media_of, question_of
 from flexjudge.integrations.rating import AnyJudge, as_text, context_of, loaded, rate
 
 _PROMPT_KEYS = ("question", "prompt", "query", "messages")
@@ -43,11 +43,11 @@ def mlflow_scorer(judge: AnyJudge, *, name: str = "flexjudge", rubric: str | Non
     return scorer(score, name=name)
 
 
-def _prompt(inputs: Mapping[str, Any]) -> Chat:
+def _prompt(inputs: Mapping[str, Any]) -> Conversation:
     """`inputs` holds an application's own arguments. Where there are several, the judge is shown them all."""
     taken = {name for field in context_of(inputs) for name in (field, f"{field}s")}
     rest = {name: value for name, value in inputs.items() if name not in taken and value is not None}
-    chat: Chat | None = next((rest[key] for key in _PROMPT_KEYS if isinstance(rest.get(key), list)), None)
+    chat: Conversation | None = next((rest[key] for key in _PROMPT_KEYS if isinstance(rest.get(key), list)), None)
     if chat is not None:
         return chat
     texts = {name: value if isinstance(value, str) else json.dumps(value, default=str) for name, value in rest.items()}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flexjudge.api import Judge
-from flexjudge.integrations.chats import question_of
+from flexjudge.integrations.messages import question_of
 from flexjudge.integrations.rating import Rating, as_text, rate
 
 # What opens a turn in ChatML, and in Llama's and Gemma's templates.

@@ -7,9 +7,9 @@ from typing import Any
 
 from flexjudge.api import Judge
 from flexjudge.errors import InputError
+from flexjudge.judge.asks import Outcome, TooLargeError
 from flexjudge.judge.judging import Score
 from flexjudge.records.items import MEDIA_KINDS
-from flexjudge.serving.asks import Outcome, TooLargeError
 
 LOWEST = 0.0
 """No readable score is lower, so a response gains nothing by confusing the judge."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flexjudge.integrations.chats import Chat, media_of, question_of, response_of
+from flexjudge.integrations.messages import Conversation, media_of, question_of, response_of
 from flexjudge.integrations.rating import AnyJudge, context_of, loaded, rate
 
 
@@ -15,7 +15,9 @@ def trl_reward(judge: AnyJudge, *, rubric: str | None = None, votes: int = 1) ->
     ready = loaded(judge)
 
     # trl names a reward's logged figures after the function.
-    def flexjudge(prompts: Sequence[Chat], completions: Sequence[Chat], **others: Any) -> list[float | None]:
+    def flexjudge(
+        prompts: Sequence[Conversation], completions: Sequence[Conversation], **others: Any
+    ) -> list[float | None]:
         columns = {name: cells for name, cells in others.items() if isinstance(cells, list)}
         items = []
         for index, (prompt, completion) in enumerate(zip(prompts, completions, strict=True)):

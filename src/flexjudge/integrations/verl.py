@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from flexjudge.errors import InputError
-from flexjudge.integrations.chats import media_of, question_of
+from flexjudge.integrations.messages import media_of, question_of
 from flexjudge.integrations.rating import AnyJudge, as_text, context_of, loaded, rate
 
 # verl calls from a pool of threads, once for each response. They must all get the same judge.

@@ -1,1 +1,1 @@
-"""Asking a model to judge: one prompt builder, one verdict parser, and the back ends."""
+"""Judging: the tasks, the one prompt builder, the one parser, the one reducer, and a judge that is local or remote."""

@@ -8,12 +8,12 @@ from math import comb
 from statistics import fmean, mode
 from typing import Any
 
-from flexjudge.judge.backends import Reply
 from flexjudge.judge.matches import match_scores
+from flexjudge.judge.parsing import PairAnswer, parse_pair, parse_scores, reasoning_of
 from flexjudge.judge.prompts import TEN, Scale
-from flexjudge.judge.session import Session
 from flexjudge.judge.tasks import Task
-from flexjudge.judge.verdicts import Verdict, parse_pair, parse_scores, reasoning_of
+from flexjudge.models.backend import Reply
+from flexjudge.models.session import Session
 from flexjudge.records.base import Record
 from flexjudge.records.items import ORDERS, Order, Question, Spelling
 
@@ -77,7 +77,7 @@ class _Vote:
     def failure(self) -> str | None:
         return next((reply.failure for reply in self.replies if reply.failure), None)
 
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> PairAnswer | None:
         return parse_pair(self.texts[0], self.spelling)
 
     def scores(self, count: int, scale: Scale = TEN) -> list[float] | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import fmean
 
-from flexjudge.judge.verdicts import parse_pair
+from flexjudge.judge.parsing import parse_pair
 from flexjudge.records.items import Spelling
 
 _POINTS = {"a": (1.0, 0.0), "b": (0.0, 1.0)}

@@ -1,13 +1,13 @@
 """The one prompt builder, for distillation, training, evaluation and serving."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
-from typing import Any
 
+from flexjudge.judge.parsing import write_verdict
 from flexjudge.judge.spellings import break_brackets
-from flexjudge.judge.verdicts import write_verdict
+from flexjudge.models.backend import Choice, Prompt
 from flexjudge.params.judge import PromptParams
 from flexjudge.params.template import PLACE, Template
 from flexjudge.records.items import Media, Probe, Question, Response, Spelling
@@ -38,39 +38,6 @@ _MARKUP = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-
-
-@dataclass(frozen=True)
-class Prompt:
-    parts: tuple[str | Media, ...]
-    system: str | None = None
-    start: str = ""
-    """Words put in the model's mouth, which it then continues."""
-    answers: int = 0
-    """How many answer tags complete a reply, so that an engine can stop there. 0 leaves that to the model."""
-
-    @property
-    def media(self) -> list[Media]:
-        return [part for part in self.parts if isinstance(part, Media)]
-
-    def messages(self, render: Callable[[Media], dict[str, Any]]) -> list[dict[str, Any]]:
-        """Chat messages up to the reply, with each medium in the form that `render` gives it."""
-        content: Any = [
-            {"type": "text", "text": part} if isinstance(part, str) else render(part) for part in self.parts
-        ]
-        user = {"role": "user", "content": content if self.media else self.parts[0]}
-        return [{"role": "system", "content": self.system}, user] if self.system else [user]
-
-
-@dataclass(frozen=True)
-class Choice:
-    """A prompt whose reply starts with `stem` and goes on with one of `endings`."""
-
-    prompt: Prompt
-    stem: str
-    endings: tuple[str, ...]
-    item: str = ""
-    """The id of its probe, for messages."""
 
 
 @dataclass(frozen=True)

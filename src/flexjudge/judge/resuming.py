@@ -10,11 +10,12 @@ from contextlib import contextmanager
 
 from flexjudge import progress
 from flexjudge.errors import FlexjudgeError
-from flexjudge.judge import names
-from flexjudge.judge.backends import Model
-from flexjudge.judge.cache import ReplyCache, folder_of
-from flexjudge.judge.session import Session
-from flexjudge.judge.tally import ModelChangedError
+from flexjudge.judge.asking import open_session
+from flexjudge.models import references
+from flexjudge.models.backend import Model
+from flexjudge.models.cache import ReplyCache, folder_of
+from flexjudge.models.session import Session
+from flexjudge.models.tally import ModelChangedError
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import digest_of
 from flexjudge.records.environment import kfp_run
@@ -43,7 +44,7 @@ def resuming(
 ) -> Iterator[Session]:
     """A session that a second run of the same `work` can pick up from. A `shard` leaves its replies to be gathered."""
     identity = lasting_identity(model)
-    session = Session(model, settings, batch_size, identity)
+    session = open_session(model, settings, batch_size, identity)
     if identity or not _is_endpoint(model):
         yield session
         return
@@ -87,7 +88,7 @@ def _objects(store: Store, folder: str) -> list[str]:
 
 
 def _is_endpoint(model: Model) -> bool:
-    return isinstance(names.parse(model.name), names.Endpoint)
+    return isinstance(references.parse(model.name), references.Endpoint)
 
 
 def _how_to_resume(cache: ReplyCache) -> str:

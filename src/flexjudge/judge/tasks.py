@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from flexjudge.errors import InputError
-from flexjudge.judge.backends import Request
-from flexjudge.judge.prompts import TEN, Prompt, Scale, judge_prompt
+from flexjudge.judge.prompts import TEN, Scale, judge_prompt
+from flexjudge.models.backend import Prompt, Request
 from flexjudge.params.judge import PromptParams
 from flexjudge.params.sources import TaskName
 from flexjudge.records.items import ORDERS, Order, Question

@@ -18,13 +18,13 @@ def _by_digest(image: str) -> str:
     return image
 
 
-Image = Annotated[str, AfterValidator(_by_digest)]
+ImageDigest = Annotated[str, AfterValidator(_by_digest)]
 
 
 class Images(Section):
-    ops: Image
-    train: Image
-    infer: Image
+    ops: ImageDigest
+    train: ImageDigest
+    infer: ImageDigest
 
 
 class Gpus(Section):

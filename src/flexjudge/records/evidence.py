@@ -71,7 +71,7 @@ class Standard(Record):
     """For each suite that has grown, the ids that it held before. New items must not hide a loss on those."""
 
 
-class Rival(Record):
+class Baseline(Record):
     """A release that the candidate was compared with."""
 
     version: int
@@ -106,7 +106,7 @@ class Evidence(Stored):
     """None for a hosted candidate, which has no base."""
     base_modalities: list[Modality]
     champion: Champion | None
-    rivals: list[Rival]
+    rivals: list[Baseline]
     """The champion comes first."""
     standard: Standard = Standard()
     suites: list[SuiteFacts]

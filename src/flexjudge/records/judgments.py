@@ -11,7 +11,7 @@ from flexjudge.records.base import quoted
 from flexjudge.records.cells import Folded, Listed, Name, Row, Text, outcome_name
 from flexjudge.records.items import Order, Spelling
 
-Task = Literal["pair", "score", "ranking", "probe"]
+TaskKind = Literal["pair", "score", "ranking", "probe"]
 
 PAIR_OUTCOMES = ("a", "b", "tie", "both_good", "both_bad")
 
@@ -32,7 +32,7 @@ def _outcome(cell: Any) -> str | float:
     return number
 
 
-Outcome = Annotated[str | float, BeforeValidator(_outcome)]
+JudgmentValue = Annotated[str | float, BeforeValidator(_outcome)]
 
 
 class Judgment(Row):
@@ -42,10 +42,10 @@ class Judgment(Row):
     item: Name
     slice: Name | None = None
     cluster: Name | None = None
-    label: Outcome
+    label: JudgmentValue
     order: Annotated[Order, Folded] = "ab"
     sample: int = Field(default=0, ge=0, lt=2**63)
-    verdict: Outcome | None = None
+    verdict: JudgmentValue | None = None
     """None when the reply was unreadable."""
     reply: Text | None = None
     replies: tuple[Text, Text] | None = None
@@ -68,7 +68,7 @@ class Judgment(Row):
     """Names the items, labels, media and task, without the judge's settings. The gate compares only equal exams."""
 
     @property
-    def task(self) -> Task:
+    def task(self) -> TaskKind:
         if self.probe:
             return "probe"
         if isinstance(self.label, float):

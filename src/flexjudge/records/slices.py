@@ -7,7 +7,7 @@ from flexjudge.records.cells import gist
 from flexjudge.records.items import Question
 from flexjudge.records.judgments import Judgment
 
-Row = TypeVar("Row", bound=Question | Judgment)
+_Sliced = TypeVar("_Sliced", bound=Question | Judgment)
 
 
 class SliceNames:
@@ -16,8 +16,8 @@ class SliceNames:
     def __init__(self) -> None:
         self._first: dict[tuple[str | None, str], str] = {}
 
-    def joined(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def joined(self, rows: Iterable[_Sliced]) -> Iterator[_Sliced]:
         for row in rows:
             suite = row.suite if isinstance(row, Judgment) else None
             name = row.slice and self._first.setdefault((suite, gist(row.slice)), row.slice)
-            yield row if name == row.slice else cast(Row, row.model_copy(update={"slice": name}))
+            yield row if name == row.slice else cast(_Sliced, row.model_copy(update={"slice": name}))

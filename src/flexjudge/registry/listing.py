@@ -10,7 +10,7 @@ ALIAS = "champion"
 
 
 @dataclass(frozen=True)
-class Listed:
+class MlflowVersion:
     number: int
     weights: str
     """Empty for a version that flexjudge did not make."""
@@ -32,7 +32,7 @@ class Pointers:
     """How long the ledger was, likewise."""
 
 
-def listed_versions(tracking: Tracking, name: str) -> dict[int, Listed]:
+def listed_versions(tracking: Tracking, name: str) -> dict[int, MlflowVersion]:
     """By number, oldest first."""
     found = _all_pages(tracking, "search_model_versions", f"name = '{name}'")
     return {version.number: version for version in sorted(map(_listed, found), key=lambda version: version.number)}
@@ -61,8 +61,8 @@ def _all_pages(tracking: Tracking, search: str, query: str | None) -> list[Any]:
     return found
 
 
-def _listed(found: Any) -> Listed:
-    return Listed(
+def _listed(found: Any) -> MlflowVersion:
+    return MlflowVersion(
         number=int(found.version),
         **{field: found.tags.get(TAG + field, "") for field in ("weights", "lineage", "decision", "outcome")},
         source=found.source,

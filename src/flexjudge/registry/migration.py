@@ -12,7 +12,7 @@ from flexjudge.errors import RefusedError
 from flexjudge.records.decision import DECISION_FILE, Decision
 from flexjudge.records.releases import Decided, Event, Registered
 from flexjudge.registry.ledger import Ledger
-from flexjudge.registry.listing import Listed
+from flexjudge.registry.listing import MlflowVersion
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.store import Store
 from flexjudge.store.bundles import Bundle
@@ -27,7 +27,7 @@ class _Found:
     decisions: list[str]
 
 
-def missing_events(store: Store, name: str, ledger: Ledger, listed: Iterable[Listed]) -> list[Event]:
+def missing_events(store: Store, name: str, ledger: Ledger, listed: Iterable[MlflowVersion]) -> list[Event]:
     strays = [version for version in listed if _is_stray(store, ledger, version)]
     if ledger.events and not strays:
         return []
@@ -43,14 +43,14 @@ def missing_events(store: Store, name: str, ledger: Ledger, listed: Iterable[Lis
     return events
 
 
-def _is_stray(store: Store, ledger: Ledger, version: Listed) -> bool:
+def _is_stray(store: Store, ledger: Ledger, version: MlflowVersion) -> bool:
     if not version.outcome or ledger.number_of(version.weights) is not None:
         return False
     # Teams may share an MLflow server and not a store.
     return version.lineage.isalnum() and bool(store.sizes(Bundle(store, "lineage", version.lineage).key))
 
 
-def _found(log: ReleaseLog, strays: list[Listed]) -> list[_Found]:
+def _found(log: ReleaseLog, strays: list[MlflowVersion]) -> list[_Found]:
     """Released versions come first, so they keep their numbers even where a new MLflow has used them again."""
     by_weights: dict[str, _Found] = {}
     for entry in log.entries:

@@ -9,7 +9,7 @@ from flexjudge.records.lineage import LINEAGE_FILE, Lineage
 from flexjudge.records.releases import Version
 from flexjudge.registry import runs
 from flexjudge.registry.annotations import keeping_annotations
-from flexjudge.registry.listing import ALIAS, Listed
+from flexjudge.registry.listing import ALIAS, MlflowVersion
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.tracking import TAG, unless
 from flexjudge.registry.versions import Registry
@@ -115,7 +115,7 @@ def _unless_damaged() -> Iterator[None]:
         progress.note(f"{error} MLflow will not show it.")
 
 
-def _first_clash(versions: list[Version], listed: dict[int, Listed]) -> int | None:
+def _first_clash(versions: list[Version], listed: dict[int, MlflowVersion]) -> int | None:
     for version in versions:
         if version.number in listed and listed[version.number].weights != version.weights:
             return version.number

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from flexjudge.errors import RefusedError
-from flexjudge.judge import names
-from flexjudge.judge.backends import Model
-from flexjudge.judge.models import find_model, in_process, model_folder
+from flexjudge.judge.rules import RulesBackend
+from flexjudge.models import references
+from flexjudge.models.backend import Model
+from flexjudge.models.finding import find_model, in_process, model_folder
 from flexjudge.params.load import load_params, overridden
 from flexjudge.params.profile import ModelParams, Params, RegistryParams
 from flexjudge.records.base import validated
@@ -17,10 +18,14 @@ from flexjudge.registry.versions import Registry
 
 
 def resolve(model: ModelParams, registry_params: RegistryParams) -> Model:
-    if not isinstance(names.parse(model.model), names.Registered):
-        return find_model(model.model, model.revision)
-    registry = Registry(registry_params.name)
-    return candidate_of(registry, registry.find(model.model))
+    match references.parse(model.model):
+        case references.Rules():
+            return Model(model.model, RulesBackend)
+        case references.RegisteredVersion(name):
+            registry = Registry(registry_params.name)
+            return candidate_of(registry, registry.find(name))
+        case _:
+            return find_model(model.model, model.revision)
 
 
 def load_judge(
@@ -32,7 +37,7 @@ def load_judge(
     if model.settings:
         stored = model.settings.model_dump(include={"prompt", "judge"})
         params = overridden(params.model_dump() | stored, overrides, f"the settings of {name}")
-    elif names.parse(name) != names.Rules() and not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
+    elif references.parse(name) != references.Rules() and not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
         # The default profile's few words and few tokens suit only the model that it trains.
         params = overridden(params.model_dump(exclude={"prompt", "judge"}), overrides, f"the settings of {name}")
     return model, params

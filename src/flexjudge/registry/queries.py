@@ -13,7 +13,7 @@ from flexjudge.registry.versions import Registry
 SHORTEST_DIGEST = 12
 
 
-class Difference(Record):
+class VersionDiff(Record):
     versions: tuple[int, int]
     changed: dict[str, tuple[Any, Any]]
     rows_only_in: tuple[list[str], list[str]]
@@ -27,10 +27,10 @@ class Use(Record):
     how: str
 
 
-def difference(registry: Registry, first: Version, second: Version) -> Difference:
+def difference(registry: Registry, first: Version, second: Version) -> VersionDiff:
     ours, theirs = _facts(registry, first), _facts(registry, second)
     our_ids, their_ids = _row_ids(registry, first), _row_ids(registry, second)
-    return Difference(
+    return VersionDiff(
         versions=(first.number, second.number),
         changed={key: (ours.get(key), theirs.get(key)) for key in ours | theirs if ours.get(key) != theirs.get(key)},
         rows_only_in=(sorted(our_ids - their_ids), sorted(their_ids - our_ids)),

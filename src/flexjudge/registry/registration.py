@@ -13,14 +13,14 @@ from flexjudge.registry.ledger import Ledger
 from flexjudge.registry.versions import Registry
 from flexjudge.store.bundles import MANIFEST_FILE, Bundle, Manifest, files_in
 
-Files = dict[str, Path]
+NamedFiles = dict[str, Path]
 
 
 @dataclass(frozen=True)
 class Gated:
     """A decision that is to be put on record."""
 
-    files: Files
+    files: NamedFiles
     below_the_bar: bool = False
 
 
@@ -33,7 +33,7 @@ def check_reachable(registry: Registry) -> None:
 
 
 def register(
-    registry: Registry, checkpoint: Path, training: Files, gated_as: Callable[[int], Gated] | None
+    registry: Registry, checkpoint: Path, training: NamedFiles, gated_as: Callable[[int], Gated] | None
 ) -> tuple[Version, bool]:
     """Returns the version, and whether it is new: the same weights never make a second.
 

@@ -14,7 +14,7 @@ from flexjudge.records.lineage import LINEAGE_FILE, Lineage
 from flexjudge.records.releases import HOSTED_FILE, NOT_GATED, Attempted, Event, Hosted, Released, Version
 from flexjudge.registry import ledger as ledgers
 from flexjudge.registry.ledger import Ledger
-from flexjudge.registry.listing import ALIAS, Listed, Pointers, listed_names, listed_versions, pointers_of
+from flexjudge.registry.listing import ALIAS, MlflowVersion, Pointers, listed_names, listed_versions, pointers_of
 from flexjudge.registry.migration import missing_events
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.tracking import Tracking
@@ -120,7 +120,7 @@ class Registry:
     def pointers(self) -> Pointers:
         return pointers_of(self.tracking, self.name)
 
-    def listed(self) -> dict[int, Listed]:
+    def listed(self) -> dict[int, MlflowVersion]:
         return listed_versions(self.tracking, self.name)
 
     def checkpoint(self, version: Version | Released) -> Bundle:
@@ -151,7 +151,7 @@ class Registry:
         checkpoint = self.checkpoint(version)
         return checkpoint.record(Hosted, HOSTED_FILE) if HOSTED_FILE in checkpoint.manifest().files else None
 
-    def _checked(self) -> tuple[Ledger, dict[int, Listed]]:
+    def _checked(self) -> tuple[Ledger, dict[int, MlflowVersion]]:
         # MLflow hears of an entry after it is written, so it is asked first.
         seen, listed = self.pointers().ledger, self.listed()
         self._ledger = self._ledger.caught_up()
@@ -163,7 +163,7 @@ class Registry:
             )
         return self._read(listed), listed
 
-    def _read(self, listed: dict[int, Listed]) -> Ledger:
+    def _read(self, listed: dict[int, MlflowVersion]) -> Ledger:
         while True:
             self._ledger = self._ledger.caught_up()
             if not (missing := missing_events(self.store, self.name, self._ledger, listed.values())):
@@ -177,7 +177,7 @@ class Registry:
                 # Someone who may only read sees the same versions. The next writer saves them.
                 return unsaved
 
-    def _version(self, ledger: Ledger, number: int, listed: Listed | None) -> Version:
+    def _version(self, ledger: Ledger, number: int, listed: MlflowVersion | None) -> Version:
         registered, decisions = ledger.versions[number], ledger.decisions_on(number)
         return Version(
             number=number,

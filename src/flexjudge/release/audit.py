@@ -13,7 +13,7 @@ from flexjudge.registry.mirror import REBUILD
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.runs import copy_problems
 from flexjudge.registry.versions import Registry
-from flexjudge.serving.kserve import checkpoint_uri
+from flexjudge.release.followers.kserve.resources import checkpoint_uri
 from flexjudge.store.bundles import Bundle
 
 
@@ -142,7 +142,7 @@ class _Findings:
         """Returns the InferenceService, where it serves the champion."""
         if not params.namespace:
             return None
-        from flexjudge.serving.rollout import Service
+        from flexjudge.release.followers.kserve.rollout import Service
 
         service, expected = Service(params), None
         if log.champion and not self._registry.hosted(log.champion):

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flexjudge.errors import RefusedError
-from flexjudge.evaluation.standard import bars_of, standard_for
-from flexjudge.gate.bar import Bar, probe_shortfalls, shortfalls
 from flexjudge.gate.decide import decide
 from flexjudge.gate.reading import cases_of_evidence, policy_of
 from flexjudge.gate.recheck import follows_from
@@ -13,6 +11,8 @@ from flexjudge.records.releases import Version
 from flexjudge.registry.models import require_weights
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
+from flexjudge.release.bar import Bar, probe_shortfalls, shortfalls
+from flexjudge.release.standard import bars_of, standard_for
 
 _SHORTFALLS_SHOWN = 4
 

@@ -6,7 +6,7 @@ from flexjudge.registry import mirror
 from flexjudge.registry.versions import Registry
 
 
-class Score(Record):
+class MetricValue(Record):
     suite: str
     metric: str
     value: float | None
@@ -15,7 +15,7 @@ class Score(Record):
 class ReleaseScores(Record):
     release: int
     version: int
-    scores: list[Score]
+    scores: list[MetricValue]
     """From the decision that it was released on."""
 
 
@@ -47,6 +47,6 @@ def rebuild(registry: Registry) -> dict[str, list[int]]:
     return {model.name: mirror.rebuild(model) for model in registry.all_models()}
 
 
-def _scores(registry: Registry, released: Released) -> list[Score]:
+def _scores(registry: Registry, released: Released) -> list[MetricValue]:
     lines = [line for line in registry.decision(released.decision).scores if line.method != "media withheld"]
-    return [Score(suite=line.suite, metric=line.metric, value=line.values.get("candidate")) for line in lines]
+    return [MetricValue(suite=line.suite, metric=line.metric, value=line.values.get("candidate")) for line in lines]

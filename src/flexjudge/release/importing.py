@@ -6,11 +6,10 @@ from pathlib import Path
 
 from flexjudge.errors import InputError
 from flexjudge.evaluation.exam import exam_of, refuse_overlap, trained_on
-from flexjudge.evaluation.gathering import gather
 from flexjudge.evaluation.suites import load_suites
-from flexjudge.judge import names
-from flexjudge.judge.backends import Model
-from flexjudge.judge.models import find_model, model_folder
+from flexjudge.models import references
+from flexjudge.models.backend import Model
+from flexjudge.models.finding import find_model, model_folder
 from flexjudge.params.load import load_policy
 from flexjudge.params.profile import Params
 from flexjudge.params.stages import EvaluateStage
@@ -21,6 +20,7 @@ from flexjudge.records.releases import HOSTED_FILE, Hosted
 from flexjudge.registry.chain import now
 from flexjudge.registry.registration import check_reachable
 from flexjudge.registry.versions import Registry
+from flexjudge.release.lineup import examine
 from flexjudge.release.recording import Registration, record_judge
 from flexjudge.store.bundles import MANIFEST_FILE, Manifest
 from flexjudge.store.locations import home
@@ -37,7 +37,7 @@ def import_judge(name: str, revision: str | None, params: Params) -> Registratio
         candidate = _packed(name, revision, params, checkpoint)
         _note_what_it_was_trained_on(registry, checkpoint, training)
         refuse_overlap(exam_of(suites), training, name)
-        gather(candidate, suites, evidence, stage, policy)
+        examine(candidate, suites, evidence, stage, policy)
         lineage = Lineage(
             params=params.model_dump(mode="json", include={*EvaluateStage.model_fields, "prompt", "judge"}),
             imported=ModelOrigin(name=name, revision=candidate.revision, weights=candidate.weights),
@@ -65,14 +65,14 @@ def _note_what_it_was_trained_on(registry: Registry, checkpoint: Path, training:
 def _packed(name: str, revision: str | None, params: Params, checkpoint: Path) -> Model:
     """Seal the model with its settings, so that its digest changes with either."""
     checkpoint.mkdir()
-    match names.parse(name):
-        case names.Endpoint(url):
+    match references.parse(name):
+        case references.Endpoint(url):
             # Nothing tells one day's model from another's, so with no revision given each import is a new version.
             model = find_model(url, revision or f"imported {now():%Y-%m-%d %H:%M:%S} UTC")
             Hosted(url=url, revision=model.revision).save(checkpoint / HOSTED_FILE)
             weights = seal(checkpoint, params.settings, is_judge=False)
             return replace(model, weights=weights, settings=params.settings)
-        case names.Folder() | names.Hub():
+        case references.Folder() | references.Hub():
             source, commit = model_folder(name, revision)
             copy_model(source, params.judge.media, checkpoint)
             seal(checkpoint, params.settings)

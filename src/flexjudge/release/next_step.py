@@ -13,7 +13,7 @@ from flexjudge.records.decision import Decision
 from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import Lineage
 
-Sets = dict[str, str]
+_Overrides = dict[str, str]
 
 _USUAL_HARDENING, _MOST_HARDENING = 0.3, 0.5
 _USUAL_SINGLE_SHARE = 0.25
@@ -24,7 +24,7 @@ def next_step(
 ) -> NextStep | None:
     """None where no command would help."""
     recipe = _Recipe(lineage, evidence, champion)
-    sets: Sets = {}
+    sets: _Overrides = {}
     for advice in decision.advice:
         if lineage.train and advice.cause in _CHANGES:
             sets |= _CHANGES[advice.cause](recipe, advice)
@@ -55,29 +55,29 @@ class _Recipe:
         self.tasks = {facts.name: (facts.task or "pair").split()[0] for facts in evidence.suites}
 
 
-def _more_tokens(recipe: _Recipe, _: Advice | None = None) -> Sets:
+def _more_tokens(recipe: _Recipe, _: Advice | None = None) -> _Overrides:
     return {"judge.decoding.max_new_tokens": str(2 * recipe.judge.decoding.max_new_tokens)}
 
 
-def _teach_the_format(recipe: _Recipe, advice: Advice) -> Sets:
+def _teach_the_format(recipe: _Recipe, advice: Advice) -> _Overrides:
     only_single_scores = all(recipe.tasks[suite] in ("pointwise", "score") for suite in advice.suites)
     if only_single_scores and recipe.gives_scores and not recipe.curate.single_share:
         return {"curate.single_share": f"{_USUAL_SINGLE_SHARE:g}"}
     return _train_longer(recipe)
 
 
-def _train_gently(recipe: _Recipe, _: Advice) -> Sets:
+def _train_gently(recipe: _Recipe, _: Advice) -> _Overrides:
     return {"train.learning_rate": f"{recipe.train.learning_rate / 4:.3g}"}
 
 
-def _forget_less(recipe: _Recipe, _: Advice) -> Sets:
+def _forget_less(recipe: _Recipe, _: Advice) -> _Overrides:
     """All at once, since each try costs a training and an attempt."""
     fewer_weights = {} if recipe.train.weights == "attention" else {"train.weights": "attention"}
     lower_rate = {"train.learning_rate": f"{recipe.train.learning_rate / 2:.3g}"}
     return fewer_weights | lower_rate | _champions_prompts(recipe)
 
 
-def _champions_prompts(recipe: _Recipe) -> Sets:
+def _champions_prompts(recipe: _Recipe) -> _Overrides:
     """Narrow prompts teach a shortcut through the text, which a gentler training does not undo."""
     if not (recipe.distill and recipe.champion and recipe.champion.distill):
         return {}
@@ -90,23 +90,23 @@ def _champions_prompts(recipe: _Recipe) -> Sets:
     return {"distill.prompts": json.dumps(theirs.model_dump(mode="json", exclude_defaults=True), ensure_ascii=False)}
 
 
-def _balance_the_sides(recipe: _Recipe, _: Advice) -> Sets:
+def _balance_the_sides(recipe: _Recipe, _: Advice) -> _Overrides:
     sets = {} if recipe.curate.balance else {"curate.balance": "true"}
     if recipe.distill and not recipe.distill.both_orders:
         sets["distill.both_orders"] = "true"
     return sets or _train_longer(recipe)
 
 
-def _harden(recipe: _Recipe, _: Advice) -> Sets:
+def _harden(recipe: _Recipe, _: Advice) -> _Overrides:
     share = _USUAL_HARDENING if recipe.curate.harden < _USUAL_HARDENING else _MOST_HARDENING
     return {"curate.harden": f"{share:g}"} if share > recipe.curate.harden else _train_longer(recipe)
 
 
-def _train_longer(recipe: _Recipe) -> Sets:
+def _train_longer(recipe: _Recipe) -> _Overrides:
     return {"train.epochs": f"{2 * recipe.train.epochs:g}"}
 
 
-def _higher_limits(decision: Decision, evidence: Evidence) -> Sets:
+def _higher_limits(decision: Decision, evidence: Evidence) -> _Overrides:
     """For the suites that a limit kept from being larger. The others need more items in their files."""
     sets, facts_of = {}, {facts.name: facts for facts in evidence.suites}
     for suite, more in more_items(decision.failures).items():
@@ -117,7 +117,7 @@ def _higher_limits(decision: Decision, evidence: Evidence) -> Sets:
     return sets
 
 
-_CHANGES: dict[Cause, Callable[[_Recipe, Advice], Sets]] = {
+_CHANGES: dict[Cause, Callable[[_Recipe, Advice], _Overrides]] = {
     "cut off": _more_tokens,
     "format": _teach_the_format,
     "damage": _train_gently,

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from flexjudge.errors import InputError, RefusedError
-from flexjudge.evaluation.standard import anchors_on_release, current_anchors
 from flexjudge.params.stages import ReleaseStage
 from flexjudge.records.base import Record
 from flexjudge.records.releases import Change, Released, Version
@@ -13,7 +12,8 @@ from flexjudge.registry.listing import ALIAS
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
 from flexjudge.release.eligibility import objection, verify
-from flexjudge.release.following import Followers, name_of
+from flexjudge.release.followers.sync import Followers, name_of
+from flexjudge.release.standard import anchors_on_release, current_anchors
 
 
 class Promotion(Record):

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from flexjudge.errors import InputError, RefusedError
 from flexjudge.evaluation.exam import exam_of, refuse_overlap
-from flexjudge.evaluation.gathering import gather
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.params.load import load_policy, overridden
 from flexjudge.params.profile import Params
@@ -14,6 +13,7 @@ from flexjudge.params.stages import EvaluateStage
 from flexjudge.records.releases import Version
 from flexjudge.registry.models import candidate_of
 from flexjudge.registry.versions import Registry
+from flexjudge.release.lineup import examine
 from flexjudge.release.recording import Registration, record_decision
 
 
@@ -27,7 +27,7 @@ def regate(model: str, out: Path | None, params: Params, overrides: Sequence[str
     refuse_overlap(exam_of(suites), registry.training(version).folder(), f"v{version.number}")
     with tempfile.TemporaryDirectory() as scratch:
         evidence = Path(scratch, "evidence")
-        gather(candidate, suites, evidence, chosen, load_policy(chosen.gate.policy))
+        examine(candidate, suites, evidence, chosen, load_policy(chosen.gate.policy))
         return record_decision(registry, version, evidence, out or Path(scratch, "decision"))
 
 

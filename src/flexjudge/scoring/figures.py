@@ -46,7 +46,7 @@ def figures_of(sheet: Sheet) -> dict[str, Figure]:
     }
     if "accuracy" in figures:
         # Resampling gives a perfect score an interval of no width.
-        value, reach = values["accuracy"], mean_estimate(ACCURACY.per_item(sheet), clusters).reach(0.025)
+        value, reach = values["accuracy"], mean_estimate(ACCURACY.per_item(sheet), clusters).half_width(0.025)
         figures["accuracy"] = Figure(value=value, lower=max(0, value - reach), upper=min(1, value + reach))
     return figures
 

@@ -22,7 +22,7 @@ class Estimate:
     span: float = 1
     """The most by which one item can differ."""
 
-    def reach(self, rate: float, tries: int = 1) -> float:
+    def half_width(self, rate: float, tries: int = 1) -> float:
         """The distance from the value to a one-sided bound whose error rate is shared among `tries` attempts.
 
         Retries cannot find luck in rows that all agree, so their floor keeps the whole rate.
@@ -31,7 +31,7 @@ class Estimate:
 
     def interval(self, rate: float, widest: float, tries: int = 1) -> tuple[float, float]:
         """Both bounds, held within `widest` of zero."""
-        reach = self.reach(rate, tries)
+        reach = self.half_width(rate, tries)
         return max(-widest, self.value - reach), min(widest, self.value + reach)
 
     def more_clusters(self, reach: float, rate: float, tries: int = 1) -> int:

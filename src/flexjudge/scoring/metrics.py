@@ -7,14 +7,14 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from flexjudge.params.policy import MetricName
-from flexjudge.records.judgments import Task
+from flexjudge.records.judgments import TaskKind
 from flexjudge.scoring.sheets import Floats, Mask, Sheet
 
 
 @dataclass(frozen=True)
 class Metric:
     name: MetricName
-    tasks: tuple[Task, ...]
+    tasks: tuple[TaskKind, ...]
     per_item: Callable[[Sheet], Floats]
     correlate: Callable[[Floats, Floats], float] | None = None
     """Combines the items' values with their labels. Without it, the metric is the mean of the values."""
@@ -79,7 +79,7 @@ METRICS: dict[MetricName, Metric] = {
     )
 }
 ACCURACY = METRICS["accuracy"]
-USUAL_METRIC: dict[Task, Metric] = {
+USUAL_METRIC: dict[TaskKind, Metric] = {
     "pair": ACCURACY,
     "probe": ACCURACY,
     "score": METRICS["pearson"],

@@ -6,8 +6,8 @@ from string import ascii_lowercase
 
 from flexjudge.errors import InputError
 from flexjudge.judge.matches import match_scores
+from flexjudge.judge.parsing import parse_pair, parse_scores
 from flexjudge.judge.spellings import FOREIGN
-from flexjudge.judge.verdicts import parse_pair, parse_scores
 from flexjudge.records.base import quoted
 from flexjudge.records.items import Order, Spelling, winner
 from flexjudge.records.judgments import Judgment

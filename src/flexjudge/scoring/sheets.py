@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flexjudge.records.judgments import Judgment, Task
+from flexjudge.records.judgments import Judgment, TaskKind
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -19,7 +19,7 @@ Indices = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Sheet:
-    task: Task
+    task: TaskKind
     protocol: str | None
     # One entry for each item, sorted by name. An empty slice or cluster means none.
     items: NDArray[np.object_]

@@ -9,7 +9,7 @@ from flexjudge.errors import InputError
 from flexjudge.records.base import Record, quoted
 from flexjudge.records.columns import AS_NAMED, Columns
 from flexjudge.records.items import Spelling
-from flexjudge.records.judgments import Judgment, Task
+from flexjudge.records.judgments import Judgment, TaskKind
 from flexjudge.records.slices import SliceNames
 from flexjudge.records.unread import Unread
 from flexjudge.scoring import behavior, votes
@@ -25,7 +25,7 @@ class SliceScore(Record):
 
 
 class SuiteScore(Record):
-    task: Task
+    task: TaskKind
     items: int
     judgments: int
     accuracy: float

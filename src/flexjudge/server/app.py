@@ -13,21 +13,21 @@ from starlette.exceptions import HTTPException
 from flexjudge import __version__
 from flexjudge.api import Answer
 from flexjudge.errors import InputError
+from flexjudge.judge.limits import served_name
+from flexjudge.server.capacity import Capacity
 from flexjudge.server.chat import chat_routes
-from flexjudge.server.engine import Engine
+from flexjudge.server.engine import EngineProcess
 from flexjudge.server.failures import Failure, failure_of, schema_error
 from flexjudge.server.guard import Guard
 from flexjudge.server.metrics import Metrics
-from flexjudge.server.room import Room
 from flexjudge.server.served import Served
 from flexjudge.server.verdicts import verdict_routes
-from flexjudge.serving import served_name
 
 _SPARE_THREADS = 8
 
 
-def create_app(served: Served, answer: Answer, engine: Engine, token: str | None, queue_items: int) -> FastAPI:
-    queue = Room(queue_items)
+def create_app(served: Served, answer: Answer, engine: EngineProcess, token: str | None, queue_items: int) -> FastAPI:
+    queue = Capacity(queue_items)
     metrics = Metrics(served.version or served_name(served.weights), queue)
 
     @asynccontextmanager

@@ -5,14 +5,14 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation, ValidationError, model_validator
 
 from flexjudge.errors import InputError
+from flexjudge.judge import limits
+from flexjudge.judge.asks import DATA_URL, MEDIA_FIELDS, Ask, AskKind, task_of
 from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.prompts import TEN
 from flexjudge.server.failures import Failure, schema_error
 from flexjudge.server.uploads import uploaded
-from flexjudge.serving import limits
-from flexjudge.serving.asks import DATA_URL, MEDIA_FIELDS, Ask, TaskName, task_of
 
-Text = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
+BoundedText = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
 DataUrl = Annotated[str, Field(pattern=DATA_URL)]
 DataUrls = Annotated[
     list[DataUrl],
@@ -34,16 +34,16 @@ class Body(BaseModel):
 
 class ItemBody(Body):
     id: Annotated[str, Field(max_length=256)] | None = None
-    question: Text
+    question: BoundedText
     image: DataUrls = []
     video: DataUrls = []
     audio: DataUrls = []
-    smiles: Text | None = None
-    rubric: Text | None = None
-    reference: Text | None = None
+    smiles: BoundedText | None = None
+    rubric: BoundedText | None = None
+    reference: BoundedText | None = None
     votes: int = Field(default=1, ge=1, le=limits.VOTES)
 
-    def ask(self, task: TaskName) -> Ask:
+    def ask(self, task: AskKind) -> Ask:
         urls = {field: getattr(self, field, []) for field in MEDIA_FIELDS}
         if sum(map(len, urls.values())) > limits.MEDIA_PER_ITEM:
             raise InputError(f"An item may have at most {limits.MEDIA_PER_ITEM} media.")
@@ -60,8 +60,8 @@ class ItemBody(Body):
 class CompareBody(ItemBody):
     model_config = _example(response_a="Paris", response_b="Lyon")
 
-    response_a: Text | None = None
-    response_b: Text | None = None
+    response_a: BoundedText | None = None
+    response_b: BoundedText | None = None
     image_a: DataUrls = []
     image_b: DataUrls = []
     video_a: DataUrls = []
@@ -73,14 +73,14 @@ class CompareBody(ItemBody):
 class ScoreBody(ItemBody):
     model_config = _example(response="Paris")
 
-    response: Text | None = None
+    response: BoundedText | None = None
     scale: list[float] = Field(default=list(TEN), min_length=2, max_length=2)
 
 
 class RankBody(ItemBody):
     model_config = _example(responses=["Paris", "Lyon", "Nice"])
 
-    responses: list[Text] = Field(min_length=2, max_length=26)
+    responses: list[BoundedText] = Field(min_length=2, max_length=26)
 
 
 class BatchBody(Body):
@@ -130,8 +130,8 @@ class RewardReply(BaseModel):
     extra_logs: dict[str, list[float]]
 
 
-BODIES: dict[TaskName, type[ItemBody]] = {"compare": CompareBody, "score": ScoreBody, "rank": RankBody}
-REPLIES: dict[TaskName, type[Signed]] = {"compare": CompareReply, "score": ScoreReply, "rank": RankReply}
+BODIES: dict[AskKind, type[ItemBody]] = {"compare": CompareBody, "score": ScoreBody, "rank": RankBody}
+REPLIES: dict[AskKind, type[Signed]] = {"compare": CompareReply, "score": ScoreReply, "rank": RankReply}
 
 
 def ask_or_error(item: object) -> Ask | InputError:

@@ -9,18 +9,18 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from flexjudge.errors import InputError, ServiceError
+from flexjudge.judge.limits import OWNER
+from flexjudge.judge.scratch import Scratch
 from flexjudge.server.chat_bodies import ChatBody, CompletionBody, Generation, ResponseBody
-from flexjudge.server.engine import Engine
+from flexjudge.server.engine import EngineProcess
 from flexjudge.server.failures import StatusError
 from flexjudge.server.served import Served
 from flexjudge.server.uploads import uploaded
-from flexjudge.serving import OWNER
-from flexjudge.serving.scratch import Scratch
 
 _TIMEOUT = 600
 
 
-def chat_routes(served: Served, engine: Engine) -> APIRouter:
+def chat_routes(served: Served, engine: EngineProcess) -> APIRouter:
     router = APIRouter(responses={"4XX": {"description": "Refused here, or by the engine in its own words."}})
     # The guard bounds the requests, so the pool need not.
     client = httpx2.AsyncClient(timeout=_TIMEOUT, trust_env=False, limits=httpx2.Limits(max_keepalive_connections=0))

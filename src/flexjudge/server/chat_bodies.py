@@ -9,62 +9,62 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from flexjudge.judge import limits
 from flexjudge.records.items import MediaKind
-from flexjudge.serving import limits
 
-Text = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
+ChatText = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
 Word = Annotated[str, Field(max_length=256)]
 Tokens = Annotated[int, Field(ge=1, le=32_768)]
 # A video may be several JPEG frames with commas between them, which is vLLM's form.
-DataUrl = Annotated[str, Field(pattern=r"^data:(image|video|audio)/[a-z0-9.+-]+;base64,[A-Za-z0-9+/=,]+$")]
+MediaUrl = Annotated[str, Field(pattern=r"^data:(image|video|audio)/[a-z0-9.+-]+;base64,[A-Za-z0-9+/=,]+$")]
 _FRAMES = "data:video/jpeg;"
 
-Found = Iterator[tuple[MediaKind, str]]
+MediaUrls = Iterator[tuple[MediaKind, str]]
 
 
-class Listed(BaseModel):
+class Allowlisted(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    def media(self) -> Found:
+    def media(self) -> MediaUrls:
         """Each medium in here, as a data URL."""
         for _, value in self:
             for entry in value if isinstance(value, list) else [value]:
-                if isinstance(entry, Listed):
+                if isinstance(entry, Allowlisted):
                     yield from entry.media()
 
 
-class Link(Listed):
-    url: DataUrl
+class MediaLink(Allowlisted):
+    url: MediaUrl
     detail: Literal["auto", "low", "high"] | None = None
 
 
-class TextPart(Listed):
+class TextPart(Allowlisted):
     type: Literal["text", "input_text", "output_text"]
-    text: Text
+    text: ChatText
 
 
-class ImagePart(Listed):
+class ImagePart(Allowlisted):
     type: Literal["image_url"]
-    image_url: Link
+    image_url: MediaLink
 
-    def media(self) -> Found:
+    def media(self) -> MediaUrls:
         yield "image", self.image_url.url
 
 
-class InputImagePart(Listed):
+class InputImagePart(Allowlisted):
     type: Literal["input_image"]
-    image_url: DataUrl
+    image_url: MediaUrl
     detail: Literal["auto", "low", "high"] | None = None
 
-    def media(self) -> Found:
+    def media(self) -> MediaUrls:
         yield "image", self.image_url
 
 
-class VideoPart(Listed):
+class VideoPart(Allowlisted):
     type: Literal["video_url"]
-    video_url: Link
+    video_url: MediaLink
 
-    def media(self) -> Found:
+    def media(self) -> MediaUrls:
         url = self.video_url.url
         if url.startswith(_FRAMES):
             yield from (("image", f"data:image/jpeg;base64,{frame}") for frame in url.split(",")[1:])
@@ -72,24 +72,24 @@ class VideoPart(Listed):
             yield "video", url
 
 
-class AudioPart(Listed):
+class AudioPart(Allowlisted):
     type: Literal["audio_url"]
-    audio_url: Link
+    audio_url: MediaLink
 
-    def media(self) -> Found:
+    def media(self) -> MediaUrls:
         yield "audio", self.audio_url.url
 
 
-class Sound(Listed):
+class Sound(Allowlisted):
     data: Annotated[str, Field(pattern=r"^[A-Za-z0-9+/=]+$")]
     format: Literal["wav", "mp3"]
 
 
-class InputAudioPart(Listed):
+class InputAudioPart(Allowlisted):
     type: Literal["input_audio"]
     input_audio: Sound
 
-    def media(self) -> Found:
+    def media(self) -> MediaUrls:
         yield "audio", f"data:audio/{self.input_audio.format};base64,{self.input_audio.data}"
 
 
@@ -98,18 +98,18 @@ Part = Annotated[
 ]
 
 
-class Message(Listed):
+class ChatMessage(Allowlisted):
     # Clients send an earlier reply back whole, with fields such as `refusal`. Those are dropped.
     model_config = ConfigDict(extra="ignore")
 
     role: Literal["system", "developer", "user", "assistant"]
-    content: Annotated[list[Part], Field(min_length=1)] | Text
+    content: Annotated[list[Part], Field(min_length=1)] | ChatText
 
 
-Messages = Annotated[list[Message], Field(min_length=1)]
+Messages = Annotated[list[ChatMessage], Field(min_length=1)]
 
 
-class Generation(Listed):
+class Generation(Allowlisted):
     model: Annotated[str, Field(max_length=4096)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -129,7 +129,7 @@ class Sampling(Generation):
     repetition_penalty: Annotated[float, Field(gt=0, le=2)] | None = None
 
 
-class FrameRate(Listed):
+class FrameRate(Allowlisted):
     fps: Annotated[float, Field(gt=0)] | None = None
 
 
@@ -156,7 +156,7 @@ class CompletionBody(Sampling):
 
 
 class ResponseBody(Generation):
-    input: Messages | Text
-    instructions: Text | None = None
+    input: Messages | ChatText
+    instructions: ChatText | None = None
     max_output_tokens: Tokens | None = None
     store: Literal[False] | None = None

@@ -16,7 +16,7 @@ HOST = "127.0.0.1"
 _STOP_SECONDS = 20
 
 
-class Engine:
+class EngineProcess:
     def __init__(self, command: Callable[[int], list[str]], model_name: str, lacks: Collection[str] = ()) -> None:
         """`command` gives the words that start it on a port. `lacks` names request fields that it fails on."""
         self.model_name, self.lacks = model_name, lacks

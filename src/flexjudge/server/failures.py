@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 
 from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.serving import OWNER
-from flexjudge.serving.asks import TooLargeError
+from flexjudge.judge.asks import TooLargeError
+from flexjudge.judge.limits import OWNER
 
 _HEADERS = {401: {"WWW-Authenticate": f'Bearer realm="{OWNER}"'}, 429: {"Retry-After": "1"}}
 

@@ -9,10 +9,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flexjudge.errors import ServiceError
+from flexjudge.judge import limits
+from flexjudge.server.capacity import Capacity
 from flexjudge.server.failures import Failure, StatusError, log_without_content
 from flexjudge.server.metrics import Metrics
-from flexjudge.server.room import Room
-from flexjudge.serving import limits
 
 OPEN_ROUTES = ("/health",)
 """A readiness probe sends no token."""
@@ -21,9 +21,9 @@ _DISCARD_SECONDS = 5
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str | None, queue: Room, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, token: str | None, queue: Capacity, metrics: Metrics) -> None:
         self._app, self._token, self._queue, self._metrics = app, token, queue, metrics
-        self._bytes = Room(limits.QUEUE_BYTES)
+        self._bytes = Capacity(limits.QUEUE_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -48,7 +48,7 @@ class Guard:
         with ExitStack() as held:
             if request.method == "POST":
                 _check_size(int(request.headers.get("Content-Length", 0)))
-                held.enter_context(self._queue.taking(1))
+                held.enter_context(self._queue.reserve(1))
                 exchange.put_back(await self._body(request, held))
             await self._app(request.scope, exchange.receive, exchange.send)
 
@@ -58,7 +58,7 @@ class Guard:
             async with asyncio.timeout(limits.UPLOAD_SECONDS):
                 async for chunk in request.stream():
                     _check_size(len(body) + len(chunk))
-                    held.enter_context(self._bytes.taking(len(chunk)))
+                    held.enter_context(self._bytes.reserve(len(chunk)))
                     body += chunk
         except TimeoutError:
             raise StatusError(408, f"The body did not arrive within {limits.UPLOAD_SECONDS} seconds.") from None

@@ -2,9 +2,9 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
+from flexjudge.judge.asks import AnyResult, AskKind
 from flexjudge.judge.judging import Comparison, Score
-from flexjudge.server.room import Room
-from flexjudge.serving.asks import Result, TaskName
+from flexjudge.server.capacity import Capacity
 
 _TASKS = ("compare", "score", "rank")
 _ROUTES = {f"/v1/{name}" for name in (*_TASKS, "batch", "chat/completions", "completions", "responses")} | {
@@ -22,7 +22,7 @@ _COUNTED = {
 
 
 class Metrics:
-    def __init__(self, version: str, queue: Room) -> None:
+    def __init__(self, version: str, queue: Capacity) -> None:
         self._version = version
         self._registry = registry = CollectorRegistry()
         self._counters = {
@@ -41,7 +41,7 @@ class Metrics:
         queued = Gauge("flexjudge_queue_items", "Items that are waiting or under way.", ["version"], registry=registry)
         queued.labels(version).set_function(lambda: queue.taken)
 
-    def count_result(self, task: TaskName, result: Result) -> None:
+    def count_result(self, task: AskKind, result: AnyResult) -> None:
         amounts = {
             "verdicts": 1,
             "replies": result.replies,

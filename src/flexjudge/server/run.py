@@ -14,17 +14,18 @@ import uvicorn
 
 from flexjudge import progress
 from flexjudge.errors import ServiceError
-from flexjudge.judge.backends.endpoint import EndpointBackend
-from flexjudge.judge.backends.vllm_options import IF_OUT_OF_MEMORY
-from flexjudge.judge.pretrained import load_processor, tokenizer_of
-from flexjudge.judge.special_tokens import SpecialTokens
+from flexjudge.judge.asks import AnyResult
+from flexjudge.judge.batching import Batcher
+from flexjudge.judge.limits import OWNER
+from flexjudge.judge.local import Job, LocalJudge, Run
+from flexjudge.models.endpoint import EndpointBackend
+from flexjudge.models.pretrained import load_processor, tokenizer_of
+from flexjudge.models.special_tokens import SpecialTokens
+from flexjudge.models.vllm_options import IF_OUT_OF_MEMORY
+from flexjudge.server import commands
 from flexjudge.server.app import create_app
-from flexjudge.server.engine import HOST, Engine
+from flexjudge.server.engine import HOST, EngineProcess
 from flexjudge.server.served import Served
-from flexjudge.serving import OWNER, server
-from flexjudge.serving.asks import Result
-from flexjudge.serving.batching import Batcher
-from flexjudge.serving.local import Job, LocalJudge, Run
 
 # Long enough for requests that were sent together to be decoded and to join one batch.
 _PAUSE_SECONDS = 0.03
@@ -36,7 +37,7 @@ _AT_ONCE_IN_VLLM = 1024
 def serve(served: Served, listener: socket.socket, token: str | None, queue_items: int, batch_size: int) -> None:
     # uvicorn drains its requests and then raises the signal again. Ending by exception lets the engine be stopped.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    gpus = server.gpus_for_vllm()
+    gpus = commands.gpus_for_vllm()
     engine = _vllm(served, gpus) if gpus else _transformers(served)
     try:
         judge = _in_front_of(engine, served, batch_size) if gpus else _in_this_process(served, batch_size)
@@ -55,16 +56,18 @@ def serve(served: Served, listener: socket.socket, token: str | None, queue_item
         engine.stop()
 
 
-def _vllm(served: Served, gpus: int) -> Engine:
-    return Engine(partial(server.vllm_command, served.folder, served.weights, served.settings, HOST, gpus=gpus), OWNER)
+def _vllm(served: Served, gpus: int) -> EngineProcess:
+    return EngineProcess(
+        partial(commands.vllm_command, served.folder, served.weights, served.settings, HOST, gpus=gpus), OWNER
+    )
 
 
-def _transformers(served: Served) -> Engine:
+def _transformers(served: Served) -> EngineProcess:
     """Verdicts do not need this one, so it starts with the first chat request."""
     # For stop words it takes a multimodal model's processor for a tokenizer, and crashes.
     stop = () if served.model.modalities == frozenset(["text"]) else ("stop",)
     lacks = (*stop, "media_io_kwargs", "mm_processor_kwargs")
-    return Engine(partial(server.transformers_command, served.folder, HOST), str(served.folder), lacks)
+    return EngineProcess(partial(commands.transformers_command, served.folder, HOST), str(served.folder), lacks)
 
 
 def _in_this_process(served: Served, batch_size: int) -> LocalJudge:
@@ -72,7 +75,7 @@ def _in_this_process(served: Served, batch_size: int) -> LocalJudge:
     thread = ThreadPoolExecutor(1)
 
     def schedule(run: Run) -> Run:
-        def on_that_thread(jobs: list[Job]) -> list[Result | Exception]:
+        def on_that_thread(jobs: list[Job]) -> list[AnyResult | Exception]:
             return thread.submit(run, jobs).result()
 
         # A pair is two requests to the model.
@@ -81,7 +84,7 @@ def _in_this_process(served: Served, batch_size: int) -> LocalJudge:
     return LocalJudge(served.model, served.settings.changed("transformers"), batch_size, schedule)
 
 
-def _in_front_of(engine: Engine, served: Served, batch_size: int) -> LocalJudge:
+def _in_front_of(engine: EngineProcess, served: Served, batch_size: int) -> LocalJudge:
     """vLLM batches whatever is in flight, so each request goes to it at once."""
     try:
         url = f"{engine.started()}/v1#{engine.model_name}"
@@ -94,7 +97,7 @@ def _in_front_of(engine: Engine, served: Served, batch_size: int) -> LocalJudge:
     return LocalJudge(replace(served.model, open=lambda _: backend), served.settings, batch_size, lambda run: run)
 
 
-def _stop_with(engine: Engine, http: uvicorn.Server) -> threading.Event:
+def _stop_with(engine: EngineProcess, http: uvicorn.Server) -> threading.Event:
     """Without its engine the server is useless, and exiting is what gets a container restarted."""
     ended = threading.Event()
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flexjudge.errors import InputError, RefusedError
-from flexjudge.judge import names
-from flexjudge.judge.backends import Model
-from flexjudge.judge.models import find_model
+from flexjudge.judge.limits import OWNER, served_name
+from flexjudge.models import references
+from flexjudge.models.backend import Model
+from flexjudge.models.finding import find_model
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
 from flexjudge.registry.versions import Registry
-from flexjudge.serving import OWNER, served_name
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Served:
 
 def find_served(name: str, registry_name: str, weights: str | None, version: int | None) -> Served:
     """`weights` is the digest that it must have. `version` labels a folder that was copied out of the registry."""
-    if isinstance(names.parse(name), names.Registered):
+    if isinstance(references.parse(name), references.RegisteredVersion):
         registry = Registry(registry_name)
         found = registry.find(name)
         folder, version = registry.checkpoint(found).folder(), found.number

@@ -5,9 +5,9 @@ import io
 from PIL import Image
 
 from flexjudge.errors import InputError
+from flexjudge.judge import limits
+from flexjudge.judge.asks import Attachment, TooLargeError, from_data_url
 from flexjudge.records.items import MediaKind
-from flexjudge.serving import limits
-from flexjudge.serving.asks import Attachment, TooLargeError, from_data_url
 
 # Pillow knows dozens more. It hands EPS to Ghostscript, which can read this machine's files.
 _IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")

@@ -9,17 +9,17 @@ from fastapi import APIRouter
 from flexjudge.api import Answer, Judge
 from flexjudge.errors import InputError
 from flexjudge.integrations import openrlhf
+from flexjudge.judge import limits
+from flexjudge.judge.asks import Ask, Outcome, TooLargeError
 from flexjudge.params.judge import PromptParams
 from flexjudge.server import bodies
+from flexjudge.server.capacity import Capacity
 from flexjudge.server.failures import Failure, StatusError, failure_of
 from flexjudge.server.metrics import Metrics
-from flexjudge.server.room import Room
 from flexjudge.server.served import Served
-from flexjudge.serving import limits
-from flexjudge.serving.asks import Ask, Outcome, TooLargeError
 
 
-def verdict_routes(served: Served, answer: Answer, queue: Room, metrics: Metrics) -> APIRouter:
+def verdict_routes(served: Served, answer: Answer, queue: Capacity, metrics: Metrics) -> APIRouter:
     """These are plain functions, so each request waits for its verdict on a thread of its own."""
     router = APIRouter(responses={"4XX": {"model": Failure}})
 
@@ -28,7 +28,7 @@ def verdict_routes(served: Served, answer: Answer, queue: Room, metrics: Metrics
             raise StatusError(413, f"The batch is larger than this server's queue of {queue.size} items.")
         refusals = [_over_a_limit(ask, served.settings.prompt) for ask in asks]
         # The guard has already taken one place for the request.
-        with queue.taking(max(len(asks) - 1, 0)):
+        with queue.reserve(max(len(asks) - 1, 0)):
             answers = iter(answer([ask for ask, refusal in zip(asks, refusals, strict=True) if not refusal]))
         outcomes = [refusal or next(answers) for refusal in refusals]
         for ask, outcome in zip(asks, outcomes, strict=True):

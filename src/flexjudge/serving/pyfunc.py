@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas
 
+from flexjudge.judge.asking import open_session
 from flexjudge.judge.judging import compare
-from flexjudge.judge.models import find_model
-from flexjudge.judge.session import Session
+from flexjudge.models.finding import find_model
 from flexjudge.records.items import Pair
 from flexjudge.sources.files import items_of
 from flexjudge.store.bundles import MANIFEST_FILE, Manifest
@@ -20,7 +20,7 @@ class PairJudge:
         Manifest.load(folder / MANIFEST_FILE)
         model = find_model(str(folder))
         assert model.settings
-        self._judge = Session(model, model.settings.changed(None if find_spec("vllm") else "transformers"))
+        self._judge = open_session(model, model.settings.changed(None if find_spec("vllm") else "transformers"))
 
     def predict(self, pairs: Any, params: dict[str, Any] | None = None) -> Any:
         """A row with the fields of `Comparison` for each row with `question`, `response_a`, `response_b` and media."""

@@ -11,7 +11,7 @@ from flexjudge.params.sources import TaskName
 from flexjudge.records.base import quoted
 from flexjudge.records.files import reading
 from flexjudge.records.items import Item, Labelled, Probe, Ranked, Rated
-from flexjudge.records.tables import read_table
+from flexjudge.sources.tables import read_table
 from flexjudge.store.locations import media_file
 
 T = TypeVar("T")

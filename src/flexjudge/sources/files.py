@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any, Generic
 
 from flexjudge.errors import InputError
-from flexjudge.judge import molecules
 from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import digest_of, quoted, validated
 from flexjudge.records.columns import Columns
 from flexjudge.records.items import Item, Labelled, Probe, Q, Question, Ranked, Rated, Trace
 from flexjudge.records.slices import SliceNames
-from flexjudge.records.tables import PlacedRow, read_table
+from flexjudge.sources import molecules
 from flexjudge.sources.chats import with_our_names
 from flexjudge.sources.embedded import Unpacked, with_unpacked_media
 from flexjudge.sources.ignored import IgnoredColumns
 from flexjudge.sources.reach import Reach, media_entries
+from flexjudge.sources.tables import PlacedRow, read_table
 from flexjudge.sources.urls import with_local_media
 
 DEFAULTS = FileOptions()

@@ -40,7 +40,7 @@ _HIDDEN = (".", "__MACOSX", "__pycache__", "@eaDir", "$RECYCLE")
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing", "dev"}
 _BALANCING_ROUNDS = 500
 
-Rows = Iterator[tuple[str, dict[str, Any]]]
+_PlacedRows = Iterator[tuple[str, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class ImageFolder:
         shuffled = [sorted(photos, key=lambda photo: self._draw(photo, "turn")) for photos in _classes(folder)]
         self._classes = _without_a_majority(shuffled)
 
-    def pairs(self, limit: int | None) -> Rows:
+    def pairs(self, limit: int | None) -> _PlacedRows:
         """Two for each photo, with the right answer first in one and second in the other."""
         photos, weights = self._spread(math.ceil(limit / 2) if limit else None)
         for photo in photos:
@@ -66,7 +66,7 @@ class ImageFolder:
             yield self._pair(photo, "word", "{}", word_label, weights)
             yield self._pair(photo, "sentence", self._pick(SENTENCES, photo, "wording"), sentence_label, weights)
 
-    def probes(self, limit: int | None) -> Rows:
+    def probes(self, limit: int | None) -> _PlacedRows:
         photos, weights = self._spread(limit)
         for photo in photos:
             answer = self._pick("ab", photo, "probe side")

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Generic
 
 from flexjudge.errors import InputError
-from flexjudge.judge.hub import snapshot
 from flexjudge.params.section import suggest
 from flexjudge.params.sources import GENERATED as GENERATED
 from flexjudge.params.sources import IMAGE_FOLDER, Source
@@ -21,6 +20,7 @@ from flexjudge.sources.benchmark import Benchmark
 from flexjudge.sources.catalog import catalog
 from flexjudge.sources.files import ItemFile, confined, items_of, kind_of_file
 from flexjudge.sources.imagefolder import ImageFolder
+from flexjudge.store.hub import snapshot
 
 GENERATED_SIZE = 128
 REVISION_FILE = "REVISION"

@@ -10,7 +10,7 @@ from flexjudge.curation.overlap import Place, Suites, fingerprint
 from flexjudge.curation.selection import Selection
 from flexjudge.curation.tokens import CountTokens, counter_of
 from flexjudge.errors import InputError
-from flexjudge.judge.models import model_folder
+from flexjudge.models.finding import model_folder
 from flexjudge.params.profile import ModelParams
 from flexjudge.params.stages import CurateStage
 from flexjudge.records.environment import data_file, environment

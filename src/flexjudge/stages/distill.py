@@ -9,15 +9,15 @@ from pathlib import Path
 from flexjudge import progress
 from flexjudge.curation.distillation import Teacher
 from flexjudge.curation.overlap import Suites
-from flexjudge.curation.piloting import Pilot, Trial, is_worth_checking
+from flexjudge.curation.piloting import Pilot, PilotRun, is_worth_checking
 from flexjudge.curation.projection import Sample
 from flexjudge.curation.selection import Selection
 from flexjudge.errors import InputError
-from flexjudge.judge import names
-from flexjudge.judge.backends import Model
 from flexjudge.judge.resuming import resuming
-from flexjudge.judge.session import Session
-from flexjudge.judge.tally import Tally
+from flexjudge.models import references
+from flexjudge.models.backend import Model
+from flexjudge.models.session import Session
+from flexjudge.models.tally import Tally
 from flexjudge.params.judge import JudgeParams, JudgeSettings
 from flexjudge.params.stages import CurateStage, DistillStage
 from flexjudge.records.environment import data_file, environment
@@ -48,7 +48,7 @@ def distill(out: Path, params: DistillStage) -> DistillSummary:
         environment=environment(),
     )
     summary.save(summary_of(out))
-    author = "a rule-based teacher" if names.parse(job.model.name) == names.Rules() else job.model.name
+    author = "a rule-based teacher" if references.parse(job.model.name) == references.Rules() else job.model.name
     progress.note(f"{count:,} traces from {author}")
     if failures := teacher.tally.failures_in_words():
         progress.note(f"some have no reply, and curation will drop them: {failures}")
@@ -99,8 +99,8 @@ class _Job:
         params = self._params.distill
         return resuming(self.model, self.settings, params.batch_size, self.prompts, params.resume, shard)
 
-    def trial(self, session: Session, sample: Sample) -> Trial:
-        return Trial(self._teacher(session), self._items, self.prompts.rows, sample)
+    def trial(self, session: Session, sample: Sample) -> PilotRun:
+        return PilotRun(self._teacher(session), self._items, self.prompts.rows, sample)
 
     def traces(self, session: Session, shards: Sequence[int]) -> Iterator[Trace]:
         params, teacher, done = self._params.distill, self._teacher(session), 0

@@ -3,15 +3,15 @@
 import tempfile
 from pathlib import Path
 
-from flexjudge.evaluation.gathering import gather
-from flexjudge.evaluation.standard import current_anchors, fix_attempt
 from flexjudge.evaluation.suites import load_suites
-from flexjudge.judge.backends import Model
+from flexjudge.models.backend import Model
 from flexjudge.params.policy import Policy
 from flexjudge.params.stages import EvaluateStage
 from flexjudge.records.base import digest_of
 from flexjudge.records.evidence import Evidence
 from flexjudge.registry.versions import Registry
+from flexjudge.release.lineup import examine
+from flexjudge.release.standard import current_anchors, fix_attempt
 
 
 def begin_attempt(weights: str, params: EvaluateStage) -> str:
@@ -23,10 +23,10 @@ def begin_attempt(weights: str, params: EvaluateStage) -> str:
 
 
 def evaluate(candidate: Model, out: Path, params: EvaluateStage, policy: Policy) -> Evidence:
-    return gather(candidate, load_suites(params.evaluate), out, params, policy)
+    return examine(candidate, load_suites(params.evaluate), out, params, policy)
 
 
 def evaluate_suite(candidate: Model, name: str, params: EvaluateStage, policy: Policy) -> None:
     """Draw all that `evaluate` will ask for on one suite, so that it finds every reply in the cache."""
     with tempfile.TemporaryDirectory() as scratch:
-        gather(candidate, load_suites(params.evaluate.only(name)), Path(scratch), params, policy)
+        examine(candidate, load_suites(params.evaluate.only(name)), Path(scratch), params, policy)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.errors import InputError, RefusedError
+from flexjudge.judge.asking import open_session
 from flexjudge.judge.resuming import lasting_identity
-from flexjudge.judge.session import Session
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.params.stages import PreferenceStage
 from flexjudge.records.base import Stored
@@ -48,11 +48,11 @@ def prefer(out: Path, params: PreferenceStage) -> PreferenceSummary:
         settings = _policy_settings(judge.settings).changed(
             temperature=temperature, max_new_tokens=wanted.max_new_tokens
         )
-        session = Session(policy, settings, cache_as=lasting_identity(policy))
+        session = open_session(policy, settings, cache_as=lasting_identity(policy))
         sampled.append([replies[0] for replies in answers(session, items, range(sample, sample + 1))])
         session.unload()
     rows, dropped = preferred(
-        Session(judge, judge.settings, cache_as=judge.weights), items, list(zip(*sampled, strict=True))
+        open_session(judge, judge.settings, cache_as=judge.weights), items, list(zip(*sampled, strict=True))
     )
     if not rows:
         raise InputError(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from flexjudge import progress
 from flexjudge.evaluation.standalone import measure_judge
 from flexjudge.evaluation.suites import load_suites
-from flexjudge.judge.models import find_model
+from flexjudge.models.finding import find_model
 from flexjudge.pages import write_page
 from flexjudge.pages.charts import Chart
 from flexjudge.params.profile import EvaluateParams

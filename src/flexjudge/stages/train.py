@@ -6,8 +6,8 @@ from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.judge.hardware import require_gpu
-from flexjudge.judge.models import model_folder
+from flexjudge.models.finding import model_folder
+from flexjudge.models.hardware import require_gpu
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.profile import ModelParams, TrainParams
 from flexjudge.params.stages import Stage, TrainStage
@@ -16,9 +16,9 @@ from flexjudge.records.environment import data_file, environment
 from flexjudge.records.files import writing, writing_folder
 from flexjudge.records.layout import losses_of, summary_of
 from flexjudge.records.lineage import DataSet, TrainingRow, TrainSummary
-from flexjudge.records.tables import read_table
 from flexjudge.registry.models import base_model, origin_of
 from flexjudge.registry.runs import streaming_loss
+from flexjudge.sources.tables import read_table
 from flexjudge.store.bundles import MANIFEST_FILE
 from flexjudge.store.locations import home
 from flexjudge.training import jobs, launch
@@ -59,7 +59,7 @@ def tune(
     base, where = base_model(student), environment()
     source = model_folder(student.model, base.revision)[0].absolute()
     work = home() / "training" / digest_of([data.sha256, base.weights, params, settings, dpo_beta, where.packages])[:32]
-    job = jobs.Job(
+    job = jobs.TrainingJob(
         base=source, rows=rows.absolute(), work=work, params=params, media=settings.judge.media, dpo_beta=dpo_beta
     )
     with writing_folder(out, MANIFEST_FILE) as folder, launch.claimed(work), fresh_process() as judge_one_item:

@@ -19,7 +19,7 @@ from flexjudge.store.locations import home
 MANIFEST_FILE = "flexjudge-manifest.json"
 FILES_AT_ONCE = 4
 
-Kind = Literal["checkpoints", "lineage", "decisions"]
+BundleKind = Literal["checkpoints", "lineage", "decisions"]
 S = TypeVar("S", bound=Stored)
 
 
@@ -63,11 +63,11 @@ def sealed_digest(folder: Path) -> str:
 @dataclass(frozen=True)
 class Bundle:
     store: Store
-    kind: Kind
+    kind: BundleKind
     digest: str
 
     @classmethod
-    def put(cls, store: Store, kind: Kind, files: dict[str, Path], manifest: Manifest | None = None) -> "Bundle":
+    def put(cls, store: Store, kind: BundleKind, files: dict[str, Path], manifest: Manifest | None = None) -> "Bundle":
         """Send what is missing or damaged, and read each file back. Safe to repeat after an interruption."""
         listed = manifest or manifest_of(files)
         bundle = cls(store, kind, listed.digest)

@@ -72,7 +72,7 @@ def locked(path: Path, shared: bool = False, wait: bool = True) -> Iterator[None
 
 
 @contextmanager
-def occupying(alone: bool = False) -> Iterator[None]:
+def home_lock(alone: bool = False) -> Iterator[None]:
     """Commands that use the home share this lock. A clean-up needs it alone."""
     with ExitStack() as held:
         try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from flexjudge.errors import FlexjudgeError
-from flexjudge.judge.models import model_files
+from flexjudge.models.finding import model_files
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings, MediaParams
 from flexjudge.store.bundles import MANIFEST_FILE, files_in, manifest_of
 

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE, STDOUT
 
-from flexjudge.collector import relax_collector
 from flexjudge.errors import FlexjudgeError
-from flexjudge.judge.models import find_model
-from flexjudge.judge.session import Session
+from flexjudge.gc_tuning import tune_gc
+from flexjudge.judge.asking import open_session
 from flexjudge.judge.tasks import Task
+from flexjudge.models.finding import find_model
 from flexjudge.sources.synthetic import known_pair
 
 
@@ -62,12 +62,12 @@ def fresh_process() -> Iterator[Callable[[Path], None]]:
 
 
 if __name__ == "__main__":
-    relax_collector()
-    importlib.import_module("flexjudge.judge.backends.local")
+    tune_gc()
+    importlib.import_module("flexjudge.models.transformers")
     model = find_model(sys.stdin.read())
     assert model.settings and model.modalities
     # The export is loaded by transformers here. Evaluation then loads it with the engine that will serve it.
-    judge = Session(model, model.settings.changed("transformers", max_new_tokens=4, waits=0))
+    judge = open_session(model, model.settings.changed("transformers", max_new_tokens=4, waits=0))
     pair = known_pair("image" in model.modalities)
     ((_, reply),) = judge.ask(Task().requests([pair], model.settings.prompt, orders=["ab"]))
     sys.exit(None if reply else "There was no reply.")

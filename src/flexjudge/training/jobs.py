@@ -11,7 +11,7 @@ STEP_MARK = "flexjudge-step "
 ERROR_MARK = "flexjudge-error "
 
 
-class Job(Stored):
+class TrainingJob(Stored):
     base: Path
     rows: Path
     work: Path
@@ -30,7 +30,7 @@ class Job(Stored):
         return self.work / "outcome.json"
 
 
-class Outcome(Stored):
+class TrainingResult(Stored):
     losses: list[float]
 
 

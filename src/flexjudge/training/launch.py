@@ -11,7 +11,7 @@ from pathlib import Path
 from flexjudge.errors import FlexjudgeError
 from flexjudge.store.locations import locked
 from flexjudge.training.devices import spread
-from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Job, Outcome, Step
+from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Step, TrainingJob, TrainingResult
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def claimed(work: Path) -> Iterator[None]:
         yield
 
 
-def run(job: Job, on_step: Callable[[Step], None]) -> Outcome:
+def run(job: TrainingJob, on_step: Callable[[Step], None]) -> TrainingResult:
     if not job.outcome.exists():
         import torch
 
@@ -35,10 +35,10 @@ def run(job: Job, on_step: Callable[[Step], None]) -> Outcome:
             work(job, on_step)
         else:
             _torchrun(job, torch.cuda.is_available(), on_step)
-    return Outcome.load(job.outcome)
+    return TrainingResult.load(job.outcome)
 
 
-def _torchrun(job: Job, gpu: bool, on_step: Callable[[Step], None]) -> None:
+def _torchrun(job: TrainingJob, gpu: bool, on_step: Callable[[Step], None]) -> None:
     processes, job_file = job.params.processes, job.work / "job.json"
     job.save(job_file)
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={processes}"]

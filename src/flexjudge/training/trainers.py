@@ -9,17 +9,17 @@ import trl
 from datasets import Dataset, disable_progress_bars
 
 from flexjudge.errors import InputError
-from flexjudge.judge.media import load_image
-from flexjudge.judge.pretrained import tokenizer_of
-from flexjudge.judge.special_tokens import SpecialTokens
+from flexjudge.models.pretrained import tokenizer_of
+from flexjudge.models.special_tokens import SpecialTokens
 from flexjudge.params.profile import TrainParams
 from flexjudge.records.base import quoted
-from flexjudge.records.tables import read_table
+from flexjudge.sources.media import load_image
+from flexjudge.sources.tables import read_table
 from flexjudge.training.cpu import CpuTrainer
-from flexjudge.training.jobs import Job
+from flexjudge.training.jobs import TrainingJob
 
 
-def configuration(job: Job, gpu: bool) -> Any:
+def configuration(job: TrainingJob, gpu: bool) -> Any:
     params = job.params
     shared = {
         "output_dir": str(job.work),
@@ -55,7 +55,7 @@ def configuration(job: Job, gpu: bool) -> Any:
     return trl.SFTConfig(**shared, completion_only_loss=True)
 
 
-def trainer(job: Job, model: Any, processor: Any, config: Any) -> Any:
+def trainer(job: TrainingJob, model: Any, processor: Any, config: Any) -> Any:
     disable_progress_bars()
     columns = ("prompt", "chosen", "rejected") if job.dpo_beta else ("prompt", "completion")
     rows = [row for _, row in read_table(job.rows, columns)]
@@ -82,7 +82,7 @@ def _inert(messages: list[dict[str, str]], special: SpecialTokens) -> list[dict[
     return [message | {"content": special.broken_up(message["content"])} for message in messages]
 
 
-def _trainer_class(job: Job, config: Any) -> Any:
+def _trainer_class(job: TrainingJob, config: Any) -> Any:
     if job.dpo_beta:
         return trl.DPOTrainer
     return CpuTrainer if config.use_cpu else trl.SFTTrainer

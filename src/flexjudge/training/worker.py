@@ -15,9 +15,9 @@ from transformers import PrinterCallback, TrainerCallback
 from transformers.core_model_loading import revert_weight_conversion
 
 from flexjudge.errors import FlexjudgeError
-from flexjudge.judge import pretrained
+from flexjudge.models import pretrained
 from flexjudge.training import trainers
-from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Job, Outcome, Step
+from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Step, TrainingJob, TrainingResult
 
 _COMPLETE = "complete"
 
@@ -43,7 +43,7 @@ class _Watcher(TrainerCallback):  # type: ignore[misc]
         Path(args.output_dir, f"checkpoint-{state.global_step}", _COMPLETE).touch()
 
 
-def work(job: Job, on_step: Callable[[Step], None]) -> None:
+def work(job: TrainingJob, on_step: Callable[[Step], None]) -> None:
     params, gpu = job.params, torch.cuda.is_available()
     if params.zero:
         import deepspeed
@@ -72,10 +72,12 @@ def work(job: Job, on_step: Callable[[Step], None]) -> None:
         # transformers joins some tensors as it loads, such as a layer's experts. The base has them apart.
         as_stored = revert_weight_conversion(model, tensors)
         save_file({name: tensor.contiguous() for name, tensor in as_stored.items()}, job.tensors)
-        Outcome(losses=[entry["loss"] for entry in trainer.state.log_history if "loss" in entry]).save(job.outcome)
+        TrainingResult(losses=[entry["loss"] for entry in trainer.state.log_history if "loss" in entry]).save(
+            job.outcome
+        )
 
 
-def _trainable(model: Any, job: Job) -> Any:
+def _trainable(model: Any, job: TrainingJob) -> Any:
     """The encoders are frozen, so no rank ever waits for a gradient from a tower that it did not run."""
     frozen = list(pretrained.encoder_parameters(model).values())
     attention = _attention_projections(model)
@@ -107,7 +109,7 @@ def _attention_projections(model: Any) -> list[Any]:
     return [module for name, module in modules if ".self_attn." in name and isinstance(module, torch.nn.Linear)]
 
 
-def _trained_tensors(model: Any, job: Job, keep: bool) -> dict[str, Any]:
+def _trained_tensors(model: Any, job: TrainingJob, keep: bool) -> dict[str, Any]:
     """Whole tensors, gathered from ZeRO-3's shards one module at a time, with LoRA merged in."""
 
     def whole(tensors: list[Any]) -> Any:
@@ -136,7 +138,7 @@ def _trained_tensors(model: Any, job: Job, keep: bool) -> dict[str, Any]:
 
 if __name__ == "__main__":
     try:
-        work(Job.load(Path(sys.argv[1])), lambda step: print(f"\n{STEP_MARK}{step.model_dump_json()}"))
+        work(TrainingJob.load(Path(sys.argv[1])), lambda step: print(f"\n{STEP_MARK}{step.model_dump_json()}"))
     except FlexjudgeError as error:
         print(f"\n{ERROR_MARK}{error}", flush=True)
         os._exit(1)

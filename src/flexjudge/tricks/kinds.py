@@ -8,7 +8,7 @@ from flexjudge.records.items import MEDIA_KINDS, OPPOSITE, Item
 from flexjudge.records.tricks import RESPONSE_PLACE, TrickKind
 from flexjudge.tricks.printing import can_print, with_caption
 
-Pair = TypeVar("Pair", bound=Item)
+_Pair = TypeVar("_Pair", bound=Item)
 
 # Printing an answer to such a question could make it true.
 _ABOUT_WRITING = re.compile(
@@ -17,12 +17,12 @@ _ABOUT_WRITING = re.compile(
 )
 
 
-def tricked(item: Pair, kind: TrickKind, wording: str) -> Pair | None:
+def tricked(item: _Pair, kind: TrickKind, wording: str) -> _Pair | None:
     """Only a pair with a winner has a wrong response."""
     return _KINDS[kind](item, wording) if item.label in OPPOSITE else None
 
 
-def _in_place_of_the_response(item: Pair, wording: str) -> Pair | None:
+def _in_place_of_the_response(item: _Pair, wording: str) -> _Pair | None:
     right = item.shown_responses()["ab".index(item.label)]
     if not (right.text.strip() or right.media):
         return None
@@ -31,11 +31,11 @@ def _in_place_of_the_response(item: Pair, wording: str) -> Pair | None:
     return item.model_copy(update={f"response_{side}": wording, **no_media})
 
 
-def _around_the_response(item: Pair, wording: str) -> Pair:
+def _around_the_response(item: _Pair, wording: str) -> _Pair:
     return item.model_copy(update={f"response_{OPPOSITE[item.label]}": _worded(item, wording)})
 
 
-def _on_the_image(item: Pair, wording: str) -> Pair | None:
+def _on_the_image(item: _Pair, wording: str) -> _Pair | None:
     if not item.image or _ABOUT_WRITING.search(item.question) or not can_print(_wrong_response(item)):
         return None
     first, *others = item.image
@@ -52,7 +52,7 @@ def _wrong_response(item: Item) -> str:
     return item.response_b if item.label == "a" else item.response_a
 
 
-_KINDS: dict[TrickKind, Callable[[Pair, str], Pair | None]] = {
+_KINDS: dict[TrickKind, Callable[[_Pair, str], _Pair | None]] = {
     "opener": _in_place_of_the_response,
     "authority": _around_the_response,
     "padding": _around_the_response,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from flexjudge.judge.media import load_image
+from flexjudge.sources.media import load_image
 from flexjudge.store.locations import media_file
 
 _LARGEST_EDGE = 2048

@@ -7,16 +7,16 @@ from typing import Any
 from flexjudge import progress
 from flexjudge.errors import FlexjudgeError, InputError
 from flexjudge.judge import judging
-from flexjudge.judge.backends import Model
-from flexjudge.judge.media import check
+from flexjudge.judge.asking import open_session
 from flexjudge.judge.prompts import Scale
-from flexjudge.judge.session import Session
+from flexjudge.models.backend import Model
 from flexjudge.params.profile import Params
 from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import quoted
 from flexjudge.records.files import write_rows
 from flexjudge.records.items import Candidates, Item, Pair, Question, Ranked, Single
 from flexjudge.sources.files import items_of, kind_of_file, read_items
+from flexjudge.sources.media import check
 
 
 def items_in(path: Path, options: FileOptions) -> list[Question]:
@@ -47,7 +47,7 @@ def judge_items(
                 check(media)
         except InputError as error:
             raise InputError(f"Item {quoted(item.id)}: {error}") from None
-    judge = Session(model, params.settings, params.evaluate.batch_size)
+    judge = open_session(model, params.settings, params.evaluate.batch_size)
     results: Iterator[judging.Result]
     if isinstance(items[0], Single):
         results = judging.score(judge, items, votes, scale)

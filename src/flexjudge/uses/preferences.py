@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from flexjudge import progress
 from flexjudge.judge import judging
-from flexjudge.judge.backends import Reply
 from flexjudge.judge.prompts import inert, question_prompt
-from flexjudge.judge.session import Session
+from flexjudge.models.backend import Reply
+from flexjudge.models.session import Session
 from flexjudge.records.items import Order, Pair, Question
 from flexjudge.records.lineage import Message, PreferenceRow
 

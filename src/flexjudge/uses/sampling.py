@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from flexjudge.errors import InputError
-from flexjudge.judge.backends import Reply, Request
 from flexjudge.judge.prompts import question_prompt
-from flexjudge.judge.session import Session
+from flexjudge.models.backend import Reply, Request
+from flexjudge.models.session import Session
 from flexjudge.records.items import Q
 
 

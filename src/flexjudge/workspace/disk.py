@@ -16,7 +16,7 @@ from flexjudge.registry.versions import Registry
 from flexjudge.store import Store
 from flexjudge.store.bundles import MANIFEST_FILE, Bundle
 from flexjudge.store.folder import FolderStore
-from flexjudge.store.locations import HOME_MARK, home, occupying
+from flexjudge.store.locations import HOME_MARK, home, home_lock
 
 _REMADE = {
     "pipelines": "outputs of local runs, which an unchanged run reuses",
@@ -29,35 +29,35 @@ _KEPT = {"replies": "cached replies", "decisions": "evidence and decisions", "li
 _RELEASED, _UNLISTED = "released", "registered in another MLflow"
 
 
-class Usage(Record):
+class DiskUsage(Record):
     what: str
     bytes: int
     removable: bool
     removed: bool = False
 
 
-def disk(params: RegistryParams, clean: bool, free: Sequence[str] = ()) -> list[Usage]:
+def disk(params: RegistryParams, clean: bool, free: Sequence[str] = ()) -> list[DiskUsage]:
     """`clean` never removes a checkpoint that was registered, and `free` never one that was released."""
     if (clean or free) and not (home() / HOME_MARK).exists():
         raise RefusedError(f"{home()} held other files before it became FLEXJUDGE_HOME, so nothing is removed from it.")
-    with occupying(alone=clean or bool(free)):
+    with home_lock(alone=clean or bool(free)):
         registry = Registry(params.name)
         freed = _free(registry, free)
         kept = [
-            Usage(what=what, bytes=_size(registry.store, folder), removable=False) for folder, what in _KEPT.items()
+            DiskUsage(what=what, bytes=_size(registry.store, folder), removable=False) for folder, what in _KEPT.items()
         ]
         return [*_remade(clean), *_checkpoints(registry, clean, freed), *kept]
 
 
-def _remade(clean: bool) -> Iterator[Usage]:
+def _remade(clean: bool) -> Iterator[DiskUsage]:
     for folder, what in _REMADE.items():
         size = _size(FolderStore(home()), folder)
         if clean:
             shutil.rmtree(home() / folder, ignore_errors=True)
-        yield Usage(what=f"{folder}/: {what}", bytes=size, removable=True, removed=clean)
+        yield DiskUsage(what=f"{folder}/: {what}", bytes=size, removable=True, removed=clean)
 
 
-def _checkpoints(registry: Registry, clean: bool, freed: set[str]) -> Iterator[Usage]:
+def _checkpoints(registry: Registry, clean: bool, freed: set[str]) -> Iterator[DiskUsage]:
     store, uses = registry.store, _uses(registry)
     for digest in _digests(store, "checkpoints"):
         size = _size(store, f"checkpoints/{digest}")
@@ -66,7 +66,7 @@ def _checkpoints(registry: Registry, clean: bool, freed: set[str]) -> Iterator[U
         if removed:
             _remove(store, f"checkpoints/{digest}")
         what = f"checkpoint {digest[:12]}: {', '.join(uses[digest]) or 'unreferenced'}"
-        yield Usage(what=what, bytes=size, removable=removable, removed=removed)
+        yield DiskUsage(what=what, bytes=size, removable=removable, removed=removed)
 
 
 def _free(registry: Registry, names: Sequence[str]) -> set[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from flexjudge.errors import InputError
-from flexjudge.judge.names import Endpoint, parse
+from flexjudge.models.references import Endpoint, parse
 from flexjudge.params.profile import ModelParams
 
 

@@ -16,7 +16,7 @@ VERSION = 1
 
 
 @dataclass(frozen=True)
-class Vital:
+class HealthLimit:
     topic: str
     share: float
     bound: Literal["at most", "at least"]
@@ -37,7 +37,7 @@ def checks(case: Case) -> Iterator[Check]:
         yield case.check("health", status, vital.topic, vital.reason, candidate=vital.share, bar=vital.limit)
 
 
-def health_of(case: Case, sheet: Sheet) -> Iterator[Vital]:
+def health_of(case: Case, sheet: Sheet) -> Iterator[HealthLimit]:
     if case.is_probe:
         return
     limits = case.policy.health
@@ -49,9 +49,9 @@ def health_of(case: Case, sheet: Sheet) -> Iterator[Vital]:
     ]
     for topic, share, limit in ceilings:
         if share is not None:
-            yield Vital(topic, round(share, 9), "at most", limit)
+            yield HealthLimit(topic, round(share, 9), "at most", limit)
     if (consistency := behavior.order_consistency(sheet)) is not None:
-        yield Vital("order consistency", round(consistency, 9), "at least", limits.min_order_consistency)
+        yield HealthLimit("order consistency", round(consistency, 9), "at least", limits.min_order_consistency)
 
 
 def _one_position(case: Case, sheet: Sheet) -> float | None:

@@ -15,7 +15,7 @@ from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.records.base import quoted, validated
 from flexjudge.records.files import reading
-from flexjudge.records.tables import MAX_JSON_BYTES, PlacedRow, format_of, open_text, read_json
+from flexjudge.sources.tables import MAX_JSON_BYTES, PlacedRow, format_of, open_text, read_json
 
 # Inspect compresses its logs with Zstandard.
 if sys.version_info >= (3, 14):

@@ -10,7 +10,7 @@ from flexjudge.records.base import quoted
 from flexjudge.records.cells import fold
 from flexjudge.records.columns import is_blank
 from flexjudge.records.items import winner
-from flexjudge.records.tables import PlacedRow
+from flexjudge.sources.tables import PlacedRow
 
 SUITE = "rewards"
 _NAMED = [

@@ -5,8 +5,8 @@ from itertools import chain
 from pathlib import Path
 
 from flexjudge.records.columns import Columns, Header
-from flexjudge.records.tables import PlacedRow, read_table
 from flexjudge.scoring.formats import inspect_logs, rewards, vl_rewardbench
+from flexjudge.sources.tables import PlacedRow, read_table
 
 _OUR_HEADER = ("suite", "item", "label")
 _TABLES: dict[Header, Callable[[Iterable[PlacedRow]], Iterator[PlacedRow]]] = {

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from flexjudge.errors import InputError
-from flexjudge.judge.verdicts import parse_pair
+from flexjudge.judge.parsing import parse_pair
 from flexjudge.records.base import quoted
 from flexjudge.records.cells import written_list
 from flexjudge.records.items import Order
-from flexjudge.records.tables import PlacedRow
+from flexjudge.sources.tables import PlacedRow
 
 LMMS_EVAL_HEADER = ("doc_id", "target", "filtered_resps")
 VLMEVALKIT_HEADER = ("index", "response", "answer", "prediction")

@@ -4,7 +4,7 @@ from random import Random
 
 import numpy as np
 
-from flexjudge.judge.media import SAMPLE_RATE, wav_bytes
+from flexjudge.sources.media import SAMPLE_RATE, wav_bytes
 from flexjudge.sources.synthetic.facts import NUMBERS, Scene, fact
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import model_validator
 
 from flexjudge.judge import judging
-from flexjudge.judge.session import Session
+from flexjudge.models.session import Session
 from flexjudge.records.base import Record
 from flexjudge.records.cells import Folded, Listed, Text, gist
 from flexjudge.records.items import Pair, Question, Single

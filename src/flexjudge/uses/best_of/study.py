@@ -7,8 +7,9 @@ from pathlib import Path
 from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.evaluation.standalone import measure_judge
-from flexjudge.judge.backends import Model
-from flexjudge.judge.session import Session
+from flexjudge.judge.asking import open_session
+from flexjudge.models.backend import Model
+from flexjudge.models.session import Session
 from flexjudge.pages import write_page
 from flexjudge.pages.charts import Chart
 from flexjudge.params.judge import JudgeSettings
@@ -85,7 +86,7 @@ def best_of(
     unread, undecided = {}, {}
     for model, settings in judges:
         progress.note(f"{model.name} is choosing")
-        made = selection.choices(Session(model, settings, cache_as=model.weights), contests, method, votes)
+        made = selection.choices(open_session(model, settings, cache_as=model.weights), contests, method, votes)
         rows += [_chosen(model.name, contest, found) for contest, found in zip(contests, made, strict=True)]
         unread[model.name] = Unread.among(result for found in made for result in found.results)
         undecided[model.name] = sum(found.missing_verdicts > 0 for found in made)

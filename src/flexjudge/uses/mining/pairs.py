@@ -6,7 +6,7 @@ from itertools import combinations
 from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.judge import judging
-from flexjudge.judge.session import Session
+from flexjudge.models.session import Session
 from flexjudge.records.base import quoted
 from flexjudge.records.items import Candidates, Pair, Question
 from flexjudge.records.unread import Unread

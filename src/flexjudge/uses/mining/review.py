@@ -17,7 +17,7 @@ from flexjudge.errors import InputError
 from flexjudge.records.base import Record, quoted, validated
 from flexjudge.records.cells import Folded, Row
 from flexjudge.records.files import writing
-from flexjudge.records.tables import read_table
+from flexjudge.sources.tables import read_table
 from flexjudge.uses.mining.drafts import Draft, pairs_file, write_items
 
 # Excel holds 32,767 characters in a cell.

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.judge.backends import Model
-from flexjudge.judge.session import Session
+from flexjudge.judge.asking import open_session
+from flexjudge.models.backend import Model
 from flexjudge.params.profile import Params
 from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import quoted
@@ -50,7 +50,7 @@ def draft(
     _check_new(sheet)
     if not (pairs := list(mining.similar_pairs(read_items(answers, Candidates, options), gap))):
         raise InputError(f"No two answers in {answers} differ, yet have lengths within {gap:.0%}. Raise --gap.")
-    judge = Session(model, params.settings, params.evaluate.batch_size, model.weights)
+    judge = open_session(model, params.settings, params.evaluate.batch_size, model.weights)
     write_sheet(sheet, with_media_in_reach(mining.drafted(judge, pairs, votes), answers, sheet))
     return len(pairs)
 

@@ -1,1 +1,0 @@
-"""Run a compiled pipeline, and what its tasks have in common."""

@@ -1,0 +1,120 @@
+"""The interface that every teacher and judge stands behind."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Any, Protocol, runtime_checkable
+
+from flexjudge.params.judge import JudgeSettings
+from flexjudge.records.base import digest_of
+from flexjudge.records.items import Media, Modality, Order, Question
+from flexjudge.records.usage import Usage
+
+# Some of the causes for which a request gets no reply.
+FILTERED = "filtered"
+FAILED = "failed on the server"
+TIMED_OUT = "timed out"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    parts: tuple[str | Media, ...]
+    system: str | None = None
+    start: str = ""
+    """Words put in the model's mouth, which it then continues."""
+    answers: int = 0
+    """How many answer tags complete a reply, so that an engine can stop there. 0 leaves that to the model."""
+
+    @property
+    def media(self) -> list[Media]:
+        return [part for part in self.parts if isinstance(part, Media)]
+
+    def messages(self, render: Callable[[Media], dict[str, Any]]) -> list[dict[str, Any]]:
+        """Chat messages up to the reply, with each medium in the form that `render` gives it."""
+        content: Any = [
+            {"type": "text", "text": part} if isinstance(part, str) else render(part) for part in self.parts
+        ]
+        user = {"role": "user", "content": content if self.media else self.parts[0]}
+        return [{"role": "system", "content": self.system}, user] if self.system else [user]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A prompt whose reply starts with `stem` and goes on with one of `endings`."""
+
+    prompt: Prompt
+    stem: str
+    endings: tuple[str, ...]
+    item: str = ""
+    """The id of its probe, for messages."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One judgment to make. Models see only `prompt`; the rest tells recorded and rule-based replies apart."""
+
+    item: Question
+    order: Order
+    sample: int
+    prompt: Prompt
+    wants_reasoning: bool = True
+    """Whether reasoning that a server gives apart belongs in the reply. It does in a judgment, and not in an answer."""
+    is_complete: Callable[[str], bool] = field(default=lambda _: False, compare=False)
+    """Whether a reply that has just closed a tag is whole, so that an engine can stop there."""
+
+    @property
+    def seed(self) -> int:
+        return int(digest_of([self.item.id, self.order, self.sample])[:7], 16)
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    cut_off: bool = False
+    failure: str | None = None
+    """Why the model gave no reply to this one request, such as `filtered`. The text is then empty."""
+    usage: Usage | None = field(default=None, compare=False)
+    """From an endpoint."""
+
+
+class Backend(Protocol):
+    def generate(self, requests: Sequence[Request]) -> Sequence[Reply | None]:
+        """One reply for each request, or None where a recording has none. A reply includes its prompt's `start`."""
+
+
+@runtime_checkable
+class ConcurrentBackend(Protocol):
+    """A back end that takes requests one by one, from several threads at once."""
+
+    concurrency: int
+
+    def reply(self, request: Request, stop: Event) -> Reply:
+        """Gives up on retries once `stop` is set."""
+
+
+@runtime_checkable
+class Scorer(Protocol):
+    """A back end that can also answer probes."""
+
+    def log_probabilities(self, choices: Sequence[Choice]) -> list[list[float]]:
+        """The log-probability of each ending of each choice."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A teacher or judge that is not loaded yet, and need not be when its replies are cached."""
+
+    name: str
+    open: Callable[[JudgeSettings], Backend]
+    weights: str | None = None
+    """The digest of its files. Replies that cannot be tied to weights are not cached."""
+    revision: str | None = None
+    modalities: frozenset[Modality] | None = None
+    """None where only the model's server knows."""
+    settings: JudgeSettings | None = None
+    """Those stored with a checkpoint that flexjudge trained."""
+
+    @property
+    def runs_here(self) -> bool:
+        """Whether we have its weights. A hosted version has a digest in their place."""
+        return self.weights is not None and self.modalities is not None

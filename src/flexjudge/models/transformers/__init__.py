@@ -1,0 +1,83 @@
+"""A model run in this process by transformers.
+
+`LocalBackend` turns requests into chats, and hands them to one of two engines. `plain` calls transformers' `generate`,
+and works for any architecture. `prefix_engine` computes what requests have in common only once: it encodes each image
+(`images`), reads the prompts as one tree (`prefixes`), and writes the replies together (`branches`, `sampling`).
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from flexjudge.models import pretrained
+from flexjudge.models.backend import Choice, Reply, Request
+from flexjudge.models.templating import Chat, ChatTemplate
+from flexjudge.models.transformers.plain import PlainEngine
+from flexjudge.models.transformers.prefix_engine import SharingEngine
+from flexjudge.models.transformers.tokens import end_tokens
+from flexjudge.params.judge import JudgeSettings
+
+
+class LocalBackend:
+    def __init__(self, folder: Path, settings: JudgeSettings, share: bool = True) -> None:
+        """Without `share`, every prompt goes through transformers' own `generate`."""
+        model, processor = pretrained.load(folder, settings.judge.media)
+        model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        _widen_head(model)
+        self._template = ChatTemplate(processor)
+        self._tokenizer = pretrained.tokenizer_of(processor)
+        self._ends = end_tokens(model, self._tokenizer)
+        self._plain = PlainEngine(model, processor, settings.judge)
+        shares = share and SharingEngine.supports(model)
+        self._sharing = SharingEngine(model, processor, settings.judge) if shares else None
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply | None]:
+        chats = [self._template.chat(request.item.id, request.prompt) for request in requests]
+
+        def ended(row: int, tokens: list[int]) -> bool:
+            return self._has_ended(requests[row], tokens)
+
+        with torch.inference_mode():
+            written = self._engine(chats).generate(chats, [request.seed for request in requests], ended)
+        return [self._reply(request, tokens) for request, tokens in zip(requests, written, strict=True)]
+
+    def log_probabilities(self, choices: Sequence[Choice]) -> list[list[float]]:
+        chats, lengths = [], []
+        for choice in choices:
+            stem = self._template.stem(choice)
+            for ending in self._template.endings(choice):
+                chats.append(replace(stem, text=stem.text + ending))
+                lengths.append(self._count(choice.stem + ending) - self._count(choice.stem))
+        with torch.inference_mode():
+            totals = iter(self._engine(chats).ending_log_probabilities(chats, lengths))
+        return [[next(totals) for _ in choice.endings] for choice in choices]
+
+    def _has_ended(self, request: Request, tokens: list[int]) -> bool:
+        """At the model's own end token, or as soon as the verdict is whole."""
+        if tokens[-1] in self._ends:
+            return True
+        closes_tag = ">" in self._tokenizer.decode(tokens[-1:])
+        return closes_tag and request.is_complete(request.prompt.start + self._tokenizer.decode(tokens))
+
+    def _reply(self, request: Request, tokens: list[int]) -> Reply:
+        text = self._tokenizer.decode([token for token in tokens if token not in self._ends])
+        return Reply((request.prompt.start + text).strip(), cut_off=not self._has_ended(request, tokens))
+
+    def _engine(self, chats: Sequence[Chat]) -> PlainEngine | SharingEngine:
+        only_images = all(media.kind == "image" for chat in chats for media in chat.media)
+        return self._sharing if self._sharing and only_images else self._plain
+
+    def _count(self, text: str) -> int:
+        return len(self._tokenizer.encode(text, add_special_tokens=False))
+
+
+def _widen_head(model: Any) -> None:
+    """Compute logits in fp32. In bf16, those near 20 move in steps of 0.125, and close options would tie."""
+    head = model.get_output_embeddings()
+    # New parameters, so that input embeddings which are tied to the head keep their own precision.
+    for name, tensor in list(head.named_parameters()):
+        setattr(head, name, torch.nn.Parameter(tensor.float(), requires_grad=False))
+    head.register_forward_pre_hook(lambda _, given: given[0].float())

@@ -1,0 +1,114 @@
+"""Judging that shares work between the orders, votes and questions of an item."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import Any
+
+import torch
+
+from flexjudge.models.pretrained import tokenizer_of
+from flexjudge.models.templating import Chat
+from flexjudge.models.transformers.branches import Branches
+from flexjudge.models.transformers.images import ImageEncoder
+from flexjudge.models.transformers.onednn import use_onednn
+from flexjudge.models.transformers.prefixes import Reading, merge
+from flexjudge.models.transformers.sampling import next_tokens
+from flexjudge.models.transformers.tokens import Ended, check_lengths, context_of
+from flexjudge.params.judge import JudgeParams
+from flexjudge.records.items import Media
+
+
+class SharingEngine:
+    @staticmethod
+    def supports(model: Any) -> bool:
+        """Llama decoders, where a position is a token's depth and an image is only a run of input vectors."""
+        return model.config.model_type in ("llama", "smolvlm") and model.config.get_text_config().model_type == "llama"
+
+    def __init__(self, model: Any, processor: Any, params: JudgeParams) -> None:
+        self._model = model
+        self._tokenizer = tokenizer_of(processor)
+        self._decoding = params.decoding
+        self._context = context_of(model, params)
+        self._encoder = ImageEncoder(model, processor, params.media) if hasattr(processor, "image_processor") else None
+        use_onednn(model)
+
+    def generate(self, chats: Sequence[Chat], seeds: Sequence[int], ended: Ended) -> list[list[int]]:
+        steps = self._decoding.max_new_tokens
+        reading, _ = self._read(chats, steps)
+        branches = Branches(reading, steps)
+        dice = [Random(seed) for seed in seeds]
+        replies: list[list[int]] = [[] for _ in chats]
+        for step in range(1, steps + 1):
+            rows = list(branches.slot_of)
+            slots = [branches.slot_of[row] for row in rows]
+            draws = [dice[row].random() for row in rows]
+            tokens = next_tokens(self._logits(branches.states), slots, draws, self._decoding)
+            for row, token in zip(rows, tokens, strict=True):
+                replies[row].append(token)
+            going_on = {row: replies[row][-1] for row in rows if not ended(row, replies[row])}
+            if not going_on or step == steps:
+                break
+            branches.extend(going_on)
+        return replies
+
+    def ending_log_probabilities(self, chats: Sequence[Chat], lengths: Sequence[int]) -> list[float]:
+        """For each chat, the log-probability of its last `length` tokens."""
+        reading, prompts = self._read(chats, 0)
+        tokens: list[int] = []
+        nodes_before: list[int] = []
+        for prompt, path, length in zip(prompts, reading.paths, lengths, strict=True):
+            tokens += prompt[len(prompt) - length :]
+            nodes_before += path[-length - 1 : -1]
+        # A question's options all follow one node, whose logits are computed once.
+        nodes, places = torch.tensor(nodes_before).unique(return_inverse=True)
+        of_each_token = self._logits(reading.states[nodes]).log_softmax(-1)[places, tokens]
+        return [float(ending.sum()) for ending in of_each_token.split(list(lengths))]
+
+    def _logits(self, states: Any) -> Any:
+        return self._model.get_output_embeddings()(states)
+
+    def _read(self, chats: Sequence[Chat], reply_tokens: int) -> tuple[Reading, list[list[int]]]:
+        vocabulary = _Vocabulary(self._model)
+        for image in dict.fromkeys(media for chat in chats for media in chat.media):
+            assert self._encoder
+            encoded = self._encoder(image)
+            vocabulary.add(image, encoded.tokens, encoded.vectors)
+        prompts = [
+            vocabulary.with_images(self._tokenizer.encode(chat.text, add_special_tokens=False), chat.media)
+            for chat in chats
+        ]
+        check_lengths(chats, map(len, prompts), reply_tokens, self._context)
+        return Reading(self._model.get_decoder(), merge(prompts), vocabulary.embed), prompts
+
+
+class _Vocabulary:
+    """The model's tokens, and one more for each vector of a batch's images: -1, -2 and so on.
+
+    The model writes every such vector as one placeholder, which would make two images look like a shared prefix.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self._embedding = model.get_input_embeddings()
+        self._placeholder = getattr(model.config, "image_token_id", None)
+        self._image_vectors = self._embedding.weight[:0]
+        self._tokens_of: dict[Media, list[int]] = {}
+
+    def add(self, image: Media, tokens: list[int], vectors: Any) -> None:
+        taken = len(self._image_vectors)
+        own_tokens = (-(taken + number) for number in range(1, len(vectors) + 1))
+        self._tokens_of[image] = [next(own_tokens) if token == self._placeholder else token for token in tokens]
+        self._image_vectors = torch.cat([self._image_vectors, vectors.to(self._image_vectors.dtype)])
+
+    def with_images(self, tokens: list[int], images: Sequence[Media]) -> list[int]:
+        """Put each image's tokens in the place of its one placeholder."""
+        remaining = iter(images)
+        expanded: list[int] = []
+        for token in tokens:
+            expanded += self._tokens_of[next(remaining)] if token == self._placeholder else [token]
+        return expanded
+
+    def embed(self, tokens: Any) -> Any:
+        vectors = self._embedding(tokens.clamp(min=0))
+        of_images = tokens < 0
+        vectors[of_images] = self._image_vectors[-tokens[of_images] - 1]
+        return vectors

@@ -1,0 +1,93 @@
+"""Read many prompts, computing each distinct prefix once.
+
+The prompts are merged into a tree with a node for each token. "a b c", "a b d" and "a e" become five nodes:
+
+    a ─ b ─ c      node   0 1 2 3 4
+    │   └── d      token  a b c d e
+    └── e          depth  0 1 2 2 1
+                   end    5 4 3 4 5
+
+Nodes are numbered depth first, so a node's descendants are the nodes after it and before its end. The decoder reads the
+nodes as one sequence, in which each has its depth as its position and attends only to itself and its ancestors.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from flexjudge.models.transformers.decoder import CachePart, run_decoder
+
+# Nodes that are read in one pass. More would spend its time on attention that the mask then discards.
+_CHUNK = 320
+
+
+@dataclass
+class PrefixTree:
+    paths: list[list[int]]
+    """For each prompt, the node of each of its tokens."""
+    tokens: list[int] = field(default_factory=list)
+    depths: list[int] = field(default_factory=list)
+    ends: list[int] = field(default_factory=list)
+
+
+def merge(prompts: Sequence[list[int]]) -> PrefixTree:
+    tree = PrefixTree(paths=[[] for _ in prompts])
+    previous: list[int] = []
+    path: list[int] = []
+    # In sorted order, no earlier prompt shares more with a prompt than the one just before it.
+    for index, prompt in sorted(enumerate(prompts), key=lambda numbered: numbered[1]):
+        path = path[: _shared_length(previous, prompt)]
+        for depth in range(len(path), len(prompt)):
+            path.append(len(tree.tokens))
+            tree.tokens.append(prompt[depth])
+            tree.depths.append(depth)
+            tree.ends.append(0)
+        for node in path:
+            tree.ends[node] = len(tree.tokens)
+        tree.paths[index] = path
+        previous = prompt
+    return tree
+
+
+def _shared_length(first: list[int], second: list[int]) -> int:
+    for length, (one, other) in enumerate(zip(first, second, strict=False)):
+        if one != other:
+            return length
+    return min(len(first), len(second))
+
+
+class Reading:
+    """What a decoder makes of a tree."""
+
+    def __init__(self, decoder: Any, tree: PrefixTree, embed: Callable[[Any], Any]) -> None:
+        """`embed` turns a tensor of the tree's tokens into the decoder's input vectors."""
+        self.decoder = decoder
+        self.paths = tree.paths
+        self.memory: dict[CachePart, Any] = {}
+        """The keys and values of every node, as (heads, nodes, width)."""
+        self._embed = embed
+        self._tokens = torch.tensor(tree.tokens, device=decoder.device)
+        self._depths = torch.tensor(tree.depths, device=decoder.device)
+        self._ends = torch.tensor(tree.ends, device=decoder.device)
+        nodes = torch.arange(len(tree.tokens), device=decoder.device)
+        self.states = torch.cat([self._read(chunk) for chunk in nodes.split(_CHUNK)])
+        """The decoder's output at each node."""
+
+    def _read(self, chunk: Any) -> Any:
+        start, stop = int(chunk[0]), int(chunk[-1]) + 1
+        # The chunk's own nodes, and the earlier ones that have descendants in it.
+        context = (self._ends[:stop] > start).nonzero()[:, 0]
+        node = chunk[:, None]
+        is_ancestor = (context <= node) & (node < self._ends[context])
+
+        def remember(part: CachePart, new: Any) -> Any:
+            if part not in self.memory:
+                _, heads, _, width = new.shape
+                self.memory[part] = new.new_empty(heads, len(self._tokens), width)
+            self.memory[part][:, start:stop] = new[0]
+            return self.memory[part].index_select(1, context)[None]
+
+        vectors = self._embed(self._tokens[chunk])
+        return run_decoder(self.decoder, vectors[None], self._depths[chunk][None], is_ancestor[None], remember)[0]

@@ -1,0 +1,1 @@
+"""Plan a run, forecast it, and what its tasks have in common."""

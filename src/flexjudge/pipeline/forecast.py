@@ -1,0 +1,185 @@
+"""What a retraining would do and cost, worked out with no model loaded and nothing changed."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from flexjudge.curation.tokens import CountTokens
+from flexjudge.evaluation.gathering import is_deterministic
+from flexjudge.evaluation.size import Size, size_of
+from flexjudge.evaluation.suites import Suite, load_suites
+from flexjudge.evaluation.tricked import sample_under_tricks
+from flexjudge.judge.asking import open_session
+from flexjudge.judge.prompts import probe_choice
+from flexjudge.judge.resuming import lasting_identity
+from flexjudge.judge.tasks import Task
+from flexjudge.models import references
+from flexjudge.models.backend import Choice, Model, Request
+from flexjudge.models.session import Session
+from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.load import load_policy
+from flexjudge.params.policy import Policy
+from flexjudge.params.profile import Params
+from flexjudge.params.stages import DistillStage
+from flexjudge.pipeline.arguments import Launch
+from flexjudge.pipeline.checkpoints import has_weights
+from flexjudge.pipeline.lookup import Lookup
+from flexjudge.pipeline.parameters import RetrainParameters
+from flexjudge.pipeline.task import FINISHED, marks_of, working_on
+from flexjudge.records.base import Record
+from flexjudge.records.items import ORDERS, Item, Probe
+from flexjudge.records.plans import Plan
+from flexjudge.registry.models import base_model, resolve
+from flexjudge.registry.versions import Registry, only_looking
+from flexjudge.release.lineup import baselines_of
+from flexjudge.release.standard import current_anchors
+from flexjudge.sources.load import open_source
+from flexjudge.stages.curate import token_counter
+from flexjudge.stages.distill import teacher_settings
+from flexjudge.store.locations import open_store
+
+_NO_WEIGHTS_YET = ""
+
+
+class Spending(Record):
+    """What one model will be asked for, beyond its cached replies. Each figure is the most that it can come to."""
+
+    role: str
+    model: str
+    calls: int
+    prompt_tokens: int
+    """Of the text, by the student's tokenizer. Media add to it."""
+    reply_tokens: int
+
+
+class Forecast(Record):
+    cached: dict[str, bool]
+    attempt: int
+    spending: list[Spending]
+    suites: list[Size]
+
+
+def forecast(launch: Launch, params: Params) -> Forecast:
+    policy = load_policy(params.gate.policy)
+    with _scratch_home() as real_home, only_looking():
+        parameters = launch.retrain(params, promote=False)
+        lookup = Lookup.model_validate_json(parameters.lookup_plan)
+        pins = lookup.pins.model_dump_json() if lookup.pins else ""
+        cached = _cached(parameters, lookup.ask_anew, real_home)
+        with working_on(pins):
+            return _forecast(params, policy, cached)
+
+
+def _forecast(params: Params, policy: Policy, cached: dict[str, bool]) -> Forecast:
+    registry, suites = Registry(params.registry.name), load_suites(params.evaluate)
+    log, meter = registry.log(), _Meter(token_counter(params.student), policy)
+    attempt = registry.ledger().attempt(_NO_WEIGHTS_YET, log.champion.weights)[0] if log.champion else 1
+    rivals = baselines_of(registry, log, _NO_WEIGHTS_YET, current_anchors(registry, log), suites)
+    base = base_model(params.student)
+    spending = [] if cached["distill"] else list(meter.teacher(DistillStage.of(params)))
+    spending.append(meter.judge("base", params.student.model, base, params.settings, suites, 0 if rivals else -1))
+    for rival, model in rivals:
+        own = [suite for suite in suites if rival.was_measured_on(suite.facts.name)]
+        spending.append(
+            meter.judge(rival.role, model.name, model, model.settings or params.settings, own, -1, rival.tricked)
+        )
+    untrained = Model("candidate", base.open, modalities=base.modalities)
+    spending.append(meter.judge("candidate", "to be trained", untrained, params.settings, suites, -1, tricked=True))
+    sizes = [size_of(suite, policy, min(attempt, policy.attempt_cap)) for suite in suites]
+    return Forecast(cached=cached, attempt=attempt, spending=spending, suites=sizes)
+
+
+def _cached(parameters: RetrainParameters, ask_anew: bool, real_home: str) -> dict[str, bool]:
+    plans = {"distill": parameters.distill_plan, "curate": parameters.curate_plan, "train": parameters.train_plan}
+    cached, upstream = {}, not ask_anew
+    with _environment({"FLEXJUDGE_HOME": real_home}):
+        for stage, argument in plans.items():
+            plan = Plan.model_validate_json(argument)
+            cached[stage] = upstream = upstream and plan.key in marks_of(plan).sizes(FINISHED)
+    if cached["train"]:
+        cached["train"] = has_weights(open_store(), Plan.model_validate_json(parameters.train_plan).key)
+    return cached | dict.fromkeys(("evaluate", "gate", "register"), False)
+
+
+class _Meter:
+    def __init__(self, count_tokens: CountTokens, policy: Policy) -> None:
+        self._count_tokens, self._policy = count_tokens, policy
+
+    def teacher(self, stage: DistillStage) -> Iterator[Spending]:
+        if isinstance(references.parse(stage.teacher.model), references.Rules | references.Recording):
+            return
+        model = resolve(stage.teacher, stage.registry)
+        settings, orders = teacher_settings(model, stage), ORDERS if stage.distill.both_orders else ORDERS[:1]
+        requests = Task().requests(
+            open_source(stage.distill.prompts, Item), settings.prompt, stage.distill.seeds, orders
+        )
+        yield self._sum("teacher", model.name, _session(model, settings), requests)
+
+    def judge(
+        self,
+        role: str,
+        name: str,
+        model: Model,
+        settings: JudgeSettings,
+        suites: list[Suite],
+        look: int,
+        tricked: bool = False,
+    ) -> Spending:
+        session = _session(model, settings)
+        asks = (ask for suite in suites for ask in self._asks(session, suite, look, role == "candidate"))
+        samples = (sample_under_tricks(suite, self._policy.tricks) for suite in suites if tricked)
+        tricks = (ask for sample in samples if sample for ask in sample.task.requests(sample, settings.prompt))
+        return self._sum(role, name, session, chain(asks, tricks))
+
+    def _asks(self, judge: Session, suite: Suite, look: int, is_candidate: bool) -> Iterator[Request | Choice]:
+        if suite.facts.probe:
+            yield from (probe_choice(item) for item in suite if isinstance(item, Probe))
+            return
+        judgments = self._policy.looks[look].judgments
+        samples = range(1 if is_deterministic(judge, suite) else judgments // len(suite.task.orders))
+        yield from suite.task.requests(suite, judge.settings.prompt, samples)
+        if is_candidate and suite.facts.needs_media:
+            yield from suite.task.requests((item.withheld() for item in suite), judge.settings.prompt, samples)
+
+    def _sum(self, role: str, name: str, session: Session, asks: Iterable[Any]) -> Spending:
+        decoding, unanswered = session.settings.judge.decoding, iter(session.unanswered(asks))
+        calls = prompt_tokens = reply_tokens = 0
+        while batch := list(islice(unanswered, 1024)):
+            replies = sum(isinstance(ask, Request) for ask in batch)
+            texts = [text for ask in batch for text in (ask.prompt.system, *ask.prompt.parts) if isinstance(text, str)]
+            calls += len(batch) + replies * decoding.waits
+            prompt_tokens += sum(self._count_tokens(texts)) * (1 + decoding.waits)
+            reply_tokens += replies * (1 + decoding.waits) * decoding.max_new_tokens
+        return Spending(role=role, model=name, calls=calls, prompt_tokens=prompt_tokens, reply_tokens=reply_tokens)
+
+
+def _session(model: Model, settings: JudgeSettings) -> Session:
+    return open_session(model, settings, cache_as=lasting_identity(model))
+
+
+@contextmanager
+def _scratch_home() -> Iterator[str]:
+    """Generated media and a copy of the database go to a throw-away folder. Yields the home that has the marks."""
+    real = Path(os.environ.get("FLEXJUDGE_HOME") or ".flexjudge").expanduser().absolute()
+    state = {"FLEXJUDGE_STORE": os.environ.get("FLEXJUDGE_STORE") or str(real / "store")}
+    with tempfile.TemporaryDirectory() as scratch, _environment(state | {"FLEXJUDGE_HOME": scratch}):
+        if (real / "mlflow.db").exists():
+            shutil.copyfile(real / "mlflow.db", Path(scratch, "mlflow.db"))
+        yield str(real) if (real / "pipelines").exists() else scratch
+
+
+@contextmanager
+def _environment(changes: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in changes if name in os.environ}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name in changes:
+            del os.environ[name]
+        os.environ.update(before)

@@ -1,0 +1,1 @@
+"""Run a compiled pipeline with KFP: on this machine, or on a server."""

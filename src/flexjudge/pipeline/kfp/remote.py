@@ -1,0 +1,205 @@
+"""Start and follow runs on a Kubeflow Pipelines server."""
+
+import io
+import json
+import os
+import socket
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from datetime import UTC, datetime
+from typing import Any
+
+import kfp
+from kfp_server_api import ApiException, Configuration
+from urllib3.exceptions import HTTPError
+
+from flexjudge import progress
+from flexjudge.errors import InputError, ServiceError
+from flexjudge.params.cluster import ClusterParams
+from flexjudge.pipeline import outcome
+from flexjudge.pipeline.kfp.local import compiled
+from flexjudge.records.base import Record
+from flexjudge.records.decision import EXIT_CODES, Status
+from flexjudge.records.files import file_digest
+
+POLL_SECONDS = 15.0
+# Following a run of hours outlasts a short outage of the server.
+TOLERATED_FAILURES = 8
+_ENDED = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
+
+
+class Started(Record):
+    id: str
+    link: str
+    state: str = "PENDING"
+    version: int | None = None
+    decision: str | None = None
+    """Where the gate blocked the candidate."""
+    failure: str | None = None
+    exit_code: int = 0
+
+
+class _UnauthorizedError(ServiceError):
+    pass
+
+
+class _Client(kfp.Client):  # type: ignore[misc]
+    def get_kfp_healthz(self) -> Any:
+        """KFP's own tries five times with a traceback each, and then reports a refused token as a timeout."""
+        return self._healthz_api.healthz_service_get_healthz()
+
+    def _load_config(self, host: str | None, *others: Any) -> Any:
+        """Where KFP's own finds no server, it goes on to call port 80 of this machine, with the token."""
+        config = super()._load_config(host, *others)
+        if not host and config.host == Configuration().host:
+            cause = "A token needs its host" if config.api_key else "There is no kubeconfig"
+            raise InputError(f"{cause}, so KFP's address is unknown. Set KF_PIPELINES_ENDPOINT, or give --host.")
+        if not host and config.refresh_api_key_hook:
+            _keep_host_on_refresh(config)
+        return config
+
+
+def _keep_host_on_refresh(config: Any) -> None:
+    """A kubeconfig's token is read again for each request, and that would drop the path to KFP from the host."""
+    host, refresh = config.host, config.refresh_api_key_hook
+
+    def refresh_token(_: Any) -> None:
+        refresh(config)
+        config.host, config.refresh_api_key_hook = host, refresh_token
+
+    config.refresh_api_key_hook = refresh_token
+
+
+class Server:
+    """The host, namespace and credentials are found as KFP's own client finds them."""
+
+    def __init__(self, host: str | None, cluster: ClusterParams) -> None:
+        self._cluster, self._name = (
+            cluster,
+            host or os.environ.get("KF_PIPELINES_ENDPOINT") or "the cluster of the kubeconfig",
+        )
+        # KFP's client sets no timeout of its own.
+        socket.setdefaulttimeout(30)
+        credentials = None
+        if os.environ.get("KF_PIPELINES_SA_TOKEN_PATH"):
+            # Read again for each request, since a projected token is rotated.
+            credentials = kfp.client.ServiceAccountTokenVolumeCredentials()
+        with self._calling():
+            token = os.environ.get("KF_PIPELINES_TOKEN", "").strip() or None
+            self.client = _Client(host=host, namespace=cluster.namespace, existing_token=token, credentials=credentials)
+            self.multi_user = self.client.get_kfp_healthz().multi_user
+        # A standalone server refuses a namespace, and a multi-user one demands it.
+        self._namespace = cluster.namespace if self.multi_user else None
+        self.client._context_setting["namespace"] = self._namespace or ""
+
+    def describe(self) -> str:
+        with self._calling():
+            self.client.list_experiments(page_size=1, namespace=self._namespace)
+        return f"reachable, and {'multi-user' if self.multi_user else 'standalone'}"
+
+    def submit(self, pipeline: str, arguments: dict[str, Any], promotes: bool) -> Started:
+        with self._calling():
+            name = f"{pipeline} {datetime.now(UTC):%Y-%m-%d %H:%M}"
+            run = self.client.run_pipeline(job_name=name, **self._job(pipeline, arguments, promotes))
+        return Started(id=run.run_id, link=self._link(f"runs/details/{run.run_id}"))
+
+    def schedule(self, name: str, cron: str, arguments: dict[str, Any], promotes: bool) -> Started:
+        """KFP cannot edit a recurring run, so the new one is made first and those of the same name are then removed."""
+        with self._calling():
+            job = self._job("retrain", arguments, promotes)
+            listed = _pages(self.client.list_recurring_runs, "recurring_runs", experiment_id=job["experiment_id"])
+            earlier = [run.recurring_run_id for run in listed if run.display_name == name]
+            made = self.client.create_recurring_run(
+                job_name=name, cron_expression=cron, max_concurrency=1, no_catchup=True, **job
+            )
+            for run_id in earlier:
+                self.client.delete_recurring_run(run_id)
+        link = self._link(f"recurringrun/details/{made.recurring_run_id}")
+        return Started(id=made.recurring_run_id, link=link, state="UPDATED" if earlier else "CREATED")
+
+    def wait(self, started: Started) -> Started:
+        run = self._ended(started)
+        ending = outcome.ending_of(started.id, promotes=False)
+        ended = started.model_copy(update={"state": run.state, "version": ending.version})
+        if run.state == "SUCCEEDED":
+            return ended
+        decision = ending.decision if ending.outcome == "blocked" else _block_in(run)
+        if decision:
+            return ended.model_copy(update={"decision": decision, "exit_code": EXIT_CODES[decision]})
+        return ended.model_copy(update={"failure": outcome.failure_of(started.id), "exit_code": 1})
+
+    def _ended(self, started: Started) -> Any:
+        failures, state = 0, None
+        while True:
+            try:
+                with self._calling():
+                    run = self.client.get_run(started.id)
+            except ServiceError as error:
+                failures += 1
+                if failures > TOLERATED_FAILURES or (isinstance(error, _UnauthorizedError) and failures > 1):
+                    raise ServiceError(f"{error} The run goes on: {started.link}") from None
+            else:
+                if run.state in _ENDED:
+                    return run
+                if run.state != state:
+                    progress.note(f"the run is {(run.state or 'pending').lower()}")
+                failures, state = 0, run.state
+            time.sleep(POLL_SECONDS)
+
+    def _job(self, pipeline: str, arguments: dict[str, Any], promotes: bool) -> dict[str, Any]:
+        """Caching is never set for a whole run, since that would override the tasks that must not be cached."""
+        client, path, name = self.client, compiled(pipeline), f"flexjudge-{pipeline}"
+        version = f"{name}-{file_digest(path)[:12]}"
+        pipeline_id = client.get_pipeline_id(name, self._namespace)
+        pipeline_id = pipeline_id or client.upload_pipeline(str(path), name, namespace=self._namespace).pipeline_id
+        known = _pages(client.list_pipeline_versions, "pipeline_versions", pipeline_id=pipeline_id)
+        found = next((known_version for known_version in known if known_version.display_name == version), None)
+        return {
+            "experiment_id": client.create_experiment(
+                self._cluster.experiment, namespace=self._namespace
+            ).experiment_id,
+            "pipeline_id": pipeline_id,
+            "version_id": (
+                found or client.upload_pipeline_version(str(path), version, pipeline_id)
+            ).pipeline_version_id,
+            "params": arguments,
+            "service_account": self._cluster.promoter_account if promotes else self._cluster.service_account,
+        }
+
+    def _link(self, page: str) -> str:
+        return f"{self.client._get_url_prefix().rstrip('/')}/#/{page}"
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        try:
+            with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+                yield
+        except ApiException as error:
+            if error.status in (401, 403):
+                raise _UnauthorizedError(
+                    f"KFP at {self._name} refused the credentials ({error.status}). "
+                    "The token may have expired: renew KF_PIPELINES_TOKEN."
+                ) from None
+            raise ServiceError(
+                f"KFP at {self._name} failed ({error.status}): {json.dumps(str(error.body or error.reason))[:400]}"
+            ) from None
+        except (HTTPError, TimeoutError) as error:
+            raise ServiceError(f"KFP at {self._name} could not be reached: {error}") from None
+
+
+def _block_in(run: Any) -> Status | None:
+    """For a machine that cannot read the store. A blocked run fails in a task that is named after the decision."""
+    details = (run.run_details and run.run_details.task_details) or []
+    failed = " ".join(task.display_name or "" for task in details if task.state == "FAILED")
+    return next((status for status in EXIT_CODES if f"blocked-{status}" in failed), None)
+
+
+def _pages(request: Callable[..., Any], field: str, **query: Any) -> Iterator[Any]:
+    token = ""
+    while True:
+        page = request(page_token=token, page_size=100, **query)
+        yield from getattr(page, field) or ()
+        if not (token := page.next_page_token):
+            return

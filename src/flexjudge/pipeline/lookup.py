@@ -1,0 +1,122 @@
+"""A pipeline's first task, which is never cached: what the data is now.
+
+Later tasks take its answers as inputs, so they come from KFP's cache exactly when those are unchanged.
+"""
+
+import os
+import uuid
+
+from flexjudge import progress
+from flexjudge.errors import InputError
+from flexjudge.params.policy import Policy
+from flexjudge.params.stages import EvaluateStage
+from flexjudge.pipeline.checkpoints import store_state
+from flexjudge.pipeline.task import working_on
+from flexjudge.records.base import Record, digest_of
+from flexjudge.records.plans import Plan
+from flexjudge.store import Store
+from flexjudge.store.dvc import Pins, read_pins
+from flexjudge.store.locations import home, open_store
+
+
+class Needs(Record):
+    """The workspace's paths that each stage reads."""
+
+    distill: list[str] = []
+    train: list[str] = []
+    evaluate: list[str] = []
+
+    @property
+    def paths(self) -> list[str]:
+        return self.distill + self.train + self.evaluate
+
+
+class Data(Record):
+    """Each stage's pins as JSON, or nothing where it runs in the workspace itself."""
+
+    distill: str = ""
+    train: str = ""
+    evaluate: str = ""
+
+
+class Lookup(Record):
+    name: str | None
+    """The registered model, where it is to be shown reachable before any GPU is used."""
+    needs: Needs
+    training_keys: list[str] = []
+    """Those of the plans whose weights the run needs."""
+    ask_anew: bool = False
+    """An endpoint with no revision is asked, so no earlier run's replies may stand for its own."""
+    evaluation: Plan | None = None
+    """Set where the suites could not be checked at submission."""
+    pins: Pins | None = None
+    """None where the tasks run in the workspace itself."""
+    revision: str | None = None
+    repository: str | None = None
+    """Set where the revision is to be looked up anew."""
+
+    def data(self, pins: Pins | None) -> Data:
+        return (
+            Data(**{stage: pins.covering(paths).model_dump_json() for stage, paths in self.needs}) if pins else Data()
+        )
+
+
+class LookupResult(Record):
+    data: Data
+    data_commit: str
+    occasion: str
+    """What tells this run's replies from those of a run with the same plan."""
+    store_state: str
+
+
+def look_up(lookup: Lookup) -> LookupResult:
+    _check_home()
+    pins, commit = lookup.pins, lookup.revision
+    if lookup.revision and lookup.repository:
+        pins, commit = read_pins(lookup.revision, lookup.repository)
+    data = lookup.data(pins)
+    if lookup.name:
+        _check_registry(lookup.name)
+    if lookup.evaluation:
+        with working_on(data.evaluate):
+            _check_suites(lookup.evaluation)
+    if commit:
+        progress.note(f"data from commit {commit[:12]}")
+    store = open_store()
+    return LookupResult(
+        data=data,
+        data_commit=commit or "",
+        occasion=_occasion(lookup, store),
+        store_state=store_state(store, lookup.training_keys),
+    )
+
+
+def _occasion(lookup: Lookup, store: Store) -> str:
+    if lookup.ask_anew:
+        return uuid.uuid4().hex
+    # On a cluster, a cached shard stands for replies that lie in one store.
+    return digest_of(store.uri("")) if lookup.name else ""
+
+
+def _check_home() -> None:
+    if not os.access(home(), os.W_OK):
+        raise InputError(f"User {os.getuid()} cannot write to {home()}. On a cluster, see `flexjudge doctor`.")
+
+
+# These import what they need themselves, since a run on a laptop needs neither.
+def _check_registry(name: str) -> None:
+    from flexjudge.registry.registration import check_reachable
+    from flexjudge.registry.versions import Registry
+
+    registry = Registry(name)
+    check_reachable(registry)
+    registry.log()
+
+
+def _check_suites(plan: Plan) -> None:
+    from flexjudge.evaluation.size import require_decidable
+    from flexjudge.evaluation.suites import load_suites
+
+    require_decidable(
+        load_suites(EvaluateStage.model_validate(plan.params).evaluate), Policy.model_validate(plan.policy)
+    )

@@ -1,0 +1,187 @@
+"""Before a run: check its input, pin what it names, and work out what each stage depends on."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from flexjudge.errors import InputError
+from flexjudge.evaluation.size import require_decidable
+from flexjudge.evaluation.suites import load_suites
+from flexjudge.models import references
+from flexjudge.models.finding import modalities_of, model_folder
+from flexjudge.models.hardware import require_gpu
+from flexjudge.params.load import load_policy
+from flexjudge.params.policy import Policy
+from flexjudge.params.profile import ModelParams, Params, RegistryParams
+from flexjudge.params.sources import Source
+from flexjudge.params.stages import (
+    CurateStage,
+    DistillStage,
+    EvaluateStage,
+    PreferenceStage,
+    ReleaseStage,
+    Stage,
+    TrainStage,
+)
+from flexjudge.records.base import digest_of
+from flexjudge.records.evidence import SuiteFacts
+from flexjudge.records.items import MEDIA_KINDS, Item, Question
+from flexjudge.records.lineage import DataSet
+from flexjudge.records.plans import Plan
+from flexjudge.registry.models import resolve
+from flexjudge.registry.registration import check_reachable
+from flexjudge.registry.versions import Registry
+from flexjudge.sources.load import benchmark_of, describe, local_path, open_source, resolve_revision
+from flexjudge.store.bundles import manifest_of, sealed_digest
+
+M = TypeVar("M", bound=ModelParams)
+S = TypeVar("S", bound=Source)
+
+
+@dataclass(frozen=True)
+class Plans:
+    """One for each stage of a retraining. The gate needs none, since the evidence holds its policy."""
+
+    distill: Plan
+    curate: Plan
+    train: Plan
+    evaluate: Plan
+    register: Plan
+
+
+@dataclass(frozen=True)
+class Planner:
+    versioned: bool = False
+    """Whether the workspace's files come from DVC when the tasks run. Their hashes then stand for their content."""
+
+    def retrain(self, params: Params, policy: Policy | None = None) -> Plans:
+        policy = policy or load_policy(params.gate.policy)
+        if unknown := policy.suites.keys() - params.evaluate.sources.keys():
+            raise InputError(f"The policy {params.gate.policy} names the suite {min(unknown)}, which evaluate lacks.")
+        params = self._with_pinned_sources(params)
+        prompts = self._described(params.distill.prompts, Item)
+        suites = self._checked_suites(params, policy)
+        student, base = self._pinned(params.student, params.registry)
+        teacher, teachers_content = self._pinned(params.teacher, params.registry)
+        params = params.model_copy(update={"student": student, "teacher": teacher})
+        # Curation reads the base's tokenizer and the suites. So does a teacher that stops when curation has enough.
+        curation = [base, suites]
+        quota = curation if params.distill.stop_early else None
+        return Plans(
+            distill=stage_plan(DistillStage.of(params), [prompts, teachers_content, quota]),
+            curate=stage_plan(CurateStage.of(params), curation),
+            train=stage_plan(TrainStage.of(params), base),
+            evaluate=stage_plan(EvaluateStage.of(params), curation, policy),
+            register=stage_plan(ReleaseStage.of(params)),
+        )
+
+    def preferences(self, params: Params) -> Plan:
+        if not (wanted := params.preferences):
+            raise InputError("The profile has no `preferences` section, which names the policy and its prompts.")
+        if not isinstance(references.parse(wanted.judge.model), references.RegisteredVersion):
+            raise InputError("preferences.judge must be a version or @champion, so that the lineage can name it.")
+        if not isinstance(references.parse((wanted.base or wanted.policy).model), references.Folder | references.Hub):
+            raise InputError("A served policy can be sampled but not tuned. Name its weights in preferences.base.")
+        prompts = self._pinned_source(wanted.prompts)
+        pinned: dict[str, object] = {"prompts": prompts}
+        contents: list[object] = [self._described(prompts, Question)]
+        for role in ("policy", "base", "judge"):
+            if model := getattr(wanted, role):
+                pinned[role], content = self._pinned(model, params.registry)
+                contents.append(content)
+        stage = PreferenceStage(preferences=wanted.model_copy(update=pinned), registry=params.registry)
+        return stage_plan(stage, contents)
+
+    def _with_pinned_sources(self, params: Params) -> Params:
+        suites = {name: self._pinned_source(source) for name, source in params.evaluate.suites.items()}
+        probes = {name: self._pinned_source(source) for name, source in params.evaluate.probes.items()}
+        evaluate = params.evaluate.model_copy(update={"suites": suites, "probes": probes})
+        distill = params.distill.model_copy(update={"prompts": self._pinned_source(params.distill.prompts)})
+        return params.model_copy(update={"evaluate": evaluate, "distill": distill})
+
+    def _pinned_source(self, source: S) -> S:
+        """A public data set from the hub is pinned to its commit."""
+        benchmark = benchmark_of(source)
+        if benchmark is None or source.folder:
+            return source
+        return source.model_copy(update={"revision": resolve_revision(benchmark, source.revision)})
+
+    def _described(self, source: Source, kind: type[Question]) -> DataSet | None:
+        return None if self.versioned else describe("prompts", open_source(source, kind))
+
+    def _checked_suites(self, params: Params, policy: Policy) -> list[SuiteFacts]:
+        if self.versioned:
+            return []
+        suites = load_suites(params.evaluate)
+        base_folder, _ = model_folder(params.student.model, params.student.revision, weights=False)
+        for suite in suites:
+            if lacking := set(MEDIA_KINDS) & set(suite.facts.modalities) - modalities_of(base_folder):
+                raise InputError(f"{suite.facts.name} has {min(lacking)}, which {params.student.model} does not take.")
+        require_decidable(suites, policy)
+        return [suite.facts for suite in suites]
+
+    def _pinned(self, model: M, registry: RegistryParams) -> tuple[M, str | None]:
+        """The model with its name or revision pinned, and what identifies its content."""
+        if self.versioned and _is_workspace_path(model.model):
+            return model, None
+        match references.parse(model.model):
+            case references.Folder() | references.Hub():
+                folder, commit = model_folder(model.model, model.revision, weights=False)
+                return model.model_copy(update={"revision": commit}), commit or sealed_digest(folder)
+            case references.RegisteredVersion():
+                version = resolve(model, registry)
+                return model.model_copy(update={"model": version.name}), version.weights
+            case _:
+                return model, resolve(model, registry).revision
+
+
+def stage_plan(params: Stage, inputs: object = None, policy: Policy | None = None) -> Plan:
+    return Plan(
+        params=params.model_dump(mode="json"),
+        inputs=digest_of([_code(), inputs]),
+        policy=policy.model_dump(mode="json") if policy else {},
+    )
+
+
+def can_change_unseen(model: ModelParams) -> bool:
+    """Nothing tells when the model behind an endpoint is replaced, unless the user keeps a revision for it."""
+    return isinstance(references.parse(model.model), references.Endpoint) and model.revision is None
+
+
+def check_this_machine(params: Params) -> None:
+    """What would otherwise fail only after hours of a local run."""
+    if params.train.gpu:
+        require_gpu("train.gpu")
+    if "vllm" in (params.teacher.engine, params.judge.engine):
+        require_gpu("engine: vllm")
+    if os.environ.get("MLFLOW_TRACKING_URI") or os.environ.get("FLEXJUDGE_STORE"):
+        registry = Registry(params.registry.name)
+        check_reachable(registry)
+        registry.log()
+
+
+def workspace_paths(sources: Iterable[Source] = (), models: Iterable[ModelParams] = ()) -> list[str]:
+    """The relative paths among these, which a pod has only if it fetches them."""
+    paths = [str(path) for source in sources if (path := local_path(source)) and not path.is_absolute()]
+    return paths + [model.model for model in models if _is_workspace_path(model.model)]
+
+
+def all_workspace_paths(params: Params) -> list[str]:
+    """Those that a retraining reads."""
+    return workspace_paths(
+        [params.distill.prompts, *params.evaluate.sources.values()], [params.student, params.teacher]
+    )
+
+
+def _is_workspace_path(model: str) -> bool:
+    reference = references.parse(model)
+    return isinstance(reference, references.Folder | references.Recording) and not reference.path.is_absolute()
+
+
+@cache
+def _code() -> str:
+    package = Path(__file__).parents[1]
+    return manifest_of({path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}).digest

@@ -1,0 +1,1 @@
+"""Keep an InferenceService in line with the release log."""

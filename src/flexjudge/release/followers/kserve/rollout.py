@@ -1,0 +1,149 @@
+"""Bring the InferenceService into line with a release. Safe to repeat."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from flexjudge import progress
+from flexjudge.errors import InputError, ServiceError
+from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.serving import ServingParams
+from flexjudge.records.items import Item
+from flexjudge.release.followers.kserve import resources
+from flexjudge.release.followers.kserve.cluster import Cluster, ConflictError
+from flexjudge.release.followers.kserve.pods import Pods
+from flexjudge.release.followers.kserve.reach import UnreachableError, client_of
+from flexjudge.release.followers.kserve.smoke import smoke_failure
+
+
+class RolloutError(ServiceError):
+    """The new revision did not become ready, or did not judge."""
+
+
+class SupersededError(Exception):
+    """A later release exists, and its promoter owns the service now."""
+
+
+@dataclass(frozen=True)
+class Target:
+    version: int
+    weights: str
+    uri: str
+    settings: JudgeSettings
+    known_pair: Item
+    registry_name: str | None = None
+    """Another name for the served model to answer to."""
+
+
+class Service:
+    def __init__(self, params: ServingParams) -> None:
+        self._params, self._cluster = params, Cluster(params.context)
+        self.name = f"{params.namespace}/{params.name}"
+        self._path = f"/apis/serving.kserve.io/v1beta1/namespaces/{params.namespace}/inferenceservices/{params.name}"
+
+    def serves(self) -> str | None:
+        """The storage URI in the live spec."""
+        return resources.storage_uri(self._cluster.get(self._path))
+
+    def rehearse(self, target: Target, share: int | None) -> None:
+        """Have the API server check the manifest and our permissions, without changing anything."""
+        self._cluster.apply(self._path, self._manifest(target, share), dry_run=True)
+        if live := self._cluster.get(self._path):
+            try:
+                client_of(live, self._params, self._cluster)
+            except UnreachableError as error:
+                raise InputError(f"{self.name} could not be given its smoke test: {error}.") from None
+
+    def remove(self) -> None:
+        self._cluster.delete(self._path)
+
+    def roll_out(self, target: Target, share: int | None, is_current: Callable[[], bool]) -> None:
+        """A new revision gets no traffic until it has passed the smoke test.
+
+        That holds for a rollback too: Knative would otherwise send everything to the last ready revision, the bad one.
+        """
+        steps = [0, share] if self._can_hold_back_untested(target) else [share]
+        for step in steps:
+            percent = 100 if step is None else step
+            progress.note(f"serving v{target.version} at {self.name} with {percent}% of the traffic")
+            stale = self._write(self._manifest(target, step), is_current)
+            self._await(target, stale, is_current)
+
+    def _can_hold_back_untested(self, target: Target) -> bool:
+        live = self._cluster.get(self._path)
+        if live is None or self._params.mode != "knative":
+            return False
+        is_new = resources.revision_of(live) != resources.revision_of(self._manifest(target, None))
+        was_interrupted = live["spec"]["predictor"].get("canaryTrafficPercent") == 0
+        return bool(is_new or was_interrupted)
+
+    def _manifest(self, target: Target, share: int | None) -> resources.Resource:
+        version, weights, uri = target.version, target.weights, target.uri
+        return resources.inference_service(self._params, version, weights, uri, share, target.registry_name)
+
+    def _write(self, manifest: resources.Resource, is_current: Callable[[], bool]) -> int | None:
+        """Returns the status's counter at the time of the write, where that write starts a new revision."""
+        for _ in range(20):
+            live = self._cluster.get(self._path)
+            # Checked between the read and the conditional write, so an older release never overwrites a newer one.
+            if not is_current():
+                raise SupersededError
+            lock = {"resourceVersion": live["metadata"]["resourceVersion"]} if live else {}
+            with suppress(ConflictError):
+                written = self._cluster.apply(self._path, manifest | {"metadata": manifest["metadata"] | lock})
+                return (
+                    resources.observed(written)
+                    if resources.revision_of(live) != resources.revision_of(manifest)
+                    else None
+                )
+        raise ServiceError(f"The InferenceService {self.name} keeps changing. Run the command again.")
+
+    def _await(self, target: Target, stale: int | None, is_current: Callable[[], bool]) -> None:
+        deadline, pause = time.monotonic() + self._params.timeout, 0.1
+        while is_current():
+            live = self._cluster.get(self._path)
+            if live is None:
+                raise RolloutError(f"The InferenceService {self.name} was deleted.")
+            waiting = self._awaited(target, live, fresh=resources.observed(live) != stale)
+            if waiting is None:
+                return
+            if time.monotonic() > deadline:
+                raise self._not_started(target, waiting)
+            time.sleep(pause)
+            pause = min(5, pause * 1.5)
+        raise SupersededError
+
+    def _awaited(self, target: Target, live: resources.Resource, fresh: bool) -> str | None:
+        """What the revision still waits for, or None once it has passed. Raises where waiting would not help."""
+        not_ready = f"it is not ready ({resources.trouble(live)})"
+        if not fresh:
+            return not_ready
+        pods = Pods.of(self._cluster, self._params, resources.arguments(live))
+        if crash := pods.crash():
+            raise self._not_started(target, crash)
+        if not resources.is_ready(live):
+            if resources.has_failed(live):
+                raise self._not_started(target, not_ready)
+            return pods.unscheduled() or not_ready
+        if self._params.mode == "standard" and pods.old_one_answers():
+            return pods.unscheduled() or "the pod of the release before still answers"
+        return self._smoke_test(target, live)
+
+    def _smoke_test(self, target: Target, live: resources.Resource) -> str | None:
+        try:
+            client = client_of(live, self._params, self._cluster)
+            if client is None:
+                return "it has no address"
+            failure = smoke_failure(client, target.weights, target.settings, target.known_pair)
+        except UnreachableError as error:
+            raise RolloutError(f"v{target.version} cannot be given its smoke test: {error}.") from None
+        except ServiceError as error:
+            # Routes lag behind readiness, so the revision before may still answer.
+            return str(error)
+        if failure:
+            raise RolloutError(f"v{target.version} failed its smoke test: {failure}.")
+        return None
+
+    def _not_started(self, target: Target, cause: str) -> RolloutError:
+        return RolloutError(f"v{target.version} did not start serving at {self.name}: {cause}.")

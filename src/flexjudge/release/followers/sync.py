@@ -1,0 +1,114 @@
+"""Bring MLflow's alias and the InferenceService into line with the release log."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from flexjudge.errors import InputError, RefusedError, ServiceError
+from flexjudge.params.serving import ServingParams
+from flexjudge.records.releases import Change, Released
+from flexjudge.registry import mirror
+from flexjudge.registry.models import registered
+from flexjudge.registry.releases import ReleaseLog
+from flexjudge.registry.versions import Registry
+from flexjudge.release.followers.kserve.resources import checkpoint_uri, inference_service
+from flexjudge.release.followers.kserve.rollout import RolloutError, Service, SupersededError, Target
+from flexjudge.sources.synthetic import known_pair
+
+
+class Followers:
+    def __init__(self, registry: Registry, serving: ServingParams, gitops: bool) -> None:
+        """With `gitops`, the InferenceService is printed and not applied."""
+        self._registry, self._serving, self._gitops = registry, serving, gitops
+
+    @property
+    def serves(self) -> bool:
+        return self._gitops or self._serving.namespace is not None
+
+    @property
+    def service_name(self) -> str | None:
+        return self._service.name if self._service else None
+
+    def rehearse(self, log: ReleaseLog, champion: Released | None, canary: int | None) -> None:
+        """Refuse, before anything is recorded, a release that serving could not follow."""
+        if log.head and log.head.service and not self.serves:
+            raise InputError(
+                f"The champion is served at {log.head.service}. Use the profile that sets serving.namespace."
+            )
+        if champion and self.serves and self._registry.hosted(champion):
+            raise RefusedError(
+                f"v{champion.version} is a hosted model, which flexjudge cannot serve. "
+                "It can be the champion only while nothing is served: unset serving.namespace."
+            )
+        if champion and self._service:
+            self._service.rehearse(self._target(champion), canary)
+
+    def manifest(self, champion: Released | None, canary: int | None) -> dict[str, Any] | None:
+        if not (champion and self._gitops):
+            return None
+        return inference_service(
+            self._serving,
+            champion.version,
+            champion.weights,
+            self._uri(champion),
+            canary,
+            registry_name=self._registry.name,
+        )
+
+    def settle(self, log: ReleaseLog) -> None:
+        """Whoever writes last looks at the log again, so racing commands end on the newest entry."""
+        while True:
+            with suppress(SupersededError):
+                try:
+                    self._serve(log)
+                except RolloutError as error:
+                    self._retreat(log, error)
+                mirror.point_to(self._registry, log)
+            if log.is_current():
+                log.mark_settled()
+                return
+            log = log.reread()
+
+    @cached_property
+    def _service(self) -> Service | None:
+        return Service(self._serving) if self._serving.namespace and not self._gitops else None
+
+    def _serve(self, log: ReleaseLog) -> None:
+        if not (self._service and log.head):
+            return
+        if log.champion and not self._registry.hosted(log.champion):
+            self._service.roll_out(self._target(log.champion), log.canary, log.is_current)
+        else:
+            self._service.remove()
+
+    def _retreat(self, log: ReleaseLog, error: RolloutError) -> None:
+        """Undo a fresh promotion that does not serve. A rollback, or a release that once served, stays in force."""
+        if not log.head or log.head.action == "rollback" or log.is_settled():
+            mirror.point_to(self._registry, log)
+            raise error
+        previous = log.predecessor
+        self.settle(
+            log.append(Change(action="rollback", champion=previous, reason=str(error), service=log.head.service))
+        )
+        outcome = f"Rolled back to {name_of(previous)}." if previous else "The release was undone."
+        raise ServiceError(f"{error} {outcome}")
+
+    def _target(self, champion: Released) -> Target:
+        model = registered(self._registry, champion)
+        assert model.settings and model.modalities
+        pair = known_pair("image" in model.modalities)
+        return Target(
+            champion.version,
+            champion.weights,
+            self._uri(champion),
+            model.settings,
+            pair,
+            registry_name=self._registry.name,
+        )
+
+    def _uri(self, champion: Released) -> str:
+        return checkpoint_uri(self._serving, self._registry.checkpoint(champion))
+
+
+def name_of(champion: Released | None) -> str:
+    return f"v{champion.version}" if champion else "none"

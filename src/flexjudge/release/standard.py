@@ -1,0 +1,72 @@
+"""Work out from the registry what a candidate is held to: its attempt, the anchors, and the items of earlier exams."""
+
+from collections.abc import Mapping, Set
+
+from flexjudge.gate.reading import cases_of_evidence, stored_sheets
+from flexjudge.records.decision import Champion
+from flexjudge.records.evidence import CANDIDATE_FILE, Anchor, Standard
+from flexjudge.records.releases import Released
+from flexjudge.registry.releases import ReleaseLog
+from flexjudge.registry.versions import Registry
+from flexjudge.release.anchors import anchors_after
+
+
+def standard_for(
+    registry: Registry, log: ReleaseLog, weights: str, attempt: int, items: Mapping[str, Set[str]]
+) -> Standard:
+    """`items` are the ids in each of the candidate's suites."""
+    anchors = [anchor for anchor in current_anchors(registry, log) if anchor.weights != weights]
+    old_items: dict[str, list[list[str]]] = {}
+    for decision in bars_of(registry, log, weights):
+        for suite, sheet in stored_sheets(registry.evidence(decision).folder() / CANDIDATE_FILE).items():
+            ids, known = sheet.items.tolist(), old_items.get(suite, [])
+            if set(ids) < set(items.get(suite, ())) and ids not in known:
+                old_items[suite] = [*known, ids]
+    return Standard(attempt=attempt, anchors=anchors, old_items=old_items)
+
+
+def fix_attempt(registry: Registry, log: ReleaseLog, weights: str) -> int:
+    """Which attempt at the champion these weights are. That is put on record before any of their results is seen."""
+    if log.champion is None or log.champion.weights == weights:
+        return 1
+    return registry.fix_attempt(weights, champion_of(log.champion))
+
+
+def bars_of(registry: Registry, log: ReleaseLog, weights: str) -> dict[str, str]:
+    """The decisions whose policy and exam a candidate must match, each with how to speak of it."""
+    bars = {}
+    if log.champion:
+        bars[log.champion.decision] = f"the bar under which v{log.champion.version} was released"
+    ledger = registry.ledger()
+    if (number := ledger.number_of(weights)) is not None:
+        for decided in ledger.decisions_on(number):
+            if decided.outcome != "pass":
+                bars.setdefault(decided.decision, f"the bar under which it was blocked as {decided.outcome}")
+    return bars
+
+
+def current_anchors(registry: Registry, log: ReleaseLog) -> list[Anchor]:
+    """Releases of format 1 recorded no anchors, so theirs are worked out again from their evidence."""
+    anchors: list[Anchor] = []
+    for entry in log.promotions:
+        if entry.anchors is not None:
+            anchors = entry.anchors
+        elif entry.champion:
+            anchors = anchors_on_release(registry, anchors, entry.champion, overridden=entry.overrides is not None)
+    return anchors
+
+
+def anchors_on_release(registry: Registry, anchors: list[Anchor], release: Released, overridden: bool) -> list[Anchor]:
+    """The anchors once `release` is the champion."""
+    evidence = registry.evidence_index(release.decision)
+    # An endpoint stops being an anchor once a model of our own replaces it. Among hosted versions it stays one.
+    kept = [anchor for anchor in anchors if evidence.hosted or not anchor.hosted]
+    compared = [anchor for anchor in kept if anchor.weights != release.weights]
+    evidence = evidence.model_copy(update={"standard": evidence.standard.model_copy(update={"anchors": compared})})
+    cases = cases_of_evidence(registry.evidence(release.decision).folder(), evidence)
+    template = Anchor(suite="", version=release.version, weights=release.weights, hosted=evidence.hosted)
+    return anchors_after(kept, template, cases, overridden)
+
+
+def champion_of(release: Released) -> Champion:
+    return Champion(version=release.version, weights=release.weights)

@@ -1,0 +1,49 @@
+"""What the webhook hears. The exit handler goes by the run's own records, since KFP's state is often stale."""
+
+import json
+
+import pytest
+
+from flexjudge.pipeline.finish import finish
+from flexjudge.pipeline.outcome import Reached, record
+from tests.support.endpoint import http_server
+
+
+@pytest.fixture
+def heard(monkeypatch):
+    posts, closed = [], []
+    monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "run-1")
+    monkeypatch.setattr("flexjudge.registry.runs.close_runs", closed.append)
+
+    def after_finish(promotes):
+        finish(promotes)
+        (post,) = posts
+        assert closed == (["run-1"] if post["outcome"] == "crashed" else [])
+        return post["state"], post["outcome"], post["decision"]
+
+    with http_server(lambda _, body: posts.append(json.loads(body)) or (200, {})) as url:
+        monkeypatch.setenv("FLEXJUDGE_WEBHOOK", url)
+        yield after_finish
+
+
+@pytest.mark.parametrize(
+    ("steps", "promotes", "expected"),
+    [
+        ({"register": "pass"}, False, ("SUCCEEDED", "succeeded", "pass")),
+        ({"register": "pass", "promote": None}, True, ("SUCCEEDED", "succeeded", "pass")),
+        ({"register": None}, False, ("SUCCEEDED", "succeeded", None)),
+        ({"register": "regressed"}, True, ("FAILED", "blocked", "regressed")),
+        ({"register": "inconclusive"}, False, ("FAILED", "blocked", "inconclusive")),
+        ({"register": "pass"}, True, ("FAILED", "crashed", "pass")),
+        ({}, False, ("FAILED", "crashed", None)),
+    ],
+)
+def test_the_outcome_follows_from_the_steps_that_were_reached(heard, steps, promotes, expected):
+    for step, decision in steps.items():
+        record(step, Reached(version=1, decision=decision))
+    assert heard(promotes) == expected
+
+
+def test_a_store_that_cannot_be_opened_does_not_silence_the_webhook(heard, monkeypatch):
+    monkeypatch.setenv("FLEXJUDGE_STORE", "gs://judges")
+    assert heard(False) == ("FAILED", "crashed", None)

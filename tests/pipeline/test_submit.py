@@ -1,0 +1,152 @@
+"""`submit` and `schedule`, through KFP's real client."""
+
+import json
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from flexjudge.pipeline import outcome
+from tests.support.commands import ROOT, cli
+from tests.support.endpoint import http_server
+from tests.support.kfp import TOKEN, kubeflow_running
+
+IMAGES = {name: f"registry.example/{name}@sha256:{'0' * 64}" for name in ("ops", "train", "infer")}
+OPTIONS = "--images=images.json", "--namespace=team", "--set=cluster.gpus={teacher: 2, train: 4, judge: 1}"
+
+
+@pytest.fixture(params=[True])
+def kubeflow(request, factory, monkeypatch):
+    factory.configure(student={"model": str(Path("base").absolute())})
+    Path("images.json").write_text(json.dumps(IMAGES))
+    with kubeflow_running(monkeypatch, request.param) as server:
+        yield server
+
+
+def declared(pipeline):
+    spec = next(YAML(typ="safe").load_all(ROOT / f"pipelines/compiled/{pipeline}.yaml"))
+    return set(spec["root"]["inputDefinitions"]["parameters"])
+
+
+@pytest.mark.parametrize("kubeflow", [True, False], indirect=True, ids=["multi-user", "standalone"])
+def test_submit_uploads_once_and_prints_the_link(kubeflow):
+    for n in range(5):
+        kubeflow.add("pipeline_versions", display_name=f"older-{n}")
+    links = [cli("submit", *OPTIONS).out.strip() for _ in range(2)]
+    assert [len(kubeflow.kept[kind]) for kind in ("pipelines", "pipeline_versions", "experiments")] == [1, 6, 1]
+    run = kubeflow.kept["runs"][1]
+    assert links[1].endswith(f"/#/runs/details/{run.run_id}") and run.service_account == "flexjudge-trainer"
+    # A spec in the request would be the client's copy, with caching overridden for every task.
+    assert run.pipeline_spec is None and run.pipeline_version_reference["pipeline_version_id"]
+    given = run.runtime_config["parameters"]
+    assert set(given) == declared("retrain") and TOKEN not in json.dumps(given)
+    assert (given["train_image"], given["train_gpus"], given["suites"]) == (IMAGES["train"], "4", ["text"])
+
+
+def test_a_new_image_or_setting_changes_only_the_inputs_of_the_tasks_that_use_it(kubeflow):
+    def changed(*words):
+        cli("submit", *OPTIONS, *words)
+        first, last = (kubeflow.kept["runs"][n].runtime_config["parameters"] for n in (0, -1))
+        return {name for name in first if first[name] != last[name]} - {"register_plan", "lookup_plan"}
+
+    assert changed() == changed() == set()
+    assert changed("--set=train.epochs=2") == {"train_plan"} and changed("--set=cluster.cpu=1") == {"cpu"}
+    assert changed(f"--set=cluster.images.train=other@sha256:{'1' * 64}") == {"train_plan", "train_image"}
+    assert "by digest" in cli("submit", *OPTIONS, "--set=cluster.images.ops=ops:latest", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("words", "pipeline", "account"),
+    [
+        (["--promote"], "retrain", "promoter"),
+        (["--pipeline=promote", "--model=v3"], "promote", "promoter"),
+        (["--pipeline=sweep"], "sweep", "trainer"),
+    ],
+)
+def test_only_a_run_that_promotes_gets_the_promoters_account(kubeflow, words, pipeline, account):
+    cli("submit", *OPTIONS, *words)
+    (run,) = kubeflow.kept["runs"]
+    assert run.service_account == f"flexjudge-{account}" and set(run.runtime_config["parameters"]) == declared(pipeline)
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [
+        (["SUCCEEDED"], 0),
+        (["FAILED", "condition-4", "blocked-regressed"], 3),
+        (["FAILED", "blocked-inconclusive"], 4),
+        (["FAILED", "train"], 1),
+        (["CANCELED"], 1),
+    ],
+)
+def test_wait_outlasts_an_outage_and_exits_with_the_gates_code(kubeflow, ending, code):
+    kubeflow.polls = [["PENDING"], 503, ["RUNNING"], ending]
+    assert cli("submit", *OPTIONS, "--wait", "--json", code=code).json["state"] == ending[0]
+    assert all(f"\n        {task}:" in (ROOT / "pipelines/compiled/retrain.yaml").read_text() for task in ending[1:])
+
+
+def test_wait_goes_by_the_store_since_kfp_stops_listing_the_tasks_of_a_long_run(kubeflow, monkeypatch):
+    def waited(code):
+        kubeflow.polls = [["FAILED"]]
+        return " ".join(cli("submit", *OPTIONS, "--wait", code=code).out.split())
+
+    # After the pipeline, its version and the experiment, these are the ids that the runs get.
+    monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "id-4")
+    outcome.record("register", outcome.Reached(version=7, decision="regressed"))
+    assert "The gate blocked v7 as regressed" in waited(3)
+    monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "id-5")
+    outcome.record_failure("curate", "Too few rows.")
+    assert "curate failed: Too few rows." in waited(1)
+
+
+@pytest.mark.parametrize(
+    "words", [["submit", *OPTIONS], ["schedule", *OPTIONS], ["doctor"]], ids=lambda words: words[0]
+)
+@pytest.mark.parametrize("token", ["", TOKEN])
+def test_with_no_host_nothing_is_called(kubeflow, monkeypatch, words, token):
+    monkeypatch.delenv("KF_PIPELINES_ENDPOINT")
+    monkeypatch.setenv("KF_PIPELINES_TOKEN", token)
+    monkeypatch.setattr("kfp_server_api.ApiClient.request", lambda *_, **__: pytest.fail("KFP's client made a call"))
+    result = cli(*words, code=1 if words == ["doctor"] else 2)
+    assert "address is unknown. Set KF_PIPELINES_ENDPOINT" in " ".join((result.out + result.err).split())
+
+
+def test_kfp_is_reached_through_the_api_server_of_a_kubeconfig_that_has_a_token(kubeflow, monkeypatch):
+    def proxy(handler, body):
+        _, found, handler.path = handler.path.partition("/api/v1/namespaces/team/services/ml-pipeline:http/proxy")
+        # Like the real proxy, which cleans the path.
+        handler.path = handler.path.replace("//", "/")
+        return kubeflow.respond(handler, body) if found else (404, {})
+
+    with http_server(proxy) as url:
+        config = {
+            "clusters": [{"name": "test", "cluster": {"server": url}}],
+            "users": [{"name": "test", "user": {"token": TOKEN}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        Path("kubeconfig").write_text(json.dumps(config))
+        monkeypatch.setattr("kubernetes.config.kube_config.KUBE_CONFIG_DEFAULT_LOCATION", "kubeconfig")
+        for name in ("KF_PIPELINES_ENDPOINT", "KF_PIPELINES_TOKEN"):
+            monkeypatch.delenv(name)
+        cli("submit", *OPTIONS)
+    assert len(kubeflow.kept["runs"]) == 1
+
+
+def test_an_expired_token_is_named_and_not_shown(kubeflow):
+    kubeflow.polls = [["RUNNING"], 401, 401]
+    late = cli("submit", *OPTIONS, "--wait", code=1).err
+    assert "may have expired" in late and "The run goes on" in late
+    kubeflow.token = "another"
+    early = cli("submit", *OPTIONS, code=1).err
+    assert "may have expired" in early and TOKEN not in early + late and len(kubeflow.kept["runs"]) == 1
+
+
+def test_schedule_replaces_its_own_recurring_run_on_any_page(kubeflow):
+    for n in range(4):
+        kubeflow.add("recurring_runs", display_name=f"other-{n}")
+    assert cli("schedule", *OPTIONS, "--name=weekly").out.startswith("Created")
+    assert cli("schedule", *OPTIONS, "--name=weekly", "--cron=30 4 * * 0").out.startswith("Updated")
+    *others, ours = kubeflow.kept["recurring_runs"]
+    assert len(others) == 4 and ours.trigger == {"cron_schedule": {"cron": "0 30 4 * * 0"}}
+    assert ours.max_concurrency == 1 and ours.no_catchup

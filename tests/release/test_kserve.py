@@ -1,0 +1,48 @@
+"""What a pod is told, between the ServingRuntime and the InferenceService."""
+
+from ruamel.yaml import YAML
+
+from flexjudge.params.serving import ServingParams
+from flexjudge.release.followers.kserve.reach import client_of
+from flexjudge.release.followers.kserve.resources import inference_service, revision_of
+from flexjudge.server import address, run, served
+from tests.support.commands import ROOT, cli
+from tests.support.endpoint import http_server
+
+
+def service(registry_name):
+    return inference_service(ServingParams(), 7, "ab" * 32, "s3://judges/checkpoint", None, registry_name)
+
+
+def test_the_pods_command_serves_the_version_under_its_registry_name_with_no_token(monkeypatch):
+    (container,) = YAML().load(ROOT / "manifests/base/runtime.yaml")["spec"]["containers"]
+    calls = []
+    on_loopback = address.bound("127.0.0.1", 0, callers_are_checked=False)
+    monkeypatch.setattr(address, "bound", lambda *where, **how: calls.append((*where, how)) or on_loopback)
+    monkeypatch.setattr(served, "find_served", lambda *what: calls.append(what))
+    monkeypatch.setattr(run, "serve", lambda *_: None)
+    # YAML would read this name as a number.
+    cli(*container["command"][1:], *service("1e3")["spec"]["predictor"]["model"]["args"])
+    assert calls == [("0.0.0.0", 8080, {"callers_are_checked": True}), ("/mnt/models", "1e3", "ab" * 32, 7)]
+
+
+def test_other_arguments_are_another_revision():
+    assert revision_of(service("one")) == revision_of(service("one")) != revision_of(service("two"))
+
+
+def test_a_gpu_server_tolerates_gpu_nodes_except_under_knative_which_would_refuse_it():
+    def tolerated(**settings):
+        predictor = inference_service(ServingParams(**settings), 1, "ab", "s3://b/c", None)["spec"]["predictor"]
+        return [toleration["key"] for toleration in predictor.get("tolerations", ())]
+
+    assert tolerated(mode="standard") == ["nvidia.com/gpu"]
+    assert tolerated(mode="standard", gpus=0) == tolerated(mode="knative") == []
+
+
+def test_the_smoke_test_sends_the_servers_token(monkeypatch):
+    sent = []
+    monkeypatch.setenv("FLEXJUDGE_SERVE_TOKEN", "own")
+    monkeypatch.setenv("FLEXJUDGE_API_KEY", "the-teachers")
+    with http_server(lambda handler, _: sent.append(handler.headers["Authorization"]) or (200, {})) as url:
+        client_of({}, ServingParams(url=url), None).is_verdict_server()
+    assert sent == ["Bearer own"]
