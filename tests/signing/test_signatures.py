@@ -14,7 +14,7 @@ from flexjudge.store.bundles import Bundle, files_in
 from flexjudge.store.folder import FolderStore
 from tests.support.keys import Keyring
 
-RELEASED = Servable(registry="judge", version=2, weights="a" * 64, settings="b" * 64)
+RELEASED = Servable(registry="judge", version=2, weights="a" * 64)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from flexjudge.records.signatures import Envelope
 from flexjudge.signing.keys import TRUSTED_KEYS, SigningKey, TrustedKeys
 from flexjudge.signing.statements import Claim, sign, verify
 
-_FIELDS = {"registry": "the registry", "version": "version", "weights": "the weights", "settings": "the settings"}
+_FIELDS = {"registry": "the registry", "version": "version", "weights": "the weights and settings"}
 
 
 class Servable(Claim):
@@ -18,9 +18,7 @@ class Servable(Claim):
     registry: str
     version: int
     weights: str
-    """The digest of the checkpoint's files."""
-    settings: str
-    """The digest of all else that decides its verdicts."""
+    """The digest of the checkpoint's files, its settings among them."""
 
     def subject(self) -> tuple[str, str]:
         return f"{self.registry}/v{self.version}", self.weights
@@ -32,7 +30,7 @@ def prove(released: Servable, key: SigningKey) -> str:
 
 
 def check_proof(proof: str | None, found: Servable, trusted: TrustedKeys) -> str:
-    """Who released what the server found. Its digests must come from the files and settings that it will use."""
+    """Who released what the server found. Its digest must come from the very files that it will load."""
     if not proof:
         raise RefusedError(
             f"{TRUSTED_KEYS} is set, but nothing proves that this checkpoint was released. "
