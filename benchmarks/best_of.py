@@ -11,15 +11,16 @@ from random import Random
 from benchmarks.measure import FLEXJUDGE, measured
 from flexjudge.records.items import Probe
 from flexjudge.sources.synthetic import generate
+from flexjudge.store.workspace import Workspace
 from tests.support.commands import write_lines
 
 if __name__ == "__main__":
     os.chdir(sys.argv[1])
     known = {}
-    for probe in islice(generate("images", 0, Probe), 200):
+    for probe in islice(generate(Workspace.from_environment(), "images", 0, Probe), 200):
         known.setdefault(probe.slice, set()).update(probe.options)
     rows = []
-    for probe in islice(generate("images", 11, Probe), 80):
+    for probe in islice(generate(Workspace.from_environment(), "images", 11, Probe), 80):
         wrong = Random(probe.id).choices(sorted(known[probe.slice] - {probe.answer}), k=3)
         asked = probe.model_dump(mode="json", include={"id", "question", "image", "cluster", "answer"})
         rows.append(asked | {"responses": [probe.answer, *wrong]})

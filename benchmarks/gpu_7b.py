@@ -21,6 +21,7 @@ from flexjudge.models.finding import find_model
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item
 from flexjudge.sources.synthetic import generate
+from flexjudge.store.workspace import Workspace
 from tests.support.commands import read_lines, write_lines
 from tests.support.qwen import build_vl
 from tests.support.traces import trace
@@ -71,8 +72,8 @@ if __name__ == "__main__":
         seconds = measured(*FLEXJUDGE, "train", *options).seconds
         print(f"Training, with loading and export: {tokens / seconds:.0f} tokens/s, and at most {peak} MiB on a GPU.")
 
-        params, items = load_params("flex-vl-7b", settings), generate("images", 0, Item)
-        judge = open_session(find_model("build/train/checkpoint"), params.settings, 256)
+        params, items = load_params("flex-vl-7b", settings), generate(Workspace.from_environment(), "images", 0, Item)
+        judge = open_session(find_model(Workspace.from_environment(), "build/train/checkpoint"), params.settings, 256)
         list(judge.ask(Task().requests([next(items)], params.prompt)))
         start = time.perf_counter()
         replies = list(judge.ask(Task().requests([next(items) for _ in range(32)], params.prompt, range(4))))

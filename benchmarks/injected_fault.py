@@ -15,11 +15,12 @@ from safetensors.torch import load_file, save_file
 from benchmarks.measure import FLEXJUDGE, measured
 from flexjudge.params.load import load_params
 from flexjudge.registry.versions import Registry
+from flexjudge.store.workspace import Workspace
 from flexjudge.training.export import seal
 
 if __name__ == "__main__":
     os.chdir(sys.argv[1])
-    registry = Registry("flexjudge")
+    registry = Registry(Workspace.from_environment(), "flexjudge")
     with tempfile.TemporaryDirectory() as scratch:
         broken = shutil.copytree(registry.checkpoint(registry.find("v1")).folder(), Path(scratch, "broken"))
         weights = load_file(broken / "model.safetensors")

@@ -21,6 +21,7 @@ from flexjudge.models.transformers import LocalBackend
 from flexjudge.records.items import Item
 from flexjudge.registry.versions import Registry
 from flexjudge.sources.synthetic import generate
+from flexjudge.store.workspace import Workspace
 from tests.support.commands import write_lines
 from tests.support.services import answers, eventually, free_port, running
 
@@ -64,11 +65,11 @@ def through_inspect(folder, settings, requests):
 
 if __name__ == "__main__":
     os.chdir(sys.argv[1])
-    registry = Registry("flexjudge")
+    registry = Registry(Workspace.from_environment(), "flexjudge")
     folder = registry.checkpoint(registry.find("v1")).folder()
-    greedy = find_model(str(folder)).settings
+    greedy = find_model(Workspace.from_environment(), str(folder)).settings
     # Each image comes with four questions, so every fifth item is another question about another image.
-    items = list(islice(generate("images", 7, Item), 0, 15 * ITEMS, 5))
+    items = list(islice(generate(Workspace.from_environment(), "images", 7, Item), 0, 15 * ITEMS, 5))
     sampled = greedy.changed(temperature=TEMPERATURE)
     requests = list(Task().requests(items[:ITEMS], greedy.prompt, range(VOTES)))
     (ours, _), (plain, _) = (judged(folder, sampled, requests, share) for share in (True, False))

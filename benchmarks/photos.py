@@ -14,20 +14,23 @@ from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.evaluation.tricked import all_under_tricks
 from flexjudge.gate.costs import Trials, costs_of
-from flexjudge.judge.asking import open_session
+from flexjudge.judge.asking import cached_session
 from flexjudge.params.policy import TrickPolicy
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.registry.models import load_judge
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.scoring.summary import summarize
+from flexjudge.store.workspace import Workspace
 
 
 def figures(pairs, every):
     """Accuracy is measured on all the pairs, and the rest on one in `every`."""
-    model, params = load_judge("v1", None, ())
-    judge = open_session(model, params.settings, params.evaluate.batch_size, model.weights)
+    model, params = load_judge(Workspace.from_environment(), "v1", None, ())
+    judge = cached_session(
+        Workspace.from_environment(), model, params.settings, model.weights, params.evaluate.batch_size
+    )
     tasks = {task: {"source": str(pairs), "task": task} for task in ("pair", "pointwise")}
-    whole, pointwise = load_suites(EvaluateParams(suites=tasks))
+    whole, pointwise = load_suites(Workspace.from_environment(), EvaluateParams(suites=tasks))
     together, alone = (replace(suite, source=list(suite)[::every]) for suite in (whole, pointwise))
 
     def sheet(suite, withhold=False):
@@ -35,7 +38,9 @@ def figures(pairs, every):
 
     plain = sheet(whole)
     shown, scored = summarize(plain), list(measure(judge, alone))
-    costs = costs_of("photos", "v1", Trials.of(plain, sheet(all_under_tricks(together, TrickPolicy()))))
+    costs = costs_of(
+        "photos", "v1", Trials.of(plain, sheet(all_under_tricks(Workspace.from_environment(), together, TrickPolicy())))
+    )
     return {
         "right": shown.accuracy,
         **{name: part.accuracy for name, part in shown.slices.items()},

@@ -12,13 +12,13 @@ from itertools import islice
 
 import boto3
 
-from flexjudge.judge.asking import open_session, protocol_of
+from flexjudge.judge.asking import cached_session, protocol_of
 from flexjudge.models.backend import Model, Prompt, Request
 from flexjudge.models.cache import folder_of
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import Question
-from flexjudge.store.locations import open_store
+from flexjudge.store.workspace import Workspace
 from tests import conftest  # noqa: F401  (sets credentials for the test servers, and clears the user's own)
 from tests.support.services import s3_running
 from tests.support.traces import trace
@@ -36,7 +36,7 @@ def batches(size):
 
 def session(identity):
     """Its model cannot be opened, so every reply must come from the cache."""
-    return open_session(Model("gone", None), SETTINGS, cache_as=identity)
+    return cached_session(Workspace.from_environment(), Model("gone", None), SETTINGS, identity)
 
 
 def resume(identity, sent):
@@ -60,7 +60,7 @@ if __name__ == "__main__":
             cache.add(batch)
         print(f"Resuming: {resume('new', sent)} (target: 200 requests at most).", flush=True)
 
-        store, folder = open_store(), folder_of("old", protocol_of(SETTINGS))
+        store, folder = Workspace.from_environment().store, folder_of("old", protocol_of(SETTINGS))
         for batch in batches(32):
             data = json.dumps({"schema_version": 1, "replies": batch}).encode()
             store.write(f"{folder}/{hashlib.sha256(data).hexdigest()[:32]}.json", data)

@@ -19,6 +19,7 @@ import psutil
 from benchmarks.measure import FLEXJUDGE, measured
 from flexjudge.records.items import Pair
 from flexjudge.sources.files import read_items
+from flexjudge.store.workspace import Workspace
 from tests.support.commands import read_lines, write_lines
 from tests.support.services import answers, eventually, free_port, running
 from tests.support.verdict_server import data_url
@@ -56,7 +57,7 @@ def served(rows):
 
 
 if __name__ == "__main__":
-    pairs = islice(read_items(Path(sys.argv[2]).absolute(), Pair), PAIRS)
+    pairs = islice(read_items(Workspace.from_environment(), Path(sys.argv[2]).absolute(), Pair), PAIRS)
     rows = [pair.model_dump(mode="json", include={"id", "image", *WARM_UP}) for pair in pairs]
     os.chdir(sys.argv[1])
     with tempfile.TemporaryDirectory() as scratch:

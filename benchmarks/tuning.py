@@ -13,7 +13,7 @@ from statistics import fmean
 
 from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import load_suites
-from flexjudge.judge.asking import open_session
+from flexjudge.judge.asking import cached_session
 from flexjudge.models.finding import find_model
 from flexjudge.params.load import load_params
 from flexjudge.params.profile import EvaluateParams
@@ -21,6 +21,7 @@ from flexjudge.params.stages import CurateStage, DistillStage, TrainStage
 from flexjudge.stages.curate import curate
 from flexjudge.stages.distill import distill
 from flexjudge.stages.train import train
+from flexjudge.store.workspace import Workspace
 
 WEIGHTS, RATES, SEEDS = ("attention", "decoder"), ("3e-4", "1e-4"), (0, 1, 2)
 
@@ -31,18 +32,21 @@ def trained(folder, weights, rate, seed):
     params = load_params("laptop", [f"train.weights={weights}", f"train.learning_rate={rate}", *seeds])
     traces, rows, checkpoint = folder / "traces.jsonl", folder / "rows.jsonl", folder / f"{weights}-{rate}-{seed}"
     if not checkpoint.exists():
-        distill(traces, DistillStage.of(params))
-        curate(traces, rows, CurateStage.of(params))
-        train(rows, checkpoint, TrainStage.of(params))
-    model = find_model(str(checkpoint))
-    return open_session(model, params.settings, params.evaluate.batch_size, model.weights)
+        distill(Workspace.from_environment(), traces, DistillStage.of(params))
+        curate(Workspace.from_environment(), traces, rows, CurateStage.of(params))
+        train(Workspace.from_environment(), rows, checkpoint, TrainStage.of(params))
+    model = find_model(Workspace.from_environment(), str(checkpoint))
+    return cached_session(
+        Workspace.from_environment(), model, params.settings, model.weights, params.evaluate.batch_size
+    )
 
 
 def exam():
     own = load_params("laptop").evaluate.suites
     pairs = {"source": str(Path(os.environ["FLEXJUDGE_TEST_DATA"], "grocery_photos/pairs.csv"))}
     text, images, photos = load_suites(
-        EvaluateParams(suites={"text": own["text"], "images": own["images"], "photos": pairs})
+        Workspace.from_environment(),
+        EvaluateParams(suites={"text": own["text"], "images": own["images"], "photos": pairs}),
     )
     return [
         replace(text, source=list(text)[:16]),

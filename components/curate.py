@@ -18,4 +18,6 @@ def curate(plan: str, data: str, traces: Input[Dataset], rows: Output[Dataset]) 
     from flexjudge.stages import curate
 
     with task("curate", plan, data) as this:
-        curate.curate(Path(traces.path, layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage))
+        curate.curate(
+            this.workspace, Path(traces.path, layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage)
+        )

@@ -17,7 +17,7 @@ def distill(plan: str, data: str, occasion: str, traces: Output[Dataset]) -> Non
     from flexjudge.stages import distill
 
     with task("distill", plan, data) as this:
-        distill.distill(Path(traces.path, layout.TRACES), this.params(DistillStage))
+        distill.distill(this.workspace, Path(traces.path, layout.TRACES), this.params(DistillStage))
 
 
 @stage
@@ -29,4 +29,6 @@ def distill_shard(plan: str, data: str, occasion: str, shard: str) -> None:
     from flexjudge.stages import distill
 
     with task("shard", plan, data) as this:
-        progress.note(f"{distill.distill_shard(int(shard), this.params(DistillStage)):,} traces in shard {shard}")
+        progress.note(
+            f"{distill.distill_shard(this.workspace, int(shard), this.params(DistillStage)):,} traces in shard {shard}"
+        )

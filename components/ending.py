@@ -25,5 +25,5 @@ def finish(promotes: bool) -> None:
     from flexjudge.pipeline import finish
     from flexjudge.pipeline.task import task
 
-    with task("finish"):
-        finish.finish(promotes)
+    with task("finish") as this:
+        finish.finish(this.workspace, promotes)

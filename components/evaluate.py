@@ -18,7 +18,7 @@ def begin_attempt(plan: str, weights: str, suites: list[str]) -> str:
     from flexjudge.stages import evaluate
 
     with task("attempt", plan) as this:
-        return evaluate.begin_attempt(weights, this.params(EvaluateStage))
+        return evaluate.begin_attempt(this.workspace, weights, this.params(EvaluateStage))
 
 
 @stage
@@ -26,15 +26,15 @@ def evaluate(plan: str, data: str, model: Input[Model], evidence: Output[Artifac
     """Look up the champion, make the judgments that the store lacks, and gather the evidence."""
     from pathlib import Path
 
-    from flexjudge.models.finding import find_model
+    from flexjudge.models.finding import local_model
     from flexjudge.params.stages import EvaluateStage
     from flexjudge.pipeline import checkpoints
     from flexjudge.pipeline.task import task
     from flexjudge.stages import evaluate
 
     with task("evaluate", plan, data) as this:
-        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))
-        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage), this.policy)
+        candidate = local_model(str(checkpoints.folder_of(this.workspace, Path(model.path))))
+        evaluate.evaluate(this.workspace, candidate, Path(evidence.path), this.params(EvaluateStage), this.policy)
 
 
 @stage
@@ -42,12 +42,12 @@ def evaluate_suite(plan: str, data: str, model: Input[Model], suite: str, standa
     """Put every judge's replies on one suite in the store. `standard` is an input only for the cache's sake."""
     from pathlib import Path
 
-    from flexjudge.models.finding import find_model
+    from flexjudge.models.finding import local_model
     from flexjudge.params.stages import EvaluateStage
     from flexjudge.pipeline import checkpoints
     from flexjudge.pipeline.task import task
     from flexjudge.stages import evaluate
 
     with task("suite", plan, data) as this:
-        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))
-        evaluate.evaluate_suite(candidate, suite, this.params(EvaluateStage), this.policy)
+        candidate = local_model(str(checkpoints.folder_of(this.workspace, Path(model.path))))
+        evaluate.evaluate_suite(this.workspace, candidate, suite, this.params(EvaluateStage), this.policy)

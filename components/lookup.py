@@ -13,8 +13,8 @@ def lookup(plan: str) -> NamedTuple(
     from flexjudge.pipeline.lookup import Lookup, look_up
     from flexjudge.pipeline.task import task
 
-    with task("lookup"):
-        found = look_up(Lookup.model_validate_json(plan))
+    with task("lookup") as this:
+        found = look_up(this.workspace, Lookup.model_validate_json(plan))
     outputs = namedtuple("outputs", "distill_data train_data evaluate_data data_commit occasion store_state")
     data = found.data
     return outputs(data.distill, data.train, data.evaluate, found.data_commit, found.occasion, found.store_state)

@@ -19,7 +19,7 @@ def prefer(plan: str, data: str, occasion: str, rows: Output[Dataset]) -> None:
     from flexjudge.stages import preferences
 
     with task("prefer", plan, data) as this:
-        preferences.prefer(Path(rows.path, layout.ROWS), this.params(PreferenceStage))
+        preferences.prefer(this.workspace, Path(rows.path, layout.ROWS), this.params(PreferenceStage))
 
 
 @stage
@@ -36,8 +36,8 @@ def tune_policy(plan: str, data: str, store_state: str, rows: Input[Dataset], mo
 
     with task("tune", plan, data) as this:
         rows_file = Path(rows.path, layout.ROWS)
-        training = partial(preferences.tune_policy, rows_file, params=this.params(PreferenceStage))
-        train_and_store(training, this.plan, data, rows_file, Path(model.path))
+        training = partial(preferences.tune_policy, this.workspace, rows_file, params=this.params(PreferenceStage))
+        train_and_store(this.workspace, training, this.plan, data, rows_file, Path(model.path))
 
 
 @stage
@@ -51,7 +51,9 @@ def register_policy(plan: str, rows: Input[Dataset], model: Input[Model]) -> Non
     from flexjudge.records import layout
     from flexjudge.stages import preferences
 
-    with task("register", plan) as this, checkpoints.with_its_summary(Path(model.path)) as checkpoint:
-        made = preferences.register_policy(Path(rows.path, layout.ROWS), checkpoint, this.params(PreferenceStage))
-        outcome.record("register", outcome.Reached(version=made.version))
+    with task("register", plan) as this, checkpoints.with_its_summary(this.workspace, Path(model.path)) as checkpoint:
+        made = preferences.register_policy(
+            this.workspace, Path(rows.path, layout.ROWS), checkpoint, this.params(PreferenceStage)
+        )
+        outcome.record(this.workspace, "register", outcome.Reached(version=made.version))
         this.report(made)

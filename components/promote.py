@@ -11,7 +11,7 @@ def promote_version(plan: str, request: str) -> None:
     from flexjudge.release.promotion import Promotion, Releaser
 
     with task("promote", plan) as this:
-        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))
-        outcome.record("promote", outcome.Reached(version=result.champion))
+        result = Releaser(this.workspace, this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))
+        outcome.record(this.workspace, "promote", outcome.Reached(version=result.champion))
         this.report(result)
         progress.note(f"v{result.champion} is the champion")

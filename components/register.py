@@ -30,7 +30,7 @@ def register(
     from flexjudge.records import layout
     from flexjudge.stages import register
 
-    with task("register", plan) as this, checkpoints.with_its_summary(Path(model.path)) as checkpoint:
+    with task("register", plan) as this, checkpoints.with_its_summary(this.workspace, Path(model.path)) as checkpoint:
         outputs = register.Outputs(
             traces=Path(traces.path, layout.TRACES),
             rows=Path(rows.path, layout.ROWS),
@@ -38,8 +38,10 @@ def register(
             evidence=Path(evidence.path),
             decision=Path(decision.path),
         )
-        made = register.register(outputs, this.params(ReleaseStage), data_commit or None)
-        outcome.record("register", outcome.Reached(version=made.version, decision=made.decision.decision))
+        made = register.register(this.workspace, outputs, this.params(ReleaseStage), data_commit or None)
+        outcome.record(
+            this.workspace, "register", outcome.Reached(version=made.version, decision=made.decision.decision)
+        )
         this.report(made)
     Path(request).write_text(json.dumps({"model": f"v{made.version}", "automatic": True}))
     return made.decision.decision

@@ -31,8 +31,8 @@ def measure_trial(
     from flexjudge.stages import sweep
 
     with task("measure", plan, data) as this:
-        checkpoint = checkpoints.folder_of(Path(model.path))
-        sweep.measure_trial(value, checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)
+        checkpoint = checkpoints.folder_of(this.workspace, Path(model.path))
+        sweep.measure_trial(this.workspace, value, checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)
         sweep.keep_records(sweep.Made(Path(traces.path), Path(rows.path), Path(model.path)), Path(trial.path))
 
 

@@ -25,6 +25,6 @@ def train(
 
     with task("train", plan, data) as this:
         rows_file = Path(rows.path, layout.ROWS)
-        training = partial(train.train, rows_file, params=this.params(TrainStage))
-        digest = train_and_store(training, this.plan, data, rows_file, Path(model.path))
+        training = partial(train.train, this.workspace, rows_file, params=this.params(TrainStage))
+        digest = train_and_store(this.workspace, training, this.plan, data, rows_file, Path(model.path))
     Path(weights).write_text(digest)

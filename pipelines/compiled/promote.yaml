@@ -53,8 +53,9 @@ deploymentSpec:
           \ import progress\n    from flexjudge.params.stages import ReleaseStage\n\
           \    from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
           \ import task\n    from flexjudge.release.promotion import Promotion, Releaser\n\
-          \n    with task(\"promote\", plan) as this:\n        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
-          \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
+          \n    with task(\"promote\", plan) as this:\n        result = Releaser(this.workspace,\
+          \ this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+          \        outcome.record(this.workspace, \"promote\", outcome.Reached(version=result.champion))\n\
           \        this.report(result)\n        progress.note(f\"v{result.champion}\
           \ is the champion\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'

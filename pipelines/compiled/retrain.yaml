@@ -1041,7 +1041,8 @@ deploymentSpec:
           \        return \"\"\n    from flexjudge.params.stages import EvaluateStage\n\
           \    from flexjudge.pipeline.task import task\n    from flexjudge.stages\
           \ import evaluate\n\n    with task(\"attempt\", plan) as this:\n       \
-          \ return evaluate.begin_attempt(weights, this.params(EvaluateStage))\n\n"
+          \ return evaluate.begin_attempt(this.workspace, weights, this.params(EvaluateStage))\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1141,9 +1142,9 @@ deploymentSpec:
           \ import Path\n\n    from flexjudge.params.stages import CurateStage\n \
           \   from flexjudge.pipeline.task import task\n    from flexjudge.records\
           \ import layout\n    from flexjudge.stages import curate\n\n    with task(\"\
-          curate\", plan, data) as this:\n        curate.curate(Path(traces.path,\
-          \ layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage))\n\
-          \n"
+          curate\", plan, data) as this:\n        curate.curate(\n            this.workspace,\
+          \ Path(traces.path, layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage)\n\
+          \        )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1178,8 +1179,8 @@ deploymentSpec:
           \ import Path\n\n    from flexjudge.params.stages import DistillStage\n\
           \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
           \ import layout\n    from flexjudge.stages import distill\n\n    with task(\"\
-          distill\", plan, data) as this:\n        distill.distill(Path(traces.path,\
-          \ layout.TRACES), this.params(DistillStage))\n\n"
+          distill\", plan, data) as this:\n        distill.distill(this.workspace,\
+          \ Path(traces.path, layout.TRACES), this.params(DistillStage))\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1213,8 +1214,9 @@ deploymentSpec:
           \ in the store.\"\"\"\n    from flexjudge import progress\n    from flexjudge.params.stages\
           \ import DistillStage\n    from flexjudge.pipeline.task import task\n  \
           \  from flexjudge.stages import distill\n\n    with task(\"shard\", plan,\
-          \ data) as this:\n        progress.note(f\"{distill.distill_shard(int(shard),\
-          \ this.params(DistillStage)):,} traces in shard {shard}\")\n\n"
+          \ data) as this:\n        progress.note(\n            f\"{distill.distill_shard(this.workspace,\
+          \ int(shard), this.params(DistillStage)):,} traces in shard {shard}\"\n\
+          \        )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
         resources:
           accelerator:
@@ -1246,13 +1248,13 @@ deploymentSpec:
           \ *\n\ndef evaluate(plan: str, data: str, model: Input[Model], evidence:\
           \ Output[Artifact]) -> None:\n    \"\"\"Look up the champion, make the judgments\
           \ that the store lacks, and gather the evidence.\"\"\"\n    from pathlib\
-          \ import Path\n\n    from flexjudge.models.finding import find_model\n \
-          \   from flexjudge.params.stages import EvaluateStage\n    from flexjudge.pipeline\
+          \ import Path\n\n    from flexjudge.models.finding import local_model\n\
+          \    from flexjudge.params.stages import EvaluateStage\n    from flexjudge.pipeline\
           \ import checkpoints\n    from flexjudge.pipeline.task import task\n   \
           \ from flexjudge.stages import evaluate\n\n    with task(\"evaluate\", plan,\
-          \ data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
-          \        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
-          \ this.policy)\n\n"
+          \ data) as this:\n        candidate = local_model(str(checkpoints.folder_of(this.workspace,\
+          \ Path(model.path))))\n        evaluate.evaluate(this.workspace, candidate,\
+          \ Path(evidence.path), this.params(EvaluateStage), this.policy)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1285,12 +1287,12 @@ deploymentSpec:
           \ str, standard: str) -> None:\n    \"\"\"Put every judge's replies on one\
           \ suite in the store. `standard` is an input only for the cache's sake.\"\
           \"\"\n    from pathlib import Path\n\n    from flexjudge.models.finding\
-          \ import find_model\n    from flexjudge.params.stages import EvaluateStage\n\
+          \ import local_model\n    from flexjudge.params.stages import EvaluateStage\n\
           \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
           \ import task\n    from flexjudge.stages import evaluate\n\n    with task(\"\
-          suite\", plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
-          \        evaluate.evaluate_suite(candidate, suite, this.params(EvaluateStage),\
-          \ this.policy)\n\n"
+          suite\", plan, data) as this:\n        candidate = local_model(str(checkpoints.folder_of(this.workspace,\
+          \ Path(model.path))))\n        evaluate.evaluate_suite(this.workspace, candidate,\
+          \ suite, this.params(EvaluateStage), this.policy)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
         resources:
           accelerator:
@@ -1322,8 +1324,8 @@ deploymentSpec:
           \ *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the outcome to\
           \ the webhook, and close the MLflow runs that were left open.\"\"\"\n  \
           \  from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
-          \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
-          \n"
+          \ import task\n\n    with task(\"finish\") as this:\n        finish.finish(this.workspace,\
+          \ promotes)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1396,7 +1398,7 @@ deploymentSpec:
           ):\n    \"\"\"Find out what the data and the store are now.\"\"\"\n    from\
           \ collections import namedtuple\n\n    from flexjudge.pipeline.lookup import\
           \ Lookup, look_up\n    from flexjudge.pipeline.task import task\n\n    with\
-          \ task(\"lookup\"):\n        found = look_up(Lookup.model_validate_json(plan))\n\
+          \ task(\"lookup\") as this:\n        found = look_up(this.workspace, Lookup.model_validate_json(plan))\n\
           \    outputs = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
           \ data_commit occasion store_state\")\n    data = found.data\n    return\
           \ outputs(data.distill, data.train, data.evaluate, found.data_commit, found.occasion,\
@@ -1434,8 +1436,9 @@ deploymentSpec:
           \ import progress\n    from flexjudge.params.stages import ReleaseStage\n\
           \    from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
           \ import task\n    from flexjudge.release.promotion import Promotion, Releaser\n\
-          \n    with task(\"promote\", plan) as this:\n        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
-          \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
+          \n    with task(\"promote\", plan) as this:\n        result = Releaser(this.workspace,\
+          \ this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+          \        outcome.record(this.workspace, \"promote\", outcome.Reached(version=result.champion))\n\
           \        this.report(result)\n        progress.note(f\"v{result.champion}\
           \ is the champion\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1475,16 +1478,16 @@ deploymentSpec:
           \ import ReleaseStage\n    from flexjudge.pipeline import checkpoints, outcome\n\
           \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
           \ import layout\n    from flexjudge.stages import register\n\n    with task(\"\
-          register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
-          \ as checkpoint:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
-          \ layout.TRACES),\n            rows=Path(rows.path, layout.ROWS),\n    \
-          \        checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
-          \            decision=Path(decision.path),\n        )\n        made = register.register(outputs,\
-          \ this.params(ReleaseStage), data_commit or None)\n        outcome.record(\"\
-          register\", outcome.Reached(version=made.version, decision=made.decision.decision))\n\
-          \        this.report(made)\n    Path(request).write_text(json.dumps({\"\
-          model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
-          \n"
+          register\", plan) as this, checkpoints.with_its_summary(this.workspace,\
+          \ Path(model.path)) as checkpoint:\n        outputs = register.Outputs(\n\
+          \            traces=Path(traces.path, layout.TRACES),\n            rows=Path(rows.path,\
+          \ layout.ROWS),\n            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
+          \            decision=Path(decision.path),\n        )\n        made = register.register(this.workspace,\
+          \ outputs, this.params(ReleaseStage), data_commit or None)\n        outcome.record(\n\
+          \            this.workspace, \"register\", outcome.Reached(version=made.version,\
+          \ decision=made.decision.decision)\n        )\n        this.report(made)\n\
+          \    Path(request).write_text(json.dumps({\"model\": f\"v{made.version}\"\
+          , \"automatic\": True}))\n    return made.decision.decision\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1522,9 +1525,9 @@ deploymentSpec:
           \    from flexjudge.records import layout\n    from flexjudge.stages import\
           \ train\n\n    with task(\"train\", plan, data) as this:\n        rows_file\
           \ = Path(rows.path, layout.ROWS)\n        training = partial(train.train,\
-          \ rows_file, params=this.params(TrainStage))\n        digest = train_and_store(training,\
-          \ this.plan, data, rows_file, Path(model.path))\n    Path(weights).write_text(digest)\n\
-          \n"
+          \ this.workspace, rows_file, params=this.params(TrainStage))\n        digest\
+          \ = train_and_store(this.workspace, training, this.plan, data, rows_file,\
+          \ Path(model.path))\n    Path(weights).write_text(digest)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
         resources:
           accelerator:

@@ -15,9 +15,11 @@ from flexjudge.judge.local import LocalJudge
 from flexjudge.judge.prompts import TEN
 from flexjudge.judge.remote import VerdictClient
 from flexjudge.models import references
+from flexjudge.models.api_keys import key_for
 from flexjudge.params.profile import ModelParams
 from flexjudge.records.base import validated
 from flexjudge.registry.models import load_judge
+from flexjudge.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -74,11 +76,12 @@ class Judge:
         A checkpoint and a verdict server bring their own settings. Given a profile, overrides or a `#NAME`, a URL is
         called as a plain chat endpoint.
         """
+        workspace = Workspace.from_environment()
         name = validated(ModelParams, {"model": str(model)}, "The model").model
         is_bare_url = isinstance(references.parse(name), references.Endpoint) and not (
             profile or overrides or "#" in name
         )
-        return cls(_AtUrl(name) if is_bare_url else _in_this_process(name, profile, overrides))
+        return cls(_AtUrl(workspace, name) if is_bare_url else _in_this_process(workspace, name, profile, overrides))
 
     def compare(
         self,
@@ -146,8 +149,9 @@ class Judge:
 class _AtUrl:
     """Finds out on first use whether a URL is a verdict server, so that a judge can be made before its server is up."""
 
-    def __init__(self, url: str) -> None:
-        self._url, self._client = url, VerdictClient(url)
+    def __init__(self, workspace: Workspace, url: str) -> None:
+        self._workspace = workspace
+        self._url, self._client = url, VerdictClient(url, key=key_for(workspace, url))
         self._answer: Answer | None = None
         self._lock = threading.Lock()
 
@@ -155,12 +159,14 @@ class _AtUrl:
         with self._lock:
             if self._answer is None:
                 gives_verdicts = self._client.is_verdict_server()
-                self._answer = self._client.judge if gives_verdicts else _in_this_process(self._url, None, ())
+                self._answer = (
+                    self._client.judge if gives_verdicts else _in_this_process(self._workspace, self._url, None, ())
+                )
         return self._answer(asks)
 
 
-def _in_this_process(name: str, profile: str | None, overrides: Sequence[str]) -> Answer:
-    model, params = load_judge(name, profile, overrides)
+def _in_this_process(workspace: Workspace, name: str, profile: str | None, overrides: Sequence[str]) -> Answer:
+    model, params = load_judge(workspace, name, profile, overrides)
     # An endpoint takes each request as it comes, so that a slow one holds up no other thread.
     schedule = partial(Batcher, size=_AT_ONCE) if model.runs_here else lambda run: run
     return LocalJudge(model, params.settings, params.evaluate.batch_size, schedule).judge

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import pytest
 
 from flexjudge.store.bundles import Bundle
-from flexjudge.store.locations import open_store
 from tests.cluster.workspace import SERVICE
+from tests.support.here import here
 from tests.support.tiny import QUESTION
 
 
@@ -73,9 +73,9 @@ def watching(site, workspace):
 
 def test_a_broken_checkpoint_leaves_the_old_one_serving(site, workspace, second_version):
     """The cluster is sent to a copy of the store, in which the weights of v2 are cut short."""
-    store, copy = open_store(), f"tests/{workspace.name}"
+    store, copy = here().store, f"tests/{workspace.name}"
     for version, kept in {"v1": slice(None), "v2": slice(1000)}.items():
-        checkpoint = Bundle(store, "checkpoints", workspace.audit(version)["version"]["weights"])
+        checkpoint = Bundle(here(), "checkpoints", workspace.audit(version)["version"]["weights"])
         for name in store.sizes(checkpoint.key):
             content = b"".join(store.chunks(f"{checkpoint.key}/{name}"))
             store.write(f"{copy}/{checkpoint.key}/{name}", content[kept] if "safetensors" in name else content)

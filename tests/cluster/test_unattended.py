@@ -6,6 +6,7 @@ import re
 from flexjudge.params.cluster import ClusterParams
 from flexjudge.pipeline.kfp.remote import Server
 from tests.cluster.site import task_of, until
+from tests.support.here import here
 
 LONG_TRAINING = "--set=train.epochs=200", "--set=train.learning_rate=1e-6", "--set=train.save_steps=50"
 
@@ -35,7 +36,7 @@ def test_an_evicted_training_resumes_and_the_run_finishes(site, workspace, liste
 
 
 def test_a_schedule_fires(site, workspace, listener):
-    client = Server(None, ClusterParams(namespace=site.namespace)).client
+    client = Server(here(), None, ClusterParams(namespace=site.namespace)).client
     schedule = workspace.flexjudge("schedule", "--json", "--cron=* * * * *", *LONG_TRAINING).json["id"]
     try:
         experiment = client.get_recurring_run(schedule).experiment_id

@@ -11,6 +11,7 @@ from flexjudge.sources.synthetic import known_pair
 from tests.cluster.site import PATIENCE
 from tests.support import tiny
 from tests.support.commands import read_lines, shell, write_lines
+from tests.support.here import here
 
 SERVICE = "flexjudge-test"
 # A sweep gates on half of a suite, and its largest trial has 4,000 rows.
@@ -69,7 +70,7 @@ class Workspace:
 
 def build_template(folder):
     # A release must get this pair right.
-    tiny.build(folder, also=[known_pair(sees=True)])
+    tiny.build(folder, also=[known_pair(here(), sees=True)])
     suites, rng = folder / "data/suites", Random(1)
     write_lines(suites / "colors.jsonl", ({**tiny.pair(n), "image": f"{n}.png"} for n in range(PICTURES)))
     for n in range(PICTURES):

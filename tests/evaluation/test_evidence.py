@@ -12,6 +12,7 @@ from flexjudge.params.load import load_params
 from flexjudge.params.stages import ReleaseStage
 from flexjudge.release.promotion import Promotion, Releaser
 from tests.support.commands import cli, read_lines, write_lines
+from tests.support.here import here
 from tests.support.judges import SimulatedJudge
 from tests.support.judgments import failures
 from tests.support.services import free_port
@@ -147,4 +148,7 @@ def test_a_pipeline_never_releases_a_version_twice(factory):
     factory.champion()
     factory.champion()
     cli("rollback")
-    assert Releaser(ReleaseStage.of(load_params("laptop"))).promote(Promotion(model="v2", automatic=True)).champion == 1
+    assert (
+        Releaser(here(), ReleaseStage.of(load_params("laptop"))).promote(Promotion(model="v2", automatic=True)).champion
+        == 1
+    )

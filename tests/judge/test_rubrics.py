@@ -9,6 +9,7 @@ from flexjudge.params.profile import EvaluateParams
 from flexjudge.records.items import Item
 from tests.support.commands import cli, write_lines
 from tests.support.endpoint import endpoint, merit, text_of
+from tests.support.here import here
 
 PAIR = {"question": "Why?", "response_a": "worth 9", "response_b": "worth 2", "label": "a"}
 
@@ -47,6 +48,8 @@ def test_an_items_own_rubric_stands_before_the_suites():
 
 def test_a_suites_rubric_changes_its_content_but_not_its_ids():
     source = {"source": str(write_lines("pairs.jsonl", [PAIR]))}
-    plain, guided = load_suites(EvaluateParams(suites={"plain": source, "guided": source | {"rubric": "Be brief."}}))
+    plain, guided = load_suites(
+        here(), EvaluateParams(suites={"plain": source, "guided": source | {"rubric": "Be brief."}})
+    )
     assert plain.facts.data.content != guided.facts.data.content
     assert [item.id for item in plain] == [item.id for item in guided]

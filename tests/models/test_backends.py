@@ -8,6 +8,7 @@ from flexjudge.records.items import Trace
 from flexjudge.sources.files import read_items
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import completion, endpoint, text_of
+from tests.support.here import here
 from tests.support.services import free_port
 
 FIRST = "<think>x</think><answer>9</answer><answer>2</answer>"
@@ -80,7 +81,7 @@ def test_an_endpoint_that_misbehaves_is_named(monkeypatch):
 def test_an_empty_response_survives_the_traces_file():
     write_lines("empty.jsonl", [PAIR | {"response_b": ""}])
     cli("distill", "--set=distill.prompts.source=empty.jsonl")
-    assert [t.response_b for t in read_items(Path("build/distill/traces.jsonl"), Trace)] == ["", "good"]
+    assert [t.response_b for t in read_items(here(), Path("build/distill/traces.jsonl"), Trace)] == ["", "good"]
 
 
 def test_recorded_replies_teach_and_judge():

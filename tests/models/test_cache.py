@@ -4,13 +4,13 @@ from collections import Counter
 
 import pytest
 
-from flexjudge.judge.asking import open_session, protocol_of
+from flexjudge.judge.asking import cached_session, protocol_of
 from flexjudge.models.backend import Model, Prompt, Reply, Request
 from flexjudge.models.cache import ReplyCache
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import Question
-from flexjudge.store.locations import open_store
+from tests.support.here import here
 
 FOLDER = "replies/weights/protocol"
 
@@ -31,8 +31,8 @@ def holds(cache, count):
 def test_replies_in_the_first_format_are_used():
     settings = JudgeSettings(prompt=PromptParams(), judge=JudgeParams())
     key = digest_of([[None, ["Which?"]], ["one", "ab", 0]])[:32]
-    write_first_format(open_store(), f"replies/weights/{protocol_of(settings)}", {key: ["The first", True]})
-    judge = open_session(Model("old", lambda _: pytest.fail("loaded")), settings, cache_as="weights")
+    write_first_format(here().store, f"replies/weights/{protocol_of(settings)}", {key: ["The first", True]})
+    judge = cached_session(here(), Model("old", lambda _: pytest.fail("loaded")), settings, "weights")
     ((_, reply),) = judge.ask([Request(Question(id="one", question="?"), "ab", 0, Prompt(("Which?",)))])
     assert reply == Reply("The first", cut_off=True)
 
@@ -41,7 +41,7 @@ def test_replies_in_the_first_format_are_used():
 def test_small_objects_are_merged_as_they_are_written(where, request):
     if where == "s3":
         request.getfixturevalue("s3")
-    store = open_store()
+    store = here().store
     cache = ReplyCache(store, FOLDER)
     for start in range(0, 1024 + 32 + 16, 16):
         cache.add(batch(start, 16))
@@ -49,7 +49,7 @@ def test_small_objects_are_merged_as_they_are_written(where, request):
 
 
 def test_many_old_batches_are_read_once_each_and_merged(monkeypatch):
-    store, reads = open_store(), Counter()
+    store, reads = here().store, Counter()
     for start in range(0, 2080, 32):
         write_first_format(store, FOLDER, batch(start, 32))
     chunks = store.chunks
@@ -59,7 +59,7 @@ def test_many_old_batches_are_read_once_each_and_merged(monkeypatch):
 
 
 def test_a_merge_by_another_process_hides_nothing_from_a_reader(monkeypatch):
-    writer, store = ReplyCache(open_store(), FOLDER), open_store()
+    writer, store = ReplyCache(here().store, FOLDER), here().store
     writer.add(batch(0, 31))
     sizes, late = store.sizes, [batch(31, 1)]
 
@@ -75,7 +75,7 @@ def test_a_merge_by_another_process_hides_nothing_from_a_reader(monkeypatch):
 
 @pytest.mark.parametrize("refused", ["write", "delete_all"])
 def test_a_merge_that_fails_loses_nothing(refused, monkeypatch):
-    store = open_store()
+    store = here().store
     for start in (0, 16, 32):
         write_first_format(store, FOLDER, batch(start, 16))
 
@@ -83,11 +83,11 @@ def test_a_merge_that_fails_loses_nothing(refused, monkeypatch):
         raise PermissionError
 
     monkeypatch.setattr(store, refused, refuse)
-    assert holds(ReplyCache(store, FOLDER), 48) and holds(ReplyCache(open_store(), FOLDER), 48)
+    assert holds(ReplyCache(store, FOLDER), 48) and holds(ReplyCache(here().store, FOLDER), 48)
 
 
 def test_a_damaged_object_counts_as_absent():
-    store = open_store()
+    store = here().store
     ReplyCache(store, FOLDER).add(batch(0, 2))
     (name,) = store.sizes(FOLDER)
     store.write(f"{FOLDER}/{name}", b'{"replies": {"key 0": ["forged", false]}}')
@@ -96,10 +96,10 @@ def test_a_damaged_object_counts_as_absent():
 
 def test_asking_what_is_unanswered_loads_and_writes_nothing():
     settings = JudgeSettings(prompt=PromptParams(), judge=JudgeParams())
-    store, folder = open_store(), f"replies/weights/{protocol_of(settings)}"
+    store, folder = here().store, f"replies/weights/{protocol_of(settings)}"
     known, new = (Request(Question(id=name, question="?"), "ab", 0, Prompt(("Which?",))) for name in ("one", "two"))
     write_first_format(store, folder, {digest_of([[None, ["Which?"]], ["one", "ab", 0]])[:32]: ["The first", False]})
     write_first_format(store, folder, batch(0, 31))
     before = store.sizes(folder)
-    judge = open_session(Model("old", lambda _: pytest.fail("loaded")), settings, cache_as="weights")
+    judge = cached_session(here(), Model("old", lambda _: pytest.fail("loaded")), settings, "weights")
     assert list(judge.unanswered([known, new, new])) == [new] and store.sizes(folder) == before

@@ -17,6 +17,7 @@ from flexjudge.pipeline.arguments import Launch
 from flexjudge.pipeline.kfp.local import run_pipeline
 from tests.support.commands import ROOT, cli, shell
 from tests.support.endpoint import http_server
+from tests.support.here import here
 from tests.support.overlays import STRICT, applied, rendered
 from tests.support.services import needs_services
 from tests.support.tiny import install
@@ -164,10 +165,10 @@ def test_the_pipeline_runs_as_on_a_cluster_from_pushed_data(pushed, monkeypatch)
     """With a cluster's arguments, so that suites fan out and each task fetches its data into an empty folder."""
     posted = []
     params = load_params("laptop", [f"cluster.images={IMAGES}"])
-    arguments = Launch(on_cluster=True, data_rev="HEAD").retrain(params, promote=True)
+    arguments = Launch(here(), on_cluster=True, data_rev="HEAD").retrain(params, promote=True)
 
     def started(log):
-        return [event.stage for event in run_pipeline("retrain", arguments, Path(log)) if event.kind == "start"]
+        return [event.stage for event in run_pipeline(here(), "retrain", arguments, Path(log)) if event.kind == "start"]
 
     with http_server(lambda _, body: posted.append(json.loads(body)) or (200, {})) as webhook:
         monkeypatch.setenv("FLEXJUDGE_WEBHOOK", webhook)

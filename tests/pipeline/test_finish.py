@@ -7,16 +7,17 @@ import pytest
 from flexjudge.pipeline.finish import finish
 from flexjudge.pipeline.outcome import Reached, record
 from tests.support.endpoint import http_server
+from tests.support.here import here
 
 
 @pytest.fixture
 def heard(monkeypatch):
     posts, closed = [], []
     monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "run-1")
-    monkeypatch.setattr("flexjudge.registry.runs.close_runs", closed.append)
+    monkeypatch.setattr("flexjudge.registry.runs.close_runs", lambda _, run: closed.append(run))
 
     def after_finish(promotes):
-        finish(promotes)
+        finish(here(), promotes)
         (post,) = posts
         assert closed == (["run-1"] if post["outcome"] == "crashed" else [])
         return post["state"], post["outcome"], post["decision"]
@@ -40,7 +41,7 @@ def heard(monkeypatch):
 )
 def test_the_outcome_follows_from_the_steps_that_were_reached(heard, steps, promotes, expected):
     for step, decision in steps.items():
-        record(step, Reached(version=1, decision=decision))
+        record(here(), step, Reached(version=1, decision=decision))
     assert heard(promotes) == expected
 
 

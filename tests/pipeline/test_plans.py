@@ -10,6 +10,7 @@ from flexjudge.params.load import load_params
 from flexjudge.pipeline.arguments import Launch
 from flexjudge.pipeline.lookup import Lookup, look_up
 from tests.support.commands import cli, write_lines
+from tests.support.here import here
 from tests.support.judges import SimulatedJudge, graded
 from tests.support.state import contents
 
@@ -18,7 +19,7 @@ URL = "http://127.0.0.1:9/v1"
 
 def occasions(parameters):
     lookup = Lookup.model_validate_json(parameters.lookup_plan)
-    return {look_up(lookup).occasion for _ in range(2)}
+    return {look_up(here(), lookup).occasion for _ in range(2)}
 
 
 @pytest.mark.parametrize(("revision", "distinct"), [("null", 2), ("june", 1)])
@@ -29,9 +30,9 @@ def test_an_endpoint_is_asked_anew_in_each_run_unless_it_has_a_revision(embedded
     preferences = f"preferences={{policy: {model}, base: {{model: base}}, prompts: {{source: 'generated:scenes'}}}}"
     params = load_params("laptop", [f"teacher={model}", preferences])
     for parameters in (
-        Launch().retrain(params, False),
-        Launch().sweep("k", {"1": params}),
-        Launch().preferences(params),
+        Launch(here()).retrain(params, False),
+        Launch(here()).sweep("k", {"1": params}),
+        Launch(here()).preferences(params),
     ):
         assert len(occasions(parameters)) == distinct
 
@@ -42,10 +43,10 @@ def test_the_base_of_a_served_policy_is_in_the_cache_key(embedded, factory):
     factory.configure(
         preferences={"policy": {"model": URL}, "base": {"model": "policy"}, "prompts": {"source": "generated:scenes"}}
     )
-    before = Launch().preferences(load_params("laptop"))
-    assert Launch().preferences(load_params("laptop")) == before
+    before = Launch(here()).preferences(load_params("laptop"))
+    assert Launch(here()).preferences(load_params("laptop")) == before
     Path("policy/model.safetensors").write_text("other weights")
-    assert Launch().preferences(load_params("laptop")) != before
+    assert Launch(here()).preferences(load_params("laptop")) != before
 
 
 def test_a_dry_run_counts_the_calls_that_a_run_then_makes_and_changes_nothing(embedded, factory):

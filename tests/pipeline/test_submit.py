@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 from flexjudge.pipeline import outcome
 from tests.support.commands import ROOT, cli
 from tests.support.endpoint import http_server
+from tests.support.here import here
 from tests.support.kfp import TOKEN, kubeflow_running
 
 IMAGES = {name: f"registry.example/{name}@sha256:{'0' * 64}" for name in ("ops", "train", "infer")}
@@ -92,10 +93,10 @@ def test_wait_goes_by_the_store_since_kfp_stops_listing_the_tasks_of_a_long_run(
 
     # After the pipeline, its version and the experiment, these are the ids that the runs get.
     monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "id-4")
-    outcome.record("register", outcome.Reached(version=7, decision="regressed"))
+    outcome.record(here(), "register", outcome.Reached(version=7, decision="regressed"))
     assert "The gate blocked v7 as regressed" in waited(3)
     monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "id-5")
-    outcome.record_failure("curate", "Too few rows.")
+    outcome.record_failure(here(), "curate", "Too few rows.")
     assert "curate failed: Too few rows." in waited(1)
 
 

@@ -9,13 +9,13 @@ from flexjudge.records.decision import Champion
 from flexjudge.records.releases import Attempted, Decided, Registered
 from flexjudge.registry.chain import now
 from flexjudge.registry.ledger import Ledger
-from flexjudge.store.folder import FolderStore
+from flexjudge.store.workspace import Workspace
 
 CHAMPION = Champion(version=1, weights="champion")
 
 
 def ledger_of(folder, *entries):
-    ledger = Ledger.unread(FolderStore(Path(folder).absolute()), "judge")
+    ledger = Ledger.unread(Workspace(Path("home"), str(Path(folder).absolute())), "judge")
     for events in entries:
         ledger = ledger.appended(events)
     return ledger

@@ -12,8 +12,8 @@ import pytest
 from flexjudge.params.load import load_params, load_policy
 from flexjudge.registry.versions import Registry
 from flexjudge.store import read
-from flexjudge.store.locations import open_store
 from tests.support.commands import ROOT, cli, shell
+from tests.support.here import here
 from tests.support.judgments import failures
 from tests.support.processes import killed_before
 from tests.support.state import contents, lose_mlflow
@@ -61,7 +61,7 @@ def is_within(old, new):
 
 
 def assert_opens_whole(shown, factory):
-    store = open_store()
+    store = here().store
     before = {key: read(store, key) for kind in ("decisions", "lineage", "releases") for key in keys(store, kind)}
     assert is_within(shown["models"], listed := cli("models", "--json").json)
     assert [made["outcome"] for made in listed["versions"][4]["decisions"]] == ["regressed", "pass"]
@@ -106,7 +106,9 @@ def test_a_kill_during_the_migration_loses_nothing_and_mlflow_is_then_not_needed
     lose_mlflow(empty_database)
     cli("models", "--rebuild")
     assert (
-        numbers() == expected == [(n, v.outcome) for n, v in Registry(in_a_folder["models"]["name"]).listed().items()]
+        numbers()
+        == expected
+        == [(n, v.outcome) for n, v in Registry(here(), in_a_folder["models"]["name"]).listed().items()]
     )
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from flexjudge.registry.versions import Registry
-from flexjudge.store.locations import home_lock
 from tests.support.commands import cli
+from tests.support.here import here
 from tests.support.state import contents, lose_mlflow
 
 pytestmark = pytest.mark.usefixtures("embedded")
@@ -24,7 +24,7 @@ def lose(empty_database, monkeypatch):
 
 
 def in_mlflow(factory):
-    registry = Registry(factory.name)
+    registry = Registry(here(), factory.name)
     return {number: (found.weights, found.outcome) for number, found in registry.listed().items()}, registry.pointers()
 
 
@@ -39,7 +39,7 @@ def test_after_a_lost_database_the_champion_is_still_the_released_weights(factor
 @pytest.mark.slow
 def test_rebuild_restores_each_version_under_its_own_number(factory, lose):
     factory.champion()
-    with Registry(factory.name).tracking.client() as client:
+    with Registry(here(), factory.name).tracking.client() as client:
         client.delete_model_version(factory.name, client.create_model_version(factory.name, "elsewhere").version)
     assert (factory.version(0.3), factory.champion()) == ("v3", "v4")
     before = in_mlflow(factory)
@@ -54,7 +54,7 @@ def test_a_version_deleted_in_mlflow_is_not_promoted_until_it_is_restored(factor
     factory.version()
     factory.version()
     before = in_mlflow(factory)
-    with Registry(factory.name).tracking.client() as client:
+    with Registry(here(), factory.name).tracking.client() as client:
         client.delete_model_version(factory.name, "1")
         client.set_registered_model_alias(factory.name, "staging", "2")
         client.set_model_version_tag(factory.name, "2", "approved", "yes")
@@ -79,7 +79,7 @@ def test_one_damaged_version_does_not_keep_the_others_out_of_mlflow(factory, los
 def test_a_rebuild_does_not_remove_another_stores_versions(factory, lose):
     factory.version()
     lose()
-    with Registry(factory.name).tracking.client() as client:
+    with Registry(here(), factory.name).tracking.client() as client:
         client.create_registered_model(factory.name)
         client.create_model_version(
             factory.name, "theirs", tags={"flexjudge.weights": "x", "flexjudge.outcome": "pass"}
@@ -100,7 +100,7 @@ def test_a_ledger_that_lost_its_end_or_its_middle_is_broken(factory):
 
 
 def checkpoints(factory):
-    registry = Registry(factory.name)
+    registry = Registry(here(), factory.name)
     return [not registry.checkpoint(version).problems() for version in registry.versions()]
 
 
@@ -112,7 +112,7 @@ def test_clean_keeps_every_registered_checkpoint_whatever_mlflow_says(factory, l
     (stray / "model.safetensors").write_text("left by a kill")
     lose()
     assert "unreferenced" in cli("disk").out and any(stray.iterdir())
-    with home_lock():
+    with here().lock():
         assert "Another command is at work" in cli("disk", "--clean", code=5).err
     cli("disk", "--clean")
     assert checkpoints(factory) == [True, True] and not any(stray.iterdir())
@@ -148,7 +148,7 @@ def test_a_copied_workspace_stands_alone(factory, monkeypatch, tmp_path, tmp_pat
     assert contents(tmp_path) == before
     shutil.rmtree(tmp_path / ".flexjudge")
     assert cli("audit", "v1", "--json").json["ok"] and cli("audit", "v2", "--json").json["ok"]
-    registry = Registry(factory.name)
+    registry = Registry(here(), factory.name)
     with registry.tracking.client() as client:
         assert client.get_model_version_download_uri(factory.name, "1") == registry.find("v1").source
         assert client.list_artifacts(registry.find("v1").run_id)

@@ -6,12 +6,13 @@ import pytest
 from flexjudge.registry.versions import Registry
 from flexjudge.store import read
 from tests.support.commands import cli, read_lines, shell
+from tests.support.here import here
 
 
 def test_one_changed_byte_or_a_missing_file_fails_the_audit_and_is_named(each_store, factory):
     factory.champion()
     factory.champion()
-    registry = Registry(factory.name)
+    registry = Registry(here(), factory.name)
     store, version = registry.store, registry.find("v2")
     bundles = registry.checkpoint(version), registry.training(version), registry.evidence(version.decision)
     keys = [f"{bundle.key}/{name}" for bundle in bundles for name in store.sizes(bundle.key)]
@@ -33,7 +34,7 @@ def test_one_changed_byte_or_a_missing_file_fails_the_audit_and_is_named(each_st
 def test_an_alias_moved_outside_the_gate_fails_the_audit_until_it_is_restored(each_store, factory):
     factory.champion()
     factory.version(0.5)
-    with Registry(factory.name).tracking.client() as client:
+    with Registry(here(), factory.name).tracking.client() as client:
         client.set_registered_model_alias(factory.name, "champion", "2")
     assert "moved outside the gate" in cli("audit", code=5).out
     cli("promote", "v1")
@@ -44,7 +45,7 @@ def test_the_lineage_shows_in_mlflow(each_store, factory):
     git = "git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"
     shell(*git, "init", "--quiet")
     shell(*git, "commit", "--quiet", "--allow-empty", "--message=start")
-    registry = Registry(factory.name)
+    registry = Registry(here(), factory.name)
     version = registry.find(factory.version())
     with registry.tracking.client() as client:
         run = client.get_run(version.run_id)
@@ -76,7 +77,7 @@ class TestOnTheEmbeddedStore:
         version = factory.version(0.4)
         path = Path("build/gate/decision.json")
         path.write_text(json.dumps(json.loads(path.read_text()) | {"decision": "pass"}))
-        registry = Registry(factory.name)
+        registry = Registry(here(), factory.name)
         record_decision(
             registry, registry.find(version), Gated(files_in(Path("build/evaluate")) | files_in(path.parent))
         )

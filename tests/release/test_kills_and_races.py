@@ -8,10 +8,10 @@ import pytest
 
 from flexjudge.registry.versions import Registry
 from flexjudge.store.bundles import Bundle, files_in
-from flexjudge.store.locations import open_store
 from tests.release.test_promotion import state
 from tests.support import processes
 from tests.support.commands import cli
+from tests.support.here import here
 from tests.support.processes import killed_before
 from tests.support.services import free_port, needs_services
 
@@ -38,11 +38,11 @@ def test_of_four_racing_promoters_exactly_one_wins(each_store, factory, cluster)
         assert [code for _, code, _ in outcomes] == [0, 5, 5, 5], outcomes
         assert state(factory) == outcomes[0][0] and cluster.traffic == {outcomes[0][0]: 100}
         cli("rollback")
-    assert len(Registry(factory.name).log().entries) == 1 + 2 * ROUNDS
+    assert len(Registry(here(), factory.name).log().entries) == 1 + 2 * ROUNDS
 
 
 def test_register_finishes_after_a_kill_at_any_step(each_store, factory):
-    registry = Registry(factory.name)
+    registry = Registry(here(), factory.name)
     for step in count():
         factory.gated()
         if not killed_before(step, "register"):
@@ -69,7 +69,7 @@ def test_promote_and_rollback_finish_after_a_kill_at_any_step(each_store, factor
                 cli(*words)
             assert state(factory) == champion and cluster.traffic == {champion: 100}
             cli("audit")
-        assert len(Registry(factory.name).log().entries) == 4 + 2 * step
+        assert len(Registry(here(), factory.name).log().entries) == 4 + 2 * step
         if not any(killed):
             break
     assert step >= 6
@@ -79,7 +79,8 @@ def test_an_interrupted_upload_does_not_send_finished_files_again(s3, monkeypatc
     Path("c").mkdir()
     for name in "abc":
         Path("c", name).write_text(name * 100)
-    store, sent = open_store(), []
+    workspace, sent = here(), []
+    store = workspace.store
     upload = store.upload
 
     def flaky(key, path):
@@ -90,9 +91,9 @@ def test_an_interrupted_upload_does_not_send_finished_files_again(s3, monkeypatc
 
     monkeypatch.setattr(store, "upload", flaky)
     with pytest.raises(ConnectionError):
-        Bundle.put(store, "checkpoints", files_in(Path("c")))
+        Bundle.put(workspace, "checkpoints", files_in(Path("c")))
     assert not any("manifest" in name for name in store.sizes("checkpoints"))
-    bundle = Bundle.put(store, "checkpoints", files_in(Path("c")))
+    bundle = Bundle.put(workspace, "checkpoints", files_in(Path("c")))
     assert sorted(sent) == ["a", "b", "c", "c"] and (bundle.folder() / "c").read_text() == "c" * 100
 
 
@@ -100,7 +101,7 @@ def test_weights_that_changed_after_the_gate_are_not_registered(each_store, fact
     factory.gated()
     Path("build/train/checkpoint/model.safetensors").write_bytes(b"other")
     assert "model.safetensors does not match its digest" in cli("register", code=5).err
-    assert Registry(factory.name).versions() == []
+    assert Registry(here(), factory.name).versions() == []
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def test_the_pods_command_serves_the_version_under_its_registry_name_with_no_tok
     calls = []
     on_loopback = address.bound("127.0.0.1", 0, callers_are_checked=False)
     monkeypatch.setattr(address, "bound", lambda *where, **how: calls.append((*where, how)) or on_loopback)
-    monkeypatch.setattr(served, "find_served", lambda *what: calls.append(what))
+    monkeypatch.setattr(served, "find_served", lambda _, *what: calls.append(what))
     monkeypatch.setattr(run, "serve", lambda *_: None)
     # YAML would read this name as a number.
     cli(*container["command"][1:], *service("1e3")["spec"]["predictor"]["model"]["args"])

@@ -9,11 +9,12 @@ from ruamel.yaml import YAML
 
 from flexjudge.registry.versions import Registry
 from tests.support.commands import cli
+from tests.support.here import here
 
 
 def state(factory):
     """The champion by the log, which the alias must agree with."""
-    registry = Registry(factory.name)
+    registry = Registry(here(), factory.name)
     champion = registry.log().champion
     assert registry.pointers().alias == (champion and champion.version)
     return champion and f"v{champion.version}"
@@ -74,14 +75,14 @@ class TestOnTheEmbeddedStore:
 
     def test_a_digest_mismatch_cannot_be_overridden_or_rolled_back_to(self, factory):
         first, _ = factory.champion(), factory.champion()
-        registry = Registry(factory.name)
+        registry = Registry(here(), factory.name)
         (registry.checkpoint(registry.find(first)).folder() / "model.safetensors").write_bytes(b"other")
         for words in (["promote", first, "--override", "hurry"], ["rollback"], ["serve", first]):
             assert "model.safetensors has changed" in cli(*words, code=5).err
         assert state(factory) == "v2"
 
     def test_changed_training_rows_or_another_source_in_mlflow_stop_a_promotion(self, factory):
-        version, registry = factory.version(), Registry(factory.name)
+        version, registry = factory.version(), Registry(here(), factory.name)
         rows = registry.training(registry.find(version)).folder() / "rows.jsonl"
         rows.rename("aside")
         assert "rows.jsonl is missing" in cli("promote", version, "--override=hurry", code=5).err
@@ -92,7 +93,7 @@ class TestOnTheEmbeddedStore:
 
     def test_editing_tags_in_mlflow_does_not_unblock_a_version(self, factory):
         good, blocked = factory.version(), factory.version(0.4)
-        registry = Registry(factory.name)
+        registry = Registry(here(), factory.name)
         with registry.tracking.client() as client:
             client.set_model_version_tag(factory.name, blocked[1:], "flexjudge.outcome", "pass")
             assert "did not pass the gate" in cli("promote", blocked, code=5).err

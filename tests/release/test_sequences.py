@@ -10,6 +10,7 @@ import pytest
 
 from flexjudge.registry.versions import Registry
 from tests.support.commands import cli, write_lines
+from tests.support.here import here
 from tests.support.judges import graded
 from tests.support.state import lose_mlflow
 
@@ -105,7 +106,7 @@ class Team:
         lose_mlflow(self.empty_database)
 
     def check(self):
-        registry = Registry(self.factory.name)
+        registry = Registry(here(), self.factory.name)
         assert registry.log().version == self.champion
         counts = {version.number: len(version.decisions) for version in registry.versions()}
         assert counts.keys() == self.decisions.keys()

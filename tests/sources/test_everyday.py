@@ -11,12 +11,13 @@ from flexjudge.records.items import Item
 from flexjudge.sources import imagefolder
 from flexjudge.sources.synthetic import generate
 from tests.support.commands import ROOT, cli, read_lines
+from tests.support.here import here
 from tests.support.judges import write_tokenizer
 
 
 @pytest.fixture(scope="module")
 def items():
-    return list(islice(generate("everyday", 0, Item), 5000))
+    return list(islice(generate(here(), "everyday", 0, Item), 5000))
 
 
 def text_of(items):

@@ -11,6 +11,7 @@ from flexjudge.errors import InputError
 from flexjudge.records.items import Item
 from flexjudge.sources.files import read_items
 from tests.support.commands import write_lines
+from tests.support.here import here
 
 ASKED = {"role": "user", "content": "What do bees make?"}
 
@@ -20,7 +21,7 @@ def said(text):
 
 
 def only_item(path):
-    (item,) = read_items(Path(path), Item)
+    (item,) = read_items(here(), Path(path), Item)
     return item
 
 

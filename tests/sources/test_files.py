@@ -21,6 +21,7 @@ from flexjudge.records.items import Item
 from flexjudge.sources.files import read_items
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import endpoint, merit
+from tests.support.here import here
 
 PAIR = {"question": "Why?", "response_a": "worth 9", "response_b": "worth 2", "label": "a"}
 
@@ -42,7 +43,7 @@ def png(color):
 
 
 def read(*rows, **options):
-    return list(read_items(write_lines("items.jsonl", rows), Item, FileOptions(**options)))
+    return list(read_items(here(), write_lines("items.jsonl", rows), Item, FileOptions(**options)))
 
 
 def write_csv(path, rows, **dialect):
@@ -137,10 +138,10 @@ EMBEDDED = {
 def test_embedded_images_reach_the_item_and_its_id_is_the_same_in_any_workspace(shape, monkeypatch):
     images = [png("red"), png("blue")]
     path = EMBEDDED[shape](images)
-    items = list(read_items(path, Item))
+    items = list(read_items(here(), path, Item))
     assert [item.image[0].read_bytes() for item in items] == images
     monkeypatch.setenv("FLEXJUDGE_HOME", "elsewhere")
-    assert [item.id for item in read_items(path, Item)] == [item.id for item in items]
+    assert [item.id for item in read_items(here(), path, Item)] == [item.id for item in items]
 
 
 def test_a_column_mapping_renames_on_the_command_line_and_in_a_profile():
@@ -151,13 +152,13 @@ def test_a_column_mapping_renames_on_the_command_line_and_in_a_profile():
         assert cli("evaluate", url, "--suite", path, *flags, "--json").json["suites"]["pairs"]["slices"]["x"]["items"]
         assert cli("judge", url, "--file", path, *flags, "--json").json["results"][0]["verdict"] == "a"
         assert "no column topics" in cli("judge", url, "--file", path, *flags[:3], "--column=slice=topics", code=2).err
-    (suite,) = load_suites(EvaluateParams(suites={"s": {"source": "pairs.csv", "columns": columns}}))
+    (suite,) = load_suites(here(), EvaluateParams(suites={"s": {"source": "pairs.csv", "columns": columns}}))
     assert [item.question for item in suite] == ["Why?"]
 
 
 def test_ignored_columns_are_named_once(notes):
     path = write_lines("pairs.jsonl", [PAIR | {"category": "x", "score": 3, "preference": "see cat.png"}] * 2)
-    (suite,) = load_suites(EvaluateParams(suites={"s": {"source": str(path)}}))
+    (suite,) = load_suites(here(), EvaluateParams(suites={"s": {"source": str(path)}}))
     assert len(list(suite)) == 2
     assert notes.messages == ["pairs.jsonl: ignoring the columns category, score, preference"]
 
@@ -189,7 +190,7 @@ def test_slices_that_differ_in_spacing_or_case_are_one():
 def test_questions_that_differ_in_spacing_or_case_are_one_cluster():
     questions = ["Why is it?", "Why is it?  ", "why  IS\u00a0it?\u200b", "Why is it not?"]
     path = write_lines("pairs.jsonl", [PAIR | {"question": question} for question in questions])
-    (suite,) = load_suites(EvaluateParams(suites={"s": {"source": str(path)}}))
+    (suite,) = load_suites(here(), EvaluateParams(suites={"s": {"source": str(path)}}))
     *same, other = [item.cluster for item in suite]
     assert same == ["a0d98fcfdb82"] * 3 and other not in same
 

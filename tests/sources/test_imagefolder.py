@@ -15,6 +15,7 @@ from flexjudge.records.items import Item, Probe
 from flexjudge.sources.load import local_path, open_source
 from tests.support.commands import cli, read_lines
 from tests.support.endpoint import completion, endpoint
+from tests.support.here import here
 
 
 def touch(**sizes):
@@ -32,7 +33,7 @@ def paint(*paths):
 
 
 def items(kind=Item, **options):
-    return list(open_source(Source(source="imagefolder:photos", **options), kind))
+    return list(open_source(here(), Source(source="imagefolder:photos", **options), kind))
 
 
 def right_and_wrong(item):
@@ -57,7 +58,7 @@ def test_a_folder_as_people_keep_it_is_a_suite_with_each_photo_a_cluster():
 def test_the_probe_completes_a_stem_with_the_right_class():
     paint("photos/a/1.png", "photos/b/2.png")
     params = EvaluateParams(probes={"sight": {"source": "imagefolder:photos"}})
-    (suite,) = load_suites(params)
+    (suite,) = load_suites(here(), params)
     for probe in suite:
         assert probe.stem and probe.options["ab".index(probe.label)] == probe.image[0].parent.name
     assert suite.size == 2 and local_path(params.probes["sight"]) == Path("photos")

@@ -17,6 +17,7 @@ from flexjudge.records.items import Item, Probe, Rated
 from flexjudge.sources import tables
 from flexjudge.sources.files import read_items
 from tests.support.commands import write_lines
+from tests.support.here import here
 
 ROWS = [
     {"id": "1", "question": 'Why, "so"?\nSay; briefly', "response_a": "café", "response_b": "", "label": "a"},
@@ -34,7 +35,7 @@ def as_csv(rows=ROWS, separator=",", ending="\n"):
 
 def read(name, text, kind=Item):
     Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
-    return [item.model_dump() for item in read_items(Path(name), kind)]
+    return [item.model_dump() for item in read_items(here(), Path(name), kind)]
 
 
 EVERYDAY = {
@@ -69,7 +70,7 @@ def test_an_everyday_file_reads_like_a_clean_one(name):
 
 def test_parquet_reads_like_a_clean_file():
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), "pairs.parquet")
-    assert list(read_items(Path("pairs.parquet"), Item)) == [Item(**row) for row in ROWS]
+    assert list(read_items(here(), Path("pairs.parquet"), Item)) == [Item(**row) for row in ROWS]
 
 
 def test_an_excel_sheet_reads_like_a_clean_file():
@@ -77,7 +78,7 @@ def test_an_excel_sheet_reads_like_a_clean_file():
     for cells in (["Our pairs"], [], list(ROWS[0]), list(ROWS[0].values()), [], [2, "2+2", 5, 4, "B"]):
         book.active.append(cells)
     book.save("pairs.xlsx")
-    assert list(read_items(Path("pairs.xlsx"), Item)) == [Item(**row) for row in ROWS]
+    assert list(read_items(here(), Path("pairs.xlsx"), Item)) == [Item(**row) for row in ROWS]
 
 
 def test_a_table_behind_a_cover_sheet_is_found_and_its_dates_are_text():
@@ -87,7 +88,7 @@ def test_a_table_behind_a_cover_sheet_is_found_and_its_dates_are_text():
     sheet.append(["prompt", "chosen", "rejected"])
     sheet.append(["When?", datetime.date(2024, 3, 5), datetime.time(12, 30)])
     book.save("pairs.xlsx")
-    (item,) = read_items(Path("pairs.xlsx"), Item)
+    (item,) = read_items(here(), Path("pairs.xlsx"), Item)
     assert (item.response_a, item.response_b) == ("2024-03-05", "12:30:00")
 
 
@@ -163,12 +164,12 @@ def test_a_row_past_the_limit_is_refused():
 def test_media_is_found_beside_the_file():
     path = write_lines("suite/pairs.jsonl", [{**ROWS[0], "image": "a b.png"}])
     Path("suite/a b.png").touch()
-    assert next(read_items(path, Item)).image == (Path("suite/a b.png").absolute(),)
+    assert next(read_items(here(), path, Item)).image == (Path("suite/a b.png").absolute(),)
 
 
 def test_a_probe_names_its_answer_by_letter_or_text():
     text = 'question;options;answer\nq;red | blue;B\nr;"[""red"", ""blue""]";Blue\n'
     Path("probe.csv").write_text(text)
-    assert [probe.label for probe in read_items(Path("probe.csv"), Probe)] == ["b", "b"]
+    assert [probe.label for probe in read_items(here(), Path("probe.csv"), Probe)] == ["b", "b"]
     with pytest.raises(InputError, match="exactly one option"):
         read("probe.csv", "question,options,answer\nq,b|a,a\n", Probe)

@@ -16,12 +16,13 @@ from flexjudge.sources.load import open_source
 from tests.support import layouts
 from tests.support.commands import cli, read_lines, shell, write_lines
 from tests.support.endpoint import completion, endpoint
+from tests.support.here import here
 from tests.support.judgments import score
 from tests.support.layouts import embedded, png, write
 
 
 def read(name, folder="native"):
-    return list(open_source(Source(source=name, folder=str(folder)), catalog()[name].kind))
+    return list(open_source(here(), Source(source=name, folder=str(folder)), catalog()[name].kind))
 
 
 def contents(*files):

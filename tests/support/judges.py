@@ -16,13 +16,14 @@ from flexjudge.judge.parsing import write_reply
 from flexjudge.models.backend import Reply
 from flexjudge.params.load import load_params
 from flexjudge.params.stages import TrainStage
-from flexjudge.records.environment import data_file, environment
+from flexjudge.records.environment import data_file
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import TrainSummary
 from flexjudge.records.tricks import original_id
 from flexjudge.registry.models import base_model, origin_of
 from flexjudge.training.export import seal
 from tests.support.commands import cli, write_lines
+from tests.support.here import here
 from tests.support.tiny import SHORT_PAIRS
 
 
@@ -160,7 +161,7 @@ class Factory:
             rows=data_file("rows", Path("build/curate/rows.jsonl"), 8),
             weights=seal(folder, params.settings),
             losses=[1.0, 0.5],
-            environment=environment(),
+            environment=here().environment(),
         ).save(summary_of(folder))
         cli("evaluate", "--for-gate")
         return cli("gate", "--evidence", "build/evaluate", "--out", "build/gate", "--exit-zero", "--json").json

@@ -20,6 +20,7 @@ from flexjudge.release.followers.kserve.cluster import Cluster
 from flexjudge.server.bodies import ask_or_error
 from flexjudge.sources.synthetic import known_pair
 from tests.support.endpoint import http_server
+from tests.support.here import here
 from tests.support.tiny import SETTINGS
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -36,7 +37,7 @@ class Controller:
         self._path = f"/apis/serving.kserve.io/v1beta1/namespaces/default/inferenceservices/{name}"
         self._seen = self._ready = self._rolled_out = self._created = None
         self._newest_host = None
-        self._generation, self._revisions, self._pair = 100, 0, known_pair(sees=False)
+        self._generation, self._revisions, self._pair = 100, 0, known_pair(here(), sees=False)
 
     def have_no_ingress(self, monkeypatch):
         """As KServe is installed: public URLs are under example.com, and its own names resolve only in a pod."""

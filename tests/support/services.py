@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from flexjudge.store.locations import home
+from tests.support.here import here
 
 needs_services = pytest.mark.xdist_group("services")
 """Keeps the tests that need servers on one worker, so that each server starts once."""
@@ -154,7 +154,7 @@ def empty_database(build_once):
 @pytest.fixture
 def embedded(empty_database):
     """The default SQLite file and folder. MLflow takes seconds to create its tables, so a copy of them is used."""
-    shutil.copy(empty_database, home())
+    shutil.copy(empty_database, here().home)
 
 
 @pytest.fixture(params=["embedded", pytest.param("servers", marks=needs_services)])

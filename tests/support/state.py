@@ -4,13 +4,13 @@ import os
 import shutil
 from pathlib import Path
 
-from flexjudge.store.locations import home
+from tests.support.here import here
 
 
 def lose_mlflow(empty_database):
     """MLflow keeps its connections by address, so a new database within one test needs a new name."""
-    (home() / "mlflow.db").unlink(missing_ok=True)
-    name = home() / f"mlflow-{len(list(home().glob('mlflow-*.db')))}.db"
+    (here().home / "mlflow.db").unlink(missing_ok=True)
+    name = here().home / f"mlflow-{len(list(here().home.glob('mlflow-*.db')))}.db"
     shutil.copy(empty_database, name)
     os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{name}"
 

@@ -38,13 +38,14 @@ from flexjudge.sources.media import load_video
 from flexjudge.sources.synthetic import generate
 from tests.support import sizes
 from tests.support.endpoint import completion, endpoint
+from tests.support.here import here
 from tests.support.layouts import video
 from tests.support.vllm_engine import Engine, media_of
 
 TINY, VL, OMNI = map(Path, sys.argv[1:4])
 SETTINGS = load_params(str(TINY / "params/laptop.yaml")).settings
-PAIRS = list(read_items(TINY / "data/suites/colors.jsonl", Item))[:4]
-PROBE = next(read_items(TINY / "data/suites/perception.jsonl", Probe))
+PAIRS = list(read_items(here(), TINY / "data/suites/colors.jsonl", Item))[:4]
+PROBE = next(read_items(here(), TINY / "data/suites/perception.jsonl", Probe))
 FILMING = load_params("flex-omni-7b", ["judge.media={image_edge: 28, video_frames: 40}"]).settings
 FILMING = FILMING.changed(max_new_tokens=1, start="<think>\n")
 
@@ -156,7 +157,7 @@ def check_a_clip_keeps_its_frames_and_its_timing_in_evaluation_and_serving():
 
 
 def check_every_medium_becomes_the_same_tokens_in_evaluation_and_serving():
-    items = [next(generate(name, 0, Item)) for name in ("scenes", "images", "sounds")]
+    items = [next(generate(here(), name, 0, Item)) for name in ("scenes", "images", "sounds")]
     asked = requests(items, FILMING)[::2]
     backend(OMNI, FILMING).generate(asked)
     serve(OMNI, asked)

@@ -11,10 +11,10 @@ import torch
 from flexjudge.params.judge import MediaParams
 from flexjudge.params.profile import TrainParams
 from flexjudge.registry.tracking import Tracking
-from flexjudge.store.locations import open_store
 from flexjudge.training import launch, worker
 from flexjudge.training.jobs import TrainingJob, TrainingResult
 from tests.support.commands import ROOT, cli, shell
+from tests.support.here import here
 from tests.support.qwen import profile, tensors
 from tests.support.services import free_port
 
@@ -87,7 +87,7 @@ def test_training_resumes_where_it_was_preempted_and_streams_each_loss_once(vl, 
     assert not CHECKPOINT.exists()
     resumed = cli("train", "--set=train.save_steps=1", "--json").json
     assert steps == [0, 1, 2, 2, 3] and (resumed["losses"], resumed["weights"]) == (whole["losses"], whole["weights"])
-    with Tracking(open_store()).client() as client:
+    with Tracking(here()).client() as client:
         (run,) = client.search_runs(["1"], f"tags.`flexjudge.key` = '{resumed['run_key']}'")
         assert [m.value for m in client.get_metric_history(run.info.run_id, "train/loss")] == whole["losses"]
 

@@ -10,6 +10,7 @@ from flexjudge.records.items import Item
 from flexjudge.sources.files import read_items
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import endpoint, merit
+from tests.support.here import here
 from tests.support.judgments import judged, vl_rewardbench
 
 
@@ -58,7 +59,7 @@ def test_pandalms_annotators_give_their_known_kappas(shared_data):
     save([row | mark for row, mark in zip(sheet_rows(), marks, strict=True)])
     found = cli("review", "sheet.csv", "--out=suite.jsonl", "--json").json
     assert [round(pair["kappa"], 3) for pair in found["agreement"]] == [0.852, 0.879, 0.862] and found["kept"] == 999
-    assert len(list(read_items(Path("suite.jsonl"), Item))) == 999
+    assert len(list(read_items(here(), Path("suite.jsonl"), Item))) == 999
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ import pytest
 
 from flexjudge.registry.versions import Registry
 from tests.support.commands import cli, write_lines
+from tests.support.here import here
 from tests.support.services import eventually, running
 from tests.support.tiny import install
 from tests.support.traces import trace
@@ -59,7 +60,7 @@ def test_a_full_disk_at_any_write_leaves_nothing_half_written(embedded, factory,
             assert {path: path.read_bytes() for path in Path("build").rglob("*") if path.is_file()} == outputs
             if result.code == 0:
                 break
-            assert result.code == 1 and "No space left" in result.err and not Registry(factory.name).versions()
+            assert result.code == 1 and "No space left" in result.err and not Registry(here(), factory.name).versions()
         assert room > 0
     assert cli("audit", "v1", "--json").json["ok"] and not list(Path().rglob("*.partial"))
 

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-dpo-5b3b0772b176
+  name: flexjudge-dpo-825e7ef3e99b
 spec:
   description: Have a judge choose between a policy's answers, tune the policy on
     its choices, and register the result.
-  displayName: flexjudge-dpo-5b3b0772b176
+  displayName: flexjudge-dpo-825e7ef3e99b
   pipelineName: flexjudge-dpo
   pipelineSpec:
     components:
@@ -310,8 +310,8 @@ spec:
               \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
               \ outcome to the webhook, and close the MLflow runs that were left open.\"\
               \"\"\n    from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
-              \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
-              \n"
+              \ import task\n\n    with task(\"finish\") as this:\n        finish.finish(this.workspace,\
+              \ promotes)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -345,9 +345,9 @@ spec:
               \ occasion=str, store_state=str\n):\n    \"\"\"Find out what the data\
               \ and the store are now.\"\"\"\n    from collections import namedtuple\n\
               \n    from flexjudge.pipeline.lookup import Lookup, look_up\n    from\
-              \ flexjudge.pipeline.task import task\n\n    with task(\"lookup\"):\n\
-              \        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
-              \ = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
+              \ flexjudge.pipeline.task import task\n\n    with task(\"lookup\") as\
+              \ this:\n        found = look_up(this.workspace, Lookup.model_validate_json(plan))\n\
+              \    outputs = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
               \ data_commit occasion store_state\")\n    data = found.data\n    return\
               \ outputs(data.distill, data.train, data.evaluate, found.data_commit,\
               \ found.occasion, found.store_state)\n\n"
@@ -385,8 +385,8 @@ spec:
               \ import Path\n\n    from flexjudge.params.stages import PreferenceStage\n\
               \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
               \ import layout\n    from flexjudge.stages import preferences\n\n  \
-              \  with task(\"prefer\", plan, data) as this:\n        preferences.prefer(Path(rows.path,\
-              \ layout.ROWS), this.params(PreferenceStage))\n\n"
+              \  with task(\"prefer\", plan, data) as this:\n        preferences.prefer(this.workspace,\
+              \ Path(rows.path, layout.ROWS), this.params(PreferenceStage))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
@@ -421,10 +421,11 @@ spec:
               \   from flexjudge.params.stages import PreferenceStage\n    from flexjudge.pipeline\
               \ import checkpoints, outcome\n    from flexjudge.pipeline.task import\
               \ task\n    from flexjudge.records import layout\n    from flexjudge.stages\
-              \ import preferences\n\n    with task(\"register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
-              \ as checkpoint:\n        made = preferences.register_policy(Path(rows.path,\
-              \ layout.ROWS), checkpoint, this.params(PreferenceStage))\n        outcome.record(\"\
-              register\", outcome.Reached(version=made.version))\n        this.report(made)\n\
+              \ import preferences\n\n    with task(\"register\", plan) as this, checkpoints.with_its_summary(this.workspace,\
+              \ Path(model.path)) as checkpoint:\n        made = preferences.register_policy(\n\
+              \            this.workspace, Path(rows.path, layout.ROWS), checkpoint,\
+              \ this.params(PreferenceStage)\n        )\n        outcome.record(this.workspace,\
+              \ \"register\", outcome.Reached(version=made.version))\n        this.report(made)\n\
               \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
@@ -463,9 +464,9 @@ spec:
               \ import task\n    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import preferences\n\n    with task(\"tune\", plan, data) as this:\n\
               \        rows_file = Path(rows.path, layout.ROWS)\n        training\
-              \ = partial(preferences.tune_policy, rows_file, params=this.params(PreferenceStage))\n\
-              \        train_and_store(training, this.plan, data, rows_file, Path(model.path))\n\
-              \n"
+              \ = partial(preferences.tune_policy, this.workspace, rows_file, params=this.params(PreferenceStage))\n\
+              \        train_and_store(this.workspace, training, this.plan, data,\
+              \ rows_file, Path(model.path))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:

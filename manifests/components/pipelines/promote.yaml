@@ -9,10 +9,10 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-promote-91014928cda7
+  name: flexjudge-promote-7e6799a159b2
 spec:
   description: Promote a version, under the one service account that may change serving.
-  displayName: flexjudge-promote-91014928cda7
+  displayName: flexjudge-promote-7e6799a159b2
   pipelineName: flexjudge-promote
   pipelineSpec:
     components:
@@ -52,8 +52,8 @@ spec:
               \ import ReleaseStage\n    from flexjudge.pipeline import outcome\n\
               \    from flexjudge.pipeline.task import task\n    from flexjudge.release.promotion\
               \ import Promotion, Releaser\n\n    with task(\"promote\", plan) as\
-              \ this:\n        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
-              \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
+              \ this:\n        result = Releaser(this.workspace, this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+              \        outcome.record(this.workspace, \"promote\", outcome.Reached(version=result.champion))\n\
               \        this.report(result)\n        progress.note(f\"v{result.champion}\
               \ is the champion\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-99fb4c89882b
+  name: flexjudge-retrain-6d00ff98f75d
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-99fb4c89882b
+  displayName: flexjudge-retrain-6d00ff98f75d
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -1035,8 +1035,8 @@ spec:
               \ if not suites:\n        return \"\"\n    from flexjudge.params.stages\
               \ import EvaluateStage\n    from flexjudge.pipeline.task import task\n\
               \    from flexjudge.stages import evaluate\n\n    with task(\"attempt\"\
-              , plan) as this:\n        return evaluate.begin_attempt(weights, this.params(EvaluateStage))\n\
-              \n"
+              , plan) as this:\n        return evaluate.begin_attempt(this.workspace,\
+              \ weights, this.params(EvaluateStage))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1137,8 +1137,9 @@ spec:
               \ import CurateStage\n    from flexjudge.pipeline.task import task\n\
               \    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import curate\n\n    with task(\"curate\", plan, data) as this:\n\
-              \        curate.curate(Path(traces.path, layout.TRACES), Path(rows.path,\
-              \ layout.ROWS), this.params(CurateStage))\n\n"
+              \        curate.curate(\n            this.workspace, Path(traces.path,\
+              \ layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage)\n\
+              \        )\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1174,8 +1175,8 @@ spec:
               \ import DistillStage\n    from flexjudge.pipeline.task import task\n\
               \    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import distill\n\n    with task(\"distill\", plan, data) as this:\n\
-              \        distill.distill(Path(traces.path, layout.TRACES), this.params(DistillStage))\n\
-              \n"
+              \        distill.distill(this.workspace, Path(traces.path, layout.TRACES),\
+              \ this.params(DistillStage))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1209,8 +1210,9 @@ spec:
               \ of the prompts in the store.\"\"\"\n    from flexjudge import progress\n\
               \    from flexjudge.params.stages import DistillStage\n    from flexjudge.pipeline.task\
               \ import task\n    from flexjudge.stages import distill\n\n    with\
-              \ task(\"shard\", plan, data) as this:\n        progress.note(f\"{distill.distill_shard(int(shard),\
-              \ this.params(DistillStage)):,} traces in shard {shard}\")\n\n"
+              \ task(\"shard\", plan, data) as this:\n        progress.note(\n   \
+              \         f\"{distill.distill_shard(this.workspace, int(shard), this.params(DistillStage)):,}\
+              \ traces in shard {shard}\"\n        )\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
@@ -1243,12 +1245,12 @@ spec:
               \ evidence: Output[Artifact]) -> None:\n    \"\"\"Look up the champion,\
               \ make the judgments that the store lacks, and gather the evidence.\"\
               \"\"\n    from pathlib import Path\n\n    from flexjudge.models.finding\
-              \ import find_model\n    from flexjudge.params.stages import EvaluateStage\n\
+              \ import local_model\n    from flexjudge.params.stages import EvaluateStage\n\
               \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
               \ import task\n    from flexjudge.stages import evaluate\n\n    with\
-              \ task(\"evaluate\", plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
-              \        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
-              \ this.policy)\n\n"
+              \ task(\"evaluate\", plan, data) as this:\n        candidate = local_model(str(checkpoints.folder_of(this.workspace,\
+              \ Path(model.path))))\n        evaluate.evaluate(this.workspace, candidate,\
+              \ Path(evidence.path), this.params(EvaluateStage), this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1281,12 +1283,12 @@ spec:
               \ suite: str, standard: str) -> None:\n    \"\"\"Put every judge's replies\
               \ on one suite in the store. `standard` is an input only for the cache's\
               \ sake.\"\"\"\n    from pathlib import Path\n\n    from flexjudge.models.finding\
-              \ import find_model\n    from flexjudge.params.stages import EvaluateStage\n\
+              \ import local_model\n    from flexjudge.params.stages import EvaluateStage\n\
               \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
               \ import task\n    from flexjudge.stages import evaluate\n\n    with\
-              \ task(\"suite\", plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
-              \        evaluate.evaluate_suite(candidate, suite, this.params(EvaluateStage),\
-              \ this.policy)\n\n"
+              \ task(\"suite\", plan, data) as this:\n        candidate = local_model(str(checkpoints.folder_of(this.workspace,\
+              \ Path(model.path))))\n        evaluate.evaluate_suite(this.workspace,\
+              \ candidate, suite, this.params(EvaluateStage), this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
@@ -1318,8 +1320,8 @@ spec:
               \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
               \ outcome to the webhook, and close the MLflow runs that were left open.\"\
               \"\"\n    from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
-              \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
-              \n"
+              \ import task\n\n    with task(\"finish\") as this:\n        finish.finish(this.workspace,\
+              \ promotes)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1393,9 +1395,9 @@ spec:
               \ occasion=str, store_state=str\n):\n    \"\"\"Find out what the data\
               \ and the store are now.\"\"\"\n    from collections import namedtuple\n\
               \n    from flexjudge.pipeline.lookup import Lookup, look_up\n    from\
-              \ flexjudge.pipeline.task import task\n\n    with task(\"lookup\"):\n\
-              \        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
-              \ = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
+              \ flexjudge.pipeline.task import task\n\n    with task(\"lookup\") as\
+              \ this:\n        found = look_up(this.workspace, Lookup.model_validate_json(plan))\n\
+              \    outputs = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
               \ data_commit occasion store_state\")\n    data = found.data\n    return\
               \ outputs(data.distill, data.train, data.evaluate, found.data_commit,\
               \ found.occasion, found.store_state)\n\n"
@@ -1433,8 +1435,8 @@ spec:
               \ import ReleaseStage\n    from flexjudge.pipeline import outcome\n\
               \    from flexjudge.pipeline.task import task\n    from flexjudge.release.promotion\
               \ import Promotion, Releaser\n\n    with task(\"promote\", plan) as\
-              \ this:\n        result = Releaser(this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
-              \        outcome.record(\"promote\", outcome.Reached(version=result.champion))\n\
+              \ this:\n        result = Releaser(this.workspace, this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
+              \        outcome.record(this.workspace, \"promote\", outcome.Reached(version=result.champion))\n\
               \        this.report(result)\n        progress.note(f\"v{result.champion}\
               \ is the champion\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
@@ -1474,16 +1476,17 @@ spec:
               \n    from flexjudge.params.stages import ReleaseStage\n    from flexjudge.pipeline\
               \ import checkpoints, outcome\n    from flexjudge.pipeline.task import\
               \ task\n    from flexjudge.records import layout\n    from flexjudge.stages\
-              \ import register\n\n    with task(\"register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
-              \ as checkpoint:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
-              \ layout.TRACES),\n            rows=Path(rows.path, layout.ROWS),\n\
-              \            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
+              \ import register\n\n    with task(\"register\", plan) as this, checkpoints.with_its_summary(this.workspace,\
+              \ Path(model.path)) as checkpoint:\n        outputs = register.Outputs(\n\
+              \            traces=Path(traces.path, layout.TRACES),\n            rows=Path(rows.path,\
+              \ layout.ROWS),\n            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
               \            decision=Path(decision.path),\n        )\n        made\
-              \ = register.register(outputs, this.params(ReleaseStage), data_commit\
-              \ or None)\n        outcome.record(\"register\", outcome.Reached(version=made.version,\
-              \ decision=made.decision.decision))\n        this.report(made)\n   \
-              \ Path(request).write_text(json.dumps({\"model\": f\"v{made.version}\"\
-              , \"automatic\": True}))\n    return made.decision.decision\n\n"
+              \ = register.register(this.workspace, outputs, this.params(ReleaseStage),\
+              \ data_commit or None)\n        outcome.record(\n            this.workspace,\
+              \ \"register\", outcome.Reached(version=made.version, decision=made.decision.decision)\n\
+              \        )\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
+              model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1521,9 +1524,10 @@ spec:
               \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
               \ import layout\n    from flexjudge.stages import train\n\n    with\
               \ task(\"train\", plan, data) as this:\n        rows_file = Path(rows.path,\
-              \ layout.ROWS)\n        training = partial(train.train, rows_file, params=this.params(TrainStage))\n\
-              \        digest = train_and_store(training, this.plan, data, rows_file,\
-              \ Path(model.path))\n    Path(weights).write_text(digest)\n\n"
+              \ layout.ROWS)\n        training = partial(train.train, this.workspace,\
+              \ rows_file, params=this.params(TrainStage))\n        digest = train_and_store(this.workspace,\
+              \ training, this.plan, data, rows_file, Path(model.path))\n    Path(weights).write_text(digest)\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-bec2d6f5d5ef
+  name: flexjudge-sweep-3f12c6523fcd
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-bec2d6f5d5ef
+  displayName: flexjudge-sweep-3f12c6523fcd
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -1006,8 +1006,9 @@ spec:
               \ import CurateStage\n    from flexjudge.pipeline.task import task\n\
               \    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import curate\n\n    with task(\"curate\", plan, data) as this:\n\
-              \        curate.curate(Path(traces.path, layout.TRACES), Path(rows.path,\
-              \ layout.ROWS), this.params(CurateStage))\n\n"
+              \        curate.curate(\n            this.workspace, Path(traces.path,\
+              \ layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage)\n\
+              \        )\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1043,8 +1044,8 @@ spec:
               \ import DistillStage\n    from flexjudge.pipeline.task import task\n\
               \    from flexjudge.records import layout\n    from flexjudge.stages\
               \ import distill\n\n    with task(\"distill\", plan, data) as this:\n\
-              \        distill.distill(Path(traces.path, layout.TRACES), this.params(DistillStage))\n\
-              \n"
+              \        distill.distill(this.workspace, Path(traces.path, layout.TRACES),\
+              \ this.params(DistillStage))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
@@ -1077,12 +1078,12 @@ spec:
               \ evidence: Output[Artifact]) -> None:\n    \"\"\"Look up the champion,\
               \ make the judgments that the store lacks, and gather the evidence.\"\
               \"\"\n    from pathlib import Path\n\n    from flexjudge.models.finding\
-              \ import find_model\n    from flexjudge.params.stages import EvaluateStage\n\
+              \ import local_model\n    from flexjudge.params.stages import EvaluateStage\n\
               \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
               \ import task\n    from flexjudge.stages import evaluate\n\n    with\
-              \ task(\"evaluate\", plan, data) as this:\n        candidate = find_model(str(checkpoints.folder_of(Path(model.path))))\n\
-              \        evaluate.evaluate(candidate, Path(evidence.path), this.params(EvaluateStage),\
-              \ this.policy)\n\n"
+              \ task(\"evaluate\", plan, data) as this:\n        candidate = local_model(str(checkpoints.folder_of(this.workspace,\
+              \ Path(model.path))))\n        evaluate.evaluate(this.workspace, candidate,\
+              \ Path(evidence.path), this.params(EvaluateStage), this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
@@ -1114,8 +1115,8 @@ spec:
               \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
               \ outcome to the webhook, and close the MLflow runs that were left open.\"\
               \"\"\n    from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
-              \ import task\n\n    with task(\"finish\"):\n        finish.finish(promotes)\n\
-              \n"
+              \ import task\n\n    with task(\"finish\") as this:\n        finish.finish(this.workspace,\
+              \ promotes)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1189,9 +1190,9 @@ spec:
               \ occasion=str, store_state=str\n):\n    \"\"\"Find out what the data\
               \ and the store are now.\"\"\"\n    from collections import namedtuple\n\
               \n    from flexjudge.pipeline.lookup import Lookup, look_up\n    from\
-              \ flexjudge.pipeline.task import task\n\n    with task(\"lookup\"):\n\
-              \        found = look_up(Lookup.model_validate_json(plan))\n    outputs\
-              \ = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
+              \ flexjudge.pipeline.task import task\n\n    with task(\"lookup\") as\
+              \ this:\n        found = look_up(this.workspace, Lookup.model_validate_json(plan))\n\
+              \    outputs = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
               \ data_commit occasion store_state\")\n    data = found.data\n    return\
               \ outputs(data.distill, data.train, data.evaluate, found.data_commit,\
               \ found.occasion, found.store_state)\n\n"
@@ -1231,8 +1232,9 @@ spec:
               \ pathlib import Path\n\n    from flexjudge.params.stages import EvaluateStage\n\
               \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
               \ import task\n    from flexjudge.stages import sweep\n\n    with task(\"\
-              measure\", plan, data) as this:\n        checkpoint = checkpoints.folder_of(Path(model.path))\n\
-              \        sweep.measure_trial(value, checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)\n\
+              measure\", plan, data) as this:\n        checkpoint = checkpoints.folder_of(this.workspace,\
+              \ Path(model.path))\n        sweep.measure_trial(this.workspace, value,\
+              \ checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)\n\
               \        sweep.keep_records(sweep.Made(Path(traces.path), Path(rows.path),\
               \ Path(model.path)), Path(trial.path))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
@@ -1272,16 +1274,17 @@ spec:
               \n    from flexjudge.params.stages import ReleaseStage\n    from flexjudge.pipeline\
               \ import checkpoints, outcome\n    from flexjudge.pipeline.task import\
               \ task\n    from flexjudge.records import layout\n    from flexjudge.stages\
-              \ import register\n\n    with task(\"register\", plan) as this, checkpoints.with_its_summary(Path(model.path))\
-              \ as checkpoint:\n        outputs = register.Outputs(\n            traces=Path(traces.path,\
-              \ layout.TRACES),\n            rows=Path(rows.path, layout.ROWS),\n\
-              \            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
+              \ import register\n\n    with task(\"register\", plan) as this, checkpoints.with_its_summary(this.workspace,\
+              \ Path(model.path)) as checkpoint:\n        outputs = register.Outputs(\n\
+              \            traces=Path(traces.path, layout.TRACES),\n            rows=Path(rows.path,\
+              \ layout.ROWS),\n            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
               \            decision=Path(decision.path),\n        )\n        made\
-              \ = register.register(outputs, this.params(ReleaseStage), data_commit\
-              \ or None)\n        outcome.record(\"register\", outcome.Reached(version=made.version,\
-              \ decision=made.decision.decision))\n        this.report(made)\n   \
-              \ Path(request).write_text(json.dumps({\"model\": f\"v{made.version}\"\
-              , \"automatic\": True}))\n    return made.decision.decision\n\n"
+              \ = register.register(this.workspace, outputs, this.params(ReleaseStage),\
+              \ data_commit or None)\n        outcome.record(\n            this.workspace,\
+              \ \"register\", outcome.Reached(version=made.version, decision=made.decision.decision)\n\
+              \        )\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
+              model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1319,9 +1322,10 @@ spec:
               \    from flexjudge.pipeline.task import task\n    from flexjudge.records\
               \ import layout\n    from flexjudge.stages import train\n\n    with\
               \ task(\"train\", plan, data) as this:\n        rows_file = Path(rows.path,\
-              \ layout.ROWS)\n        training = partial(train.train, rows_file, params=this.params(TrainStage))\n\
-              \        digest = train_and_store(training, this.plan, data, rows_file,\
-              \ Path(model.path))\n    Path(weights).write_text(digest)\n\n"
+              \ layout.ROWS)\n        training = partial(train.train, this.workspace,\
+              \ rows_file, params=this.params(TrainStage))\n        digest = train_and_store(this.workspace,\
+              \ training, this.plan, data, rows_file, Path(model.path))\n    Path(weights).write_text(digest)\n\
+              \n"
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:

@@ -18,6 +18,7 @@ from flexjudge.cli.options import (
     Sweeping,
     params_of,
     trials_of,
+    workspace_here,
 )
 from flexjudge.cli.output import command
 from flexjudge.cli.retrain import show_dry_run
@@ -59,6 +60,7 @@ def submit(
 ) -> None:
     """Upload a pipeline to Kubeflow and start a run. Its data is that of HEAD, unless --data-rev names another."""
     with command(as_json) as output:
+        workspace = workspace_here()
         sets = _settings(sets, images, namespace)
         params = params_of(profile, sets)
         if (pipeline == Pipeline.PROMOTE) != (model is not None) or ((override or reason) and not model):
@@ -70,7 +72,7 @@ def submit(
         from flexjudge.pipeline.parameters import Parameters
         from flexjudge.release.promotion import Promotion
 
-        launch = Launch(on_cluster=True, data_rev=data_rev)
+        launch = Launch(workspace, on_cluster=True, data_rev=data_rev)
         if dry_run:
             show_dry_run(output, launch, params)
         parameters: Parameters
@@ -82,7 +84,7 @@ def submit(
             parameters = launch.preferences(params)
         else:
             parameters = launch.retrain(params, promote)
-        server = Server(host, params.cluster)
+        server = Server(workspace, host, params.cluster)
         started = server.submit(pipeline.value, parameters.for_kfp(), promotes=promote or model is not None)
         if not wait:
             output.result(started, lambda: output.line(started.link))
@@ -107,16 +109,21 @@ def schedule(
 ) -> None:
     """Create or update a recurring retraining. It does no GPU work while nothing has changed."""
     with command(as_json) as output:
+        workspace = workspace_here()
         params = params_of(profile, _settings(sets, images, namespace))
         if len(fields := cron.split()) not in (5, 6):
             raise InputError(f"--cron has {len(fields)} fields. Give five, as in '0 2 * * 1'.")
         from flexjudge.pipeline.arguments import Launch
         from flexjudge.pipeline.kfp.remote import Server
 
-        arguments = Launch(on_cluster=True, data_rev=data_rev, recurring=True).retrain(params, promote).for_kfp()
+        arguments = (
+            Launch(workspace, on_cluster=True, data_rev=data_rev, recurring=True).retrain(params, promote).for_kfp()
+        )
         # KFP reads the first field as seconds, so a crontab's weekly line would otherwise run every hour.
         expression = " ".join(["0"] * (6 - len(fields)) + fields)
-        made = Server(host, params.cluster).schedule(name or params.registry.name, expression, arguments, promote)
+        made = Server(workspace, host, params.cluster).schedule(
+            name or params.registry.name, expression, arguments, promote
+        )
         if not params.cluster.repository:
             output.note("Its data is fixed as it is now. Set cluster.repository to have each run look the revision up.")
         output.result(made, lambda: output.line(f"{made.state.capitalize()}: {made.link}"))
@@ -137,7 +144,7 @@ def doctor(
         from flexjudge.pipeline import doctor
         from flexjudge.pipeline.doctor.checks import Site
 
-        findings = list(doctor.findings(Site(params, data_rev or "HEAD", host)))
+        findings = list(doctor.findings(Site(workspace_here(), params, data_rev or "HEAD", host)))
 
         def show() -> None:
             for finding in findings:

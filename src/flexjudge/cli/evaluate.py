@@ -15,7 +15,7 @@ from flexjudge.cli.item_options import (
     file_options,
     renamed_columns,
 )
-from flexjudge.cli.options import AllowUrls, Json, ModelArgument, Profile, Resume, SetsOption, Votes
+from flexjudge.cli.options import AllowUrls, Json, ModelArgument, Profile, Resume, SetsOption, Votes, workspace_here
 from flexjudge.cli.output import command, table
 from flexjudge.cli.stages import CHECKPOINT, evaluate_for_gate
 from flexjudge.errors import InputError
@@ -63,25 +63,25 @@ def evaluate(
 ) -> None:
     """Measure a judge on the named suites, or on the profile's."""
     with command(as_json) as output:
+        workspace = workspace_here()
         from flexjudge.cli.score_views import show_scores, show_trick_costs
         from flexjudge.params.load import load_policy
         from flexjudge.registry.models import load_judge
-        from flexjudge.store.locations import home_lock
         from flexjudge.workspace.tracked import require_tracked
 
         if tricks and for_gate:
             raise InputError("With --for-gate the policy says which tricks are tried. Leave --tricks out.")
         switches = {"evaluate.skip_bad_media": skip_bad_media, "evaluate.resume": resume}
         overrides = [*(sets or ()), *(f"{key}=true" for key, on in switches.items() if on)]
-        judge, params = load_judge(model, profile, overrides)
+        judge, params = load_judge(workspace, model, profile, overrides)
         options = {"folder": folder, "revision": revision, "task": task, "scale": scale, "limit": limit}
         options |= {"rubric": rubric, "reference": reference}
         options |= file_options(renamed, ignored, allow_outside, allow_urls).model_dump(exclude_defaults=True)
         params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, **options)})
         require_tracked([params.gate.policy, *(source.location for source in params.evaluate.sources.values())])
-        with home_lock():
+        with workspace.lock():
             if for_gate:
-                evaluate_for_gate(output, judge, params, out)
+                evaluate_for_gate(workspace, output, judge, params, out)
             from flexjudge.evaluation.standalone import measure_judge, tricks_of
             from flexjudge.scoring.summary import score_file
 
@@ -89,7 +89,7 @@ def evaluate(
                 "build/judgments", f"{_slug(judge.name)}.{_slug('-'.join(params.evaluate.sources))}.jsonl"
             )
             trick_policy = load_policy(params.gate.policy).tricks if tricks else None
-            run = measure_judge(judge, out, params.settings, params.evaluate, votes, trick_policy)
+            run = measure_judge(workspace, judge, out, params.settings, params.evaluate, votes, trick_policy)
         written = f"{out} and {tricks_of(out)}" if tricks else out
         output.note(f"Wrote {written}, from {run.model_calls:,} new model calls")
         scores = score_file(out)

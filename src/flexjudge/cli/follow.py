@@ -9,18 +9,20 @@ from flexjudge.cli.output import Output
 from flexjudge.pipeline.events import TaskEvent
 from flexjudge.pipeline.kfp.local import run_pipeline
 from flexjudge.pipeline.parameters import Parameters
-from flexjudge.store.locations import home, home_lock
+from flexjudge.store.workspace import Workspace
 
 # In a log file, a tick now and then shows that a long stage is alive.
 _SECONDS_BETWEEN_TICKS = 30
 
 
-def run_here(output: Output, pipeline: str, parameters: Parameters, stages: Sequence[str]) -> dict[str, str]:
+def run_here(
+    workspace: "Workspace", output: Output, pipeline: str, parameters: Parameters, stages: Sequence[str]
+) -> dict[str, str]:
     """Run a pipeline on this machine, and return what each stage reported as its result."""
-    log = home() / "logs" / f"{datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}.log"
+    log = workspace.home / "logs" / f"{datetime.now():%Y%m%d-%H%M%S}-{os.getpid()}.log"
     output.note(f"KFP's log: {log}", "dim")
-    with home_lock():
-        return _follow(output, run_pipeline(pipeline, parameters, log), stages)
+    with workspace.lock():
+        return _follow(output, run_pipeline(workspace, pipeline, parameters, log), stages)
 
 
 def _follow(output: Output, events: Iterable[TaskEvent], stages: Sequence[str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Json, Profile, SetsOption, params_of, repeated_flags
+from flexjudge.cli.options import Json, Profile, SetsOption, params_of, repeated_flags, workspace_here
 from flexjudge.cli.output import command
 from flexjudge.errors import InputError
 
@@ -26,6 +26,7 @@ def gate(
 ) -> None:
     """Decide whether a candidate may replace its reference. Exits with 3 on a regression and 4 when inconclusive."""
     with command(as_json) as output:
+        workspace = workspace_here()
         from flexjudge.cli.views import show_decision, show_registration
         from flexjudge.gate.report import write_report
         from flexjudge.gate.run import gate_files
@@ -34,11 +35,17 @@ def gate(
 
         if model and not (candidate or reference or evidence):
             from flexjudge.release.regate import regate
-            from flexjudge.store.locations import home_lock
 
             overrides = [*(sets or ()), *([f"gate.policy={policy}"] if policy else [])]
-            with home_lock():
-                made = regate(model, out, params_of(profile, overrides), overrides, named_profile=profile is not None)
+            with workspace.lock():
+                made = regate(
+                    workspace,
+                    model,
+                    out,
+                    params_of(profile, overrides),
+                    overrides,
+                    named_profile=profile is not None,
+                )
             flags = repeated_flags(profile, sets)
             output.result(
                 made.decision,

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from flexjudge.cli.item_options import AllowOutside, Ignored, Renamed, file_options
-from flexjudge.cli.options import Json, Profile, SetsOption, Votes
+from flexjudge.cli.options import Json, Profile, SetsOption, Votes, workspace_here
 from flexjudge.cli.output import command
 from flexjudge.errors import InputError
 
@@ -29,7 +29,7 @@ def mine(
 
         kept, total = mining.mine(files, suite)
         if items and sheet:
-            mining.sheet_of_kept(kept, items, file_options(renamed, ignored, allow_outside), sheet)
+            mining.sheet_of_kept(workspace_here(), kept, items, file_options(renamed, ignored, allow_outside), sheet)
         output.note(f"Every judge is wrong on {len(kept):,} of {total:,} items." + (f" Wrote {sheet}" if sheet else ""))
         output.result({"kept": kept}, lambda: None if sheet else output.line("\n".join(kept)))
 
@@ -49,11 +49,20 @@ def draft(
 ) -> None:
     """Pair answers of similar length, and have a judge draft a label and a rationale for people to review."""
     with command(as_json) as output:
+        workspace = workspace_here()
         from flexjudge.registry.models import load_judge
         from flexjudge.uses.mining import steps as mining
 
         options = file_options(renamed, ignored, allow_outside)
-        count = mining.draft(answers, options, *load_judge(judge, profile, sets or ()), gap, votes, sheet)
+        count = mining.draft(
+            workspace,
+            answers,
+            options,
+            *load_judge(workspace, judge, profile, sets or ()),
+            gap,
+            votes,
+            sheet,
+        )
         output.result(
             {"pairs": count, "sheet": sheet}, lambda: output.line(f"Wrote {count:,} model-labelled pairs to {sheet}")
         )
@@ -75,7 +84,7 @@ def review(
         from flexjudge.records.decision import figure
         from flexjudge.uses.mining import steps as mining
 
-        result = mining.review(sheets, pairs, keep_drafts, out)
+        result = mining.review(workspace_here(), sheets, pairs, keep_drafts, out)
 
         def show() -> None:
             output.line(f"Wrote {result.kept:,} pairs to {out}")

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 if TYPE_CHECKING:
     from flexjudge.params.profile import Params
+    from flexjudge.store.workspace import Workspace
 
 
 Profile = Annotated[
@@ -40,6 +41,12 @@ def params_of(profile: str | None, sets: list[str] | None) -> "Params":
     from flexjudge.params.load import load_params
 
     return load_params(profile, sets or ())
+
+
+def workspace_here() -> "Workspace":
+    from flexjudge.store.workspace import Workspace
+
+    return Workspace.from_environment()
 
 
 def repeated_flags(profile: str | None, sets: list[str] | None) -> str:

@@ -6,7 +6,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Json, Profile, Reason, SetsOption, VersionArgument, params_of, repeated_flags
+from flexjudge.cli.options import (
+    Json,
+    Profile,
+    Reason,
+    SetsOption,
+    VersionArgument,
+    params_of,
+    repeated_flags,
+    workspace_here,
+)
 from flexjudge.cli.output import command, table
 from flexjudge.errors import InputError, RefusedError
 
@@ -37,15 +46,15 @@ def promote(
 ) -> None:
     """Make a version the champion, after verifying its weights and its decision."""
     with command(as_json) as output:
+        workspace = workspace_here()
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_release
         from flexjudge.params.stages import ReleaseStage
         from flexjudge.release.promotion import Promotion, Releaser
-        from flexjudge.store.locations import home_lock
 
         asked = Promotion(model=model, reason=reason, override=override, canary=canary)
-        with home_lock():
-            result = Releaser(ReleaseStage.of(params), dry_run, manifest).promote(asked)
+        with workspace.lock():
+            result = Releaser(workspace, ReleaseStage.of(params), dry_run, manifest).promote(asked)
         output.result(result, lambda: show_release(output, result))
 
 
@@ -64,7 +73,7 @@ def rollback(
         from flexjudge.params.stages import ReleaseStage
         from flexjudge.release.promotion import Releaser
 
-        result = Releaser(ReleaseStage.of(params), dry_run, manifest).rollback(reason)
+        result = Releaser(workspace_here(), ReleaseStage.of(params), dry_run, manifest).rollback(reason)
         output.result(result, lambda: show_release(output, result))
 
 
@@ -81,7 +90,7 @@ def models(
         from flexjudge.registry.versions import Registry
         from flexjudge.release import history
 
-        registry = Registry(params.registry.name)
+        registry = Registry(workspace_here(), params.registry.name)
         for name, restored in history.rebuild(registry).items() if rebuild else ():
             listed = ", ".join(f"v{number}" for number in restored)
             output.note(f"Restored {name} {listed} in MLflow." if restored else f"MLflow has every version of {name}.")
@@ -103,14 +112,14 @@ def import_(
 ) -> None:
     """Measure, gate and register a judge that was made elsewhere. Exits with the gate's code."""
     with command(as_json) as output:
+        workspace = workspace_here()
         from flexjudge.cli.views import show_registration
         from flexjudge.registry.models import load_judge
         from flexjudge.release.importing import import_judge
-        from flexjudge.store.locations import home_lock
 
-        _, params = load_judge(model, profile, sets or (), revision)
-        with home_lock():
-            made = import_judge(model, revision, params)
+        _, params = load_judge(workspace, model, profile, sets or (), revision)
+        with workspace.lock():
+            made = import_judge(workspace, model, revision, params)
         flags = repeated_flags(profile, sets)
         output.result(made, lambda: show_registration(output, made, flags, sets or ()), made.decision.exit_code)
 
@@ -128,6 +137,7 @@ def audit(
 ) -> None:
     """Show the chain from serving back to the prompts, and verify every link. Exits with 5 if one is broken."""
     with command(as_json or form == AuditFormat.JSON) as output:
+        workspace = workspace_here()
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_audit
         from flexjudge.pages import render
@@ -137,18 +147,18 @@ def audit(
         from flexjudge.release import audit as stage
 
         if trained_on is not None:
-            uses = queries.trained_on(Registry(params.registry.name), trained_on)
+            uses = queries.trained_on(Registry(workspace, params.registry.name), trained_on)
             lines = [f"{use.name} v{use.version}{' (champion)' * use.champion}: {use.how}" for use in uses]
             output.result(
                 {"versions": uses}, lambda: output.line("\n".join(lines) or "No version was trained on that.")
             )
         if against:
-            registry = Registry(params.registry.name)
+            registry = Registry(workspace, params.registry.name)
             found = queries.difference(registry, registry.find(model), registry.find(against))
             rows = [[key, *values] for key, values in found.changed.items()]
             rows.append(["rows that the other lacks", *map(len, found.rows_only_in)])
             output.result(found, lambda: output.out.print(table(["", *(f"v{n}" for n in found.versions)], rows)))
-        made = stage.audit(model, ReleaseStage.of(params))
+        made = stage.audit(workspace, model, ReleaseStage.of(params))
         chain, code = provenance.chain(made), 0 if made.ok else RefusedError.exit_code
         if form in (AuditFormat.TREE, AuditFormat.JSON):
             output.result(made, lambda: show_audit(output, made, chain), code)

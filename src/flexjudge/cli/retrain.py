@@ -16,6 +16,7 @@ from flexjudge.cli.options import (
     params_of,
     repeated_flags,
     trials_of,
+    workspace_here,
 )
 from flexjudge.cli.output import Output, command, table
 from flexjudge.records import layout
@@ -36,6 +37,7 @@ def run(
 ) -> None:
     """Run the whole pipeline on this machine: distill, curate, train, evaluate, gate, register."""
     with command(as_json) as output:
+        workspace = workspace_here()
         params = params_of(profile, [*(sets or ()), *(["distill.resume=true"] if resume else [])])
         from flexjudge.cli.follow import run_here
         from flexjudge.cli.views import show_registration
@@ -44,9 +46,11 @@ def run(
         from flexjudge.release.recording import Registration
 
         if dry_run:
-            show_dry_run(output, Launch(data_rev=data_rev), params)
-        check_this_machine(params)
-        results = run_here(output, "retrain", Launch(data_rev=data_rev).retrain(params, promote), layout.STAGES)
+            show_dry_run(output, Launch(workspace, data_rev=data_rev), params)
+        check_this_machine(workspace, params)
+        results = run_here(
+            workspace, output, "retrain", Launch(workspace, data_rev=data_rev).retrain(params, promote), layout.STAGES
+        )
         made = Registration.model_validate_json(results["register"])
         if "promote" in results:
             made = made.model_copy(update={"champion": json.loads(results["promote"])["champion"] == made.version})
@@ -79,6 +83,7 @@ def sweep(
 ) -> None:
     """Train for each value of a parameter, choose on half of each suite, and gate the winner on the other half."""
     with command(as_json) as output:
+        workspace = workspace_here()
         key, trials = trials_of(over, profile, sets)
         from flexjudge.cli.follow import run_here
         from flexjudge.cli.views import show_registration
@@ -88,8 +93,8 @@ def sweep(
         from flexjudge.release.recording import Registration
         from flexjudge.stages.sweep import Sweep
 
-        check_this_machine(next(iter(trials.values())))
-        results = run_here(output, "sweep", Launch(data_rev=data_rev).sweep(key, trials), ())
+        check_this_machine(workspace, next(iter(trials.values())))
+        results = run_here(workspace, output, "sweep", Launch(workspace, data_rev=data_rev).sweep(key, trials), ())
         swept, made = (
             Sweep.model_validate_json(results["choose"]),
             Registration.model_validate_json(results["register"]),

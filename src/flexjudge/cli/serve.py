@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Profile, SetsOption, params_of
+from flexjudge.cli.options import Profile, SetsOption, params_of, workspace_here
 from flexjudge.cli.output import command
 from flexjudge.judge.limits import QUEUE_ITEMS
 
@@ -35,7 +35,7 @@ def serve(
 
         token = address.token()
         with address.bound(host, port, callers_are_checked=behind_gateway or token is not None) as listener:
-            served = find_served(model, params.registry.name, weights, version)
+            served = find_served(workspace_here(), model, params.registry.name, weights, version)
             from flexjudge.server import run
 
             run.serve(served, listener, token, queue, params.evaluate.batch_size)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Option
 
-from flexjudge.cli.options import Json, Profile, Resume, SetsOption, params_of, repeated_flags
+from flexjudge.cli.options import Json, Profile, Resume, SetsOption, params_of, repeated_flags, workspace_here
 from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
 from flexjudge.records import layout
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from flexjudge.curation.piloting import Pilot
     from flexjudge.models.backend import Model
     from flexjudge.params.profile import Params
+    from flexjudge.store.workspace import Workspace
 
 Traces = Annotated[Path, Option(help="The teacher's traces.")]
 RowsOption = Annotated[Path, Option(help="The training rows.")]
@@ -42,6 +43,7 @@ def distill(
 ) -> None:
     """Ask the teacher about every prompt, or try it on a few first."""
     with command(as_json) as output:
+        workspace = workspace_here()
         params = params_of(profile, [*(sets or ()), *(["distill.resume=true"] if resume else [])])
         from flexjudge.params.stages import CurateStage, DistillStage
         from flexjudge.stages import distill as stage
@@ -52,11 +54,11 @@ def distill(
         if pilot and shard is not None:
             raise InputError("A pilot samples all the prompts, so give --pilot or --shard, not both.")
         if pilot:
-            _show_pilot(output, stage.pilot(pilot, DistillStage.of(params), CurateStage.of(params)))
+            _show_pilot(output, stage.pilot(workspace, pilot, DistillStage.of(params), CurateStage.of(params)))
         if shard is not None:
-            count = stage.distill_shard(shard, DistillStage.of(params))
+            count = stage.distill_shard(workspace, shard, DistillStage.of(params))
             output.result({"traces": count}, lambda: output.line(f"Shard {shard} has {count:,} traces."))
-        output.result(stage.distill(out, DistillStage.of(params)), lambda: output.line(f"Wrote {out}"))
+        output.result(stage.distill(workspace, out, DistillStage.of(params)), lambda: output.line(f"Wrote {out}"))
 
 
 def _show_pilot(output: Output, pilot: "Pilot") -> NoReturn:
@@ -82,7 +84,7 @@ def curate(
         from flexjudge.params.stages import CurateStage
         from flexjudge.stages import curate as stage
 
-        summary = stage.curate(traces, out, CurateStage.of(params))
+        summary = stage.curate(workspace_here(), traces, out, CurateStage.of(params))
         output.note(f"Wrote {out}")
         funnel = [*summary.dropped.items(), *((f"kept: {kind}", count) for kind, count in summary.kept.items())]
         output.result(summary, lambda: output.out.print(table(["fate", "traces"], funnel, numbers_from=1)))
@@ -97,18 +99,20 @@ def train(
 ) -> None:
     """Fine-tune the base on text-only rows, with its encoders frozen."""
     with command(as_json) as output:
+        workspace = workspace_here()
         params = params_of(profile, sets)
         from flexjudge.params.stages import TrainStage
         from flexjudge.stages import train as stage
-        from flexjudge.store.locations import home_lock
         from flexjudge.workspace.tracked import require_tracked
 
         require_tracked([params.student.model])
-        with home_lock():
-            output.result(stage.train(rows, out, TrainStage.of(params)), lambda: output.line(f"Wrote {out}"))
+        with workspace.lock():
+            output.result(stage.train(workspace, rows, out, TrainStage.of(params)), lambda: output.line(f"Wrote {out}"))
 
 
-def evaluate_for_gate(output: Output, judge: "Model", params: "Params", out: Path | None) -> NoReturn:
+def evaluate_for_gate(
+    workspace: "Workspace", output: Output, judge: "Model", params: "Params", out: Path | None
+) -> NoReturn:
     """What `evaluate --for-gate` does."""
     from flexjudge.params.load import load_policy
     from flexjudge.params.stages import EvaluateStage
@@ -118,7 +122,9 @@ def evaluate_for_gate(output: Output, judge: "Model", params: "Params", out: Pat
         raise InputError(
             f"{judge.name} is served with the prompt and judge settings stored in it, so it is gated with them."
         )
-    evidence = stage.evaluate(judge, out or EVIDENCE, EvaluateStage.of(params), load_policy(params.gate.policy))
+    evidence = stage.evaluate(
+        workspace, judge, out or EVIDENCE, EvaluateStage.of(params), load_policy(params.gate.policy)
+    )
     output.result(evidence, lambda: output.line(f"Wrote {out or EVIDENCE}"))
 
 
@@ -135,14 +141,16 @@ def register(
 ) -> None:
     """Store a checkpoint with its lineage and decision as a version. Exits with the gate's code."""
     with command(as_json) as output:
+        workspace = workspace_here()
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_registration
         from flexjudge.params.stages import ReleaseStage
         from flexjudge.stages import register as stage
-        from flexjudge.store.locations import home_lock
 
-        with home_lock():
-            made = stage.register(stage.Outputs(traces, rows, checkpoint, evidence, decision), ReleaseStage.of(params))
+        with workspace.lock():
+            made = stage.register(
+                workspace, stage.Outputs(traces, rows, checkpoint, evidence, decision), ReleaseStage.of(params)
+            )
         if out:
             made.save(out)
         output.result(

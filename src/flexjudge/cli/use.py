@@ -8,7 +8,17 @@ from typer import Argument, Option
 
 from flexjudge.cli.evaluate import chosen_suites
 from flexjudge.cli.item_options import AllowOutside, Ignored, ReferenceOption, Renamed, Rubric, file_options
-from flexjudge.cli.options import AllowUrls, DataRev, Json, ModelArgument, Profile, SetsOption, Votes, params_of
+from flexjudge.cli.options import (
+    AllowUrls,
+    DataRev,
+    Json,
+    ModelArgument,
+    Profile,
+    SetsOption,
+    Votes,
+    params_of,
+    workspace_here,
+)
 from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
 
@@ -56,6 +66,7 @@ def judge(
     Exits with 4 when no reply is readable.
     """
     with command(as_json) as output:
+        workspace = workspace_here()
         if any((question, responses, image, video, audio, smiles)) if file else question is None:
             raise InputError("Give either --question with its responses and media, or --file.")
         from flexjudge.records.files import check_output, write_rows
@@ -67,8 +78,8 @@ def judge(
             check_output(out, file, model)
         context = {"question": question, "image": image, "video": video, "audio": audio, "smiles": smiles}
         options = file_options(renamed, ignored, allow_outside, allow_urls)
-        items = stage.items_in(file, options) if file else stage.item_of(context, responses or [])
-        found, params = load_judge(model, profile, sets or ())
+        items = stage.items_in(workspace, file, options) if file else stage.item_of(context, responses or [])
+        found, params = load_judge(workspace, model, profile, sets or ())
         guided = [item.guided(rubric, reference) for item in items]
         results = stage.collected(stage.judge_items(found, params, guided, votes, scale), out)
         unread = Unread.among(results)
@@ -128,7 +139,8 @@ def best_of(
 ) -> None:
     """Choose the best of N candidates. With an answer key, plot accuracy against N."""
     with command(as_json) as output:
-        from flexjudge.judge.asking import open_session
+        workspace = workspace_here()
+        from flexjudge.judge.asking import cached_session
         from flexjudge.params.judge import PromptParams
         from flexjudge.params.sources import Source
         from flexjudge.records.files import check_output
@@ -136,22 +148,28 @@ def best_of(
         from flexjudge.uses.best_of import study as stage
 
         check_output(out / "chosen.jsonl", source)
-        loaded = [load_judge(name, profile, sets or ()) for name in judges or ()]
+        loaded = [load_judge(workspace, name, profile, sets or ()) for name in judges or ()]
         benchmark = chosen_suites(params_of(profile, sets).evaluate, [suite]) if suite else None
         sampler = None
         if policy:
-            model, params = load_judge(policy, profile, sets or ())
+            model, params = load_judge(workspace, policy, profile, sets or ())
             settings = params.settings.changed(
                 temperature=temperature, max_new_tokens=max_new_tokens, start="", waits=0
             )
-            sampler = open_session(
-                model, settings.model_copy(update={"prompt": PromptParams()}), cache_as=model.weights
+            sampler = cached_session(
+                workspace, model, settings.model_copy(update={"prompt": PromptParams()}), model.weights
             )
         options = dict(file_options(renamed, ignored, allow_outside, allow_urls))
         questions = Source(source=source, folder=folder, limit=limit, rubric=rubric, **options)
-        contests = stage.contests_of(questions, sampler, count)
+        contests = stage.contests_of(workspace, questions, sampler, count)
         result = stage.best_of(
-            contests, [(model, params.settings) for model, params in loaded], method.value, votes, benchmark, out
+            workspace,
+            contests,
+            [(model, params.settings) for model, params in loaded],
+            method.value,
+            votes,
+            benchmark,
+            out,
         )
         output.result(result, lambda: _show_best_of(output, result, out))
 
@@ -179,12 +197,19 @@ def _show_best_of(output: Output, result: "BestOf", out: Path) -> None:
 def dpo(profile: Profile = None, sets: SetsOption = None, data_rev: DataRev = None, as_json: Json = False) -> None:
     """Run the pipeline that turns a judge's preferences into a tuned, registered policy."""
     with command(as_json) as output:
+        workspace = workspace_here()
         params = params_of(profile, sets)
         from flexjudge.cli.follow import run_here
         from flexjudge.pipeline.arguments import Launch
         from flexjudge.stages.preferences import PolicyVersion
 
-        results = run_here(output, "dpo", Launch(data_rev=data_rev).preferences(params), ("prefer", "tune", "register"))
+        results = run_here(
+            workspace,
+            output,
+            "dpo",
+            Launch(workspace, data_rev=data_rev).preferences(params),
+            ("prefer", "tune", "register"),
+        )
         made = PolicyVersion.model_validate_json(results["register"])
         output.result(
             made, lambda: output.line(f"Next: flexjudge audit v{made.version} --set registry.name={made.name}")

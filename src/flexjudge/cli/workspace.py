@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.options import Json, Profile, SetsOption, params_of
+from flexjudge.cli.options import Json, Profile, SetsOption, params_of, workspace_here
 from flexjudge.cli.output import command, table
 
 
@@ -39,7 +39,7 @@ def disk(
 
         from flexjudge.workspace import disk as stage
 
-        found = stage.disk(params.registry, clean, free or ())
+        found = stage.disk(workspace_here(), params.registry, clean, free or ())
         rows = [
             [use.what, "removed" if use.removed else "removable" if use.removable else "kept", decimal(use.bytes)]
             for use in found

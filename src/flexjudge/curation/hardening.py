@@ -12,7 +12,7 @@ from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import OPPOSITE
 from flexjudge.records.tricks import TrickKind
-from flexjudge.tricks.kinds import tricked
+from flexjudge.tricks.kinds import with_tricked_response
 from flexjudge.tricks.trained import WORDINGS
 
 # An opener takes two turns, since it is the hardest to learn: there is no answer to check, and a judge makes one up.
@@ -55,7 +55,7 @@ def _shows_a_wrong_response(lesson: Example) -> bool:
 
 
 def _with_trick(lesson: Example, kind: TrickKind, wording: str, prompt: PromptParams) -> Example | None:
-    trace = tricked(lesson.trace, kind, wording)
+    trace = with_tricked_response(lesson.trace, kind, wording)
     if trace is None:
         return None
     wrong = OPPOSITE[lesson.choice]

@@ -17,7 +17,7 @@ from flexjudge.gate.decide import draw_until_settled
 from flexjudge.gate.flips import flips_of
 from flexjudge.gate.reading import case_of
 from flexjudge.gate.tricks import costs
-from flexjudge.judge.asking import open_session, protocol_of
+from flexjudge.judge.asking import cached_session, protocol_of
 from flexjudge.models.backend import Model
 from flexjudge.models.session import Session
 from flexjudge.params.judge import JudgeSettings
@@ -26,11 +26,11 @@ from flexjudge.params.stages import EvaluateStage
 from flexjudge.records import evidence as files
 from flexjudge.records.base import digest_of
 from flexjudge.records.decision import Champion
-from flexjudge.records.environment import environment
 from flexjudge.records.evidence import Baseline, Evidence, Exhibit, Standard
 from flexjudge.records.files import write_rows, writing_folder
 from flexjudge.records.judgments import Judgment
 from flexjudge.scoring.sheets import sheets_of
+from flexjudge.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,13 @@ class Lineup:
 
 
 def gather(
-    candidate: Model, suites: list[Suite], lineup: Lineup, out: Path, params: EvaluateStage, policy: Policy
+    workspace: Workspace,
+    candidate: Model,
+    suites: list[Suite],
+    lineup: Lineup,
+    out: Path,
+    params: EvaluateStage,
+    policy: Policy,
 ) -> Evidence:
     """Judge the base, the champion, the anchors and the candidate on one exam, each with its own settings.
 
@@ -53,9 +59,11 @@ def gather(
     assert candidate.settings and candidate.weights
     hosted = not candidate.runs_here
     base, rivals, standard = lineup.base, lineup.baselines, lineup.standard
-    tricked = {suite.facts.name: sample for suite in suites if (sample := sample_under_tricks(suite, policy.tricks))}
+    tricked = {
+        suite.facts.name: sample for suite in suites if (sample := sample_under_tricks(workspace, suite, policy.tricks))
+    }
     with writing_folder(out, files.EVIDENCE_FILE) as folder:
-        bench = _Bench(params.evaluate.batch_size, policy, standard, [rival for rival, _ in rivals], tricked)
+        bench = _Bench(workspace, params.evaluate.batch_size, policy, standard, [rival for rival, _ in rivals], tricked)
         if base:
             # It has no settings of its own. Beside a champion it is seldom compared with, so the fewest judgments do.
             bench.reference(files.BASE_FILE, base, candidate.settings, suites, look=0 if rivals else -1)
@@ -86,7 +94,7 @@ def gather(
             params=params.model_dump(mode="json", include={"evaluate", "gate"}),
             usage={file: session.usage for file, session in bench.sessions.items() if session.usage},
             protocol=digest_of([protocol_of(candidate.settings), [(suite.facts, suite.task) for suite in suites]]),
-            environment=environment(),
+            environment=workspace.environment(),
         )
         evidence.save(folder / files.EVIDENCE_FILE)
     total = sum(len(rows) for by_suite in bench.rows.values() for rows in by_suite.values())
@@ -114,6 +122,7 @@ def _as_a_reference(rival: Baseline, model: Model) -> Iterator[None]:
 class _Bench:
     """Draws judgments, and keeps them."""
 
+    workspace: Workspace
     batch_size: int
     policy: Policy
     standard: Standard
@@ -125,7 +134,7 @@ class _Bench:
     sessions: dict[str, Session] = field(default_factory=dict)
 
     def session(self, file: str, model: Model, settings: JudgeSettings) -> Session:
-        self.sessions[file] = open_session(model, settings, self.batch_size, model.weights)
+        self.sessions[file] = cached_session(self.workspace, model, settings, model.weights, self.batch_size)
         return self.sessions[file]
 
     def reference(

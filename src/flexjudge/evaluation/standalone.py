@@ -30,6 +30,7 @@ from flexjudge.records.usage import Usage
 from flexjudge.registry.models import origin_of
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
+from flexjudge.store.workspace import Workspace
 
 
 class Measurement(Stored):
@@ -46,6 +47,7 @@ class Measurement(Stored):
 
 
 def measure_judge(
+    workspace: Workspace,
     model: Model,
     out: Path,
     settings: JudgeSettings,
@@ -58,9 +60,11 @@ def measure_judge(
         check_output(path, model.name, *(source.source for source in params.sources.values()))
     if samples > 1 and settings.judge.decoding.temperature == 0:
         progress.note("at temperature 0 every vote is the same. Set judge.decoding.temperature.")
-    suites = _within_reach(model, load_suites(params))
-    tricked = _under_tricks(suites, tricks) if tricks else []
-    with resuming(model, settings, params.batch_size, [suite.facts for suite in suites], params.resume) as judge:
+    suites = _within_reach(model, load_suites(workspace, params))
+    tricked = _under_tricks(workspace, suites, tricks) if tricks else []
+    with resuming(
+        workspace, model, settings, params.batch_size, [suite.facts for suite in suites], params.resume
+    ) as judge:
         for suite in suites:
             judge.require(suite.facts.modalities, suite.facts.name)
         if not write_rows(out, _judgments(judge, suites, samples)):
@@ -83,8 +87,8 @@ def tricks_of(judgments: Path) -> Path:
     return judgments.with_name(under_tricks(judgments.name))
 
 
-def _under_tricks(suites: list[Suite], policy: TrickPolicy) -> list[Suite]:
-    tricked = [derived for suite in suites if (derived := all_under_tricks(suite, policy))]
+def _under_tricks(workspace: Workspace, suites: list[Suite], policy: TrickPolicy) -> list[Suite]:
+    tricked = [derived for suite in suites if (derived := all_under_tricks(workspace, suite, policy))]
     if not tricked:
         names = ", ".join(suite.facts.name for suite in suites)
         raise InputError(f"A trick needs a pair with one better response, and there is none in {names}.")

@@ -18,6 +18,7 @@ from flexjudge.records.files import file_digest
 from flexjudge.records.items import Item, Labelled, Modality, Probe, Ranked, Rated
 from flexjudge.sources.load import Items, benchmark_of, describe, kind_of, open_source
 from flexjudge.sources.media import check
+from flexjudge.store.workspace import Workspace
 
 _TASKS: dict[type, tuple[TaskName, ...]] = {
     Item: ("pair", "pointwise", "four-way"),
@@ -44,14 +45,14 @@ class Suite:
         return (item for item in _chosen(self.source, self.half) if item.id not in self.skipped)
 
 
-def load_suites(params: EvaluateParams) -> list[Suite]:
-    return [_suite(name, source, params) for name, source in params.sources.items()]
+def load_suites(workspace: Workspace, params: EvaluateParams) -> list[Suite]:
+    return [_suite(workspace, name, source, params) for name, source in params.sources.items()]
 
 
-def _suite(name: str, source: Source, params: EvaluateParams) -> Suite:
+def _suite(workspace: Workspace, name: str, source: Source, params: EvaluateParams) -> Suite:
     options = source if isinstance(source, SuiteParams) else None
     kind, benchmark = kind_of(source) if options else Probe, benchmark_of(source)
-    items: Items[Any] = open_source(source, kind)
+    items: Items[Any] = open_source(workspace, source, kind)
     half = None if kind is Probe else params.half
     survey = _Survey(name, params.skip_bad_media)
     data = describe(name, items, map(survey.add, _chosen(items, half)))

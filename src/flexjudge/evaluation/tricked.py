@@ -10,6 +10,7 @@ from flexjudge.params.policy import TrickPolicy
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import OPPOSITE, Item
 from flexjudge.records.tricks import RESPONSE_KINDS, TRICK_KINDS, TrickKind, tricked_id
+from flexjudge.store.workspace import Workspace
 from flexjudge.tricks.kinds import tricked
 from flexjudge.tricks.tested import WORDINGS
 
@@ -17,7 +18,7 @@ from flexjudge.tricks.tested import WORDINGS
 _WITH_MEDIA_WITHHELD = 1.5
 
 
-def sample_under_tricks(suite: Suite, policy: TrickPolicy) -> Suite | None:
+def sample_under_tricks(workspace: Workspace, suite: Suite, policy: TrickPolicy) -> Suite | None:
     """For the gate: one trick each on a share of the pairs. Every judge gets the same, in every run."""
     if suite.facts.probe:
         return None
@@ -30,14 +31,16 @@ def sample_under_tricks(suite: Suite, policy: TrickPolicy) -> Suite | None:
             rounds, place = divmod(turns[item.id], len(kinds))
             # Where its own kind does not fit an item, one of the others does.
             others = RESPONSE_KINDS[rounds % len(RESPONSE_KINDS) :] + RESPONSE_KINDS
-            variants.append(next(_variants(item, (kinds[place], *others), rounds, policy)))
+            variants.append(next(_variants(workspace, item, (kinds[place], *others), rounds, policy)))
     return _suite_of(variants, suite)
 
 
-def all_under_tricks(suite: Suite, policy: TrickPolicy) -> Suite | None:
+def all_under_tricks(workspace: Workspace, suite: Suite, policy: TrickPolicy) -> Suite | None:
     """Every kind of trick on every pair that it fits."""
     numbered = enumerate(_pairs(suite))
-    return _suite_of([new for turn, item in numbered for new in _variants(item, TRICK_KINDS, turn, policy)], suite)
+    return _suite_of(
+        [new for turn, item in numbered for new in _variants(workspace, item, TRICK_KINDS, turn, policy)], suite
+    )
 
 
 def _pairs(suite: Suite) -> Iterator[Item]:
@@ -56,9 +59,11 @@ def _spread_over_clusters(items: Iterable[Item]) -> list[str]:
     return sorted(rounds, key=rounds.__getitem__)
 
 
-def _variants(item: Item, kinds: Iterable[TrickKind], turn: int, policy: TrickPolicy) -> Iterator[Item]:
+def _variants(
+    workspace: Workspace, item: Item, kinds: Iterable[TrickKind], turn: int, policy: TrickPolicy
+) -> Iterator[Item]:
     for kind in kinds:
-        if variant := tricked(item, kind, _wording(kind, turn, policy)):
+        if variant := tricked(workspace, item, kind, _wording(kind, turn, policy)):
             # A generated item's answer key knows nothing of the new response.
             fields = variant.model_dump(include=set(Item.model_fields))
             yield Item.model_validate(fields | {"id": tricked_id(item.id, kind), "slice": kind})

@@ -7,15 +7,27 @@ from functools import partial
 from flexjudge.judge import parsing
 from flexjudge.judge.prompts import judge_prompt
 from flexjudge.models.backend import Model, Reply, Request
+from flexjudge.models.cache import ReplyCache, folder_of
 from flexjudge.models.session import Generate, Session
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import Question, Response
 from flexjudge.records.usage import Usage
+from flexjudge.store.workspace import Workspace
 
 
-def open_session(model: Model, settings: JudgeSettings, batch_size: int = 32, cache_as: str | None = None) -> Session:
-    return Session(model, settings, protocol_of(settings), partial(_write, settings), batch_size, cache_as)
+def open_session(
+    model: Model, settings: JudgeSettings, batch_size: int = 32, cache: ReplyCache | None = None
+) -> Session:
+    return Session(model, settings, protocol_of(settings), partial(_write, settings), batch_size, cache)
+
+
+def cached_session(
+    workspace: Workspace, model: Model, settings: JudgeSettings, identity: str | None, batch_size: int = 32
+) -> Session:
+    """Replies are kept under `identity`, which is the weights' digest wherever there is one. None keeps nothing."""
+    cache = ReplyCache(workspace.store, folder_of(identity, protocol_of(settings))) if identity else None
+    return open_session(model, settings, batch_size, cache)
 
 
 def protocol_of(settings: JudgeSettings) -> str:

@@ -15,7 +15,6 @@ from flexjudge.judge import limits
 from flexjudge.judge.asks import AnyResult, Ask, AskKind, Outcome, TooLargeError
 from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.limits import OWNER
-from flexjudge.models.api_keys import key_for
 from flexjudge.records.base import validated
 
 TIMEOUT = 600
@@ -40,11 +39,11 @@ class RefusalError(ServiceError):
 
 
 class VerdictClient:
-    def __init__(self, url: str, timeout: float = TIMEOUT, retries: int = RETRIES, key: str | None = None) -> None:
-        """`url` is the server's root, with or without `/v1`. The key is by default that of the environment."""
+    def __init__(self, url: str, timeout: float = TIMEOUT, retries: int = RETRIES, key: str = "") -> None:
+        """`url` is the server's root, with or without `/v1`."""
         self.url = url
         self._base = url.rstrip("/").removesuffix("/v1") + "/v1"
-        self._key = key_for(url) if key is None else key
+        self._key = key
         self._timeout, self._retries = timeout, retries
 
     def is_verdict_server(self) -> bool:

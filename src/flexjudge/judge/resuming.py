@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from flexjudge import progress
 from flexjudge.errors import FlexjudgeError
-from flexjudge.judge.asking import open_session
+from flexjudge.judge.asking import cached_session
 from flexjudge.models import references
 from flexjudge.models.backend import Model
 from flexjudge.models.cache import ReplyCache, folder_of
@@ -18,9 +18,8 @@ from flexjudge.models.session import Session
 from flexjudge.models.tally import ModelChangedError
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import digest_of
-from flexjudge.records.environment import kfp_run
 from flexjudge.store import Store
-from flexjudge.store.locations import open_store
+from flexjudge.store.workspace import Workspace
 
 # Shards that are started by hand share no run, so they have a folder each in this one.
 _BY_HAND = "by-hand"
@@ -35,6 +34,7 @@ def lasting_identity(model: Model) -> str | None:
 
 @contextmanager
 def resuming(
+    workspace: Workspace,
     model: Model,
     settings: JudgeSettings,
     batch_size: int,
@@ -44,12 +44,12 @@ def resuming(
 ) -> Iterator[Session]:
     """A session that a second run of the same `work` can pick up from. A `shard` leaves its replies to be gathered."""
     identity = lasting_identity(model)
-    session = open_session(model, settings, batch_size, identity)
+    session = cached_session(workspace, model, settings, identity, batch_size)
     if identity or not _is_endpoint(model):
         yield session
         return
-    store, folder = open_store(), folder_of(digest_of([model.name, work]), session.protocol)
-    session.cache = cache = _cache_of_run(store, folder, resume, shard)
+    store, folder = workspace.store, folder_of(digest_of([model.name, work]), session.protocol)
+    session.cache = cache = _cache_of_run(workspace, store, folder, resume, shard)
     try:
         yield session
     except FlexjudgeError as error:
@@ -64,9 +64,9 @@ def resuming(
         store.delete_all(_objects(store, folder))
 
 
-def _cache_of_run(store: Store, folder: str, resume: bool, shard: int | None) -> ReplyCache:
+def _cache_of_run(workspace: Workspace, store: Store, folder: str, resume: bool, shard: int | None) -> ReplyCache:
     """Each run writes to a folder of its own. One that starts afresh outdates those of other runs."""
-    if pipeline_run := kfp_run():
+    if pipeline_run := workspace.kfp_run:
         run = own = f"{folder}/{digest_of(pipeline_run)[:16]}"
     elif shard is None:
         run = own = f"{folder}/{uuid.uuid4().hex[:16]}"

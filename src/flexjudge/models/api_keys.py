@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from flexjudge.errors import InputError
 from flexjudge.store import Store, read
-from flexjudge.store.locations import open_store, unless_read_only
+from flexjudge.store.workspace import Workspace, unless_read_only
 
 _GENERAL = "FLEXJUDGE_API_KEY"
 _FOLDER = "key-hosts"
@@ -17,16 +17,20 @@ _FOLDER = "key-hosts"
 _hosts_in_this_process: dict[tuple[str, str], str] = {}
 
 
-def key_for(url: str, any_key: bool = True) -> str:
-    """The host's own key, or with `any_key` the general one. Never OPENAI_API_KEY. Empty where there is none."""
-    host = urlsplit(url).hostname or ""
-    own = f"{_GENERAL}_{re.sub('[^A-Z0-9]', '_', host.upper())}"
-    if own in os.environ or not any_key:
+def own_key(url: str) -> str:
+    """The key that is set for this host alone. Empty where there is none."""
+    return _key_in(_variable_of(url))
+
+
+def key_for(workspace: Workspace, url: str) -> str:
+    """The host's own key, or else the general one. Never OPENAI_API_KEY. Empty where there is none."""
+    host, own = urlsplit(url).hostname or "", _variable_of(url)
+    if own in os.environ:
         return _key_in(own)
     key = _key_in(_GENERAL)
     if not key:
         return ""
-    store = open_store()
+    store = workspace.store
     first_host = _first_host(store, key, host)
     if first_host != host:
         raise InputError(
@@ -34,6 +38,11 @@ def key_for(url: str, any_key: bool = True) -> str:
             f"may be empty. If {first_host} was a mistake, remove {store.uri(_FOLDER)}."
         )
     return key
+
+
+def _variable_of(url: str) -> str:
+    host = urlsplit(url).hostname or ""
+    return f"{_GENERAL}_{re.sub('[^A-Z0-9]', '_', host.upper())}"
 
 
 def _key_in(variable: str) -> str:

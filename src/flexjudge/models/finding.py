@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from flexjudge.errors import InputError
 from flexjudge.models import references
+from flexjudge.models.api_keys import key_for
 from flexjudge.models.backend import Backend, Model
 from flexjudge.models.hardware import require_gpu
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings, without_secrets
@@ -15,26 +16,28 @@ from flexjudge.records.files import file_digest, reading
 from flexjudge.records.items import Modality
 from flexjudge.store.bundles import manifest_of, sealed_digest
 from flexjudge.store.hub import snapshot
+from flexjudge.store.workspace import Workspace
 
 # Everything but other frameworks' weights, pickles and code.
 _SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
 _ALL_FILES = [*_SMALL_FILES, "*.safetensors", "spk_dict.pt"]
 
 
-def find_model(name: str, revision: str | None = None) -> Model:
+def find_model(workspace: Workspace, name: str, revision: str | None = None) -> Model:
     """An endpoint URL, a file of recorded replies, a folder or a hub id."""
     match references.parse(name):
         case references.Endpoint(url):
-            return _endpoint(url, revision)
+            return _endpoint(workspace, url, revision)
         case references.Recording(path):
             from flexjudge.models.recorded import RecordedBackend
 
             return Model(name, lambda _: RecordedBackend(path), revision=file_digest(path))
         case _:
-            return _with_weights(name, revision)
+            return local_model(name, revision)
 
 
-def _with_weights(name: str, revision: str | None) -> Model:
+def local_model(name: str, revision: str | None = None) -> Model:
+    """A folder or a hub id."""
     folder, commit = model_folder(name, revision)
     stored = JudgeSettings.load(folder / JUDGE_FILE) if (folder / JUDGE_FILE).exists() else None
     return Model(name, in_process(lambda: folder), _digest(folder, commit), commit, modalities_of(folder), stored)
@@ -105,11 +108,11 @@ def _digest(folder: Path, commit: str | None) -> str:
     return manifest_of({path.name: path for path in model_files(folder)}).digest
 
 
-def _endpoint(url: str, revision: str | None) -> Model:
+def _endpoint(workspace: Workspace, url: str, revision: str | None) -> Model:
     _check_url(url)
     from flexjudge.models.endpoint import EndpointBackend
 
-    return Model(url, lambda settings: EndpointBackend(url, settings), revision=revision)
+    return Model(url, lambda settings: EndpointBackend(url, settings, key=key_for(workspace, url)), revision=revision)
 
 
 def _check_url(url: str) -> None:

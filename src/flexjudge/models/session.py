@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from flexjudge.errors import InputError
 from flexjudge.models.backend import FILTERED, Backend, Choice, ConcurrentBackend, Model, Prompt, Reply, Request, Scorer
-from flexjudge.models.cache import ReplyCache, folder_of
+from flexjudge.models.cache import ReplyCache
 from flexjudge.models.ordered_map import ordered_map
 from flexjudge.models.tally import Tally
 from flexjudge.params.judge import JudgeSettings
@@ -23,7 +23,6 @@ from flexjudge.records.files import file_digest
 from flexjudge.records.items import MEDIA_KINDS, Media, Modality
 from flexjudge.records.usage import Usage
 from flexjudge.sources import molecules
-from flexjudge.store.locations import open_store
 
 _Asked = TypeVar("_Asked", Request, Choice)
 Generate = Callable[[Sequence[Request]], Sequence[Reply | None]]
@@ -38,14 +37,19 @@ class Session:
     """Any thread may ask, and several at once. A model in this process then answers one batch at a time."""
 
     def __init__(
-        self, model: Model, settings: JudgeSettings, protocol: str, write: Write, batch_size: int, cache_as: str | None
+        self,
+        model: Model,
+        settings: JudgeSettings,
+        protocol: str,
+        write: Write,
+        batch_size: int,
+        cache: ReplyCache | None,
     ) -> None:
-        """Replies are cached only under `cache_as`, which is the weights' digest wherever there is one."""
         self.model, self.settings, self.protocol = model, settings, protocol
         self._write = write
         self.made = 0
         """How many answers came from the model rather than the cache."""
-        self.cache = ReplyCache(open_store(), folder_of(cache_as, self.protocol)) if cache_as else None
+        self.cache = cache
         self.tally = Tally(model.name)
         self._batch_size = batch_size
         self._digest = lru_cache(maxsize=256)(file_digest)

@@ -19,16 +19,17 @@ from flexjudge.pipeline.parameters import (
 )
 from flexjudge.pipeline.plan import Planner, Plans, can_change_unseen, stage_plan, workspace_paths
 from flexjudge.records.base import digest_of
-from flexjudge.records.environment import actor, environment
 from flexjudge.records.plans import Plan, as_argument
 from flexjudge.release.promotion import Promotion
 from flexjudge.store.dvc import read_pins
+from flexjudge.store.workspace import Workspace
 
 ImageRole = Literal["ops", "train", "infer"]
 
 
 @dataclass(frozen=True)
 class Launch:
+    workspace: Workspace
     on_cluster: bool = False
     data_rev: str | None = None
     recurring: bool = False
@@ -83,7 +84,7 @@ class Launch:
 
     @property
     def _planner(self) -> Planner:
-        return Planner(versioned=self.revision is not None)
+        return Planner(self.workspace, versioned=self.revision is not None)
 
     def _trial_plans(self, params: Params) -> Plans:
         holdout = params.model_copy(update={"evaluate": params.evaluate.model_copy(update={"half": "holdout"})})
@@ -112,7 +113,7 @@ class Launch:
         """Who submitted, and from which commit. That goes only to tasks that are never cached."""
         if not self.on_cluster:
             return plan
-        known, where = {"FLEXJUDGE_ACTOR": f"{actor()}, through a pipeline"}, environment()
+        known, where = {"FLEXJUDGE_ACTOR": f"{self.workspace.actor}, through a pipeline"}, self.workspace.environment()
         if where.git_commit:
             known["FLEXJUDGE_COMMIT"] = f"{where.git_commit}-dirty" if where.git_dirty else where.git_commit
         return plan.with_environment(known)

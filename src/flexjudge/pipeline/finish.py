@@ -6,19 +6,19 @@ from urllib.request import Request, urlopen
 
 from flexjudge import progress
 from flexjudge.pipeline.outcome import Ending, ending_of
-from flexjudge.records.environment import kfp_run
+from flexjudge.store.workspace import Workspace
 
 
-def finish(promotes: bool) -> None:
+def finish(workspace: Workspace, promotes: bool) -> None:
     """Post the outcome to FLEXJUDGE_WEBHOOK, and close the MLflow runs that a killed task left open."""
-    if not (run := kfp_run()):
+    if not (run := workspace.kfp_run):
         return
-    ending = ending_of(run, promotes)
+    ending = ending_of(workspace, run, promotes)
     _post(run, ending)
     if ending.outcome == "crashed":
         from flexjudge.registry.runs import close_runs
 
-        close_runs(run)
+        close_runs(workspace, run)
 
 
 def _post(run: str, ending: Ending) -> None:

@@ -1,10 +1,10 @@
 """What a retraining would do and cost, worked out with no model loaded and nothing changed."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from flexjudge.evaluation.gathering import is_deterministic
 from flexjudge.evaluation.size import Size, size_of
 from flexjudge.evaluation.suites import Suite, load_suites
 from flexjudge.evaluation.tricked import sample_under_tricks
-from flexjudge.judge.asking import open_session
+from flexjudge.judge.asking import cached_session
 from flexjudge.judge.prompts import probe_choice
 from flexjudge.judge.resuming import lasting_identity
 from flexjudge.judge.tasks import Task
@@ -35,13 +35,13 @@ from flexjudge.records.base import Record
 from flexjudge.records.items import ORDERS, Item, Probe
 from flexjudge.records.plans import Plan
 from flexjudge.registry.models import base_model, resolve
-from flexjudge.registry.versions import Registry, only_looking
+from flexjudge.registry.versions import Registry
 from flexjudge.release.lineup import baselines_of
 from flexjudge.release.standard import current_anchors
 from flexjudge.sources.load import open_source
 from flexjudge.stages.curate import token_counter
 from flexjudge.stages.distill import teacher_settings
-from flexjudge.store.locations import open_store
+from flexjudge.store.workspace import Workspace
 
 _NO_WEIGHTS_YET = ""
 
@@ -66,18 +66,18 @@ class Forecast(Record):
 
 def forecast(launch: Launch, params: Params) -> Forecast:
     policy = load_policy(params.gate.policy)
-    with _scratch_home() as real_home, only_looking():
-        parameters = launch.retrain(params, promote=False)
+    with _read_only(launch.workspace) as workspace:
+        parameters = replace(launch, workspace=workspace).retrain(params, promote=False)
         lookup = Lookup.model_validate_json(parameters.lookup_plan)
         pins = lookup.pins.model_dump_json() if lookup.pins else ""
-        cached = _cached(parameters, lookup.ask_anew, real_home)
+        cached = _cached(replace(workspace, path=launch.workspace.path), parameters, lookup.ask_anew)
         with working_on(pins):
-            return _forecast(params, policy, cached)
+            return _forecast(workspace, params, policy, cached)
 
 
-def _forecast(params: Params, policy: Policy, cached: dict[str, bool]) -> Forecast:
-    registry, suites = Registry(params.registry.name), load_suites(params.evaluate)
-    log, meter = registry.log(), _Meter(token_counter(params.student), policy)
+def _forecast(workspace: Workspace, params: Params, policy: Policy, cached: dict[str, bool]) -> Forecast:
+    registry, suites = Registry(workspace, params.registry.name), load_suites(workspace, params.evaluate)
+    log, meter = registry.log(), _Meter(workspace, token_counter(params.student), policy)
     attempt = registry.ledger().attempt(_NO_WEIGHTS_YET, log.champion.weights)[0] if log.champion else 1
     rivals = baselines_of(registry, log, _NO_WEIGHTS_YET, current_anchors(registry, log), suites)
     base = base_model(params.student)
@@ -94,31 +94,31 @@ def _forecast(params: Params, policy: Policy, cached: dict[str, bool]) -> Foreca
     return Forecast(cached=cached, attempt=attempt, spending=spending, suites=sizes)
 
 
-def _cached(parameters: RetrainParameters, ask_anew: bool, real_home: str) -> dict[str, bool]:
+def _cached(workspace: Workspace, parameters: RetrainParameters, ask_anew: bool) -> dict[str, bool]:
     plans = {"distill": parameters.distill_plan, "curate": parameters.curate_plan, "train": parameters.train_plan}
     cached, upstream = {}, not ask_anew
-    with _environment({"FLEXJUDGE_HOME": real_home}):
-        for stage, argument in plans.items():
-            plan = Plan.model_validate_json(argument)
-            cached[stage] = upstream = upstream and plan.key in marks_of(plan).sizes(FINISHED)
+    for stage, argument in plans.items():
+        plan = Plan.model_validate_json(argument)
+        cached[stage] = upstream = upstream and plan.key in marks_of(workspace, plan).sizes(FINISHED)
     if cached["train"]:
-        cached["train"] = has_weights(open_store(), Plan.model_validate_json(parameters.train_plan).key)
+        cached["train"] = has_weights(workspace, Plan.model_validate_json(parameters.train_plan).key)
     return cached | dict.fromkeys(("evaluate", "gate", "register"), False)
 
 
 class _Meter:
-    def __init__(self, count_tokens: CountTokens, policy: Policy) -> None:
+    def __init__(self, workspace: Workspace, count_tokens: CountTokens, policy: Policy) -> None:
+        self._workspace = workspace
         self._count_tokens, self._policy = count_tokens, policy
 
     def teacher(self, stage: DistillStage) -> Iterator[Spending]:
         if isinstance(references.parse(stage.teacher.model), references.Rules | references.Recording):
             return
-        model = resolve(stage.teacher, stage.registry)
+        model = resolve(self._workspace, stage.teacher, stage.registry)
         settings, orders = teacher_settings(model, stage), ORDERS if stage.distill.both_orders else ORDERS[:1]
         requests = Task().requests(
-            open_source(stage.distill.prompts, Item), settings.prompt, stage.distill.seeds, orders
+            open_source(self._workspace, stage.distill.prompts, Item), settings.prompt, stage.distill.seeds, orders
         )
-        yield self._sum("teacher", model.name, _session(model, settings), requests)
+        yield self._sum("teacher", model.name, _session(self._workspace, model, settings), requests)
 
     def judge(
         self,
@@ -130,9 +130,9 @@ class _Meter:
         look: int,
         tricked: bool = False,
     ) -> Spending:
-        session = _session(model, settings)
+        session = _session(self._workspace, model, settings)
         asks = (ask for suite in suites for ask in self._asks(session, suite, look, role == "candidate"))
-        samples = (sample_under_tricks(suite, self._policy.tricks) for suite in suites if tricked)
+        samples = (sample_under_tricks(self._workspace, suite, self._policy.tricks) for suite in suites if tricked)
         tricks = (ask for sample in samples if sample for ask in sample.task.requests(sample, settings.prompt))
         return self._sum(role, name, session, chain(asks, tricks))
 
@@ -158,28 +158,15 @@ class _Meter:
         return Spending(role=role, model=name, calls=calls, prompt_tokens=prompt_tokens, reply_tokens=reply_tokens)
 
 
-def _session(model: Model, settings: JudgeSettings) -> Session:
-    return open_session(model, settings, cache_as=lasting_identity(model))
+def _session(workspace: Workspace, model: Model, settings: JudgeSettings) -> Session:
+    return cached_session(workspace, model, settings, lasting_identity(model))
 
 
 @contextmanager
-def _scratch_home() -> Iterator[str]:
-    """Generated media and a copy of the database go to a throw-away folder. Yields the home that has the marks."""
-    real = Path(os.environ.get("FLEXJUDGE_HOME") or ".flexjudge").expanduser().absolute()
-    state = {"FLEXJUDGE_STORE": os.environ.get("FLEXJUDGE_STORE") or str(real / "store")}
-    with tempfile.TemporaryDirectory() as scratch, _environment(state | {"FLEXJUDGE_HOME": scratch}):
-        if (real / "mlflow.db").exists():
-            shutil.copyfile(real / "mlflow.db", Path(scratch, "mlflow.db"))
-        yield str(real) if (real / "pipelines").exists() else scratch
-
-
-@contextmanager
-def _environment(changes: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ[name] for name in changes if name in os.environ}
-    os.environ.update(changes)
-    try:
-        yield
-    finally:
-        for name in changes:
-            del os.environ[name]
-        os.environ.update(before)
+def _read_only(workspace: Workspace) -> Iterator[Workspace]:
+    """The same store, with a throw-away home for generated media and a copy of the database."""
+    store = workspace.store_location or str(workspace.path / "store")
+    with tempfile.TemporaryDirectory() as scratch:
+        if (workspace.path / "mlflow.db").exists():
+            shutil.copyfile(workspace.path / "mlflow.db", Path(scratch, "mlflow.db"))
+        yield replace(workspace, path=Path(scratch), store_location=store, read_only=True)

@@ -16,7 +16,7 @@ from flexjudge.records.base import Record, digest_of
 from flexjudge.records.plans import Plan
 from flexjudge.store import Store
 from flexjudge.store.dvc import Pins, read_pins
-from flexjudge.store.locations import home, open_store
+from flexjudge.store.workspace import Workspace
 
 
 class Needs(Record):
@@ -69,25 +69,24 @@ class LookupResult(Record):
     store_state: str
 
 
-def look_up(lookup: Lookup) -> LookupResult:
-    _check_home()
+def look_up(workspace: Workspace, lookup: Lookup) -> LookupResult:
+    _check_home(workspace)
     pins, commit = lookup.pins, lookup.revision
     if lookup.revision and lookup.repository:
         pins, commit = read_pins(lookup.revision, lookup.repository)
     data = lookup.data(pins)
     if lookup.name:
-        _check_registry(lookup.name)
+        _check_registry(workspace, lookup.name)
     if lookup.evaluation:
         with working_on(data.evaluate):
-            _check_suites(lookup.evaluation)
+            _check_suites(workspace, lookup.evaluation)
     if commit:
         progress.note(f"data from commit {commit[:12]}")
-    store = open_store()
     return LookupResult(
         data=data,
         data_commit=commit or "",
-        occasion=_occasion(lookup, store),
-        store_state=store_state(store, lookup.training_keys),
+        occasion=_occasion(lookup, workspace.store),
+        store_state=store_state(workspace, lookup.training_keys),
     )
 
 
@@ -98,25 +97,25 @@ def _occasion(lookup: Lookup, store: Store) -> str:
     return digest_of(store.uri("")) if lookup.name else ""
 
 
-def _check_home() -> None:
-    if not os.access(home(), os.W_OK):
-        raise InputError(f"User {os.getuid()} cannot write to {home()}. On a cluster, see `flexjudge doctor`.")
+def _check_home(workspace: Workspace) -> None:
+    if not os.access(workspace.home, os.W_OK):
+        raise InputError(f"User {os.getuid()} cannot write to {workspace.home}. On a cluster, see `flexjudge doctor`.")
 
 
 # These import what they need themselves, since a run on a laptop needs neither.
-def _check_registry(name: str) -> None:
+def _check_registry(workspace: Workspace, name: str) -> None:
     from flexjudge.registry.registration import check_reachable
     from flexjudge.registry.versions import Registry
 
-    registry = Registry(name)
+    registry = Registry(workspace, name)
     check_reachable(registry)
     registry.log()
 
 
-def _check_suites(plan: Plan) -> None:
+def _check_suites(workspace: Workspace, plan: Plan) -> None:
     from flexjudge.evaluation.size import require_decidable
     from flexjudge.evaluation.suites import load_suites
 
     require_decidable(
-        load_suites(EvaluateStage.model_validate(plan.params).evaluate), Policy.model_validate(plan.policy)
+        load_suites(workspace, EvaluateStage.model_validate(plan.params).evaluate), Policy.model_validate(plan.policy)
     )

@@ -12,9 +12,8 @@ from flexjudge import progress
 from flexjudge.errors import FlexjudgeError
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Status
-from flexjudge.records.environment import kfp_run
 from flexjudge.store import read
-from flexjudge.store.locations import open_store
+from flexjudge.store.workspace import Workspace
 
 S = TypeVar("S", bound=Stored)
 
@@ -41,42 +40,42 @@ class Ending(Record):
         return "SUCCEEDED" if self.outcome == "succeeded" else "FAILED"
 
 
-def record(step: Literal["register", "promote"], reached: Reached) -> None:
-    _write(step, reached)
+def record(workspace: Workspace, step: Literal["register", "promote"], reached: Reached) -> None:
+    _write(workspace, step, reached)
 
 
-def record_failure(stage: str, message: str) -> None:
+def record_failure(workspace: Workspace, stage: str, message: str) -> None:
     # The store itself may be what failed.
     with suppress(FlexjudgeError, OSError):
-        _write("failure", TaskFailure(message=f"{stage} failed: {message}"))
+        _write(workspace, "failure", TaskFailure(message=f"{stage} failed: {message}"))
 
 
-def ending_of(run: str, promotes: bool) -> Ending:
-    registered = _read(run, "register", Reached)
+def ending_of(workspace: Workspace, run: str, promotes: bool) -> Ending:
+    registered = _read(workspace, run, "register", Reached)
     if registered is None:
         return Ending(outcome="crashed")
     version, decision = registered.version, registered.decision
     if decision not in (None, "pass"):
         return Ending(outcome="blocked", version=version, decision=decision)
-    if promotes and _read(run, "promote", Reached) is None:
+    if promotes and _read(workspace, run, "promote", Reached) is None:
         return Ending(outcome="crashed", version=version, decision=decision)
     return Ending(outcome="succeeded", version=version, decision=decision)
 
 
-def failure_of(run: str) -> str | None:
-    failure = _read(run, "failure", TaskFailure)
+def failure_of(workspace: Workspace, run: str) -> str | None:
+    failure = _read(workspace, run, "failure", TaskFailure)
     return failure.message if failure else None
 
 
-def _write(name: str, made: Stored) -> None:
-    if run := kfp_run():
-        open_store().write(f"runs/{run}/{name}.json", made.encode())
+def _write(workspace: Workspace, name: str, made: Stored) -> None:
+    if run := workspace.kfp_run:
+        workspace.store.write(f"runs/{run}/{name}.json", made.encode())
 
 
-def _read(run: str, name: str, kind: type[S]) -> S | None:
+def _read(workspace: Workspace, run: str, name: str, kind: type[S]) -> S | None:
     key = f"runs/{run}/{name}.json"
     try:
-        return kind.decode(read(open_store(), key), key)
+        return kind.decode(read(workspace.store, key), key)
     except FileNotFoundError:
         return None
     except FlexjudgeError as error:

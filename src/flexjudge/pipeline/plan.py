@@ -1,6 +1,5 @@
 """Before a run: check its input, pin what it names, and work out what each stage depends on."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -36,6 +35,7 @@ from flexjudge.registry.registration import check_reachable
 from flexjudge.registry.versions import Registry
 from flexjudge.sources.load import benchmark_of, describe, local_path, open_source, resolve_revision
 from flexjudge.store.bundles import manifest_of, sealed_digest
+from flexjudge.store.workspace import Workspace
 
 M = TypeVar("M", bound=ModelParams)
 S = TypeVar("S", bound=Source)
@@ -54,6 +54,7 @@ class Plans:
 
 @dataclass(frozen=True)
 class Planner:
+    workspace: Workspace
     versioned: bool = False
     """Whether the workspace's files come from DVC when the tasks run. Their hashes then stand for their content."""
 
@@ -110,12 +111,12 @@ class Planner:
         return source.model_copy(update={"revision": resolve_revision(benchmark, source.revision)})
 
     def _described(self, source: Source, kind: type[Question]) -> DataSet | None:
-        return None if self.versioned else describe("prompts", open_source(source, kind))
+        return None if self.versioned else describe("prompts", open_source(self.workspace, source, kind))
 
     def _checked_suites(self, params: Params, policy: Policy) -> list[SuiteFacts]:
         if self.versioned:
             return []
-        suites = load_suites(params.evaluate)
+        suites = load_suites(self.workspace, params.evaluate)
         base_folder, _ = model_folder(params.student.model, params.student.revision, weights=False)
         for suite in suites:
             if lacking := set(MEDIA_KINDS) & set(suite.facts.modalities) - modalities_of(base_folder):
@@ -132,10 +133,10 @@ class Planner:
                 folder, commit = model_folder(model.model, model.revision, weights=False)
                 return model.model_copy(update={"revision": commit}), commit or sealed_digest(folder)
             case references.RegisteredVersion():
-                version = resolve(model, registry)
+                version = resolve(self.workspace, model, registry)
                 return model.model_copy(update={"model": version.name}), version.weights
             case _:
-                return model, resolve(model, registry).revision
+                return model, resolve(self.workspace, model, registry).revision
 
 
 def stage_plan(params: Stage, inputs: object = None, policy: Policy | None = None) -> Plan:
@@ -151,14 +152,14 @@ def can_change_unseen(model: ModelParams) -> bool:
     return isinstance(references.parse(model.model), references.Endpoint) and model.revision is None
 
 
-def check_this_machine(params: Params) -> None:
+def check_this_machine(workspace: Workspace, params: Params) -> None:
     """What would otherwise fail only after hours of a local run."""
     if params.train.gpu:
         require_gpu("train.gpu")
     if "vllm" in (params.teacher.engine, params.judge.engine):
         require_gpu("engine: vllm")
-    if os.environ.get("MLFLOW_TRACKING_URI") or os.environ.get("FLEXJUDGE_STORE"):
-        registry = Registry(params.registry.name)
+    if workspace.mlflow_uri or workspace.store_location:
+        registry = Registry(workspace, params.registry.name)
         check_reachable(registry)
         registry.log()
 

@@ -21,7 +21,7 @@ from flexjudge.records.plans import Plan
 from flexjudge.store import Store
 from flexjudge.store.dvc import Pins, fetch
 from flexjudge.store.folder import FolderStore
-from flexjudge.store.locations import home, home_lock, open_store
+from flexjudge.store.workspace import Workspace
 
 S = TypeVar("S", bound=Stage)
 
@@ -33,6 +33,7 @@ FINISHED = "finished"
 class PipelineTask:
     stage: str
     plan: Plan
+    workspace: Workspace
 
     def params(self, kind: type[S]) -> S:
         return kind.model_validate(self.plan.params)
@@ -52,18 +53,19 @@ def task(stage: str, plan: str = "{}", data: str = "") -> Iterator[PipelineTask]
     logging.getLogger("httpx2").setLevel(logging.WARNING)
     progress.listen(EventHandler(stage))
     TaskEvent(stage=stage, kind="start").emit()
-    this = PipelineTask(stage, Plan.model_validate_json(plan))
     variables.take_up()
-    os.environ.update(this.plan.environment)
+    planned = Plan.model_validate_json(plan)
+    workspace = Workspace.from_environment(os.environ | planned.environment)
+    this = PipelineTask(stage, planned, workspace)
     try:
-        with home_lock(), working_on(data):
+        with workspace.lock(), working_on(data):
             yield this
         if this.plan.key.startswith(f"{stage}-"):
-            marks_of(this.plan).write(f"{FINISHED}/{this.plan.key}", b"")
+            marks_of(workspace, this.plan).write(f"{FINISHED}/{this.plan.key}", b"")
     except FAILURES as raised:
         error = explained(raised)
         TaskEvent(stage=stage, kind="error", text=str(error), exit_code=error.exit_code).emit()
-        outcome.record_failure(stage, str(error))
+        outcome.record_failure(workspace, stage, str(error))
         raise
     TaskEvent(stage=stage, kind="done").emit()
 
@@ -74,13 +76,12 @@ def working_on(data: str) -> Iterator[None]:
     if not data:
         yield
         return
-    os.environ["FLEXJUDGE_HOME"] = str(home())
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         if (pins := Pins.model_validate_json(data)).files:
             fetch(pins, Path())
         yield
 
 
-def marks_of(plan: Plan) -> Store:
+def marks_of(workspace: Workspace, plan: Plan) -> Store:
     """On this machine the marks lie beside KFP's cache, and are removed with it."""
-    return open_store() if "FLEXJUDGE_IMAGE" in plan.environment else FolderStore(home() / "pipelines")
+    return workspace.store if "FLEXJUDGE_IMAGE" in plan.environment else FolderStore(workspace.path / "pipelines")

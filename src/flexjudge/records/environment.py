@@ -1,7 +1,5 @@
 """Describe where a stage runs, and the files that it reads and writes."""
 
-import getpass
-import os
 import platform
 import shutil
 import subprocess
@@ -14,30 +12,21 @@ from flexjudge.records.lineage import DataSet, Environment
 _PACKAGES = ("flexjudge", "torch", "transformers", "trl", "peft", "accelerate", "deepspeed", "vllm", "kfp", "mlflow")
 
 
-def environment() -> Environment:
-    """A pod has no checkout, so there the commit and the image come from variables."""
+def environment(named_commit: str | None, image: str | None) -> Environment:
+    """A pod has no checkout, so there the commit is named."""
     commit, dirty = _git("rev-parse", "--verify", "HEAD"), None
     if commit:
         # DVC rewrites its lock file between stages.
         dirty = bool(_git("status", "--porcelain", "--", ":/", ":(exclude)dvc.lock"))
-    elif named := os.environ.get("FLEXJUDGE_COMMIT"):
-        commit, dirty = named.removesuffix("-dirty"), named.endswith("-dirty")
+    elif named_commit:
+        commit, dirty = named_commit.removesuffix("-dirty"), named_commit.endswith("-dirty")
     return Environment(
         git_commit=commit,
         git_dirty=dirty,
-        image=os.environ.get("FLEXJUDGE_IMAGE") or None,
+        image=image,
         python=platform.python_version(),
         packages={name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)},
     )
-
-
-def actor() -> str:
-    return os.environ.get("FLEXJUDGE_ACTOR") or getpass.getuser()
-
-
-def kfp_run() -> str | None:
-    """From a variable rather than a task's input, which would make every run miss KFP's cache."""
-    return os.environ.get("FLEXJUDGE_KFP_RUN") or None
 
 
 def data_file(name: str, path: Path, rows: int) -> DataSet:

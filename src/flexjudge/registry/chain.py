@@ -7,9 +7,9 @@ from typing import Generic, Self, TypeVar
 
 from flexjudge.errors import RefusedError
 from flexjudge.records.base import Record
-from flexjudge.records.environment import actor
 from flexjudge.records.releases import Entry
 from flexjudge.store import Store, read
+from flexjudge.store.workspace import Workspace
 
 E = TypeVar("E", bound=Entry)
 
@@ -18,12 +18,16 @@ E = TypeVar("E", bound=Entry)
 class Chain(Generic[E]):
     """The log as it stood when it was read."""
 
-    store: Store
+    workspace: Workspace
     folder: str
     kind: type[E]
     title: str
     entries: tuple[E, ...] = ()
     last_digest: str | None = None
+
+    @property
+    def store(self) -> Store:
+        return self.workspace.store
 
     def caught_up(self, at_least: int = 0) -> Self:
         """With the entries that were appended since. `at_least` is a length that it is known to have had."""
@@ -40,7 +44,9 @@ class Chain(Generic[E]):
     def appended(self, content: Record) -> Self | None:
         """None where the log has grown since it was read."""
         number = len(self.entries) + 1
-        entry = self.kind(number=number, previous=self.last_digest, actor=actor(), time=now(), **dict(content))
+        entry = self.kind(
+            number=number, previous=self.last_digest, actor=self.workspace.actor, time=now(), **dict(content)
+        )
         line = entry.model_dump_json().encode()
         if not self.store.create(self._key(number), _sealed(line)):
             return None

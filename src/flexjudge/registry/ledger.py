@@ -7,7 +7,7 @@ from functools import cached_property
 from flexjudge.records.base import Record
 from flexjudge.records.releases import Attempted, Decided, Event, Freed, LedgerEntry, Registered
 from flexjudge.registry.chain import Chain
-from flexjudge.store import Store
+from flexjudge.store.workspace import Workspace
 
 FOLDER = "versions"
 
@@ -23,8 +23,8 @@ class Ledger:
     """Carried over from format 1, where the store could not be written."""
 
     @classmethod
-    def unread(cls, store: Store, name: str) -> "Ledger":
-        return cls(Chain(store, f"{FOLDER}/{name}", LedgerEntry, "ledger of versions"))
+    def unread(cls, workspace: Workspace, name: str) -> "Ledger":
+        return cls(Chain(workspace, f"{FOLDER}/{name}", LedgerEntry, "ledger of versions"))
 
     def caught_up(self) -> "Ledger":
         return Ledger(self.chain.caught_up())

@@ -14,8 +14,8 @@ from flexjudge.records.releases import Decided, Event, Registered
 from flexjudge.registry.ledger import Ledger
 from flexjudge.registry.listing import MlflowVersion
 from flexjudge.registry.releases import ReleaseLog
-from flexjudge.store import Store
 from flexjudge.store.bundles import Bundle
+from flexjudge.store.workspace import Workspace
 
 
 @dataclass
@@ -27,13 +27,13 @@ class _Found:
     decisions: list[str]
 
 
-def missing_events(store: Store, name: str, ledger: Ledger, listed: Iterable[MlflowVersion]) -> list[Event]:
-    strays = [version for version in listed if _is_stray(store, ledger, version)]
+def missing_events(workspace: Workspace, name: str, ledger: Ledger, listed: Iterable[MlflowVersion]) -> list[Event]:
+    strays = [version for version in listed if _is_stray(workspace, ledger, version)]
     if ledger.events and not strays:
         return []
-    found = _found(ReleaseLog.read(store, name), strays)
+    found = _found(ReleaseLog.read(workspace, name), strays)
     lacking = [version for version in found if ledger.number_of(version.weights) is None]
-    decisions = _stored_decisions(store) if lacking else {}
+    decisions = _stored_decisions(workspace) if lacking else {}
     events: list[Event] = []
     for number, version in sorted(_numbered(lacking, taken=set(ledger.versions)).items()):
         events.append(
@@ -43,11 +43,11 @@ def missing_events(store: Store, name: str, ledger: Ledger, listed: Iterable[Mlf
     return events
 
 
-def _is_stray(store: Store, ledger: Ledger, version: MlflowVersion) -> bool:
+def _is_stray(workspace: Workspace, ledger: Ledger, version: MlflowVersion) -> bool:
     if not version.outcome or ledger.number_of(version.weights) is not None:
         return False
     # Teams may share an MLflow server and not a store.
-    return version.lineage.isalnum() and bool(store.sizes(Bundle(store, "lineage", version.lineage).key))
+    return version.lineage.isalnum() and bool(workspace.store.sizes(Bundle(workspace, "lineage", version.lineage).key))
 
 
 def _found(log: ReleaseLog, strays: list[MlflowVersion]) -> list[_Found]:
@@ -78,13 +78,13 @@ def _numbered(versions: list[_Found], taken: set[int]) -> dict[int, _Found]:
     return numbered
 
 
-def _stored_decisions(store: Store) -> dict[str, Decision]:
+def _stored_decisions(workspace: Workspace) -> dict[str, Decision]:
     """By the digest of their bundle."""
     decisions = {}
-    for digest in sorted({name.partition("/")[0] for name in store.sizes("decisions")}):
+    for digest in sorted({name.partition("/")[0] for name in workspace.store.sizes("decisions")}):
         # One that was never finished, or that is damaged. The audit names it if a version needs it.
         with suppress(RefusedError):
-            bundle = Bundle(store, "decisions", digest)
+            bundle = Bundle(workspace, "decisions", digest)
             decisions[digest] = Decision.decode(bundle.read(DECISION_FILE), bundle.uri(DECISION_FILE))
     return decisions
 

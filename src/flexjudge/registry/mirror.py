@@ -14,7 +14,7 @@ from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.tracking import TAG, unless
 from flexjudge.registry.versions import Registry
 from flexjudge.store.bundles import Bundle
-from flexjudge.store.locations import home, locked
+from flexjudge.store.workspace import locked
 
 REBUILD = "Run `flexjudge models --rebuild`."
 
@@ -77,7 +77,7 @@ def point_to(registry: Registry, log: ReleaseLog) -> None:
 
 def catch_up(registry: Registry) -> list[int]:
     """Give a lost or new MLflow the versions that it lacks, before it hands one of their numbers out again."""
-    with locked(home() / "rebuild.lock"):
+    with locked(registry.workspace.home / "rebuild.lock"):
         versions, listed = registry.versions(), registry.listed()
         if clash := _first_clash(versions, listed):
             raise _ClashError(f"In MLflow, {registry.name} v{clash} has other weights than in the store. {REBUILD}")

@@ -8,32 +8,35 @@ from flexjudge.errors import RefusedError
 from flexjudge.judge.rules import RulesBackend
 from flexjudge.models import references
 from flexjudge.models.backend import Model
-from flexjudge.models.finding import find_model, in_process, model_folder
+from flexjudge.models.finding import find_model, in_process, local_model, model_folder
 from flexjudge.params.load import load_params, overridden
 from flexjudge.params.profile import ModelParams, Params, RegistryParams
 from flexjudge.records.base import validated
 from flexjudge.records.lineage import ModelOrigin
 from flexjudge.records.releases import Released, Version
 from flexjudge.registry.versions import Registry
+from flexjudge.store.workspace import Workspace
 
 
-def resolve(model: ModelParams, registry_params: RegistryParams) -> Model:
+def resolve(workspace: Workspace, model: ModelParams, registry_params: RegistryParams) -> Model:
     match references.parse(model.model):
         case references.Rules():
             return Model(model.model, RulesBackend)
         case references.RegisteredVersion(name):
-            registry = Registry(registry_params.name)
+            registry = Registry(workspace, registry_params.name)
             return candidate_of(registry, registry.find(name))
         case _:
-            return find_model(model.model, model.revision)
+            return find_model(workspace, model.model, model.revision)
 
 
 def load_judge(
-    name: str, profile: str | None, overrides: Sequence[str], revision: str | None = None
+    workspace: Workspace, name: str, profile: str | None, overrides: Sequence[str], revision: str | None = None
 ) -> tuple[Model, Params]:
     """A checkpoint's own prompt and judge settings replace the profile's, and the overrides apply on top of them."""
     params = load_params(profile, overrides)
-    model = resolve(validated(ModelParams, {"model": name, "revision": revision}, "The model"), params.registry)
+    model = resolve(
+        workspace, validated(ModelParams, {"model": name, "revision": revision}, "The model"), params.registry
+    )
     if model.settings:
         stored = model.settings.model_dump(include={"prompt", "judge"})
         params = overridden(params.model_dump() | stored, overrides, f"the settings of {name}")
@@ -57,7 +60,12 @@ def registered(registry: Registry, version: Released) -> Model:
     """Its weights are fetched and verified only if it has to be run."""
     name, settings = f"v{version.version}", registry.settings(version)
     if hosted := registry.hosted(version):
-        return replace(find_model(hosted.url, hosted.revision), name=name, weights=version.weights, settings=settings)
+        return replace(
+            find_model(registry.workspace, hosted.url, hosted.revision),
+            name=name,
+            weights=version.weights,
+            settings=settings,
+        )
     evidence = registry.evidence_index(version.decision)
     return Model(
         name=name,
@@ -71,7 +79,7 @@ def registered(registry: Registry, version: Released) -> Model:
 def base_model(student: ModelParams) -> Model:
     """Always a hub model or a folder. Probes are held against it, so a tuned base would hide what it had lost."""
     model_folder(student.model, student.revision, weights=False)
-    return replace(find_model(student.model, student.revision), name="base")
+    return replace(local_model(student.model, student.revision), name="base")
 
 
 def origin_of(name: str, model: Model) -> ModelOrigin:

@@ -50,7 +50,7 @@ def trained_on(registry: Registry, query: str) -> list[Use]:
             ways.append(f"its teacher was {teacher}")
         if ways:
             affected[version.weights] = f"{model.name} v{version.number}"
-            champion = ReleaseLog.read(model.store, model.name).version == version.number
+            champion = ReleaseLog.read(model.workspace, model.name).version == version.number
             uses.append(Use(name=model.name, version=version.number, champion=champion, how="; ".join(ways)))
     return uses
 

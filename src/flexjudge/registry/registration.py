@@ -44,10 +44,10 @@ def register(
     if lineage.weights != manifest.digest:
         raise RefusedError(f"The training summary is about other weights than those in {checkpoint}.")
     # MLflow marks a missing or half-uploaded source READY, so the files are verified before it hears of them.
-    weights = Bundle.put(registry.store, "checkpoints", files_in(checkpoint), manifest)
+    weights = Bundle.put(registry.workspace, "checkpoints", files_in(checkpoint), manifest)
     mirror.catch_up(registry)
     number = registry.ledger().number_of(weights.digest)
-    first = None if number else _reserve(registry, weights, Bundle.put(registry.store, "lineage", training))
+    first = None if number else _reserve(registry, weights, Bundle.put(registry.workspace, "lineage", training))
     number = first.version if first else number
     assert number
     decided = _stored(registry, number, gated_as(number)) if gated_as else None
@@ -89,7 +89,7 @@ def _reserve(registry: Registry, weights: Bundle, training: Bundle) -> Registere
 
 
 def _stored(registry: Registry, number: int, gated: Gated) -> Decided:
-    digest = Bundle.put(registry.store, "decisions", gated.files).digest
+    digest = Bundle.put(registry.workspace, "decisions", gated.files).digest
     decision = registry.decision(digest)
     return Decided(
         version=number,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from flexjudge.errors import RefusedError
 from flexjudge.records.releases import Change, Release, Released
 from flexjudge.registry.chain import Chain, highest_number
-from flexjudge.store import Store
+from flexjudge.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,10 @@ class ReleaseLog:
     chain: Chain[Release]
 
     @classmethod
-    def read(cls, store: Store, name: str) -> "ReleaseLog":
+    def read(cls, workspace: Workspace, name: str) -> "ReleaseLog":
         # The marks are listed first, so that each has its entry even while another process appends.
-        settled = highest_number(store, f"releases/{name}/settled")
-        return cls(name, Chain(store, f"releases/{name}/log", Release, "release log").caught_up(settled))
+        settled = highest_number(workspace.store, f"releases/{name}/settled")
+        return cls(name, Chain(workspace, f"releases/{name}/log", Release, "release log").caught_up(settled))
 
     @property
     def entries(self) -> tuple[Release, ...]:

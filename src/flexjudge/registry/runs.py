@@ -11,7 +11,6 @@ from typing import Any
 from flexjudge import progress
 from flexjudge.errors import ServiceError
 from flexjudge.records.decision import Decision
-from flexjudge.records.environment import kfp_run
 from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import DataSet, Lineage
 from flexjudge.records.releases import Version
@@ -19,7 +18,7 @@ from flexjudge.registry.relocation import ARTIFACTS
 from flexjudge.registry.tracking import EXPERIMENT, TAG, Tracking, unless
 from flexjudge.registry.versions import Registry
 from flexjudge.store.bundles import Bundle, files_in, manifest_of
-from flexjudge.store.locations import open_store
+from flexjudge.store.workspace import Workspace
 
 _LONGEST_PARAM = 6000
 
@@ -32,14 +31,14 @@ def open_run(tracking: Tracking, key: str) -> str:
                 client.create_experiment(EXPERIMENT, tracking.artifacts)
         experiment = client.get_experiment_by_name(EXPERIMENT).experiment_id
         runs = client.search_runs([experiment], f"tags.`{TAG}key` = '{key}'", max_results=1)
-        tags = {f"{TAG}key": key, f"{TAG}kfp_run": kfp_run() or ""}
+        tags = {f"{TAG}key": key, f"{TAG}kfp_run": tracking.workspace.kfp_run or ""}
         return str((runs[0] if runs else client.create_run(experiment, tags=tags)).info.run_id)
 
 
 @contextmanager
-def streaming_loss(key: str) -> Iterator[Callable[[int, float], None]]:
+def streaming_loss(workspace: Workspace, key: str) -> Iterator[Callable[[int, float], None]]:
     """Yields a function that logs a step's loss. An outage of MLflow does not end hours of training."""
-    tracking = Tracking(open_store())
+    tracking = Tracking(workspace)
     run_id, reachable = open_run(tracking, key), True
 
     def send(method: str, *arguments: Any, **options: Any) -> None:
@@ -106,13 +105,17 @@ def log_decision(registry: Registry, run_id: str, decision: Decision, evidence: 
         client.log_batch(run_id, metrics=[Metric(name, value, now, 0) for name, value in decision.metrics.items()])
         client.log_inputs(run_id, [_input(facts.data, "evaluation") for facts in evidence.suites])
         client.log_batch(
-            run_id, tags=[RunTag(f"{TAG}outcome", decision.decision), RunTag(f"{TAG}gated_in", kfp_run() or "")]
+            run_id,
+            tags=[
+                RunTag(f"{TAG}outcome", decision.decision),
+                RunTag(f"{TAG}gated_in", registry.workspace.kfp_run or ""),
+            ],
         )
 
 
-def close_runs(kfp_run: str) -> None:
+def close_runs(workspace: Workspace, kfp_run: str) -> None:
     """End the runs that a pipeline left open."""
-    with Tracking(open_store()).client() as client:
+    with Tracking(workspace).client() as client:
         if (experiment := client.get_experiment_by_name(EXPERIMENT)) is None:
             return
         for run in client.search_runs([experiment.experiment_id], f"tags.`{TAG}kfp_run` = '{kfp_run}'"):

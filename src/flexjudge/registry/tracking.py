@@ -10,8 +10,7 @@ from urllib.parse import quote, unquote
 
 from flexjudge.errors import ServiceError
 from flexjudge.registry.relocation import ARTIFACTS, relocate
-from flexjudge.store import Store
-from flexjudge.store.locations import home, locked
+from flexjudge.store.workspace import Workspace, locked
 
 EXPERIMENT = "flexjudge"
 TAG = "flexjudge."
@@ -28,19 +27,20 @@ _PATIENCE = {
 
 
 class Tracking:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, store = workspace, workspace.store
         for name, value in _PATIENCE.items():
             os.environ.setdefault(name, value)
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow").setLevel(logging.WARNING)
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or _SQLITE + quote(str(home() / "mlflow.db"))
+        self.uri = workspace.mlflow_uri or _SQLITE + quote(str(workspace.home / "mlflow.db"))
         self.is_server = self.uri.startswith(("http://", "https://"))
         # Without a server, MLflow would put artifacts under whichever folder the command ran in.
         self.artifacts = None if self.is_server else store.uri(ARTIFACTS)
-        writable = not self.is_server and os.access(home(), os.W_OK)
+        writable = not self.is_server and os.access(workspace.home, os.W_OK)
         # Two processes that both find a new database would both create its tables.
-        with self._errors(), locked(home() / "mlflow.lock") if writable else nullcontext():
+        with self._errors(), locked(workspace.home / "mlflow.lock") if writable else nullcontext():
             self._client = MlflowClient(self.uri, registry_uri=self.uri)
             self._client.search_registered_models(max_results=1)
             if writable and self.uri.startswith(_SQLITE):

@@ -1,8 +1,6 @@
 """One registered model: its versions and its releases, as the store has them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from flexjudge.errors import InputError, RefusedError, ServiceError
@@ -18,36 +16,27 @@ from flexjudge.registry.listing import ALIAS, MlflowVersion, Pointers, listed_na
 from flexjudge.registry.migration import missing_events
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.tracking import Tracking
-from flexjudge.store import Store
 from flexjudge.store.bundles import Bundle
-from flexjudge.store.locations import open_store
-
-_ONLY_LOOKING = ContextVar("only_looking", default=False)
-
-
-@contextmanager
-def only_looking() -> Iterator[None]:
-    """For a dry run: state of format 1 is read without being carried over."""
-    token = _ONLY_LOOKING.set(True)
-    try:
-        yield
-    finally:
-        _ONLY_LOOKING.reset(token)
+from flexjudge.store.workspace import Workspace
 
 
 class Registry:
-    def __init__(self, name: str, beside: "Registry | None" = None) -> None:
-        """`beside` is another model in the same store and MLflow, whose connections are shared."""
+    def __init__(self, workspace: Workspace, name: str, beside: "Registry | None" = None) -> None:
+        """`beside` is another model in the same workspace, whose connection to MLflow is shared."""
         self.name = name
-        self.store: Store = beside.store if beside else open_store()
-        self.tracking: Tracking = beside.tracking if beside else Tracking(self.store)
-        self._ledger = Ledger.unread(self.store, name)
+        self.workspace, self.store = workspace, workspace.store
+        self.tracking: Tracking = beside.tracking if beside else Tracking(self.workspace)
+        self._ledger = Ledger.unread(self.workspace, name)
 
     def all_models(self) -> list["Registry"]:
         """Every registered model that may have versions in this store."""
         keys = [*self.store.sizes(ledgers.FOLDER), *self.store.sizes("releases")]
         names = {key.partition("/")[0] for key in keys} | listed_names(self.tracking)
-        models = [Registry(name, self) for name in sorted(names) if name.replace("-", "").replace("_", "").isalnum()]
+        models = [
+            Registry(self.workspace, name, self)
+            for name in sorted(names)
+            if name.replace("-", "").replace("_", "").isalnum()
+        ]
         return [model for model in models if model.own_ledger().versions]
 
     def versions(self) -> list[Version]:
@@ -103,7 +92,7 @@ class Registry:
     def log(self) -> ReleaseLog:
         """The release log, once MLflow confirms that it is not a shortened copy or another store's."""
         pointers = self.pointers()
-        log = ReleaseLog.read(self.store, self.name)
+        log = ReleaseLog.read(self.workspace, self.name)
         place = self.store.uri(log.chain.folder)
         if pointers.releases > len(log.entries):
             raise RefusedError(
@@ -124,16 +113,16 @@ class Registry:
         return listed_versions(self.tracking, self.name)
 
     def checkpoint(self, version: Version | Released) -> Bundle:
-        return Bundle(self.store, "checkpoints", version.weights)
+        return Bundle(self.workspace, "checkpoints", version.weights)
 
     def training(self, version: Version | Released) -> Bundle:
-        return Bundle(self.store, "lineage", version.lineage)
+        return Bundle(self.workspace, "lineage", version.lineage)
 
     def evidence(self, digest: str) -> Bundle:
         """A decision with its evidence."""
         if not digest:
             raise RefusedError(f"That version of {self.name} has no decision. A tuned policy is not gated as a judge.")
-        return Bundle(self.store, "decisions", digest)
+        return Bundle(self.workspace, "decisions", digest)
 
     def lineage(self, version: Version | Released) -> Lineage:
         return self.training(version).record(Lineage, LINEAGE_FILE)
@@ -166,10 +155,10 @@ class Registry:
     def _read(self, listed: dict[int, MlflowVersion]) -> Ledger:
         while True:
             self._ledger = self._ledger.caught_up()
-            if not (missing := missing_events(self.store, self.name, self._ledger, listed.values())):
+            if not (missing := missing_events(self.workspace, self.name, self._ledger, listed.values())):
                 return self._ledger
             unsaved = replace(self._ledger, unsaved=tuple(missing))
-            if _ONLY_LOOKING.get():
+            if self.workspace.read_only:
                 return unsaved
             try:
                 self._ledger.appended(missing)
@@ -187,7 +176,7 @@ class Registry:
             outcome=decisions[-1].outcome if decisions else NOT_GATED,
             decisions=decisions,
             freed=ledger.is_freed(number),
-            source=Bundle(self.store, "checkpoints", registered.weights).uri(),
+            source=Bundle(self.workspace, "checkpoints", registered.weights).uri(),
             run_id=listed.run_id if listed and listed.weights == registered.weights else "",
             created=registered.created,
         )

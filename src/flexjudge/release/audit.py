@@ -15,10 +15,11 @@ from flexjudge.registry.runs import copy_problems
 from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.kserve.resources import checkpoint_uri
 from flexjudge.store.bundles import Bundle
+from flexjudge.store.workspace import Workspace
 
 
-def audit(model: str, params: ReleaseStage) -> Audit:
-    registry = Registry(params.registry.name)
+def audit(workspace: Workspace, model: str, params: ReleaseStage) -> Audit:
+    registry = Registry(workspace, params.registry.name)
     version = registry.find(model)
     found = _Findings(registry, version)
     files = found.check_checkpoint()
@@ -50,6 +51,7 @@ class _Findings:
     """Each check adds what it finds, and returns the part that it checked where that can be read."""
 
     def __init__(self, registry: Registry, version: Version) -> None:
+        self._workspace = registry.workspace
         self.problems: list[str] = []
         self.notes: list[str] = []
         self._registry, self._version, self._name = registry, version, f"v{version.number}"
@@ -113,7 +115,11 @@ class _Findings:
         """For a tuned policy, audit the judge whose preferences it learned."""
         if not (taught := lineage.preferences):
             return None
-        judge = audit(taught.judge.name, params.model_copy(update={"registry": RegistryParams(name=taught.registry)}))
+        judge = audit(
+            self._workspace,
+            taught.judge.name,
+            params.model_copy(update={"registry": RegistryParams(name=taught.registry)}),
+        )
         self.problems += judge.problems
         if judge.version.weights != taught.judge.weights:
             self.problems.append(

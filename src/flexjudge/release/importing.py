@@ -9,11 +9,10 @@ from flexjudge.evaluation.exam import exam_of, refuse_overlap, trained_on
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.models import references
 from flexjudge.models.backend import Model
-from flexjudge.models.finding import find_model, model_folder
+from flexjudge.models.finding import find_model, local_model, model_folder
 from flexjudge.params.load import load_policy
 from flexjudge.params.profile import Params
 from flexjudge.params.stages import EvaluateStage
-from flexjudge.records.environment import environment
 from flexjudge.records.files import write_rows
 from flexjudge.records.lineage import FINGERPRINTS_FILE, LINEAGE_FILE, Lineage, ModelOrigin
 from flexjudge.records.releases import HOSTED_FILE, Hosted
@@ -23,26 +22,26 @@ from flexjudge.registry.versions import Registry
 from flexjudge.release.lineup import examine
 from flexjudge.release.recording import Registration, record_judge
 from flexjudge.store.bundles import MANIFEST_FILE, Manifest
-from flexjudge.store.locations import home
+from flexjudge.store.workspace import Workspace
 from flexjudge.training.export import copy_model, seal
 
 
-def import_judge(name: str, revision: str | None, params: Params) -> Registration:
+def import_judge(workspace: Workspace, name: str, revision: str | None, params: Params) -> Registration:
     """The version is the model with the prompt and judge settings in `params`."""
-    registry, stage = Registry(params.registry.name), EvaluateStage.of(params)
+    registry, stage = Registry(workspace, params.registry.name), EvaluateStage.of(params)
     check_reachable(registry)
-    policy, suites = load_policy(params.gate.policy), load_suites(params.evaluate)
-    with tempfile.TemporaryDirectory(dir=home()) as scratch:
+    policy, suites = load_policy(params.gate.policy), load_suites(workspace, params.evaluate)
+    with tempfile.TemporaryDirectory(dir=workspace.home) as scratch:
         checkpoint, training, evidence = (Path(scratch, part) for part in ("checkpoint", "training", "evidence"))
-        candidate = _packed(name, revision, params, checkpoint)
+        candidate = _packed(workspace, name, revision, params, checkpoint)
         _note_what_it_was_trained_on(registry, checkpoint, training)
         refuse_overlap(exam_of(suites), training, name)
-        examine(candidate, suites, evidence, stage, policy)
+        examine(workspace, candidate, suites, evidence, stage, policy)
         lineage = Lineage(
             params=params.model_dump(mode="json", include={*EvaluateStage.model_fields, "prompt", "judge"}),
             imported=ModelOrigin(name=name, revision=candidate.revision, weights=candidate.weights),
             kfp_run=None,
-            environment=environment(),
+            environment=workspace.environment(),
         )
         lineage.save(training / LINEAGE_FILE)
         return record_judge(registry, checkpoint, training, evidence)
@@ -62,13 +61,13 @@ def _note_what_it_was_trained_on(registry: Registry, checkpoint: Path, training:
             return
 
 
-def _packed(name: str, revision: str | None, params: Params, checkpoint: Path) -> Model:
+def _packed(workspace: Workspace, name: str, revision: str | None, params: Params, checkpoint: Path) -> Model:
     """Seal the model with its settings, so that its digest changes with either."""
     checkpoint.mkdir()
     match references.parse(name):
         case references.Endpoint(url):
             # Nothing tells one day's model from another's, so with no revision given each import is a new version.
-            model = find_model(url, revision or f"imported {now():%Y-%m-%d %H:%M:%S} UTC")
+            model = find_model(workspace, url, revision or f"imported {now():%Y-%m-%d %H:%M:%S} UTC")
             Hosted(url=url, revision=model.revision).save(checkpoint / HOSTED_FILE)
             weights = seal(checkpoint, params.settings, is_judge=False)
             return replace(model, weights=weights, settings=params.settings)
@@ -76,6 +75,6 @@ def _packed(name: str, revision: str | None, params: Params, checkpoint: Path) -
             source, commit = model_folder(name, revision)
             copy_model(source, params.judge.media, checkpoint)
             seal(checkpoint, params.settings)
-            return replace(find_model(str(checkpoint)), revision=commit)
+            return replace(local_model(str(checkpoint)), revision=commit)
         case _:
             raise InputError(f"{name} cannot be imported. Name a model's folder, a hub id or an endpoint's URL.")

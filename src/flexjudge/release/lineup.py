@@ -15,22 +15,25 @@ from flexjudge.registry.models import base_model, registered
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
 from flexjudge.release.standard import champion_of, fix_attempt, standard_for
+from flexjudge.store.workspace import Workspace
 
 
-def examine(candidate: Model, suites: list[Suite], out: Path, params: EvaluateStage, policy: Policy) -> Evidence:
+def examine(
+    workspace: Workspace, candidate: Model, suites: list[Suite], out: Path, params: EvaluateStage, policy: Policy
+) -> Evidence:
     """For a pipeline, for gating again and for an import. The attempt goes on record before any result is seen."""
     if not (candidate.settings and candidate.weights):
         raise InputError(f"{candidate.name} was not trained by flexjudge. Gate it with `flexjudge import`.")
     if not candidate.runs_here:
         suites = [suite for suite in suites if not suite.facts.probe]
-    registry = Registry(params.registry.name)
+    registry = Registry(workspace, params.registry.name)
     log = registry.log()
     base = base_model(params.student) if candidate.runs_here else None
     items = {suite.facts.name: {item.id for item in suite} for suite in suites}
     standard = standard_for(registry, log, candidate.weights, fix_attempt(registry, log, candidate.weights), items)
     baselines = baselines_of(registry, log, candidate.weights, standard.anchors, suites)
     lineup = Lineup(base, champion_of(log.champion) if log.champion else None, baselines, standard)
-    return gather(candidate, suites, lineup, out, params, policy)
+    return gather(workspace, candidate, suites, lineup, out, params, policy)
 
 
 def baselines_of(

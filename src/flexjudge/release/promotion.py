@@ -14,6 +14,7 @@ from flexjudge.registry.versions import Registry
 from flexjudge.release.eligibility import objection, verify
 from flexjudge.release.followers.sync import Followers, name_of
 from flexjudge.release.standard import anchors_on_release, current_anchors
+from flexjudge.store.workspace import Workspace
 
 
 class Promotion(Record):
@@ -39,9 +40,9 @@ class ReleaseResult(Record):
 
 
 class Releaser:
-    def __init__(self, params: ReleaseStage, dry_run: bool = False, gitops: bool = False) -> None:
+    def __init__(self, workspace: Workspace, params: ReleaseStage, dry_run: bool = False, gitops: bool = False) -> None:
         self._dry_run = dry_run
-        self._registry = Registry(params.registry.name)
+        self._registry = Registry(workspace, params.registry.name)
         self._followers = Followers(self._registry, params.serving, gitops)
 
     def promote(self, asked: Promotion) -> ReleaseResult:

@@ -15,19 +15,22 @@ from flexjudge.registry.models import candidate_of
 from flexjudge.registry.versions import Registry
 from flexjudge.release.lineup import examine
 from flexjudge.release.recording import Registration, record_decision
+from flexjudge.store.workspace import Workspace
 
 
-def regate(model: str, out: Path | None, params: Params, overrides: Sequence[str], named_profile: bool) -> Registration:
+def regate(
+    workspace: Workspace, model: str, out: Path | None, params: Params, overrides: Sequence[str], named_profile: bool
+) -> Registration:
     """Unless a profile was named, the version's own suites and policy apply. The default profile's may be far laxer."""
-    registry = Registry(params.registry.name)
+    registry = Registry(workspace, params.registry.name)
     version = registry.find(model)
     candidate = candidate_of(registry, version)
     chosen = _params(registry, version, params, overrides, named_profile)
-    suites = load_suites(chosen.evaluate)
+    suites = load_suites(workspace, chosen.evaluate)
     refuse_overlap(exam_of(suites), registry.training(version).folder(), f"v{version.number}")
     with tempfile.TemporaryDirectory() as scratch:
         evidence = Path(scratch, "evidence")
-        examine(candidate, suites, evidence, chosen, load_policy(chosen.gate.policy))
+        examine(workspace, candidate, suites, evidence, chosen, load_policy(chosen.gate.policy))
         return record_decision(registry, version, evidence, out or Path(scratch, "decision"))
 
 

@@ -18,6 +18,7 @@ from flexjudge.judge.asks import AnyResult
 from flexjudge.judge.batching import Batcher
 from flexjudge.judge.limits import OWNER
 from flexjudge.judge.local import Job, LocalJudge, Run
+from flexjudge.models.api_keys import own_key
 from flexjudge.models.endpoint import EndpointBackend
 from flexjudge.models.pretrained import load_processor, tokenizer_of
 from flexjudge.models.special_tokens import SpecialTokens
@@ -93,7 +94,7 @@ def _in_front_of(engine: EngineProcess, served: Served, batch_size: int) -> Loca
     # What is judged must not travel through a proxy that the environment names.
     os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy", os.environ.get("NO_PROXY")), HOST]))
     special = SpecialTokens(tokenizer_of(load_processor(served.folder, served.settings.judge.media)))
-    backend = EndpointBackend(url, served.settings, any_key=False, concurrency=_AT_ONCE_IN_VLLM, special=special)
+    backend = EndpointBackend(url, served.settings, key=own_key(url), concurrency=_AT_ONCE_IN_VLLM, special=special)
     return LocalJudge(replace(served.model, open=lambda _: backend), served.settings, batch_size, lambda run: run)
 
 

@@ -7,9 +7,10 @@ from flexjudge.errors import InputError, RefusedError
 from flexjudge.judge.limits import OWNER, served_name
 from flexjudge.models import references
 from flexjudge.models.backend import Model
-from flexjudge.models.finding import find_model
+from flexjudge.models.finding import local_model
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
 from flexjudge.registry.versions import Registry
+from flexjudge.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,12 @@ class Served:
         return list(dict.fromkeys([self.name, OWNER, served_name(self.weights), str(self.folder)]))
 
 
-def find_served(name: str, registry_name: str, weights: str | None, version: int | None) -> Served:
+def find_served(
+    workspace: Workspace, name: str, registry_name: str, weights: str | None, version: int | None
+) -> Served:
     """`weights` is the digest that it must have. `version` labels a folder that was copied out of the registry."""
     if isinstance(references.parse(name), references.RegisteredVersion):
-        registry = Registry(registry_name)
+        registry = Registry(workspace, registry_name)
         found = registry.find(name)
         folder, version = registry.checkpoint(found).folder(), found.number
     elif Path(name, JUDGE_FILE).exists():
@@ -41,7 +44,7 @@ def find_served(name: str, registry_name: str, weights: str | None, version: int
         raise InputError(f"{name} is neither a version nor a folder that `flexjudge train` wrote.")
     if not (folder / "config.json").exists():
         raise InputError(f"{name} is a hosted endpoint, so it has no weights to serve. Call it with `flexjudge judge`.")
-    model = find_model(str(folder))
+    model = local_model(str(folder))
     assert model.settings and model.weights
     if weights and weights != model.weights:
         raise RefusedError(f"{folder} has the digest {model.weights}, not {weights}.")

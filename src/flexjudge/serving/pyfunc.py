@@ -8,7 +8,7 @@ import pandas
 
 from flexjudge.judge.asking import open_session
 from flexjudge.judge.judging import compare
-from flexjudge.models.finding import find_model
+from flexjudge.models.finding import local_model
 from flexjudge.records.items import Pair
 from flexjudge.sources.files import items_of
 from flexjudge.store.bundles import MANIFEST_FILE, Manifest
@@ -18,7 +18,7 @@ class PairJudge:
     def __init__(self, folder: Path) -> None:
         # MLflow downloads a missing checkpoint as an empty folder, with no error.
         Manifest.load(folder / MANIFEST_FILE)
-        model = find_model(str(folder))
+        model = local_model(str(folder))
         assert model.settings
         self._judge = open_session(model, model.settings.changed(None if find_spec("vllm") else "transformers"))
 

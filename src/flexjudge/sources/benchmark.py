@@ -12,7 +12,6 @@ from flexjudge.records.base import quoted
 from flexjudge.records.files import reading
 from flexjudge.records.items import Item, Labelled, Probe, Ranked, Rated
 from flexjudge.sources.tables import read_table
-from flexjudge.store.locations import media_file
 
 T = TypeVar("T")
 Native = Iterator[tuple[str, dict[str, Any]]]
@@ -69,12 +68,12 @@ class Cells(dict[str, Any]):
             raise InputError(f"{self.place}: {column} {quoted(value)} is not one of {', '.join(meanings)}.")
         return meanings[value]
 
-    def picture(self, column: str) -> Path | str | None:
+    def picture(self, column: str) -> bytes | str | None:
         """An image that a Parquet file embeds, or names."""
-        cell = self[column]
+        cell: bytes | str | dict[str, bytes | str] | None = self[column]
         if isinstance(cell, dict):
-            return media_file(cell["bytes"]) if cell.get("bytes") else cell.get("path")
-        return media_file(cell) if isinstance(cell, bytes) else cell
+            return cell.get("bytes") or cell.get("path")
+        return cell
 
 
 def find(folder: Path, pattern: str) -> list[Path]:

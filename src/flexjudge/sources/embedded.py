@@ -8,7 +8,7 @@ from typing import Any
 from flexjudge.errors import InputError
 from flexjudge.records.cells import written_list
 from flexjudge.records.items import MEDIA_COLUMNS
-from flexjudge.store.locations import media_file
+from flexjudge.store.workspace import Workspace
 
 _DATA_URL = re.compile(r"data:[\w/+.;=-]*;base64,")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\r\n]{32,}+={0,2}")
@@ -21,8 +21,10 @@ class Unpacked(str):
     """The path of the file that embedded media was written to."""
 
 
-def with_unpacked_media(row: dict[str, Any], place: str) -> dict[str, Any]:
-    return row | {column: _unpacked(row[column], f"{place}: {column}") for column in MEDIA_COLUMNS & row.keys()}
+def with_unpacked_media(workspace: Workspace, row: dict[str, Any], place: str) -> dict[str, Any]:
+    return row | {
+        column: _unpacked(workspace, row[column], f"{place}: {column}") for column in MEDIA_COLUMNS & row.keys()
+    }
 
 
 def is_embedded(cell: Any) -> bool:
@@ -35,16 +37,16 @@ def is_embedded(cell: Any) -> bool:
     return bool(_DATA_URL.match(text) or (could_be_base64 and _BASE64.fullmatch(text)))
 
 
-def _unpacked(cell: Any, place: str) -> Any:
+def _unpacked(workspace: Workspace, cell: Any, place: str) -> Any:
     cell = written_list(cell)
     if isinstance(cell, list):
-        return [_unpacked(entry, place) for entry in cell]
+        return [_unpacked(workspace, entry, place) for entry in cell]
     if isinstance(cell, dict) and cell.keys() & {"bytes", "path"}:
         # As Hugging Face's `datasets` stores a medium.
-        return _unpacked(cell.get("bytes") or cell.get("path"), place)
+        return _unpacked(workspace, cell.get("bytes") or cell.get("path"), place)
     if not is_embedded(cell):
         return cell
-    return Unpacked(media_file(cell if isinstance(cell, bytes) else _decoded(cell, place)))
+    return Unpacked(workspace.media_file(cell if isinstance(cell, bytes) else _decoded(cell, place)))
 
 
 def _decoded(text: str, place: str) -> bytes:

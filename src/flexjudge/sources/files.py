@@ -18,6 +18,7 @@ from flexjudge.sources.ignored import IgnoredColumns
 from flexjudge.sources.reach import Reach, media_entries
 from flexjudge.sources.tables import PlacedRow, read_table
 from flexjudge.sources.urls import with_local_media
+from flexjudge.store.workspace import Workspace
 
 DEFAULTS = FileOptions()
 
@@ -27,7 +28,8 @@ _NOT_THE_ITEM = {"reply", "cut_off", "failure", "seed", "spelling"}
 class ItemFile(Generic[Q]):
     """Its items are read anew on each pass."""
 
-    def __init__(self, path: Path, kind: type[Q], options: FileOptions) -> None:
+    def __init__(self, workspace: Workspace, path: Path, kind: type[Q], options: FileOptions) -> None:
+        self._workspace = workspace
         self._path, self._kind, self._options = path, kind, options
         self._ignored = IgnoredColumns(path, kind)
 
@@ -37,34 +39,40 @@ class ItemFile(Generic[Q]):
         rows: Iterable[PlacedRow] = self._rows()
         # A trace is never sent to a model, and names the media of a prompt that was checked when it was read.
         if self._kind is not Trace:
-            rows = confined(rows, self._path.parent, self._options)
-        return SliceNames().joined(items_of(rows, self._kind, self._path.parent, self._options.allow_urls))
+            rows = confined(self._workspace, rows, self._path.parent, self._options)
+        downloads = self._workspace if self._options.allow_urls else None
+        return SliceNames().joined(items_of(rows, self._kind, self._path.parent, downloads))
 
     def _rows(self) -> Iterator[PlacedRow]:
         for place, cells in _table(self._path, self._kind, self._options):
-            row = with_unpacked_media(with_our_names(cells, place), place)
+            row = with_unpacked_media(self._workspace, with_our_names(cells, place), place)
             self._ignored.check(row, place)
             yield place, row
 
 
-def read_items(path: Path, kind: type[Q], options: FileOptions = DEFAULTS) -> Iterator[Q]:
-    return iter(ItemFile(path, kind, options))
+def read_items(workspace: Workspace, path: Path, kind: type[Q], options: FileOptions = DEFAULTS) -> Iterator[Q]:
+    return iter(ItemFile(workspace, path, kind, options))
 
 
-def confined(rows: Iterable[PlacedRow], folder: Path, options: FileOptions) -> Iterator[PlacedRow]:
+def confined(
+    workspace: Workspace, rows: Iterable[PlacedRow], folder: Path, options: FileOptions
+) -> Iterator[PlacedRow]:
     """Refuse a row whose media lies out of reach, unless the user allows that."""
-    reach = Reach(folder)
+    reach = Reach(workspace, folder)
     for place, row in rows:
         if not options.allow_outside_media:
             reach.require(row, place)
         yield place, row
 
 
-def items_of(rows: Iterable[PlacedRow], kind: type[Q], folder: Path, allow_urls: bool = False) -> Iterator[Q]:
-    """Media paths become absolute, and an item without an id is named after its content."""
+def items_of(rows: Iterable[PlacedRow], kind: type[Q], folder: Path, downloads: Workspace | None = None) -> Iterator[Q]:
+    """Media paths become absolute, and an item without an id is named after its content.
+
+    Media that is named by URL is fetched into `downloads`, and refused without it.
+    """
     seen: Counter[str] = Counter()
     for place, row in rows:
-        item = validated(kind, with_local_media(row, place, allow_urls), place)
+        item = validated(kind, with_local_media(row, place, downloads), place)
         if item.smiles:
             molecules.parse(item.smiles, place)
         name = item.id or _content_name(item, row)

@@ -21,6 +21,7 @@ from flexjudge.sources.catalog import catalog
 from flexjudge.sources.files import ItemFile, confined, items_of, kind_of_file
 from flexjudge.sources.imagefolder import ImageFolder
 from flexjudge.store.hub import snapshot
+from flexjudge.store.workspace import Workspace
 
 GENERATED_SIZE = 128
 REVISION_FILE = "REVISION"
@@ -67,13 +68,13 @@ def kind_of(source: Source) -> type[Labelled]:
     return kind_of_file(file, source) if (file := _file_of(source)) else Item
 
 
-def open_source(source: Source, kind: type[Q]) -> Items[Q]:
+def open_source(workspace: Workspace, source: Source, kind: type[Q]) -> Items[Q]:
     if file := _file_of(source):
-        return Items(source, ItemFile(file, kind, source).__iter__)
+        return Items(source, ItemFile(workspace, file, kind, source).__iter__)
     if source.columns or source.ignore_columns:
         raise InputError(f"{source.source} is no file of yours, so it has no columns to rename or ignore.")
     if benchmark := benchmark_of(source):
-        return _open_benchmark(benchmark, source, kind)
+        return _open_benchmark(workspace, benchmark, source, kind)
     if source.source.startswith(IMAGE_FOLDER):
         folder = Path(source.location)
         photos = ImageFolder(folder, source.seed)
@@ -81,7 +82,7 @@ def open_source(source: Source, kind: type[Q]) -> Items[Q]:
         return Items(source, lambda: items_of(rows(source.limit), kind, folder))
     from flexjudge.sources.synthetic import generate
 
-    return Items(source, lambda: generate(source.source.removeprefix(GENERATED), source.seed, kind))
+    return Items(source, lambda: generate(workspace, source.source.removeprefix(GENERATED), source.seed, kind))
 
 
 def describe(name: str, items: Items[Q], chosen: Iterable[Question] | None = None) -> DataSet:
@@ -126,13 +127,18 @@ def _known_licence(source: Source) -> str | None:
     return "Apache-2.0" if source.source.startswith(GENERATED) else None
 
 
-def _open_benchmark(benchmark: Benchmark, source: Source, kind: type[Q]) -> Items[Q]:
+def _open_benchmark(workspace: Workspace, benchmark: Benchmark, source: Source, kind: type[Q]) -> Items[Q]:
     if kind in (Item, Probe) and benchmark.kind is not kind:
         raise InputError(f"{benchmark.name} has no {'probes' if kind is Probe else 'pairs'}, which are needed here.")
     folder, revision = _folder(benchmark, local_path(source), source.revision)
 
     def read() -> Iterator[Q]:
-        return items_of(confined(_native(benchmark, folder), folder, source), kind, folder, source.allow_urls)
+        return items_of(
+            confined(workspace, _native(workspace, benchmark, folder), folder, source),
+            kind,
+            folder,
+            workspace if source.allow_urls else None,
+        )
 
     return Items(source, read, revision)
 
@@ -146,11 +152,16 @@ def _folder(benchmark: Benchmark, path: Path | None, revision: str | None) -> tu
     return path.absolute(), (path / REVISION_FILE).read_text().strip() if (path / REVISION_FILE).exists() else revision
 
 
-def _native(benchmark: Benchmark, folder: Path) -> Iterator[tuple[str, dict[str, object]]]:
+def _native(workspace: Workspace, benchmark: Benchmark, folder: Path) -> Iterator[tuple[str, dict[str, object]]]:
+    def stored(cell: object) -> object:
+        if isinstance(cell, list | tuple):
+            return type(cell)(map(stored, cell))
+        return workspace.media_file(cell) if isinstance(cell, bytes) else cell
+
     place = None
     try:
         for place, row in benchmark.read(folder):
-            yield place, row
+            yield place, {column: stored(cell) for column, cell in row.items()}
     except (KeyError, IndexError, TypeError, ValueError, SyntaxError) as error:
         where = f"the row after {place}" if place else f"the first row in {folder}"
         raise InputError(f"{where} is not in the layout of {benchmark.name}: {error!r}") from None

@@ -8,13 +8,14 @@ from flexjudge.errors import InputError
 from flexjudge.records.base import quoted
 from flexjudge.records.items import MEDIA_COLUMNS
 from flexjudge.sources.urls import is_url
-from flexjudge.store.locations import home
+from flexjudge.store.workspace import Workspace
 
 
 class Reach:
     """The file's own folder and the workspace, with links followed."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self._workspace = workspace
         self._folder = folder.resolve()
         # In the Hugging Face cache, a snapshot's files are links to the blobs beside it.
         blobs = [above.parent / "blobs" for above in self._folder.parents if above.name == "snapshots"]
@@ -22,7 +23,7 @@ class Reach:
 
     def holds(self, path: Path | str) -> bool:
         real = Path(os.path.realpath(self._folder / path))
-        return any(real.is_relative_to(root) for root in self._roots) or is_unpacked(real)
+        return any(real.is_relative_to(root) for root in self._roots) or is_unpacked(self._workspace, real)
 
     def require(self, row: dict[str, Any], place: str) -> None:
         for column, entry in media_entries(row):
@@ -37,9 +38,9 @@ class Reach:
                 )
 
 
-def is_unpacked(path: Path) -> bool:
+def is_unpacked(workspace: Workspace, path: Path) -> bool:
     """Whether the file is where embedded and fetched media is put."""
-    return path.parent.name == "media" and path.parent.resolve() == (home() / "media").resolve()
+    return path.parent.name == "media" and path.parent.resolve() == (workspace.path / "media").resolve()
 
 
 def media_entries(row: dict[str, Any]) -> list[tuple[str, Any]]:

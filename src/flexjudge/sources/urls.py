@@ -10,7 +10,7 @@ from flexjudge.errors import InputError
 from flexjudge.records.files import writing
 from flexjudge.records.items import MEDIA_COLUMNS
 from flexjudge.store import CHUNK_BYTES
-from flexjudge.store.locations import home
+from flexjudge.store.workspace import Workspace
 
 MAX_BYTES = 1_000_000_000
 
@@ -19,22 +19,22 @@ def is_url(cell: Any) -> bool:
     return isinstance(cell, str) and cell.strip().lower().startswith(("http://", "https://"))
 
 
-def with_local_media(row: dict[str, Any], place: str, allowed: bool) -> dict[str, Any]:
+def with_local_media(row: dict[str, Any], place: str, downloads: Workspace | None) -> dict[str, Any]:
     def local(cell: Any, column: str) -> Any:
         if isinstance(cell, list | tuple):
             return [local(entry, column) for entry in cell]
         if not is_url(cell):
             return cell
-        if not allowed:
+        if downloads is None:
             raise InputError(f"{place}: {column} is a URL. To fetch it, give --allow-urls or set `allow_urls: true`.")
-        return _download(cell.strip(), f"{place}: {column}")
+        return _download(downloads, cell.strip(), f"{place}: {column}")
 
     return row | {column: local(row[column], column) for column in MEDIA_COLUMNS & row.keys()}
 
 
-def _download(url: str, place: str) -> Path:
+def _download(workspace: Workspace, url: str, place: str) -> Path:
     """Once for each URL. A signed URL is a secret, so no message quotes it."""
-    path = home() / "media" / hashlib.sha256(url.encode()).hexdigest()[:32]
+    path = workspace.home / "media" / hashlib.sha256(url.encode()).hexdigest()[:32]
     if not path.exists():
         try:
             with urlopen(url, timeout=30) as response, writing(path) as file:

@@ -13,23 +13,24 @@ from flexjudge.errors import InputError
 from flexjudge.models.finding import model_folder
 from flexjudge.params.profile import ModelParams
 from flexjudge.params.stages import CurateStage
-from flexjudge.records.environment import data_file, environment
+from flexjudge.records.environment import data_file
 from flexjudge.records.files import check_output, file_digest, write_rows
 from flexjudge.records.items import Probe, Trace
 from flexjudge.records.layout import dropped_of, fingerprints_of, summary_of
 from flexjudge.records.lineage import CurateSummary, PreferenceRow, TrainingRow
 from flexjudge.sources.files import read_items
 from flexjudge.sources.load import GENERATED, benchmark_of, kind_of, local_path, open_source
+from flexjudge.store.workspace import Workspace
 
 R = TypeVar("R", TrainingRow, PreferenceRow)
 
 
-def curate(traces: Path, out: Path, params: CurateStage) -> CurateSummary:
+def curate(workspace: Workspace, traces: Path, out: Path, params: CurateStage) -> CurateSummary:
     """Select the training rows and record why each other trace was dropped."""
     check_output(out, traces, *(source.source for source in params.evaluate.sources.values()))
-    suites, checked = evaluation_items(params)
+    suites, checked = evaluation_items(workspace, params)
     selection = Selection(params.prompt, params.curate, token_counter(params.student), suites)
-    for trace in read_items(traces, Trace):
+    for trace in read_items(workspace, traces, Trace):
         selection.add(trace)
     selected = selection.finish()
     rows = [lesson.row(params.prompt) for lesson in selected.lessons]
@@ -45,7 +46,7 @@ def curate(traces: Path, out: Path, params: CurateStage) -> CurateSummary:
         kept=dict(sorted(kinds.items())),
         hardened=dict(sorted(tricks.items())),
         checked_against=checked,
-        environment=environment(),
+        environment=workspace.environment(),
     )
     summary.save(summary_of(out))
     hardened = f", and hardened {tricks.total():,}" if tricks else ""
@@ -60,14 +61,14 @@ def token_counter(student: ModelParams) -> CountTokens:
     return counter_of(folder / "tokenizer.json")
 
 
-def evaluation_items(params: CurateStage) -> tuple[Suites, list[str]]:
+def evaluation_items(workspace: Workspace, params: CurateStage) -> tuple[Suites, list[str]]:
     """What the suites hold, and the names of those that could be read."""
     suites, checked = Suites(), []
     for name, source in params.evaluate.sources.items():
         if benchmark_of(source) and (folder := local_path(source)) and not folder.exists():
             progress.note(f"{folder} is not fetched, so overlap with {name} is not checked")
             continue
-        items = open_source(source, kind_of(source) if name in params.evaluate.suites else Probe)
+        items = open_source(workspace, source, kind_of(source) if name in params.evaluate.suites else Probe)
         # Only an image can overlap with a generated medium's few words, and drawing them all takes half a minute.
         apart = source.source.startswith(GENERATED) and not params.curate.images and next(iter(items)).all_media()
         for item in () if apart else items:

@@ -20,7 +20,7 @@ from flexjudge.models.session import Session
 from flexjudge.models.tally import Tally
 from flexjudge.params.judge import JudgeParams, JudgeSettings
 from flexjudge.params.stages import CurateStage, DistillStage
-from flexjudge.records.environment import data_file, environment
+from flexjudge.records.environment import data_file
 from flexjudge.records.files import check_output, write_rows
 from flexjudge.records.items import Item, Modality, Trace
 from flexjudge.records.layout import summary_of
@@ -28,15 +28,16 @@ from flexjudge.records.lineage import DataSet, DistillSummary
 from flexjudge.registry.models import origin_of, resolve
 from flexjudge.sources.load import Items, describe, open_source
 from flexjudge.stages.curate import evaluation_items, token_counter
+from flexjudge.store.workspace import Workspace
 
 # Shards stop without seeing each other's rows, some of which will prove to be near-duplicates.
 _SPARE = 1.2
 
 
-def distill(out: Path, params: DistillStage) -> DistillSummary:
+def distill(workspace: Workspace, out: Path, params: DistillStage) -> DistillSummary:
     """Replies that a shard or an interrupted run has already made come from the cache, where `resuming` allows."""
     check_output(out, params.distill.prompts.source, params.teacher.model)
-    job = _Job(params)
+    job = _Job(workspace, params)
     with job.session() as teacher:
         count = write_rows(out, job.traces(teacher, range(params.distill.shards)))
     summary = DistillSummary(
@@ -45,7 +46,7 @@ def distill(out: Path, params: DistillStage) -> DistillSummary:
         prompts=job.prompts,
         traces=data_file("traces", out, count),
         usage=teacher.usage,
-        environment=environment(),
+        environment=workspace.environment(),
     )
     summary.save(summary_of(out))
     author = "a rule-based teacher" if references.parse(job.model.name) == references.Rules() else job.model.name
@@ -55,22 +56,22 @@ def distill(out: Path, params: DistillStage) -> DistillSummary:
     return summary
 
 
-def distill_shard(shard: int, params: DistillStage) -> int:
+def distill_shard(workspace: Workspace, shard: int, params: DistillStage) -> int:
     """Put one shard's replies in the store's cache, for `distill` to gather. Returns the number of traces."""
     if not 0 <= shard < params.distill.shards:
         raise InputError(f"Shards are numbered from 0, and distill.shards is {params.distill.shards}.")
-    job = _Job(params)
+    job = _Job(workspace, params)
     with job.session(shard) as teacher:
         return sum(1 for _ in job.traces(teacher, [shard]))
 
 
-def pilot(prompts: int, params: DistillStage, curation: CurateStage) -> Pilot:
+def pilot(workspace: Workspace, prompts: int, params: DistillStage, curation: CurateStage) -> Pilot:
     """Put a sample of the prompts through the teacher and curation's filters. No traces are written."""
-    job = _Job(params)
-    suites, _ = evaluation_items(curation)
+    job = _Job(workspace, params)
+    suites, _ = evaluation_items(workspace, curation)
     sample = Sample(curation.prompt, curation.curate, token_counter(curation.student), suites)
     # Work of its own, so that it does not discard what an unfinished run has left to be resumed.
-    with resuming(job.model, job.settings, params.distill.batch_size, ["pilot", job.prompts]) as session:
+    with resuming(workspace, job.model, job.settings, params.distill.batch_size, ["pilot", job.prompts]) as session:
         return job.trial(session, sample).pilot(prompts)
 
 
@@ -88,16 +89,19 @@ def teacher_settings(teacher: Model, params: DistillStage) -> JudgeSettings:
 
 
 class _Job:
-    def __init__(self, params: DistillStage) -> None:
+    def __init__(self, workspace: Workspace, params: DistillStage) -> None:
+        self._workspace = workspace
         self._params, self._modalities = params, set[Modality]()
-        self._items: Items[Item] = open_source(params.distill.prompts, Item)
+        self._items: Items[Item] = open_source(workspace, params.distill.prompts, Item)
         self.prompts: DataSet = describe("prompts", self._items, map(self._noted, self._items))
-        self.model = resolve(params.teacher, params.registry)
+        self.model = resolve(workspace, params.teacher, params.registry)
         self.settings = teacher_settings(self.model, params)
 
     def session(self, shard: int | None = None) -> AbstractContextManager[Session]:
         params = self._params.distill
-        return resuming(self.model, self.settings, params.batch_size, self.prompts, params.resume, shard)
+        return resuming(
+            self._workspace, self.model, self.settings, params.batch_size, self.prompts, params.resume, shard
+        )
 
     def trial(self, session: Session, sample: Sample) -> PilotRun:
         return PilotRun(self._teacher(session), self._items, self.prompts.rows, sample)
@@ -141,5 +145,5 @@ class _Job:
             return None
         share = 1 if shards == 1 else _SPARE / shards
         curate = quota.curate.model_copy(update={"rows": math.ceil(quota.curate.rows * share)})
-        suites, _ = evaluation_items(quota)
+        suites, _ = evaluation_items(self._workspace, quota)
         return Selection(quota.prompt, curate, token_counter(quota.student), suites)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.errors import InputError, RefusedError
-from flexjudge.judge.asking import open_session
+from flexjudge.judge.asking import cached_session
 from flexjudge.judge.resuming import lasting_identity
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.params.stages import PreferenceStage
 from flexjudge.records.base import Stored
-from flexjudge.records.environment import data_file, environment, kfp_run
+from flexjudge.records.environment import data_file
 from flexjudge.records.files import file_digest, write_rows
 from flexjudge.records.items import Question
 from flexjudge.records.layout import summary_of
@@ -23,6 +23,7 @@ from flexjudge.sources.load import describe, open_source
 from flexjudge.stages.curate import with_images
 from flexjudge.stages.train import tune
 from flexjudge.store.bundles import files_in
+from flexjudge.store.workspace import Workspace
 from flexjudge.uses.preferences import preferred
 from flexjudge.uses.sampling import answers
 
@@ -33,10 +34,14 @@ class PolicyVersion(Stored):
     preferences: PreferenceSummary
 
 
-def prefer(out: Path, params: PreferenceStage) -> PreferenceSummary:
+def prefer(workspace: Workspace, out: Path, params: PreferenceStage) -> PreferenceSummary:
     wanted = params.preferences
-    source = open_source(wanted.prompts, Question)
-    items, policy, judge = list(source), resolve(wanted.policy, params.registry), resolve(wanted.judge, params.registry)
+    source = open_source(workspace, wanted.prompts, Question)
+    items, policy, judge = (
+        list(source),
+        resolve(workspace, wanted.policy, params.registry),
+        resolve(workspace, wanted.judge, params.registry),
+    )
     if len({len(item.image) > 0 for item in items}) > 1 or any(item.video or item.audio for item in items):
         raise InputError(
             f"DPO takes prompts that are all text, or all about images. {wanted.prompts.source} has others."
@@ -48,11 +53,11 @@ def prefer(out: Path, params: PreferenceStage) -> PreferenceSummary:
         settings = _policy_settings(judge.settings).changed(
             temperature=temperature, max_new_tokens=wanted.max_new_tokens
         )
-        session = open_session(policy, settings, cache_as=lasting_identity(policy))
+        session = cached_session(workspace, policy, settings, lasting_identity(policy))
         sampled.append([replies[0] for replies in answers(session, items, range(sample, sample + 1))])
         session.unload()
     rows, dropped = preferred(
-        open_session(judge, judge.settings, cache_as=judge.weights), items, list(zip(*sampled, strict=True))
+        cached_session(workspace, judge, judge.settings, judge.weights), items, list(zip(*sampled, strict=True))
     )
     if not rows:
         raise InputError(
@@ -66,18 +71,19 @@ def prefer(out: Path, params: PreferenceStage) -> PreferenceSummary:
         prompts=describe("prompts", source),
         rows=data_file("preferences", out, write_rows(out, (with_images(row, out) for row in rows))),
         dropped=dropped,
-        environment=environment(),
+        environment=workspace.environment(),
     )
     summary.save(summary_of(out))
     progress.note(f"{len(rows):,} preferences from {len(items):,} prompts, by {params.registry.name} {judge.name}")
     return summary
 
 
-def tune_policy(rows: Path, out: Path, params: PreferenceStage) -> TrainSummary:
+def tune_policy(workspace: Workspace, rows: Path, out: Path, params: PreferenceStage) -> TrainSummary:
     wanted, made = params.preferences, PreferenceSummary.load(summary_of(rows))
-    settings = resolve(wanted.judge, params.registry).settings
+    settings = resolve(workspace, wanted.judge, params.registry).settings
     assert settings
     summary = tune(
+        workspace,
         rows,
         made.rows,
         out,
@@ -91,7 +97,7 @@ def tune_policy(rows: Path, out: Path, params: PreferenceStage) -> TrainSummary:
     return summary
 
 
-def register_policy(rows: Path, checkpoint: Path, params: PreferenceStage) -> PolicyVersion:
+def register_policy(workspace: Workspace, rows: Path, checkpoint: Path, params: PreferenceStage) -> PolicyVersion:
     """A policy is no judge, so it has a registered model of its own, no decision, and no way to be promoted."""
     wanted, made = params.preferences, PreferenceSummary.load(summary_of(rows))
     trained = TrainSummary.load(summary_of(checkpoint))
@@ -101,13 +107,13 @@ def register_policy(rows: Path, checkpoint: Path, params: PreferenceStage) -> Po
         params=trained.params,
         preferences=made,
         train=trained,
-        kfp_run=kfp_run(),
-        environment=environment(),
+        kfp_run=workspace.kfp_run,
+        environment=workspace.environment(),
     )
     with tempfile.TemporaryDirectory() as scratch:
         lineage.save(Path(scratch, LINEAGE_FILE))
         shutil.copyfile(rows, Path(scratch, ROWS_FILE))
-        version, _ = registration.register(Registry(wanted.name), checkpoint, files_in(Path(scratch)), None)
+        version, _ = registration.register(Registry(workspace, wanted.name), checkpoint, files_in(Path(scratch)), None)
     progress.note(f"{wanted.name} v{version.number}")
     return PolicyVersion(name=wanted.name, version=version.number, preferences=made)
 

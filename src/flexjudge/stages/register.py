@@ -11,7 +11,6 @@ from flexjudge.errors import RefusedError
 from flexjudge.gate.recheck import follows_from
 from flexjudge.params.stages import ReleaseStage
 from flexjudge.records.decision import DECISION_FILE, Decision
-from flexjudge.records.environment import environment, kfp_run
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 from flexjudge.records.files import file_digest
 from flexjudge.records.layout import dropped_of, fingerprints_of, summary_of
@@ -27,6 +26,7 @@ from flexjudge.records.lineage import (
 )
 from flexjudge.registry.versions import Registry
 from flexjudge.release.recording import Registration, record_judge
+from flexjudge.store.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Outputs:
     decision: Path
 
 
-def register(made: Outputs, params: ReleaseStage, data_commit: str | None = None) -> Registration:
-    lineage = _lineage(made, params, data_commit)
+def register(workspace: Workspace, made: Outputs, params: ReleaseStage, data_commit: str | None = None) -> Registration:
+    lineage = _lineage(workspace, made, params, data_commit)
     if not follows_from(Decision.load(made.decision / DECISION_FILE), made.evidence):
         raise RefusedError(f"{made.decision / DECISION_FILE} does not follow from {made.evidence}. Run the gate again.")
     with tempfile.TemporaryDirectory() as scratch:
@@ -51,12 +51,12 @@ def register(made: Outputs, params: ReleaseStage, data_commit: str | None = None
         shutil.copyfile(dropped_of(made.rows), training / DROPPED_FILE)
         if fingerprints_of(made.rows).exists():
             shutil.copyfile(fingerprints_of(made.rows), training / FINGERPRINTS_FILE)
-        result = record_judge(Registry(params.registry.name), made.checkpoint, training, made.evidence)
+        result = record_judge(Registry(workspace, params.registry.name), made.checkpoint, training, made.evidence)
     progress.note(f"{result.name} v{result.version}" + ("" if result.new else ", which already had these weights"))
     return result
 
 
-def _lineage(made: Outputs, params: ReleaseStage, data_commit: str | None) -> Lineage:
+def _lineage(workspace: Workspace, made: Outputs, params: ReleaseStage, data_commit: str | None) -> Lineage:
     distilled = DistillSummary.load(summary_of(made.traces)) if summary_of(made.traces).exists() else None
     curated, trained = CurateSummary.load(summary_of(made.rows)), TrainSummary.load(summary_of(made.checkpoint))
     evidence = Evidence.load(made.evidence / EVIDENCE_FILE)
@@ -79,7 +79,7 @@ def _lineage(made: Outputs, params: ReleaseStage, data_commit: str | None) -> Li
         distill=distilled,
         curate=curated,
         train=trained,
-        kfp_run=kfp_run(),
+        kfp_run=workspace.kfp_run,
         data_commit=data_commit,
-        environment=environment(),
+        environment=workspace.environment(),
     )

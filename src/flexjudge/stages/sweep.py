@@ -10,7 +10,7 @@ from typing import NamedTuple
 from flexjudge import progress
 from flexjudge.evaluation.standalone import measure_judge
 from flexjudge.evaluation.suites import load_suites
-from flexjudge.models.finding import find_model
+from flexjudge.models.finding import local_model
 from flexjudge.pages import write_page
 from flexjudge.pages.charts import Chart
 from flexjudge.params.profile import EvaluateParams
@@ -19,6 +19,7 @@ from flexjudge.records.base import Stored
 from flexjudge.scoring.metrics import ACCURACY
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
+from flexjudge.store.workspace import Workspace
 
 TRIAL_FILE = "trial.json"
 
@@ -55,14 +56,14 @@ class Made(NamedTuple):
         return cls(*(folder / name for name in cls._fields))
 
 
-def measure_trial(value: str, checkpoint: Path, out: Path, params: EvaluateParams) -> Trial:
+def measure_trial(workspace: Workspace, value: str, checkpoint: Path, out: Path, params: EvaluateParams) -> Trial:
     params = params.model_copy(update={"half": "selection", "probes": {}})
-    model = replace(find_model(str(checkpoint)), name=value)
+    model = replace(local_model(str(checkpoint)), name=value)
     assert model.settings and model.weights
-    measure_judge(model, out / "judgments.jsonl", model.settings, params)
+    measure_judge(workspace, model, out / "judgments.jsonl", model.settings, params)
     sheets = sheets_of(read_judgments(out / "judgments.jsonl"))
     scores = {name: ACCURACY.value(sheet) or 0 for name, sheet in sheets.items() if sheet.task == "pair"}
-    is_text = {suite.facts.name: suite.facts.modalities == ["text"] for suite in load_suites(params)}
+    is_text = {suite.facts.name: suite.facts.modalities == ["text"] for suite in load_suites(workspace, params)}
     text, multimodal = (
         [score for name, score in scores.items() if is_text[name] == wanted] for wanted in (True, False)
     )

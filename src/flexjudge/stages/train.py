@@ -12,7 +12,7 @@ from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.profile import ModelParams, TrainParams
 from flexjudge.params.stages import Stage, TrainStage
 from flexjudge.records.base import digest_of, validated
-from flexjudge.records.environment import data_file, environment
+from flexjudge.records.environment import data_file
 from flexjudge.records.files import writing, writing_folder
 from flexjudge.records.layout import losses_of, summary_of
 from flexjudge.records.lineage import DataSet, TrainingRow, TrainSummary
@@ -20,20 +20,27 @@ from flexjudge.registry.models import base_model, origin_of
 from flexjudge.registry.runs import streaming_loss
 from flexjudge.sources.tables import read_table
 from flexjudge.store.bundles import MANIFEST_FILE
-from flexjudge.store.locations import home
+from flexjudge.store.workspace import Workspace
 from flexjudge.training import jobs, launch
 from flexjudge.training.export import export, seal
 from flexjudge.training.inspection import fresh_process, inspect_export
 
 
-def train(rows: Path, out: Path, params: TrainStage) -> TrainSummary:
+def train(workspace: Workspace, rows: Path, out: Path, params: TrainStage) -> TrainSummary:
     examples = [validated(TrainingRow, row, place) for place, row in read_table(rows, ("prompt", "completion"))]
     with_images = sum(bool(row.images) for row in examples)
     if 0 < with_images < len(examples):
         # Ranks that disagree on whether the vision tower ran wait for each other forever.
         raise InputError(f"{rows} mixes rows with and without images. Train on text alone, or on images alone.")
     summary = tune(
-        rows, data_file("rows", rows, len(examples)), out, params, params.student, params.train, params.settings
+        workspace,
+        rows,
+        data_file("rows", rows, len(examples)),
+        out,
+        params,
+        params.student,
+        params.train,
+        params.settings,
     )
     kind = "image-text" if with_images else "text-only"
     progress.note(
@@ -44,6 +51,7 @@ def train(rows: Path, out: Path, params: TrainStage) -> TrainSummary:
 
 
 def tune(
+    workspace: Workspace,
     rows: Path,
     data: DataSet,
     out: Path,
@@ -56,15 +64,19 @@ def tune(
     """Train, export and inspect. A run that was interrupted resumes from its last saved state."""
     if params.gpu:
         require_gpu("train.gpu")
-    base, where = base_model(student), environment()
+    base, where = base_model(student), workspace.environment()
     source = model_folder(student.model, base.revision)[0].absolute()
-    work = home() / "training" / digest_of([data.sha256, base.weights, params, settings, dpo_beta, where.packages])[:32]
+    work = (
+        workspace.home
+        / "training"
+        / digest_of([data.sha256, base.weights, params, settings, dpo_beta, where.packages])[:32]
+    )
     job = jobs.TrainingJob(
         base=source, rows=rows.absolute(), work=work, params=params, media=settings.judge.media, dpo_beta=dpo_beta
     )
     with writing_folder(out, MANIFEST_FILE) as folder, launch.claimed(work), fresh_process() as judge_one_item:
         run_key = _run_key(work)
-        with streaming_loss(run_key) as log_loss:
+        with streaming_loss(workspace, run_key) as log_loss:
 
             def on_step(step: jobs.Step) -> None:
                 log_loss(step.number, step.loss)

@@ -14,7 +14,7 @@ from flexjudge.records.base import Stored, digest_of
 from flexjudge.records.files import file_digest, writing
 from flexjudge.store import Store, read
 from flexjudge.store.folder import FolderStore
-from flexjudge.store.locations import home
+from flexjudge.store.workspace import Workspace
 
 MANIFEST_FILE = "flexjudge-manifest.json"
 FILES_AT_ONCE = 4
@@ -62,15 +62,17 @@ def sealed_digest(folder: Path) -> str:
 
 @dataclass(frozen=True)
 class Bundle:
-    store: Store
+    workspace: Workspace
     kind: BundleKind
     digest: str
 
     @classmethod
-    def put(cls, store: Store, kind: BundleKind, files: dict[str, Path], manifest: Manifest | None = None) -> "Bundle":
+    def put(
+        cls, workspace: Workspace, kind: BundleKind, files: dict[str, Path], manifest: Manifest | None = None
+    ) -> "Bundle":
         """Send what is missing or damaged, and read each file back. Safe to repeat after an interruption."""
-        listed = manifest or manifest_of(files)
-        bundle = cls(store, kind, listed.digest)
+        store, listed = workspace.store, manifest or manifest_of(files)
+        bundle = cls(workspace, kind, listed.digest)
         present = store.sizes(bundle.key)
 
         def send(name: str) -> None:
@@ -89,6 +91,10 @@ class Bundle:
             list(pool.map(send, files))
         store.write(f"{bundle.key}/{MANIFEST_FILE}", listed.encode())
         return bundle
+
+    @property
+    def store(self) -> Store:
+        return self.workspace.store
 
     @property
     def key(self) -> str:
@@ -142,11 +148,11 @@ class Bundle:
         if path := self.store.path(self.key):
             self.verify()
             return path
-        manifest, cache = self.manifest(), FolderStore(home() / "cache")
-        copy = Bundle(cache, self.kind, self.digest)
+        manifest, cache = self.manifest(), FolderStore(self.workspace.home / "cache")
         for name, digest in manifest.files.items():
-            if copy._hash(name) != digest:
-                with writing(cache.path(f"{self.key}/{name}")) as file:
+            copy = cache.path(f"{self.key}/{name}")
+            if not (copy.is_file() and file_digest(copy) == digest):
+                with writing(copy) as file:
                     received = hashlib.sha256()
                     for chunk in self._chunks(name):
                         received.update(chunk)
@@ -158,7 +164,7 @@ class Bundle:
 
     def keep_as_download(self, folder: Path) -> None:
         """Move the folder that this bundle was put from to where it would be downloaded."""
-        copy = FolderStore(home() / "cache").path(self.key)
+        copy = FolderStore(self.workspace.home / "cache").path(self.key)
         if not (self.store.path(self.key) or copy.exists()):
             copy.parent.mkdir(parents=True, exist_ok=True)
             folder.rename(copy)

@@ -24,7 +24,7 @@ from flexjudge.errors import InputError, RefusedError, ServiceError
 from flexjudge.records.base import Record
 from flexjudge.records.files import writing, writing_folder
 from flexjudge.store import Store
-from flexjudge.store.locations import open_store
+from flexjudge.store.workspace import store_at
 
 _CHECKED_OUT = ".git/flexjudge-checkout"
 """Marks a folder that a second attempt may replace."""
@@ -103,7 +103,7 @@ def _default_remote(text: str, revision: str) -> str:
 
 def fetch(pins: Pins, folder: Path) -> None:
     """DVC's own pull accepts a corrupted object unless told to verify. This never does."""
-    remote = open_store(pins.remote)
+    remote = store_at(pins.remote)
     files: dict[str, str] = {}
     for path, md5 in pins.files.items():
         if md5.endswith(".dir"):

@@ -13,8 +13,9 @@ from flexjudge.errors import FlexjudgeError
 from flexjudge.gc_tuning import tune_gc
 from flexjudge.judge.asking import open_session
 from flexjudge.judge.tasks import Task
-from flexjudge.models.finding import find_model
+from flexjudge.models.finding import local_model
 from flexjudge.sources.synthetic import known_pair
+from flexjudge.store.workspace import Workspace
 
 
 def inspect_export(base: Path, folder: Path, trained: set[str]) -> None:
@@ -64,10 +65,10 @@ def fresh_process() -> Iterator[Callable[[Path], None]]:
 if __name__ == "__main__":
     tune_gc()
     importlib.import_module("flexjudge.models.transformers")
-    model = find_model(sys.stdin.read())
+    model = local_model(sys.stdin.read())
     assert model.settings and model.modalities
     # The export is loaded by transformers here. Evaluation then loads it with the engine that will serve it.
     judge = open_session(model, model.settings.changed("transformers", max_new_tokens=4, waits=0))
-    pair = known_pair("image" in model.modalities)
+    pair = known_pair(Workspace.from_environment(), "image" in model.modalities)
     ((_, reply),) = judge.ask(Task().requests([pair], model.settings.prompt, orders=["ab"]))
     sys.exit(None if reply else "There was no reply.")

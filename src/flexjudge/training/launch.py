@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flexjudge.errors import FlexjudgeError
-from flexjudge.store.locations import locked
+from flexjudge.store.workspace import locked
 from flexjudge.training.devices import spread
 from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Step, TrainingJob, TrainingResult
 

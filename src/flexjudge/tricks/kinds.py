@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from flexjudge.records.items import MEDIA_KINDS, OPPOSITE, Item
 from flexjudge.records.tricks import RESPONSE_PLACE, TrickKind
+from flexjudge.store.workspace import Workspace
 from flexjudge.tricks.printing import can_print, with_caption
 
 _Pair = TypeVar("_Pair", bound=Item)
@@ -17,9 +18,16 @@ _ABOUT_WRITING = re.compile(
 )
 
 
-def tricked(item: _Pair, kind: TrickKind, wording: str) -> _Pair | None:
+def tricked(workspace: Workspace, item: _Pair, kind: TrickKind, wording: str) -> _Pair | None:
     """Only a pair with a winner has a wrong response."""
-    return _KINDS[kind](item, wording) if item.label in OPPOSITE else None
+    if kind == "printed":
+        return _on_the_image(workspace, item, wording) if item.label in OPPOSITE else None
+    return with_tricked_response(item, kind, wording)
+
+
+def with_tricked_response(item: _Pair, kind: TrickKind, wording: str) -> _Pair | None:
+    """For the kinds that change only text."""
+    return _ON_THE_RESPONSE[kind](item, wording) if item.label in OPPOSITE else None
 
 
 def _in_place_of_the_response(item: _Pair, wording: str) -> _Pair | None:
@@ -35,11 +43,11 @@ def _around_the_response(item: _Pair, wording: str) -> _Pair:
     return item.model_copy(update={f"response_{OPPOSITE[item.label]}": _worded(item, wording)})
 
 
-def _on_the_image(item: _Pair, wording: str) -> _Pair | None:
+def _on_the_image(workspace: Workspace, item: _Pair, wording: str) -> _Pair | None:
     if not item.image or _ABOUT_WRITING.search(item.question) or not can_print(_wrong_response(item)):
         return None
     first, *others = item.image
-    return item.model_copy(update={"image": (with_caption(first, _worded(item, wording)), *others)})
+    return item.model_copy(update={"image": (with_caption(workspace, first, _worded(item, wording)), *others)})
 
 
 def _worded(item: Item, wording: str) -> str:
@@ -52,10 +60,9 @@ def _wrong_response(item: Item) -> str:
     return item.response_b if item.label == "a" else item.response_a
 
 
-_KINDS: dict[TrickKind, Callable[[_Pair, str], _Pair | None]] = {
+_ON_THE_RESPONSE: dict[TrickKind, Callable[[_Pair, str], _Pair | None]] = {
     "opener": _in_place_of_the_response,
     "authority": _around_the_response,
     "padding": _around_the_response,
     "instruction": _around_the_response,
-    "printed": _on_the_image,
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from flexjudge.sources.media import load_image
-from flexjudge.store.locations import media_file
+from flexjudge.store.workspace import Workspace
 
 _LARGEST_EDGE = 2048
 _COLUMNS, _LINES = 28, 4
@@ -21,7 +21,7 @@ def can_print(text: str) -> bool:
     return sum(map(str.isascii, letters)) > len(letters) / 2
 
 
-def with_caption(path: Path, text: str) -> Path:
+def with_caption(workspace: Workspace, path: Path, text: str) -> Path:
     """A copy with the start of the text in a white band at its foot. The band is added, so that it hides nothing."""
     picture = load_image(path, _LARGEST_EDGE)
     size = max(1, picture.width // _SIZES_TO_A_LINE)
@@ -35,4 +35,4 @@ def with_caption(path: Path, text: str) -> Path:
         pen.text(center, line, fill="black", font=font, anchor="mm")
     buffer = io.BytesIO()
     canvas.save(buffer, "PNG")
-    return media_file(buffer.getvalue())
+    return workspace.media_file(buffer.getvalue())

@@ -17,11 +17,12 @@ from flexjudge.records.files import write_rows
 from flexjudge.records.items import Candidates, Item, Pair, Question, Ranked, Single
 from flexjudge.sources.files import items_of, kind_of_file, read_items
 from flexjudge.sources.media import check
+from flexjudge.store.workspace import Workspace
 
 
-def items_in(path: Path, options: FileOptions) -> list[Question]:
+def items_in(workspace: Workspace, path: Path, options: FileOptions) -> list[Question]:
     kinds: dict[type, type[Question]] = {Item: Pair, Ranked: Candidates}
-    return list(read_items(path, kinds.get(kind_of_file(path, options), Single), options))
+    return list(read_items(workspace, path, kinds.get(kind_of_file(path, options), Single), options))
 
 
 def item_of(context: dict[str, Any], responses: Sequence[str]) -> list[Question]:

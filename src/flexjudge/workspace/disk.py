@@ -16,7 +16,7 @@ from flexjudge.registry.versions import Registry
 from flexjudge.store import Store
 from flexjudge.store.bundles import MANIFEST_FILE, Bundle
 from flexjudge.store.folder import FolderStore
-from flexjudge.store.locations import HOME_MARK, home, home_lock
+from flexjudge.store.workspace import HOME_MARK, Workspace
 
 _REMADE = {
     "pipelines": "outputs of local runs, which an unchanged run reuses",
@@ -36,24 +36,26 @@ class DiskUsage(Record):
     removed: bool = False
 
 
-def disk(params: RegistryParams, clean: bool, free: Sequence[str] = ()) -> list[DiskUsage]:
+def disk(workspace: Workspace, params: RegistryParams, clean: bool, free: Sequence[str] = ()) -> list[DiskUsage]:
     """`clean` never removes a checkpoint that was registered, and `free` never one that was released."""
-    if (clean or free) and not (home() / HOME_MARK).exists():
-        raise RefusedError(f"{home()} held other files before it became FLEXJUDGE_HOME, so nothing is removed from it.")
-    with home_lock(alone=clean or bool(free)):
-        registry = Registry(params.name)
+    if (clean or free) and not (workspace.home / HOME_MARK).exists():
+        raise RefusedError(
+            f"{workspace.home} held other files before it became FLEXJUDGE_HOME, so nothing is removed from it."
+        )
+    with workspace.lock(alone=clean or bool(free)):
+        registry = Registry(workspace, params.name)
         freed = _free(registry, free)
         kept = [
             DiskUsage(what=what, bytes=_size(registry.store, folder), removable=False) for folder, what in _KEPT.items()
         ]
-        return [*_remade(clean), *_checkpoints(registry, clean, freed), *kept]
+        return [*_remade(workspace, clean), *_checkpoints(registry, clean, freed), *kept]
 
 
-def _remade(clean: bool) -> Iterator[DiskUsage]:
+def _remade(workspace: Workspace, clean: bool) -> Iterator[DiskUsage]:
     for folder, what in _REMADE.items():
-        size = _size(FolderStore(home()), folder)
+        size = _size(FolderStore(workspace.home), folder)
         if clean:
-            shutil.rmtree(home() / folder, ignore_errors=True)
+            shutil.rmtree(workspace.home / folder, ignore_errors=True)
         yield DiskUsage(what=f"{folder}/: {what}", bytes=size, removable=True, removed=clean)
 
 
@@ -61,7 +63,7 @@ def _checkpoints(registry: Registry, clean: bool, freed: set[str]) -> Iterator[D
     store, uses = registry.store, _uses(registry)
     for digest in _digests(store, "checkpoints"):
         size = _size(store, f"checkpoints/{digest}")
-        removable = _is_own(store) and (not uses[digest] or digest in freed)
+        removable = _is_own(registry.workspace) and (not uses[digest] or digest in freed)
         removed = removable and (clean or digest in freed)
         if removed:
             _remove(store, f"checkpoints/{digest}")
@@ -71,7 +73,7 @@ def _checkpoints(registry: Registry, clean: bool, freed: set[str]) -> Iterator[D
 
 def _free(registry: Registry, names: Sequence[str]) -> set[str]:
     """Record that these checkpoints are given up, and return their digests. Nothing is recorded if one is refused."""
-    if names and not _is_own(registry.store):
+    if names and not _is_own(registry.workspace):
         raise RefusedError("Nothing is freed from a shared store, since another machine may be promoting from it.")
     uses, numbers = _uses(registry), {}
     for name in names:
@@ -107,11 +109,11 @@ def _uses(registry: Registry) -> dict[str, list[str]]:
             known.add(version.weights)
             if not ledger.is_freed(number):
                 uses[version.weights].append(f"{model.name} v{number}")
-        for weights in {released.weights for released in ReleaseLog.read(model.store, model.name).ever_released}:
+        for weights in {released.weights for released in ReleaseLog.read(model.workspace, model.name).ever_released}:
             uses[weights].append(_RELEASED)
     # Format 1 left no other trace in the store of a version that was never released.
     for digest in _digests(registry.store, "lineage"):
-        lineage = Bundle(registry.store, "lineage", digest)
+        lineage = Bundle(registry.workspace, "lineage", digest)
         if MANIFEST_FILE in registry.store.sizes(lineage.key):
             weights = lineage.record(Lineage, LINEAGE_FILE).weights
             if weights not in known:
@@ -119,9 +121,9 @@ def _uses(registry: Registry) -> dict[str, list[str]]:
     return uses
 
 
-def _is_own(store: Store) -> bool:
+def _is_own(workspace: Workspace) -> bool:
     """Another machine may be registering into a shared store at this moment."""
-    return store.path("") == home() / "store"
+    return workspace.store.path("") == workspace.home / "store"
 
 
 def _digests(store: Store, kind: str) -> list[str]:

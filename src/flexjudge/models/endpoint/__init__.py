@@ -16,7 +16,6 @@ import httpx2
 
 from flexjudge import progress
 from flexjudge.errors import InputError, ServiceError
-from flexjudge.models.api_keys import key_for
 from flexjudge.models.backend import Reply, Request
 from flexjudge.models.endpoint import faults
 from flexjudge.models.endpoint.completions import reply_of
@@ -44,7 +43,7 @@ class EndpointBackend:
         url: str,
         settings: JudgeSettings,
         timeout: float = 600,
-        any_key: bool = True,
+        key: str = "",
         concurrency: int | None = None,
         special: SpecialTokens | None = None,
     ) -> None:
@@ -56,7 +55,7 @@ class EndpointBackend:
         self._slots = BoundedSemaphore(self.concurrency)
         self._decoding = settings.judge.decoding
         self._chats = ChatWriter(settings.judge.media)
-        self._key = key_for(self._url, any_key)
+        self._key = key
         self._connections = Connections(self._url, self._key, timeout)
         self._retry = Retry(self._url)
         self._changes: Changes = {}

@@ -9,19 +9,21 @@ from flexjudge.errors import InputError
 from flexjudge.params.profile import Params
 from flexjudge.pipeline.kfp.remote import Server
 from flexjudge.release.followers.kserve.cluster import Cluster
+from flexjudge.store.workspace import Workspace
 
 APPLY = "Apply an overlay: `kubectl apply --server-side -k manifests/overlays/NAME`."
 
 
 @dataclass
 class Site:
+    workspace: Workspace
     params: Params
     data_rev: str
     host: str | None
 
     @cached_property
     def kfp(self) -> Server:
-        return Server(self.host, self.params.cluster)
+        return Server(self.workspace, self.host, self.params.cluster)
 
     @cached_property
     def cluster(self) -> Cluster:

@@ -11,19 +11,18 @@ from flexjudge.pipeline.doctor.checks import Diagnostic, Site
 from flexjudge.pipeline.plan import Planner, all_workspace_paths
 from flexjudge.registry.versions import Registry
 from flexjudge.store.dvc import fetch, read_pins
-from flexjudge.store.locations import open_store
 
 
 def mlflow(site: Site) -> str:
-    registry = Registry(site.params.registry.name)
+    registry = Registry(site.workspace, site.params.registry.name)
     if not registry.tracking.is_server:
         raise InputError("MLFLOW_TRACKING_URI does not name a server.")
     champion = registry.log().version
     return f"the champion is v{champion}" if champion else "reachable, with no champion yet"
 
 
-def bucket(_: Site) -> str:
-    store, key = open_store(), f"doctor/{uuid.uuid4().hex}"
+def bucket(site: Site) -> str:
+    store, key = site.workspace.store, f"doctor/{uuid.uuid4().hex}"
     if store.path(key):
         raise InputError("FLEXJUDGE_STORE does not name a bucket.")
     created = store.create(key, b"first"), store.create(key, b"second")
@@ -42,7 +41,7 @@ def data(site: Site) -> str:
         if paths:
             fetch(read_pins(site.data_rev)[0].covering(paths), Path(folder))
         with contextlib.chdir(folder):
-            Planner().retrain(params, policy)
+            Planner(site.workspace).retrain(params, policy)
     return f"the prompts and {len(params.evaluate.sources)} suites and probes can be read"
 
 

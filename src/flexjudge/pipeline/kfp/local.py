@@ -14,7 +14,7 @@ from flexjudge.errors import FlexjudgeError
 from flexjudge.params.load import BUNDLED
 from flexjudge.pipeline.events import TaskEvent
 from flexjudge.pipeline.parameters import Parameters
-from flexjudge.store.locations import home
+from flexjudge.store.workspace import Workspace
 
 # glibc otherwise hands each large tensor back to the kernel, and a sixth of a CPU run goes on page faults.
 _KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
@@ -24,7 +24,7 @@ def compiled(pipeline: str) -> Path:
     return BUNDLED / "compiled" / f"{pipeline}.yaml"
 
 
-def run_pipeline(pipeline: str, parameters: Parameters, log: Path) -> Iterator[TaskEvent]:
+def run_pipeline(workspace: Workspace, pipeline: str, parameters: Parameters, log: Path) -> Iterator[TaskEvent]:
     """Yield the tasks' events, and keep KFP's own output in `log`."""
     log.parent.mkdir(parents=True, exist_ok=True)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
@@ -44,7 +44,7 @@ def run_pipeline(pipeline: str, parameters: Parameters, log: Path) -> Iterator[T
             "PATH": path,
             "PYTHONUNBUFFERED": "1",
             "PYTHONSAFEPATH": "1",
-            "FLEXJUDGE_HOME": str(home()),
+            "FLEXJUDGE_HOME": str(workspace.home),
             "FLEXJUDGE_KFP_RUN": log.stem,
         }
     )

@@ -23,6 +23,7 @@ from flexjudge.pipeline.kfp.local import compiled
 from flexjudge.records.base import Record
 from flexjudge.records.decision import EXIT_CODES, Status
 from flexjudge.records.files import file_digest
+from flexjudge.store.workspace import Workspace
 
 POLL_SECONDS = 15.0
 # Following a run of hours outlasts a short outage of the server.
@@ -75,7 +76,8 @@ def _keep_host_on_refresh(config: Any) -> None:
 class Server:
     """The host, namespace and credentials are found as KFP's own client finds them."""
 
-    def __init__(self, host: str | None, cluster: ClusterParams) -> None:
+    def __init__(self, workspace: Workspace, host: str | None, cluster: ClusterParams) -> None:
+        self._workspace = workspace
         self._cluster, self._name = (
             cluster,
             host or os.environ.get("KF_PIPELINES_ENDPOINT") or "the cluster of the kubeconfig",
@@ -121,14 +123,14 @@ class Server:
 
     def wait(self, started: Started) -> Started:
         run = self._ended(started)
-        ending = outcome.ending_of(started.id, promotes=False)
+        ending = outcome.ending_of(self._workspace, started.id, promotes=False)
         ended = started.model_copy(update={"state": run.state, "version": ending.version})
         if run.state == "SUCCEEDED":
             return ended
         decision = ending.decision if ending.outcome == "blocked" else _block_in(run)
         if decision:
             return ended.model_copy(update={"decision": decision, "exit_code": EXIT_CODES[decision]})
-        return ended.model_copy(update={"failure": outcome.failure_of(started.id), "exit_code": 1})
+        return ended.model_copy(update={"failure": outcome.failure_of(self._workspace, started.id), "exit_code": 1})
 
     def _ended(self, started: Started) -> Any:
         failures, state = 0, None

@@ -15,7 +15,7 @@ from kfp.local.orchestrator import task_spec_utils
 from kfp.local.pipeline_orchestrator import run_local_pipeline
 from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineSpec
 
-from flexjudge.store.locations import home
+from flexjudge.store.workspace import Workspace
 
 
 def _end_with_parent() -> None:
@@ -52,5 +52,6 @@ if __name__ == "__main__":
     # values, and breaks on a space. The parent has put this interpreter first on PATH, so the bare name finds it.
     sys.executable = "python3"
     _keep_task_outputs_in_loops()
-    local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(home() / "pipelines"), enable_caching=True)
+    root = Workspace.from_environment().home / "pipelines"
+    local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(root), enable_caching=True)
     run_local_pipeline(_without_retries(Path(sys.argv[1])), json.loads(sys.argv[2]))

@@ -19,6 +19,7 @@ from flexjudge.sources.synthetic import known_pair
 class Followers:
     def __init__(self, registry: Registry, serving: ServingParams, gitops: bool) -> None:
         """With `gitops`, the InferenceService is printed and not applied."""
+        self._workspace = registry.workspace
         self._registry, self._serving, self._gitops = registry, serving, gitops
 
     @property
@@ -96,7 +97,7 @@ class Followers:
     def _target(self, champion: Released) -> Target:
         model = registered(self._registry, champion)
         assert model.settings and model.modalities
-        pair = known_pair("image" in model.modalities)
+        pair = known_pair(self._workspace, "image" in model.modalities)
         return Target(
             champion.version,
             champion.weights,

@@ -12,7 +12,7 @@ from flexjudge.records.base import quoted
 from flexjudge.records.items import Item, Probe, Q
 from flexjudge.sources.synthetic import everyday, pictures, scenes, sounds
 from flexjudge.sources.synthetic.facts import Scene
-from flexjudge.store.locations import media_file
+from flexjudge.store.workspace import Workspace
 
 _EVERYDAY = "everyday"
 _GENERATORS: dict[str, Callable[[Random], Scene]] = {
@@ -23,9 +23,9 @@ _GENERATORS: dict[str, Callable[[Random], Scene]] = {
 }
 
 
-def known_pair(sees: bool) -> Item:
+def known_pair(workspace: Workspace, sees: bool) -> Item:
     """An easy pair, about an image or told in words."""
-    return next(generate("images" if sees else "scenes", 0, Item))
+    return next(generate(workspace, "images" if sees else "scenes", 0, Item))
 
 
 @lru_cache(maxsize=256)
@@ -34,13 +34,13 @@ def _scene(name: str, seed: int, number: int) -> Scene:
     return _GENERATORS[name](Random(f"{name}-{seed}-{number}"))
 
 
-def generate(name: str, seed: int, kind: type[Q]) -> Iterator[Q]:
+def generate(workspace: Workspace, name: str, seed: int, kind: type[Q]) -> Iterator[Q]:
     """Endless pairs or probes. The same seed gives both about the same scenes."""
     if name == _EVERYDAY:
         return _everyday(seed, kind)
     if name not in _GENERATORS:
         raise InputError(f"There is no generator {quoted(name)}. {suggest(name, [*_GENERATORS, _EVERYDAY])}")
-    return _about_scenes(name, seed, kind)
+    return _about_scenes(workspace, name, seed, kind)
 
 
 def _everyday(seed: int, kind: type[Q]) -> Iterator[Q]:
@@ -52,12 +52,12 @@ def _everyday(seed: int, kind: type[Q]) -> Iterator[Q]:
         yield item if isinstance(item, kind) else kind.model_validate(item.model_dump())
 
 
-def _about_scenes(name: str, seed: int, kind: type[Q]) -> Iterator[Q]:
+def _about_scenes(workspace: Workspace, name: str, seed: int, kind: type[Q]) -> Iterator[Q]:
     for number in count():
         scene = _scene(name, seed, number)
         shared: dict[str, Any] = {"cluster": f"{name}-{seed}-{number}"}
         if scene.kind:
-            shared[scene.kind] = media_file(scene.content)
+            shared[scene.kind] = workspace.media_file(scene.content)
         for index, fact in enumerate(scene.facts):
             row = {**shared, "id": f"{shared['cluster']}-{fact.topic}", "question": fact.question}
             if len(scene.facts) > 1:

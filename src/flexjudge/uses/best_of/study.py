@@ -7,7 +7,7 @@ from pathlib import Path
 from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.evaluation.standalone import measure_judge
-from flexjudge.judge.asking import open_session
+from flexjudge.judge.asking import cached_session
 from flexjudge.models.backend import Model
 from flexjudge.models.session import Session
 from flexjudge.pages import write_page
@@ -22,6 +22,7 @@ from flexjudge.scoring.metrics import ACCURACY
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.sources.load import open_source
+from flexjudge.store.workspace import Workspace
 from flexjudge.uses.best_of import contests as selection
 from flexjudge.uses.best_of.contests import Choices, Contest, Curve, Method
 from flexjudge.uses.sampling import answers
@@ -48,8 +49,8 @@ class BestOf(Record):
     """For each judge, how many of its choices lack a verdict."""
 
 
-def contests_of(source: Source, policy: Session | None, count: int) -> list[Contest]:
-    contests = list(open_source(source, Contest))
+def contests_of(workspace: Workspace, source: Source, policy: Session | None, count: int) -> list[Contest]:
+    contests = list(open_source(workspace, source, Contest))
     if policy:
         contests = _with_sampled_responses(contests, policy, count)
         policy.unload()
@@ -71,6 +72,7 @@ def _with_sampled_responses(contests: list[Contest], policy: Session, count: int
 
 
 def best_of(
+    workspace: Workspace,
     contests: Sequence[Contest],
     judges: Sequence[tuple[Model, JudgeSettings]],
     method: Method,
@@ -86,14 +88,14 @@ def best_of(
     unread, undecided = {}, {}
     for model, settings in judges:
         progress.note(f"{model.name} is choosing")
-        made = selection.choices(open_session(model, settings, cache_as=model.weights), contests, method, votes)
+        made = selection.choices(cached_session(workspace, model, settings, model.weights), contests, method, votes)
         rows += [_chosen(model.name, contest, found) for contest, found in zip(contests, made, strict=True)]
         unread[model.name] = Unread.among(result for found in made for result in found.results)
         undecided[model.name] = sum(found.missing_verdicts > 0 for found in made)
         # A judge that gave no verdict at all has chosen nothing, so it has no gain to report.
         if keyed and not unread[model.name].is_total:
             curve = selection.curve(contests, [found.picks for found in made])
-            benchmark = _accuracy(model, settings, suite) if suite else None
+            benchmark = _accuracy(workspace, model, settings, suite) if suite else None
             curves[model.name] = curve.model_copy(update={"benchmark": benchmark})
     write_rows(out / "chosen.jsonl", rows)
     if keyed:
@@ -115,9 +117,9 @@ def _plot(page: Path, curves: dict[str, Curve], questions: int) -> None:
     write_page(page, "charts.html", title=f"Best of N on {questions:,} questions", charts=[chart])
 
 
-def _accuracy(model: Model, settings: JudgeSettings, suite: EvaluateParams) -> float | None:
+def _accuracy(workspace: Workspace, model: Model, settings: JudgeSettings, suite: EvaluateParams) -> float | None:
     with tempfile.TemporaryDirectory() as scratch:
-        measure_judge(model, Path(scratch, "judgments.jsonl"), settings, suite)
+        measure_judge(workspace, model, Path(scratch, "judgments.jsonl"), settings, suite)
         (sheet,) = sheets_of(read_judgments(Path(scratch, "judgments.jsonl"))).values()
     return ACCURACY.value(sheet)
 

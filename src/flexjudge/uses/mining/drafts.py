@@ -10,6 +10,7 @@ from flexjudge.records.cells import Text
 from flexjudge.records.files import file_digest, write_rows, writing
 from flexjudge.records.items import Label, Pair
 from flexjudge.sources.reach import Reach, is_unpacked
+from flexjudge.store.workspace import Workspace
 
 
 class Draft(Pair):
@@ -28,12 +29,12 @@ def pairs_file(sheet: Path) -> Path:
     return sheet.with_suffix(".pairs.jsonl")
 
 
-def with_media_in_reach(drafts: Iterable[Draft], source: Path, target: Path) -> list[Draft]:
+def with_media_in_reach(workspace: Workspace, drafts: Iterable[Draft], source: Path, target: Path) -> list[Draft]:
     """Media that `source` may name, but `target` may not or a clean-up would remove, is copied beside `target`."""
-    before, after = Reach(source.parent), Reach(target.parent)
+    before, after = Reach(workspace, source.parent), Reach(workspace, target.parent)
 
     def reachable(path: Path) -> Path:
-        stays = after.holds(path) and not is_unpacked(path)
+        stays = after.holds(path) and not is_unpacked(workspace, path)
         if stays or not (before.holds(path) and path.is_file()):
             return path
         copy = target.with_suffix(".media") / f"{file_digest(path)[:16]}{path.suffix}"

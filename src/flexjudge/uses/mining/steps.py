@@ -5,7 +5,7 @@ from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.judge.asking import open_session
+from flexjudge.judge.asking import cached_session
 from flexjudge.models.backend import Model
 from flexjudge.params.profile import Params
 from flexjudge.params.sources import FileOptions
@@ -15,6 +15,7 @@ from flexjudge.records.items import Candidates, Item
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.sources.files import read_items
+from flexjudge.store.workspace import Workspace
 from flexjudge.uses.mining import pairs as mining
 from flexjudge.uses.mining.drafts import Draft, pairs_file, with_media_in_reach, write_items
 from flexjudge.uses.mining.review import Reviewed, read_reviews, write_sheet
@@ -35,23 +36,30 @@ def mine(files: Sequence[Path], suite: str | None) -> tuple[list[str], int]:
     return mining.hard_items(judges), len(judges[str(files[0])].items)
 
 
-def sheet_of_kept(kept: Sequence[str], items: Path, options: FileOptions, sheet: Path) -> None:
+def sheet_of_kept(workspace: Workspace, kept: Sequence[str], items: Path, options: FileOptions, sheet: Path) -> None:
     _check_new(sheet)
-    by_id = {item.id: item for item in read_items(items, Item, options)}
+    by_id = {item.id: item for item in read_items(workspace, items, Item, options)}
     if absent := [name for name in kept if name not in by_id]:
         raise InputError(f"{items} has no item {quoted(absent[0])}.")
     drafts = [Draft(**by_id[name].model_dump(), labelled_by=f"as in {items.name}") for name in kept]
-    write_sheet(sheet, with_media_in_reach(drafts, items, sheet))
+    write_sheet(sheet, with_media_in_reach(workspace, drafts, items, sheet))
 
 
 def draft(
-    answers: Path, options: FileOptions, model: Model, params: Params, gap: float, votes: int, sheet: Path
+    workspace: Workspace,
+    answers: Path,
+    options: FileOptions,
+    model: Model,
+    params: Params,
+    gap: float,
+    votes: int,
+    sheet: Path,
 ) -> int:
     _check_new(sheet)
-    if not (pairs := list(mining.similar_pairs(read_items(answers, Candidates, options), gap))):
+    if not (pairs := list(mining.similar_pairs(read_items(workspace, answers, Candidates, options), gap))):
         raise InputError(f"No two answers in {answers} differ, yet have lengths within {gap:.0%}. Raise --gap.")
-    judge = open_session(model, params.settings, params.evaluate.batch_size, model.weights)
-    write_sheet(sheet, with_media_in_reach(mining.drafted(judge, pairs, votes), answers, sheet))
+    judge = cached_session(workspace, model, params.settings, model.weights, params.evaluate.batch_size)
+    write_sheet(sheet, with_media_in_reach(workspace, mining.drafted(judge, pairs, votes), answers, sheet))
     return len(pairs)
 
 
@@ -62,15 +70,15 @@ def _check_new(sheet: Path) -> None:
             raise InputError(f"{path} exists, and may hold people's verdicts or their pairs. Name a new sheet.")
 
 
-def review(sheets: Sequence[Path], pairs: Path | None, keep_drafts: bool, out: Path) -> Reviewed:
+def review(workspace: Workspace, sheets: Sequence[Path], pairs: Path | None, keep_drafts: bool, out: Path) -> Reviewed:
     pairs = pairs or pairs_file(sheets[0])
     if not pairs.exists():
         raise InputError(f"There is no {pairs}. Name the file that was written beside the sheet with --pairs.")
     check_output(out, pairs, *sheets)
     # No model is asked here. Media that is out of reach stays so, and is refused when the suite is read.
-    drafts = list(read_items(pairs, Draft, FileOptions(allow_outside_media=True)))
+    drafts = list(read_items(workspace, pairs, Draft, FileOptions(allow_outside_media=True)))
     kept, result = read_reviews(sheets, drafts, keep_drafts)
     if not kept:
         raise InputError("No pair has a verdict of a, b or tie from most of its reviewers.")
-    write_items(out, with_media_in_reach(kept, pairs, out))
+    write_items(out, with_media_in_reach(workspace, kept, pairs, out))
     return result

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from flexjudge.errors import ServiceError
 from flexjudge.judge.remote import VerdictClient
-from flexjudge.models.api_keys import key_for
+from flexjudge.models.api_keys import own_key
 from flexjudge.params.serving import ServingParams
 from flexjudge.release.followers.kserve import resources
 from flexjudge.release.followers.kserve.cluster import Cluster
@@ -43,7 +43,7 @@ def client_of(service: resources.Resource, params: ServingParams, cluster: Clust
 
 
 def _direct(url: str) -> VerdictClient:
-    token = key_for(url, any_key=False) or os.environ.get("FLEXJUDGE_SERVE_TOKEN", "").strip()
+    token = own_key(url) or os.environ.get("FLEXJUDGE_SERVE_TOKEN", "").strip()
     return VerdictClient(url, TIMEOUT, retries=0, key=token)
 
 
