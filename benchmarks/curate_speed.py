@@ -80,7 +80,7 @@ def text_folder():
 if __name__ == "__main__":
     text = real_text(text_folder())
     # Any byte-level tokenizer does, and this one is small to download.
-    student = model_folder(load_params("laptop").student.model, None, weights=False)[0]
+    student = model_folder(load_params("laptop").student, weights=False)[0]
     words = *FLEXJUDGE, "curate", "--profile=flex-vl-7b", f"--set=student.model={student}", "--traces=traces.jsonl"
     with tempfile.TemporaryDirectory() as folder:
         rows = Path(folder, "build/curate/rows.jsonl")

@@ -11,7 +11,7 @@ from flexjudge.models.finding import model_folder
 from flexjudge.params.load import load_params
 
 if __name__ == "__main__":
-    model_folder(load_params("laptop").student.model, None)
+    model_folder(load_params("laptop").student)
     with tempfile.TemporaryDirectory() as times, tempfile.TemporaryDirectory() as scratch:
         folder = Path(sys.argv[1] if sys.argv[1:] else scratch)
         folder.mkdir(parents=True, exist_ok=folder == Path(scratch))

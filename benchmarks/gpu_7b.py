@@ -17,7 +17,7 @@ import transformers
 from benchmarks.measure import FLEXJUDGE, measured
 from flexjudge.judge.asking import open_session
 from flexjudge.judge.tasks import Task
-from flexjudge.models.finding import find_model
+from flexjudge.models.finding import local_model
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item
 from flexjudge.sources.synthetic import generate
@@ -73,7 +73,7 @@ if __name__ == "__main__":
         print(f"Training, with loading and export: {tokens / seconds:.0f} tokens/s, and at most {peak} MiB on a GPU.")
 
         params, items = load_params("flex-vl-7b", settings), generate(Workspace.from_environment(), "images", 0, Item)
-        judge = open_session(find_model(Workspace.from_environment(), "build/train/checkpoint"), params.settings, 256)
+        judge = open_session(local_model(Path("build/train/checkpoint")), params.settings, 256)
         list(judge.ask(Task().requests([next(items)], params.prompt)))
         start = time.perf_counter()
         replies = list(judge.ask(Task().requests([next(items) for _ in range(32)], params.prompt, range(4))))

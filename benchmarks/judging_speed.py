@@ -16,7 +16,7 @@ from benchmarks.measure import FLEXJUDGE, measured
 from flexjudge.judge.parsing import parse_pair
 from flexjudge.judge.tasks import Task
 from flexjudge.models.endpoint.messages import ChatWriter
-from flexjudge.models.finding import find_model
+from flexjudge.models.finding import local_model
 from flexjudge.models.transformers import LocalBackend
 from flexjudge.records.items import Item
 from flexjudge.registry.versions import Registry
@@ -67,7 +67,7 @@ if __name__ == "__main__":
     os.chdir(sys.argv[1])
     registry = Registry(Workspace.from_environment(), "flexjudge")
     folder = registry.checkpoint(registry.find("v1")).folder()
-    greedy = find_model(Workspace.from_environment(), str(folder)).settings
+    greedy = local_model(folder).settings
     # Each image comes with four questions, so every fifth item is another question about another image.
     items = list(islice(generate(Workspace.from_environment(), "images", 7, Item), 0, 15 * ITEMS, 5))
     sampled = greedy.changed(temperature=TEMPERATURE)

@@ -14,7 +14,7 @@ from statistics import fmean
 from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.judge.asking import cached_session
-from flexjudge.models.finding import find_model
+from flexjudge.models.finding import local_model
 from flexjudge.params.load import load_params
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.params.stages import CurateStage, DistillStage, TrainStage
@@ -35,7 +35,7 @@ def trained(folder, weights, rate, seed):
         distill(Workspace.from_environment(), traces, DistillStage.of(params))
         curate(Workspace.from_environment(), traces, rows, CurateStage.of(params))
         train(Workspace.from_environment(), rows, checkpoint, TrainStage.of(params))
-    model = find_model(Workspace.from_environment(), str(checkpoint))
+    model = local_model(checkpoint)
     return cached_session(
         Workspace.from_environment(), model, params.settings, model.weights, params.evaluate.batch_size
     )

@@ -22,8 +22,8 @@ def blocked_inconclusive() -> None:
 @stage
 def finish(promotes: bool) -> None:
     """Post the outcome to the webhook, and close the MLflow runs that were left open."""
-    from flexjudge.pipeline import finish
+    from flexjudge.pipeline import outcome
     from flexjudge.pipeline.task import task
 
     with task("finish") as this:
-        finish.finish(this.workspace, promotes)
+        outcome.finish(this.workspace, promotes)

@@ -33,7 +33,7 @@ def evaluate(plan: str, data: str, model: Input[Model], evidence: Output[Artifac
     from flexjudge.stages import evaluate
 
     with task("evaluate", plan, data) as this:
-        candidate = local_model(str(checkpoints.folder_of(this.workspace, Path(model.path))))
+        candidate = local_model(checkpoints.folder_of(this.workspace, Path(model.path)))
         evaluate.evaluate(this.workspace, candidate, Path(evidence.path), this.params(EvaluateStage), this.policy)
 
 
@@ -49,5 +49,5 @@ def evaluate_suite(plan: str, data: str, model: Input[Model], suite: str, standa
     from flexjudge.stages import evaluate
 
     with task("suite", plan, data) as this:
-        candidate = local_model(str(checkpoints.folder_of(this.workspace, Path(model.path))))
+        candidate = local_model(checkpoints.folder_of(this.workspace, Path(model.path)))
         evaluate.evaluate_suite(this.workspace, candidate, suite, this.params(EvaluateStage), this.policy)

@@ -309,8 +309,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the outcome to\
           \ the webhook, and close the MLflow runs that were left open.\"\"\"\n  \
-          \  from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
-          \ import task\n\n    with task(\"finish\") as this:\n        finish.finish(this.workspace,\
+          \  from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
+          \ import task\n\n    with task(\"finish\") as this:\n        outcome.finish(this.workspace,\
           \ promotes)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:

@@ -1079,8 +1079,8 @@ deploymentSpec:
           \    from flexjudge.params.stages import EvaluateStage\n    from flexjudge.pipeline\
           \ import checkpoints\n    from flexjudge.pipeline.task import task\n   \
           \ from flexjudge.stages import evaluate\n\n    with task(\"evaluate\", plan,\
-          \ data) as this:\n        candidate = local_model(str(checkpoints.folder_of(this.workspace,\
-          \ Path(model.path))))\n        evaluate.evaluate(this.workspace, candidate,\
+          \ data) as this:\n        candidate = local_model(checkpoints.folder_of(this.workspace,\
+          \ Path(model.path)))\n        evaluate.evaluate(this.workspace, candidate,\
           \ Path(evidence.path), this.params(EvaluateStage), this.policy)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
         resources:
@@ -1112,8 +1112,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the outcome to\
           \ the webhook, and close the MLflow runs that were left open.\"\"\"\n  \
-          \  from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
-          \ import task\n\n    with task(\"finish\") as this:\n        finish.finish(this.workspace,\
+          \  from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
+          \ import task\n\n    with task(\"finish\") as this:\n        outcome.finish(this.workspace,\
           \ promotes)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:

@@ -14,10 +14,9 @@ from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.local import LocalJudge
 from flexjudge.judge.prompts import TEN
 from flexjudge.judge.remote import VerdictClient
-from flexjudge.models import references
 from flexjudge.models.api_keys import key_for
+from flexjudge.params import references
 from flexjudge.params.profile import ModelParams
-from flexjudge.records.base import validated
 from flexjudge.registry.models import load_judge
 from flexjudge.store.workspace import Workspace
 
@@ -77,8 +76,8 @@ class Judge:
         called as a plain chat endpoint.
         """
         workspace = Workspace.from_environment()
-        name = validated(ModelParams, {"model": str(model)}, "The model").model
-        is_bare_url = isinstance(references.parse(name), references.Endpoint) and not (
+        name = str(model)
+        is_bare_url = isinstance(ModelParams.named(name).reference, references.Endpoint) and not (
             profile or overrides or "#" in name
         )
         return cls(_AtUrl(workspace, name) if is_bare_url else _in_this_process(workspace, name, profile, overrides))

@@ -17,6 +17,7 @@ from flexjudge.models.backend import Prompt, Request
 from flexjudge.models.endpoint import retry
 from flexjudge.models.finding import find_model
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
+from flexjudge.params.profile import ModelParams
 from flexjudge.records.items import Media, Question
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import by_rules, completion, endpoint, http_server, merit, text_of
@@ -75,7 +76,9 @@ def request(text="Which?", *media, **options):
 
 def reply_to(answer, asked=None, **decoding):
     with endpoint(lambda _: answer) as url:
-        ((_, reply),) = open_session(find_model(here(), url), SETTINGS.changed(**decoding)).ask([asked or request()])
+        ((_, reply),) = open_session(find_model(here(), ModelParams.named(url)), SETTINGS.changed(**decoding)).ask(
+            [asked or request()]
+        )
     return reply
 
 
@@ -144,7 +147,9 @@ class TestOneBadItem:
     )
     def test_it_is_recorded_with_its_cause(self, answer, cause):
         with endpoint(on_spiders(answer)) as url:
-            replies = open_session(find_model(here(), url), SETTINGS).ask(map(request, ["bee", "spider", "ant"]))
+            replies = open_session(find_model(here(), ModelParams.named(url)), SETTINGS).ask(
+                map(request, ["bee", "spider", "ant"])
+            )
             assert [reply.failure for _, reply in replies] == [None, cause, None]
 
     def test_the_endpoints_words_are_shown_once_with_the_item(self):
@@ -266,7 +271,7 @@ class TestRejectedParameters:
     )
     def test_other_hosts_wordings(self, field, answer):
         with endpoint(lambda asked: answer if field in asked else completion(VERDICT)) as url:
-            ((_, reply),) = open_session(find_model(here(), url), SETTINGS).ask([request()])
+            ((_, reply),) = open_session(find_model(here(), ModelParams.named(url)), SETTINGS).ask([request()])
         assert reply.text == VERDICT and reply.usage.changed_parameters == {field: None}
 
     def test_a_value_out_of_range_is_the_users_to_change(self):
@@ -337,7 +342,7 @@ class TestFlow:
 
     def test_threads_can_share_a_session(self):
         with endpoint(lambda asked: completion(text_of(asked))) as url, ThreadPoolExecutor(4) as pool:
-            judge = cached_session(here(), find_model(here(), url), SETTINGS, "pinned")
+            judge = cached_session(here(), find_model(here(), ModelParams.named(url)), SETTINGS, "pinned")
             texts = [[f"{thread} {n}" for n in range(10)] for thread in range(4)]
             found = pool.map(lambda own: [reply.text for _, reply in judge.ask(map(request, own))], texts)
             assert list(found) == texts and judge.made == judge.cache.count() == 40
@@ -345,7 +350,7 @@ class TestFlow:
     def test_a_picture_that_was_written_over_is_sent_anew(self):
         seen = []
         with endpoint(lambda asked: seen.append(str(asked["messages"])) or completion("")) as url:
-            judge = open_session(find_model(here(), url), SETTINGS)
+            judge = open_session(find_model(here(), ModelParams.named(url)), SETTINGS)
             for size in (20, 200):
                 Image.new("RGB", (size, size)).save("frame.png")
                 list(judge.ask([request("What?", Media("image", Path("frame.png")))]))

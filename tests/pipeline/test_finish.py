@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from flexjudge.pipeline.finish import finish
-from flexjudge.pipeline.outcome import Reached, record
+from flexjudge.pipeline.outcome import Reached, finish, record
 from tests.support.endpoint import http_server
 from tests.support.here import here
 

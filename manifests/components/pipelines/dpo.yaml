@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-dpo-825e7ef3e99b
+  name: flexjudge-dpo-0516d37f3290
 spec:
   description: Have a judge choose between a policy's answers, tune the policy on
     its choices, and register the result.
-  displayName: flexjudge-dpo-825e7ef3e99b
+  displayName: flexjudge-dpo-0516d37f3290
   pipelineName: flexjudge-dpo
   pipelineSpec:
     components:
@@ -309,8 +309,8 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
               \ outcome to the webhook, and close the MLflow runs that were left open.\"\
-              \"\"\n    from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
-              \ import task\n\n    with task(\"finish\") as this:\n        finish.finish(this.workspace,\
+              \"\"\n    from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
+              \ import task\n\n    with task(\"finish\") as this:\n        outcome.finish(this.workspace,\
               \ promotes)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:

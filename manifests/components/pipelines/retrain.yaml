@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-6d00ff98f75d
+  name: flexjudge-retrain-05ab6ca50eb9
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-6d00ff98f75d
+  displayName: flexjudge-retrain-05ab6ca50eb9
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -1248,8 +1248,8 @@ spec:
               \ import local_model\n    from flexjudge.params.stages import EvaluateStage\n\
               \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
               \ import task\n    from flexjudge.stages import evaluate\n\n    with\
-              \ task(\"evaluate\", plan, data) as this:\n        candidate = local_model(str(checkpoints.folder_of(this.workspace,\
-              \ Path(model.path))))\n        evaluate.evaluate(this.workspace, candidate,\
+              \ task(\"evaluate\", plan, data) as this:\n        candidate = local_model(checkpoints.folder_of(this.workspace,\
+              \ Path(model.path)))\n        evaluate.evaluate(this.workspace, candidate,\
               \ Path(evidence.path), this.params(EvaluateStage), this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
@@ -1286,8 +1286,8 @@ spec:
               \ import local_model\n    from flexjudge.params.stages import EvaluateStage\n\
               \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
               \ import task\n    from flexjudge.stages import evaluate\n\n    with\
-              \ task(\"suite\", plan, data) as this:\n        candidate = local_model(str(checkpoints.folder_of(this.workspace,\
-              \ Path(model.path))))\n        evaluate.evaluate_suite(this.workspace,\
+              \ task(\"suite\", plan, data) as this:\n        candidate = local_model(checkpoints.folder_of(this.workspace,\
+              \ Path(model.path)))\n        evaluate.evaluate_suite(this.workspace,\
               \ candidate, suite, this.params(EvaluateStage), this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
@@ -1319,8 +1319,8 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
               \ outcome to the webhook, and close the MLflow runs that were left open.\"\
-              \"\"\n    from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
-              \ import task\n\n    with task(\"finish\") as this:\n        finish.finish(this.workspace,\
+              \"\"\n    from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
+              \ import task\n\n    with task(\"finish\") as this:\n        outcome.finish(this.workspace,\
               \ promotes)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:

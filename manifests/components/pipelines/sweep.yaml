@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-3f12c6523fcd
+  name: flexjudge-sweep-f19d9612395f
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-3f12c6523fcd
+  displayName: flexjudge-sweep-f19d9612395f
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -1081,8 +1081,8 @@ spec:
               \ import local_model\n    from flexjudge.params.stages import EvaluateStage\n\
               \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
               \ import task\n    from flexjudge.stages import evaluate\n\n    with\
-              \ task(\"evaluate\", plan, data) as this:\n        candidate = local_model(str(checkpoints.folder_of(this.workspace,\
-              \ Path(model.path))))\n        evaluate.evaluate(this.workspace, candidate,\
+              \ task(\"evaluate\", plan, data) as this:\n        candidate = local_model(checkpoints.folder_of(this.workspace,\
+              \ Path(model.path)))\n        evaluate.evaluate(this.workspace, candidate,\
               \ Path(evidence.path), this.params(EvaluateStage), this.policy)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
@@ -1114,8 +1114,8 @@ spec:
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef finish(promotes: bool) -> None:\n    \"\"\"Post the\
               \ outcome to the webhook, and close the MLflow runs that were left open.\"\
-              \"\"\n    from flexjudge.pipeline import finish\n    from flexjudge.pipeline.task\
-              \ import task\n\n    with task(\"finish\") as this:\n        finish.finish(this.workspace,\
+              \"\"\n    from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
+              \ import task\n\n    with task(\"finish\") as this:\n        outcome.finish(this.workspace,\
               \ promotes)\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:

@@ -41,6 +41,7 @@ def run(
         params = params_of(profile, [*(sets or ()), *(["distill.resume=true"] if resume else [])])
         from flexjudge.cli.follow import run_here
         from flexjudge.cli.views import show_registration
+        from flexjudge.params.references import Rules
         from flexjudge.pipeline.arguments import Launch
         from flexjudge.pipeline.plan import check_this_machine
         from flexjudge.release.recording import Registration
@@ -57,7 +58,7 @@ def run(
 
         def show() -> None:
             output.line()
-            if params.teacher.model == "rules":
+            if params.teacher.reference == Rules():
                 output.line("The teacher is rule-based: it writes its reasoning from the answer key.")
             output.line("Log-probability measures perception alone. Judging also needs the reply format.")
             output.line()

@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from flexjudge import progress
 from flexjudge.errors import FlexjudgeError
 from flexjudge.judge.asking import cached_session
-from flexjudge.models import references
 from flexjudge.models.backend import Model
 from flexjudge.models.cache import ReplyCache, folder_of
 from flexjudge.models.session import Session
 from flexjudge.models.tally import ModelChangedError
+from flexjudge.params import references
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import digest_of
 from flexjudge.store import Store
@@ -88,7 +88,7 @@ def _objects(store: Store, folder: str) -> list[str]:
 
 
 def _is_endpoint(model: Model) -> bool:
-    return isinstance(references.parse(model.name), references.Endpoint)
+    return isinstance(model.reference, references.Endpoint)
 
 
 def _how_to_resume(cache: ReplyCache) -> str:

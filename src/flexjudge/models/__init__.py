@@ -1,1 +1,1 @@
-"""Models and how they are run: references, sessions, the reply cache and the back ends. No verdict is read here."""
+"""Models and how they are run: sessions, the reply cache and the back ends. No verdict is read here."""

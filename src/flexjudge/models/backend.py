@@ -6,6 +6,7 @@ from threading import Event
 from typing import Any, Protocol, runtime_checkable
 
 from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.references import ModelReference
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import Media, Modality, Order, Question
 from flexjudge.records.usage import Usage
@@ -113,6 +114,8 @@ class Model:
     """None where only the model's server knows."""
     settings: JudgeSettings | None = None
     """Those stored with a checkpoint that flexjudge trained."""
+    reference: ModelReference | None = None
+    """What the user named, where they named it."""
 
     @property
     def runs_here(self) -> bool:

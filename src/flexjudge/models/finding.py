@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from flexjudge.errors import InputError
-from flexjudge.models import references
 from flexjudge.models.api_keys import key_for
 from flexjudge.models.backend import Backend, Model
 from flexjudge.models.hardware import require_gpu
+from flexjudge.params import references
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings, without_secrets
+from flexjudge.params.profile import ModelParams
 from flexjudge.records.base import quoted
 from flexjudge.records.files import file_digest, reading
 from flexjudge.records.items import Modality
@@ -23,24 +25,25 @@ _SMALL_FILES = ["*.json", "*.txt", "*.jinja", "*.model"]
 _ALL_FILES = [*_SMALL_FILES, "*.safetensors", "spk_dict.pt"]
 
 
-def find_model(workspace: Workspace, name: str, revision: str | None = None) -> Model:
+def find_model(workspace: Workspace, named: ModelParams) -> Model:
     """An endpoint URL, a file of recorded replies, a folder or a hub id."""
-    match references.parse(name):
+    match named.reference:
         case references.Endpoint(url):
-            return _endpoint(workspace, url, revision)
+            model = _endpoint(workspace, url, named.revision)
         case references.Recording(path):
             from flexjudge.models.recorded import RecordedBackend
 
-            return Model(name, lambda _: RecordedBackend(path), revision=file_digest(path))
+            model = Model(named.model, lambda _: RecordedBackend(path), revision=file_digest(path))
         case _:
-            return local_model(name, revision)
+            model = replace(local_model(*model_folder(named)), name=named.model)
+    return replace(model, reference=named.reference)
 
 
-def local_model(name: str, revision: str | None = None) -> Model:
-    """A folder or a hub id."""
-    folder, commit = model_folder(name, revision)
+def local_model(folder: Path, commit: str | None = None) -> Model:
+    """`commit` is given where the folder is a snapshot from the hub."""
     stored = JudgeSettings.load(folder / JUDGE_FILE) if (folder / JUDGE_FILE).exists() else None
-    return Model(name, in_process(lambda: folder), _digest(folder, commit), commit, modalities_of(folder), stored)
+    weights = _digest(folder, commit)
+    return Model(str(folder), in_process(lambda: folder), weights, commit, modalities_of(folder), stored)
 
 
 def in_process(folder: Callable[[], Path]) -> Callable[[JudgeSettings], Backend]:
@@ -57,11 +60,12 @@ def in_process(folder: Callable[[], Path]) -> Callable[[JudgeSettings], Backend]
     return load
 
 
-def model_folder(name: str, revision: str | None, weights: bool = True) -> tuple[Path, str | None]:
+def model_folder(named: ModelParams, weights: bool = True) -> tuple[Path, str | None]:
     """A model's files, downloaded where the name is a hub id, and then also the commit."""
-    match references.parse(name):
+    name = named.model
+    match named.reference:
         case references.Hub(repository):
-            return snapshot(repository, revision, _ALL_FILES if weights else _SMALL_FILES)
+            return snapshot(repository, named.revision, _ALL_FILES if weights else _SMALL_FILES)
         case references.Folder(path) if not path.is_dir():
             raise InputError(f"There is no folder {name}, and that is not a hub id like OWNER/NAME.")
         case references.Folder(path) if not (path / "config.json").is_file():

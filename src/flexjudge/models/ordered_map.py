@@ -111,7 +111,7 @@ class _Line(Generic[_Input, _Output]):
             raise errors[0]
 
     def wind_up(self, seconds: float) -> None:
-        """Keep what still arrives. The failure that ended the flow is the one to report, not those that follow."""
+        """Keep what still arrives. The failure that ended the map is the one to report, not those that follow."""
         self._stop.set()
         for _ in range(self._workers):
             self._waiting.put(None)
@@ -122,7 +122,7 @@ class _Line(Generic[_Input, _Output]):
                     self.collect(max(0, deadline - time.monotonic()))
 
     def _serve(self) -> None:
-        """A worker. Once the flow has stopped, it hands its jobs back undone."""
+        """A worker. Once the map has stopped, it hands its jobs back undone."""
         while place := self._waiting.get():
             try:
                 self._arrivals.put((place, None if self._stop.is_set() else self._work(place.job, self._stop)))

@@ -1,4 +1,4 @@
-"""Ask a model: in batches where it runs here, in a flow where it is hosted. It is loaded at the first cache miss."""
+"""Ask a model: in batches where it runs here, concurrently where it is hosted. It is loaded at the first cache miss."""
 
 import gc
 import hashlib
@@ -123,11 +123,13 @@ class Session:
                 continue
             backend, rest = self._backend(), chain([request], requests)
             yield from (
-                self._flowing(backend, rest) if isinstance(backend, ConcurrentBackend) else self._batched(backend, rest)
+                self._concurrently(backend, rest)
+                if isinstance(backend, ConcurrentBackend)
+                else self._batched(backend, rest)
             )
             return
 
-    def _flowing(self, backend: ConcurrentBackend, requests: Iterator[Request]) -> Iterator[tuple[Request, Reply]]:
+    def _concurrently(self, backend: ConcurrentBackend, requests: Iterator[Request]) -> Iterator[tuple[Request, Reply]]:
         def work(request: Request, stop: Event) -> Reply:
             (reply,) = self._write([request], lambda one: [backend.reply(one[0], stop)])
             assert reply

@@ -26,7 +26,7 @@ _DECODED_MEDIA = 16
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Generation:
     chat: Chat
     tokens: list[int]
     """With one placeholder for each medium, which vLLM expands."""
@@ -37,7 +37,7 @@ class _Job:
 class _Options:
     """A choice, as tokens."""
 
-    stem: _Job
+    stem: _Generation
     """Asks for the first token of every ending at once."""
     endings: list[list[int]]
 
@@ -77,7 +77,7 @@ class VllmBackend:
             totals[row][column] += sum(chances[token].logprob for token, chances in scored if chances)
         return totals
 
-    def _judging(self, request: Request) -> _Job:
+    def _judging(self, request: Request) -> _Generation:
         decoding, chat = self._params.decoding, self._template.chat(request.item.id, request.prompt)
         sampling = SamplingParams(
             temperature=decoding.temperature,
@@ -85,7 +85,7 @@ class VllmBackend:
             max_tokens=decoding.max_new_tokens,
             seed=request.seed,
         )
-        return _Job(chat, self._tokens(chat.text), sampling)
+        return _Generation(chat, self._tokens(chat.text), sampling)
 
     def _options(self, choice: Choice) -> _Options:
         chat = self._template.stem(choice)
@@ -95,34 +95,34 @@ class VllmBackend:
         endings = [whole[len(shared) :] for whole in wholes]
         first_tokens = sorted({ending[0] for ending in endings})
         sampling = SamplingParams(temperature=0, max_tokens=1, logprob_token_ids=first_tokens)
-        return _Options(_Job(chat, shared, sampling), endings)
+        return _Options(_Generation(chat, shared, sampling), endings)
 
     def _tokens(self, text: str) -> list[int]:
         return list(pretrained.tokenizer_of(self._processor).encode(text, add_special_tokens=False))
 
-    def _run(self, jobs: Sequence[_Job]) -> list[Any]:
-        """Jobs join the queue one by one, so that a refusal can name its item. They still run as one batch."""
+    def _run(self, generations: Sequence[_Generation]) -> list[Any]:
+        """They join the queue one by one, so that a refusal can name its item. They still run as one batch."""
         decoded = lru_cache(_DECODED_MEDIA)(partial(decode, params=self._params.media))
         queued: list[str] = []
         try:
-            for job in jobs:
-                queued += self._enqueue(job, decoded)
+            for generation in generations:
+                queued += self._enqueue(generation, decoded)
         except InputError:
             self._llm.llm_engine.abort_request(queued, internal=True)
             raise
         results: list[Any] = self._llm.wait_for_completion(use_tqdm=False)
-        for job, result in zip(jobs, results, strict=True):
+        for generation, result in zip(generations, results, strict=True):
             # vLLM shortens a reply to fit, so the verdict would depend on the size of the GPU.
             context = self._llm.model_config.max_model_len
-            check_length(job.chat, len(result.prompt_token_ids), job.sampling.max_tokens, context)
+            check_length(generation.chat, len(result.prompt_token_ids), generation.sampling.max_tokens, context)
         return results
 
-    def _enqueue(self, job: _Job, decoded: Callable[[Media], Any]) -> list[str]:
-        prompt = {"prompt_token_ids": job.tokens, **self._media_inputs(job.chat, decoded)}
+    def _enqueue(self, generation: _Generation, decoded: Callable[[Media], Any]) -> list[str]:
+        prompt = {"prompt_token_ids": generation.tokens, **self._media_inputs(generation.chat, decoded)}
         try:
-            return list(self._llm.enqueue([prompt], job.sampling, use_tqdm=False))
+            return list(self._llm.enqueue([prompt], generation.sampling, use_tqdm=False))
         except (ValueError, VLLMClientError) as error:
-            raise InputError(f"vLLM refused item {quoted(job.chat.name)}: {error}") from None
+            raise InputError(f"vLLM refused item {quoted(generation.chat.name)}: {error}") from None
 
     def _media_inputs(self, chat: Chat, decoded: Callable[[Media], Any]) -> dict[str, Any]:
         images, clips, sounds = ([decoded(m) for m in chat.media if m.kind == kind] for kind in MEDIA_KINDS)
@@ -147,7 +147,7 @@ def _shared_start(rows: list[list[int]]) -> list[int]:
     return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
 
-def _rest_of(ending: list[int], stem: _Job, stem_length: int) -> _Job:
+def _rest_of(ending: list[int], stem: _Generation, stem_length: int) -> _Generation:
     """Scores all but the ending's first token. `stem_length` counts the tokens that the media became."""
     sampling = SamplingParams(
         temperature=0,

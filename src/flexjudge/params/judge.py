@@ -11,8 +11,6 @@ from flexjudge.records.items import Spelling
 
 JUDGE_FILE = "flexjudge.json"
 ALL_THAT_FITS = -1
-RULES = "rules"
-RECORDING_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
 
 
 def without_secrets(model: str) -> str:

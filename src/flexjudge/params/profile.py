@@ -2,14 +2,13 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, PrivateAttr, model_validator
 
+from flexjudge.params import references
 from flexjudge.params.cluster import ClusterParams
 from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import (
     ALL_THAT_FITS,
-    RECORDING_SUFFIXES,
-    RULES,
     Decoding,
     Engine,
     JudgeParams,
@@ -22,6 +21,7 @@ from flexjudge.params.section import Named, Section, Share, Slug
 from flexjudge.params.serving import ServingParams
 from flexjudge.params.sources import Source, SuiteParams
 from flexjudge.params.template import SystemMessage, Template, require_template
+from flexjudge.records.base import validated
 from flexjudge.records.items import Spelling
 
 
@@ -30,6 +30,24 @@ class ModelParams(Section):
     """A hub id or a folder. A model that is only asked may also be a URL, a version or a file of recorded replies."""
     revision: str | None = None
     """A hub branch, tag or commit, which is recorded as its commit. For a URL, your own name for what it serves."""
+    _reference: references.ModelReference = PrivateAttr()
+
+    def model_post_init(self, _: object) -> None:
+        self._reference = references.parse(self.model)
+
+    @classmethod
+    def named(cls, name: str, revision: str | None = None) -> Self:
+        return validated(cls, {"model": name, "revision": revision}, "The model")
+
+    @property
+    def reference(self) -> references.ModelReference:
+        return self._reference
+
+    def as_version(self, version: str) -> Self:
+        """Named by a version's number, where it was `@champion`."""
+        pinned = self.model_copy(update={"model": version})
+        pinned._reference = references.RegisteredVersion(version)
+        return pinned
 
 
 class TeacherDecoding(Decoding):
@@ -54,7 +72,7 @@ class TeacherParams(ModelParams):
     @property
     def is_a_model(self) -> bool:
         """Rules and recorded replies cost nothing to ask."""
-        return self.model != RULES and not self.model.lower().endswith(RECORDING_SUFFIXES)
+        return not isinstance(self.reference, references.Rules | references.Recording)
 
     @model_validator(mode="after")
     def _system_has_a_template(self) -> Self:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from flexjudge.errors import InputError
-from flexjudge.models import references
+from flexjudge.params import references
 from flexjudge.params.profile import Params
 from flexjudge.params.stages import DistillStage, ReleaseStage
 from flexjudge.pipeline.lookup import Lookup, Needs
@@ -43,8 +43,7 @@ class Launch:
         plans = self._planner.retrain(params)
         lookup = self._lookup([params], plans.evaluate)
         # Fanning out pays only where pods run side by side, and only for a teacher whose replies are cached.
-        is_model = not isinstance(references.parse(params.teacher.model), references.Rules | references.Recording)
-        shards = range(params.distill.shards) if self.on_cluster and is_model else ()
+        shards = range(params.distill.shards) if self.on_cluster and params.teacher.is_a_model else ()
         stage_plans = self._stage_plans(plans, params, lookup)
         return RetrainParameters(
             **dict(stage_plans),
@@ -150,7 +149,7 @@ class Launch:
             raise InputError("Name the images by digest: `--images images.json` from `make images`, or cluster.images.")
         if params.train.gpu and not cluster.gpus.train:
             raise InputError("The profile sets train.gpu, but cluster.gpus.train is 0.")
-        served = isinstance(references.parse(params.teacher.model), references.Endpoint)
+        served = isinstance(params.teacher.reference, references.Endpoint)
         return PodParameters(
             ops_image=cluster.images.ops,
             train_image=cluster.images.train,

@@ -18,7 +18,6 @@ from flexjudge.judge.asking import cached_session
 from flexjudge.judge.prompts import probe_choice
 from flexjudge.judge.resuming import lasting_identity
 from flexjudge.judge.tasks import Task
-from flexjudge.models import references
 from flexjudge.models.backend import Choice, Model, Request
 from flexjudge.models.session import Session
 from flexjudge.params.judge import JudgeSettings
@@ -79,14 +78,14 @@ def _forecast(workspace: Workspace, params: Params, policy: Policy, cached: dict
     registry, suites = Registry(workspace, params.registry.name), load_suites(workspace, params.evaluate)
     log, meter = registry.log(), _Meter(workspace, token_counter(params.student), policy)
     attempt = registry.ledger().attempt(_NO_WEIGHTS_YET, log.champion.weights)[0] if log.champion else 1
-    rivals = baselines_of(registry, log, _NO_WEIGHTS_YET, current_anchors(registry, log), suites)
+    baselines = baselines_of(registry, log, _NO_WEIGHTS_YET, current_anchors(registry, log), suites)
     base = base_model(params.student)
     spending = [] if cached["distill"] else list(meter.teacher(DistillStage.of(params)))
-    spending.append(meter.judge("base", params.student.model, base, params.settings, suites, 0 if rivals else -1))
-    for rival, model in rivals:
-        own = [suite for suite in suites if rival.was_measured_on(suite.facts.name)]
+    spending.append(meter.judge("base", params.student.model, base, params.settings, suites, 0 if baselines else -1))
+    for baseline, model in baselines:
+        own = [suite for suite in suites if baseline.was_measured_on(suite.facts.name)]
         spending.append(
-            meter.judge(rival.role, model.name, model, model.settings or params.settings, own, -1, rival.tricked)
+            meter.judge(baseline.role, model.name, model, model.settings or params.settings, own, -1, baseline.tricked)
         )
     untrained = Model("candidate", base.open, modalities=base.modalities)
     spending.append(meter.judge("candidate", "to be trained", untrained, params.settings, suites, -1, tricked=True))
@@ -111,7 +110,7 @@ class _Meter:
         self._count_tokens, self._policy = count_tokens, policy
 
     def teacher(self, stage: DistillStage) -> Iterator[Spending]:
-        if isinstance(references.parse(stage.teacher.model), references.Rules | references.Recording):
+        if not stage.teacher.is_a_model:
             return
         model = resolve(self._workspace, stage.teacher, stage.registry)
         settings, orders = teacher_settings(model, stage), ORDERS if stage.distill.both_orders else ORDERS[:1]

@@ -9,9 +9,9 @@ from typing import TypeVar
 from flexjudge.errors import InputError
 from flexjudge.evaluation.size import require_decidable
 from flexjudge.evaluation.suites import load_suites
-from flexjudge.models import references
 from flexjudge.models.finding import modalities_of, model_folder
 from flexjudge.models.hardware import require_gpu
+from flexjudge.params import references
 from flexjudge.params.load import load_policy
 from flexjudge.params.policy import Policy
 from flexjudge.params.profile import ModelParams, Params, RegistryParams
@@ -82,9 +82,9 @@ class Planner:
     def preferences(self, params: Params) -> Plan:
         if not (wanted := params.preferences):
             raise InputError("The profile has no `preferences` section, which names the policy and its prompts.")
-        if not isinstance(references.parse(wanted.judge.model), references.RegisteredVersion):
+        if not isinstance(wanted.judge.reference, references.RegisteredVersion):
             raise InputError("preferences.judge must be a version or @champion, so that the lineage can name it.")
-        if not isinstance(references.parse((wanted.base or wanted.policy).model), references.Folder | references.Hub):
+        if not isinstance((wanted.base or wanted.policy).reference, references.Folder | references.Hub):
             raise InputError("A served policy can be sampled but not tuned. Name its weights in preferences.base.")
         prompts = self._pinned_source(wanted.prompts)
         pinned: dict[str, object] = {"prompts": prompts}
@@ -117,7 +117,7 @@ class Planner:
         if self.versioned:
             return []
         suites = load_suites(self.workspace, params.evaluate)
-        base_folder, _ = model_folder(params.student.model, params.student.revision, weights=False)
+        base_folder, _ = model_folder(params.student, weights=False)
         for suite in suites:
             if lacking := set(MEDIA_KINDS) & set(suite.facts.modalities) - modalities_of(base_folder):
                 raise InputError(f"{suite.facts.name} has {min(lacking)}, which {params.student.model} does not take.")
@@ -126,15 +126,15 @@ class Planner:
 
     def _pinned(self, model: M, registry: RegistryParams) -> tuple[M, str | None]:
         """The model with its name or revision pinned, and what identifies its content."""
-        if self.versioned and _is_workspace_path(model.model):
+        if self.versioned and _is_workspace_path(model):
             return model, None
-        match references.parse(model.model):
+        match model.reference:
             case references.Folder() | references.Hub():
-                folder, commit = model_folder(model.model, model.revision, weights=False)
+                folder, commit = model_folder(model, weights=False)
                 return model.model_copy(update={"revision": commit}), commit or sealed_digest(folder)
             case references.RegisteredVersion():
                 version = resolve(self.workspace, model, registry)
-                return model.model_copy(update={"model": version.name}), version.weights
+                return model.as_version(version.name), version.weights
             case _:
                 return model, resolve(self.workspace, model, registry).revision
 
@@ -149,7 +149,7 @@ def stage_plan(params: Stage, inputs: object = None, policy: Policy | None = Non
 
 def can_change_unseen(model: ModelParams) -> bool:
     """Nothing tells when the model behind an endpoint is replaced, unless the user keeps a revision for it."""
-    return isinstance(references.parse(model.model), references.Endpoint) and model.revision is None
+    return isinstance(model.reference, references.Endpoint) and model.revision is None
 
 
 def check_this_machine(workspace: Workspace, params: Params) -> None:
@@ -167,7 +167,7 @@ def check_this_machine(workspace: Workspace, params: Params) -> None:
 def workspace_paths(sources: Iterable[Source] = (), models: Iterable[ModelParams] = ()) -> list[str]:
     """The relative paths among these, which a pod has only if it fetches them."""
     paths = [str(path) for source in sources if (path := local_path(source)) and not path.is_absolute()]
-    return paths + [model.model for model in models if _is_workspace_path(model.model)]
+    return paths + [model.model for model in models if _is_workspace_path(model)]
 
 
 def all_workspace_paths(params: Params) -> list[str]:
@@ -177,8 +177,8 @@ def all_workspace_paths(params: Params) -> list[str]:
     )
 
 
-def _is_workspace_path(model: str) -> bool:
-    reference = references.parse(model)
+def _is_workspace_path(model: ModelParams) -> bool:
+    reference = model.reference
     return isinstance(reference, references.Folder | references.Recording) and not reference.path.is_absolute()
 
 

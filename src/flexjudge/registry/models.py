@@ -6,12 +6,11 @@ from dataclasses import replace
 
 from flexjudge.errors import RefusedError
 from flexjudge.judge.rules import RulesBackend
-from flexjudge.models import references
 from flexjudge.models.backend import Model
 from flexjudge.models.finding import find_model, in_process, local_model, model_folder
+from flexjudge.params import references
 from flexjudge.params.load import load_params, overridden
 from flexjudge.params.profile import ModelParams, Params, RegistryParams
-from flexjudge.records.base import validated
 from flexjudge.records.lineage import ModelOrigin
 from flexjudge.records.releases import Released, Version
 from flexjudge.registry.versions import Registry
@@ -19,14 +18,14 @@ from flexjudge.store.workspace import Workspace
 
 
 def resolve(workspace: Workspace, model: ModelParams, registry_params: RegistryParams) -> Model:
-    match references.parse(model.model):
+    match model.reference:
         case references.Rules():
-            return Model(model.model, RulesBackend)
+            return Model(model.model, RulesBackend, reference=model.reference)
         case references.RegisteredVersion(name):
             registry = Registry(workspace, registry_params.name)
             return candidate_of(registry, registry.find(name))
         case _:
-            return find_model(workspace, model.model, model.revision)
+            return find_model(workspace, model)
 
 
 def load_judge(
@@ -34,13 +33,11 @@ def load_judge(
 ) -> tuple[Model, Params]:
     """A checkpoint's own prompt and judge settings replace the profile's, and the overrides apply on top of them."""
     params = load_params(profile, overrides)
-    model = resolve(
-        workspace, validated(ModelParams, {"model": name, "revision": revision}, "The model"), params.registry
-    )
+    model = resolve(workspace, ModelParams.named(name, revision), params.registry)
     if model.settings:
         stored = model.settings.model_dump(include={"prompt", "judge"})
         params = overridden(params.model_dump() | stored, overrides, f"the settings of {name}")
-    elif references.parse(name) != references.Rules() and not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
+    elif model.reference != references.Rules() and not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
         # The default profile's few words and few tokens suit only the model that it trains.
         params = overridden(params.model_dump(exclude={"prompt", "judge"}), overrides, f"the settings of {name}")
     return model, params
@@ -61,7 +58,7 @@ def registered(registry: Registry, version: Released) -> Model:
     name, settings = f"v{version.version}", registry.settings(version)
     if hosted := registry.hosted(version):
         return replace(
-            find_model(registry.workspace, hosted.url, hosted.revision),
+            find_model(registry.workspace, ModelParams.named(hosted.url, hosted.revision)),
             name=name,
             weights=version.weights,
             settings=settings,
@@ -78,8 +75,7 @@ def registered(registry: Registry, version: Released) -> Model:
 
 def base_model(student: ModelParams) -> Model:
     """Always a hub model or a folder. Probes are held against it, so a tuned base would hide what it had lost."""
-    model_folder(student.model, student.revision, weights=False)
-    return replace(local_model(student.model, student.revision), name="base")
+    return replace(local_model(*model_folder(student)), name="base")
 
 
 def origin_of(name: str, model: Model) -> ModelOrigin:

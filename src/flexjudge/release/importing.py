@@ -7,11 +7,11 @@ from pathlib import Path
 from flexjudge.errors import InputError
 from flexjudge.evaluation.exam import exam_of, refuse_overlap, trained_on
 from flexjudge.evaluation.suites import load_suites
-from flexjudge.models import references
 from flexjudge.models.backend import Model
 from flexjudge.models.finding import find_model, local_model, model_folder
+from flexjudge.params import references
 from flexjudge.params.load import load_policy
-from flexjudge.params.profile import Params
+from flexjudge.params.profile import ModelParams, Params
 from flexjudge.params.stages import EvaluateStage
 from flexjudge.records.files import write_rows
 from flexjudge.records.lineage import FINGERPRINTS_FILE, LINEAGE_FILE, Lineage, ModelOrigin
@@ -64,17 +64,19 @@ def _note_what_it_was_trained_on(registry: Registry, checkpoint: Path, training:
 def _packed(workspace: Workspace, name: str, revision: str | None, params: Params, checkpoint: Path) -> Model:
     """Seal the model with its settings, so that its digest changes with either."""
     checkpoint.mkdir()
-    match references.parse(name):
+    named = ModelParams.named(name, revision)
+    match named.reference:
         case references.Endpoint(url):
             # Nothing tells one day's model from another's, so with no revision given each import is a new version.
-            model = find_model(workspace, url, revision or f"imported {now():%Y-%m-%d %H:%M:%S} UTC")
+            revision = revision or f"imported {now():%Y-%m-%d %H:%M:%S} UTC"
+            model = find_model(workspace, named.model_copy(update={"revision": revision}))
             Hosted(url=url, revision=model.revision).save(checkpoint / HOSTED_FILE)
             weights = seal(checkpoint, params.settings, is_judge=False)
             return replace(model, weights=weights, settings=params.settings)
         case references.Folder() | references.Hub():
-            source, commit = model_folder(name, revision)
+            source, commit = model_folder(named)
             copy_model(source, params.judge.media, checkpoint)
             seal(checkpoint, params.settings)
-            return replace(local_model(str(checkpoint)), revision=commit)
+            return replace(local_model(checkpoint), revision=commit)
         case _:
             raise InputError(f"{name} cannot be imported. Name a model's folder, a hub id or an endpoint's URL.")

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from flexjudge.errors import InputError, RefusedError
 from flexjudge.judge.limits import OWNER, served_name
-from flexjudge.models import references
 from flexjudge.models.backend import Model
 from flexjudge.models.finding import local_model
+from flexjudge.params import references
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
+from flexjudge.params.profile import ModelParams
 from flexjudge.registry.versions import Registry
 from flexjudge.store.workspace import Workspace
 
@@ -34,7 +35,7 @@ def find_served(
     workspace: Workspace, name: str, registry_name: str, weights: str | None, version: int | None
 ) -> Served:
     """`weights` is the digest that it must have. `version` labels a folder that was copied out of the registry."""
-    if isinstance(references.parse(name), references.RegisteredVersion):
+    if isinstance(ModelParams.named(name).reference, references.RegisteredVersion):
         registry = Registry(workspace, registry_name)
         found = registry.find(name)
         folder, version = registry.checkpoint(found).folder(), found.number
@@ -44,7 +45,7 @@ def find_served(
         raise InputError(f"{name} is neither a version nor a folder that `flexjudge train` wrote.")
     if not (folder / "config.json").exists():
         raise InputError(f"{name} is a hosted endpoint, so it has no weights to serve. Call it with `flexjudge judge`.")
-    model = local_model(str(folder))
+    model = local_model(folder)
     assert model.settings and model.weights
     if weights and weights != model.weights:
         raise RefusedError(f"{folder} has the digest {model.weights}, not {weights}.")

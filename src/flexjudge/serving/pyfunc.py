@@ -18,7 +18,7 @@ class PairJudge:
     def __init__(self, folder: Path) -> None:
         # MLflow downloads a missing checkpoint as an empty folder, with no error.
         Manifest.load(folder / MANIFEST_FILE)
-        model = local_model(str(folder))
+        model = local_model(folder)
         assert model.settings
         self._judge = open_session(model, model.settings.changed(None if find_spec("vllm") else "transformers"))
 

@@ -8,7 +8,7 @@ from flexjudge.errors import RefusedError
 from flexjudge.records.base import Record
 from flexjudge.records.signatures import Envelope
 from flexjudge.signing.keys import SigningKey, TrustedKeys
-from flexjudge.signing.statements import SHORT_ID, Claim, sign, verify
+from flexjudge.signing.statements import SHORT_ID, Predicate, sign, verify
 from flexjudge.store import read
 from flexjudge.store.bundles import MANIFEST_FILE, Bundle
 
@@ -19,7 +19,7 @@ class _File(Record):
     digest: str
 
 
-class _Files(Claim):
+class _Files(Predicate):
     predicate_type = "https://model_signing/signature/v1.0"
 
     resources: list[_File]

@@ -5,12 +5,12 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from flexjudge.errors import RefusedError
 from flexjudge.records.signatures import Envelope
 from flexjudge.signing.keys import TRUSTED_KEYS, SigningKey, TrustedKeys
-from flexjudge.signing.statements import Claim, sign, verify
+from flexjudge.signing.statements import Predicate, sign, verify
 
 _FIELDS = {"registry": "the registry", "version": "version", "weights": "the weights and settings"}
 
 
-class Servable(Claim):
+class Servable(Predicate):
     """This version was released as a champion. An earlier release's proof stays valid, which a rollback needs."""
 
     predicate_type = "urn:flexjudge:servable:v1"

@@ -12,7 +12,7 @@ from flexjudge.signing.keys import TRUSTED_KEYS, SigningKey, TrustedKeys
 SHORT_ID = 12
 
 
-class Claim(Record):
+class Predicate(Record):
     """What a key's holder puts their name to. Its type is signed too, so that one kind never passes for another."""
 
     predicate_type: ClassVar[str]
@@ -22,10 +22,10 @@ class Claim(Record):
         raise NotImplementedError
 
 
-C = TypeVar("C", bound=Claim)
+C = TypeVar("C", bound=Predicate)
 
 
-def sign(claim: Claim, key: SigningKey) -> Envelope:
+def sign(claim: Predicate, key: SigningKey) -> Envelope:
     name, digest = claim.subject()
     statement = {
         "_type": "https://in-toto.io/Statement/v1",

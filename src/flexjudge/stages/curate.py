@@ -55,7 +55,7 @@ def curate(workspace: Workspace, traces: Path, out: Path, params: CurateStage) -
 
 
 def token_counter(student: ModelParams) -> CountTokens:
-    folder, _ = model_folder(student.model, student.revision, weights=False)
+    folder, _ = model_folder(student, weights=False)
     if not (folder / "tokenizer.json").is_file():
         raise InputError(f"{student.model} has no tokenizer.json, which is needed to count tokens.")
     return counter_of(folder / "tokenizer.json")

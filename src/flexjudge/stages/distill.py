@@ -14,10 +14,10 @@ from flexjudge.curation.projection import Sample
 from flexjudge.curation.selection import Selection
 from flexjudge.errors import InputError
 from flexjudge.judge.resuming import resuming
-from flexjudge.models import references
 from flexjudge.models.backend import Model
 from flexjudge.models.session import Session
 from flexjudge.models.tally import Tally
+from flexjudge.params import references
 from flexjudge.params.judge import JudgeParams, JudgeSettings
 from flexjudge.params.stages import CurateStage, DistillStage
 from flexjudge.records.environment import data_file
@@ -37,19 +37,19 @@ _SPARE = 1.2
 def distill(workspace: Workspace, out: Path, params: DistillStage) -> DistillSummary:
     """Replies that a shard or an interrupted run has already made come from the cache, where `resuming` allows."""
     check_output(out, params.distill.prompts.source, params.teacher.model)
-    job = _Job(workspace, params)
-    with job.session() as teacher:
-        count = write_rows(out, job.traces(teacher, range(params.distill.shards)))
+    distillation = _Distillation(workspace, params)
+    with distillation.session() as teacher:
+        count = write_rows(out, distillation.traces(teacher, range(params.distill.shards)))
     summary = DistillSummary(
         params=params.model_dump(mode="json", include={"teacher", "prompt", "distill"}),
-        teacher=origin_of(job.model.name, job.model),
-        prompts=job.prompts,
+        teacher=origin_of(distillation.model.name, distillation.model),
+        prompts=distillation.prompts,
         traces=data_file("traces", out, count),
         usage=teacher.usage,
         environment=workspace.environment(),
     )
     summary.save(summary_of(out))
-    author = "a rule-based teacher" if references.parse(job.model.name) == references.Rules() else job.model.name
+    author = "a rule-based teacher" if distillation.model.reference == references.Rules() else distillation.model.name
     progress.note(f"{count:,} traces from {author}")
     if failures := teacher.tally.failures_in_words():
         progress.note(f"some have no reply, and curation will drop them: {failures}")
@@ -60,19 +60,21 @@ def distill_shard(workspace: Workspace, shard: int, params: DistillStage) -> int
     """Put one shard's replies in the store's cache, for `distill` to gather. Returns the number of traces."""
     if not 0 <= shard < params.distill.shards:
         raise InputError(f"Shards are numbered from 0, and distill.shards is {params.distill.shards}.")
-    job = _Job(workspace, params)
-    with job.session(shard) as teacher:
-        return sum(1 for _ in job.traces(teacher, [shard]))
+    distillation = _Distillation(workspace, params)
+    with distillation.session(shard) as teacher:
+        return sum(1 for _ in distillation.traces(teacher, [shard]))
 
 
 def pilot(workspace: Workspace, prompts: int, params: DistillStage, curation: CurateStage) -> Pilot:
     """Put a sample of the prompts through the teacher and curation's filters. No traces are written."""
-    job = _Job(workspace, params)
+    distillation = _Distillation(workspace, params)
     suites, _ = evaluation_items(workspace, curation)
     sample = Sample(curation.prompt, curation.curate, token_counter(curation.student), suites)
     # Work of its own, so that it does not discard what an unfinished run has left to be resumed.
-    with resuming(workspace, job.model, job.settings, params.distill.batch_size, ["pilot", job.prompts]) as session:
-        return job.trial(session, sample).pilot(prompts)
+    with resuming(
+        workspace, distillation.model, distillation.settings, params.distill.batch_size, ["pilot", distillation.prompts]
+    ) as session:
+        return distillation.trial(session, sample).pilot(prompts)
 
 
 def teacher_settings(teacher: Model, params: DistillStage) -> JudgeSettings:
@@ -88,7 +90,7 @@ def teacher_settings(teacher: Model, params: DistillStage) -> JudgeSettings:
     return JudgeSettings(prompt=prompt, judge=judge.model_copy(update=running))
 
 
-class _Job:
+class _Distillation:
     def __init__(self, workspace: Workspace, params: DistillStage) -> None:
         self._workspace = workspace
         self._params, self._modalities = params, set[Modality]()

@@ -58,7 +58,7 @@ class Made(NamedTuple):
 
 def measure_trial(workspace: Workspace, value: str, checkpoint: Path, out: Path, params: EvaluateParams) -> Trial:
     params = params.model_copy(update={"half": "selection", "probes": {}})
-    model = replace(local_model(str(checkpoint)), name=value)
+    model = replace(local_model(checkpoint), name=value)
     assert model.settings and model.weights
     measure_judge(workspace, model, out / "judgments.jsonl", model.settings, params)
     sheets = sheets_of(read_judgments(out / "judgments.jsonl"))

@@ -65,7 +65,7 @@ def tune(
     if params.gpu:
         require_gpu("train.gpu")
     base, where = base_model(student), workspace.environment()
-    source = model_folder(student.model, base.revision)[0].absolute()
+    source = model_folder(student.model_copy(update={"revision": base.revision}))[0].absolute()
     work = (
         workspace.home
         / "training"

@@ -65,7 +65,7 @@ def fresh_process() -> Iterator[Callable[[Path], None]]:
 if __name__ == "__main__":
     tune_gc()
     importlib.import_module("flexjudge.models.transformers")
-    model = local_model(sys.stdin.read())
+    model = local_model(Path(sys.stdin.read()))
     assert model.settings and model.modalities
     # The export is loaded by transformers here. Evaluation then loads it with the engine that will serve it.
     judge = open_session(model, model.settings.changed("transformers", max_new_tokens=4, waits=0))

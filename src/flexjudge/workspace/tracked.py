@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from flexjudge.errors import InputError
-from flexjudge.models.references import Endpoint, parse
 from flexjudge.params.profile import ModelParams
+from flexjudge.params.references import Endpoint
 
 
 def require_tracked(names: Iterable[str]) -> None:
@@ -28,7 +28,7 @@ def require_tracked(names: Iterable[str]) -> None:
 def require_pinned(model: ModelParams, section: str) -> None:
     """DVC would go on reusing an endpoint's replies after another model has taken its place."""
     stage = os.environ.get("DVC_STAGE")
-    is_unpinned = isinstance(parse(model.model), Endpoint) and not model.revision
+    is_unpinned = isinstance(model.reference, Endpoint) and not model.revision
     if stage and is_unpinned and not _dvc_stage(stage).always_changed:
         raise InputError(
             f"DVC would not notice a new model behind {model.model}. Set {section}.revision to a name that you change "

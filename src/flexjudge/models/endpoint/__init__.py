@@ -1,6 +1,6 @@
 """Any OpenAI-compatible endpoint.
 
-A request that fails is tried again (`patience`), without any field that was rejected (`parameters`). If it still fails,
+A request that fails is tried again (`retry`), without any field that was rejected (`parameters`). If it still fails,
 either the item is at fault, and its reply says so, or the endpoint is, and the run stops (`faults`).
 """
 
@@ -9,17 +9,17 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from queue import Empty, LifoQueue
 from threading import BoundedSemaphore, Event
 from typing import Any
 
 import httpx2
 
-from flexjudge import progress
+from flexjudge import __version__, progress
 from flexjudge.errors import InputError, ServiceError
 from flexjudge.models.backend import Reply, Request
 from flexjudge.models.endpoint import faults
 from flexjudge.models.endpoint.completions import reply_of
-from flexjudge.models.endpoint.connections import Connections
 from flexjudge.models.endpoint.faults import Fault, FaultKind
 from flexjudge.models.endpoint.messages import ChatWriter
 from flexjudge.models.endpoint.parameters import Changes, change_for, fields_of
@@ -56,7 +56,7 @@ class EndpointBackend:
         self._decoding = settings.judge.decoding
         self._chats = ChatWriter(settings.judge.media)
         self._key = key
-        self._connections = Connections(self._url, self._key, timeout)
+        self._connections = _Connections(self._url, self._key, timeout)
         self._retry = Retry(self._url)
         self._changes: Changes = {}
         self._answered: tuple[Request, dict[str, Any]] | None = None
@@ -175,3 +175,28 @@ def _concurrency() -> int:
     if not re.fullmatch("[1-9][0-9]{0,3}", given):
         raise InputError("FLEXJUDGE_CONCURRENCY must be a whole number from 1 to 9999.")
     return int(given)
+
+
+class _Connections:
+    """A client for each request in flight. A shared one polls all its connections, under a lock, every time."""
+
+    def __init__(self, url: str, key: str, timeout: float) -> None:
+        self._idle: LifoQueue[httpx2.Client] = LifoQueue()
+        self._options: dict[str, Any] = {
+            "base_url": url,
+            "headers": {"Authorization": f"Bearer {key or 'none'}", "User-Agent": f"flexjudge/{__version__}"},
+            "timeout": httpx2.Timeout(timeout, connect=4),
+            "verify": httpx2.create_ssl_context(),
+            # httpx leaves the key out where a redirect goes to another host.
+            "follow_redirects": True,
+        }
+
+    def send(self, route: str, body: dict[str, Any] | None) -> httpx2.Response:
+        try:
+            client = self._idle.get_nowait()
+        except Empty:
+            client = httpx2.Client(**self._options)
+        try:
+            return client.request("POST" if body else "GET", route, json=body)
+        finally:
+            self._idle.put(client)

@@ -1,6 +1,7 @@
 """Judging that shares work between the orders, votes and questions of an item."""
 
 from collections.abc import Sequence
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -10,12 +11,15 @@ from flexjudge.models.pretrained import tokenizer_of
 from flexjudge.models.templating import Chat
 from flexjudge.models.transformers.branches import Branches
 from flexjudge.models.transformers.images import ImageEncoder
-from flexjudge.models.transformers.onednn import use_onednn
 from flexjudge.models.transformers.prefixes import Reading, merge
-from flexjudge.models.transformers.sampling import next_tokens
 from flexjudge.models.transformers.tokens import Ended, check_lengths, context_of
-from flexjudge.params.judge import JudgeParams
+from flexjudge.params.judge import Decoding, JudgeParams
 from flexjudge.records.items import Media
+
+# Nearly always enough to hold top_p, and far cheaper than sorting the vocabulary.
+_LIKELIEST = 64
+# Probabilities in fp32 may never add up to quite 1.
+_NEARLY_ALL = 1 - 1e-6
 
 
 class SharingEngine:
@@ -30,7 +34,7 @@ class SharingEngine:
         self._decoding = params.decoding
         self._context = context_of(model, params)
         self._encoder = ImageEncoder(model, processor, params.media) if hasattr(processor, "image_processor") else None
-        use_onednn(model)
+        _use_onednn(model)
 
     def generate(self, chats: Sequence[Chat], seeds: Sequence[int], ended: Ended) -> list[list[int]]:
         steps = self._decoding.max_new_tokens
@@ -42,7 +46,7 @@ class SharingEngine:
             rows = list(branches.slot_of)
             slots = [branches.slot_of[row] for row in rows]
             draws = [dice[row].random() for row in rows]
-            tokens = next_tokens(self._logits(branches.states), slots, draws, self._decoding)
+            tokens = _next_tokens(self._logits(branches.states), slots, draws, self._decoding)
             for row, token in zip(rows, tokens, strict=True):
                 replies[row].append(token)
             going_on = {row: replies[row][-1] for row in rows if not ended(row, replies[row])}
@@ -112,3 +116,40 @@ class _Vocabulary:
         of_images = tokens < 0
         vectors[of_images] = self._image_vectors[-tokens[of_images] - 1]
         return vectors
+
+
+def _use_onednn(model: Any) -> None:
+    """torch multiplies fp32 matrices with MKL, which takes twice as long as oneDNN on AMD's CPUs with AVX-512.
+
+    Every product goes this one way, whatever its size, so that a batch's size does not choose the arithmetic.
+    """
+    if model.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.forward = partial(_linear, layer.weight, layer.bias)
+
+
+def _linear(weight: Any, bias: Any, vectors: Any) -> Any:
+    # The input's layout picks the library. The weights stay as they are, and so are not held twice.
+    return torch.nn.functional.linear(vectors.to_mkldnn(), weight, bias).to_dense()
+
+
+def _next_tokens(logits: Any, slots: list[int], draws: list[float], decoding: Decoding) -> list[int]:
+    """`logits` has a line for each slot. Each reply names its slot, and brings a uniform draw between 0 and 1."""
+    if decoding.temperature == 0:
+        return list(logits.argmax(-1)[slots].tolist())
+    chances, tokens = _nucleus((logits / decoding.temperature).softmax(-1), decoding.top_p)
+    running_totals = chances.cumsum(-1)[slots]
+    thresholds = torch.tensor(draws, device=logits.device)[:, None] * running_totals[:, -1:]
+    places = torch.searchsorted(running_totals, thresholds).clamp(max=running_totals.shape[1] - 1)
+    return list(tokens[slots].gather(1, places)[:, 0].tolist())
+
+
+def _nucleus(all_chances: Any, top_p: float) -> tuple[Any, Any]:
+    """Chances and their tokens, likeliest first. Those that come after `top_p` is reached have a chance of 0."""
+    chances, tokens = all_chances.topk(min(_LIKELIEST, all_chances.shape[-1]))
+    if (chances.sum(-1) < min(top_p, _NEARLY_ALL)).any():
+        chances, tokens = all_chances.sort(descending=True)
+    total_before = chances.cumsum(-1) - chances
+    return chances * (total_before < top_p), tokens

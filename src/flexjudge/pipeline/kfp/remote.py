@@ -104,17 +104,17 @@ class Server:
     def submit(self, pipeline: str, arguments: dict[str, Any], promotes: bool) -> Started:
         with self._calling():
             name = f"{pipeline} {datetime.now(UTC):%Y-%m-%d %H:%M}"
-            run = self.client.run_pipeline(job_name=name, **self._job(pipeline, arguments, promotes))
+            run = self.client.run_pipeline(job_name=name, **self._run_options(pipeline, arguments, promotes))
         return Started(id=run.run_id, link=self._link(f"runs/details/{run.run_id}"))
 
     def schedule(self, name: str, cron: str, arguments: dict[str, Any], promotes: bool) -> Started:
         """KFP cannot edit a recurring run, so the new one is made first and those of the same name are then removed."""
         with self._calling():
-            job = self._job("retrain", arguments, promotes)
-            listed = _pages(self.client.list_recurring_runs, "recurring_runs", experiment_id=job["experiment_id"])
+            options = self._run_options("retrain", arguments, promotes)
+            listed = _pages(self.client.list_recurring_runs, "recurring_runs", experiment_id=options["experiment_id"])
             earlier = [run.recurring_run_id for run in listed if run.display_name == name]
             made = self.client.create_recurring_run(
-                job_name=name, cron_expression=cron, max_concurrency=1, no_catchup=True, **job
+                job_name=name, cron_expression=cron, max_concurrency=1, no_catchup=True, **options
             )
             for run_id in earlier:
                 self.client.delete_recurring_run(run_id)
@@ -150,7 +150,7 @@ class Server:
                 failures, state = 0, run.state
             time.sleep(POLL_SECONDS)
 
-    def _job(self, pipeline: str, arguments: dict[str, Any], promotes: bool) -> dict[str, Any]:
+    def _run_options(self, pipeline: str, arguments: dict[str, Any], promotes: bool) -> dict[str, Any]:
         """Caching is never set for a whole run, since that would override the tasks that must not be cached."""
         client, path, name = self.client, compiled(pipeline), f"flexjudge-{pipeline}"
         version = f"{name}-{file_digest(path)[:12]}"

@@ -99,14 +99,16 @@ def _by_knockout(judge: Session, contests: Sequence[Contest], votes: int) -> lis
         pairs = (_duel(contests[index], step, made[index].picks[-1], orders[index][step]) for index in going)
         for index, result in zip(going, list(judging.compare(judge, pairs, votes)), strict=True):
             # The winner stays on, and keeps its place on a tie or where there is no verdict.
-            holder, rival = made[index].picks[-1], orders[index][step]
-            made[index].picks.append(rival if result.verdict == "b" else holder)
+            holder, challenger = made[index].picks[-1], orders[index][step]
+            made[index].picks.append(challenger if result.verdict == "b" else holder)
             made[index].results.append(result)
     return made
 
 
-def _duel(contest: Contest, step: int, holder: int, rival: int) -> Question:
-    return _about(Pair, contest, f"{step}", response_a=contest.responses[holder], response_b=contest.responses[rival])
+def _duel(contest: Contest, step: int, holder: int, challenger: int) -> Question:
+    return _about(
+        Pair, contest, f"{step}", response_a=contest.responses[holder], response_b=contest.responses[challenger]
+    )
 
 
 def baselines(contests: Sequence[Contest]) -> dict[str, Curve]:

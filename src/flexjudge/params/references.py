@@ -1,10 +1,10 @@
-"""A model's name, parsed once into the kind of thing that it names."""
+"""A model's name, as the kind of thing that it names. `ModelParams` parses it, and carries the result."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from flexjudge.params.judge import RECORDING_SUFFIXES, RULES
+_RECORDING_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ ModelReference = Rules | RegisteredVersion | Endpoint | Recording | Folder | Hub
 
 
 def parse(name: str) -> ModelReference:
-    if name == RULES:
+    if name == "rules":
         return Rules()
     if "://" in name:
         return Endpoint(name)
@@ -54,7 +54,7 @@ def parse(name: str) -> ModelReference:
     path = Path(name)
     if path.is_dir():
         return Folder(path)
-    if path.suffix.lower() in RECORDING_SUFFIXES:
+    if path.suffix.lower() in _RECORDING_SUFFIXES:
         return Recording(path)
     # A folder under data/ need not be here, since its files may be only in the DVC remote.
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not name.startswith("data/"):
