@@ -11,7 +11,7 @@ from flexjudge.signing.checkpoints import checkpoint_signatures, sign_checkpoint
 from flexjudge.signing.proofs import Servable, check_proof, prove
 from flexjudge.signing.statements import sign, verify
 from flexjudge.store.bundles import Bundle, files_in
-from flexjudge.store.folder import FolderStore
+from flexjudge.store.workspace import Workspace
 from tests.support.keys import Keyring
 
 RELEASED = Servable(registry="judge", version=2, weights="a" * 64)
@@ -28,7 +28,7 @@ def stored(weights=b"weights"):
     for name, content in contents.items():
         Path("files", name).parent.mkdir(parents=True, exist_ok=True)
         Path("files", name).write_bytes(content)
-    return Bundle.put(FolderStore(Path("store").absolute()), "checkpoints", files_in(Path("files")))
+    return Bundle.put(Workspace(Path("home"), str(Path("store").absolute())), "checkpoints", files_in(Path("files")))
 
 
 def signature_of(checkpoint):
