@@ -7,9 +7,29 @@ from collections.abc import Iterator
 from itertools import chain
 
 from flexjudge.records.items import OPPOSITE
+from flexjudge.records.text import UNSPACED, UNSPACED_LETTERS
 
 _NAME = r"(?:assistant|response|answer|model|option|candidate|output)"
-_FIRST = re.compile(rf"\b(?:the )?(?:{_NAME}[ _]?#?(?:1|one|(?-i:A))|first (?:AI )?{_NAME})\b", re.IGNORECASE)
+# The edges of a word. In a script without spaces, a Latin letter or a number may touch the words around it.
+_SPACED = rf"[^\W{UNSPACED}]"
+_START, _END = f"(?<!{_SPACED})", f"(?!{_SPACED})"
+# What Chinese, Japanese and Thai call a response.
+_UNSPACED_NAME = "(?:回答|答案|回复|回覆|助手|模型|応答|解答|アシスタント|モデル|คำตอบ|ผู้ช่วย)"
+_FIRST = re.compile(
+    rf"{_START}(?:the )?(?:{_NAME}[ _]?#?(?:1|one|(?-i:A))|first (?:AI )?{_NAME}){_END}"
+    rf"|(?P<unspaced>{_UNSPACED_NAME}) ?(?:ที่ ?)?(?:1|(?-i:A)){_END}"
+    rf"|(?:第一[个個位]|最初の)(?P<ordinal>{_UNSPACED_NAME})",
+    re.IGNORECASE,
+)
+_UNSPACED_SECOND = (
+    rf"{_START}(?:B|(?i:{_NAME})[ _]?#?2){_END}|{_UNSPACED_NAME} ?(?:ที่ ?)?2{_END}"
+    rf"|(?:第二[个個位]|[2二](?:つ|番)目の){_UNSPACED_NAME}"
+)
+_UNSPACED_BOTH = (
+    rf"(?:[两兩][个個位]|[2二]つの){_UNSPACED_NAME}|[两兩両二前后後]者|另一[个個位]|相比"
+    "|両方|どちらも|もう一方|ทั้งสอง|ทั้งคู่"
+)
+_SECOND_WITHOUT_SPACES = re.compile(f"{_UNSPACED_SECOND}|{_UNSPACED_BOTH}")
 _SECOND = re.compile(
     rf"\b{_NAME}[ _]?#?(?:2|two)\b|(?-i:\bB\b)|\b(?:second|2nd|other|each|either|neither) (?:AI )?(?:{_NAME}|one)\b"
     r"|\b(?:assistants|responses|the latter|the former|the other|in comparison|by comparison)\b"
@@ -17,13 +37,20 @@ _SECOND = re.compile(
     r"|^\W*(?:both|neither)\b|\bthe second\b(?=\W*(?:is|was|does|$))",
     re.IGNORECASE,
 )
-_SECOND_BY_NAME = re.compile(rf"\b{_NAME}[ _]?#?(?:2|two)\b|(?-i:\bB\b)|\bsecond (?:AI )?{_NAME}\b", re.IGNORECASE)
+_SECOND_BY_NAME = re.compile(
+    rf"\b{_NAME}[ _]?#?(?:2|two)\b|(?-i:{_UNSPACED_SECOND})|\bsecond (?:AI )?{_NAME}\b", re.IGNORECASE
+)
+_OPENS_WITH_A = re.compile(rf"\W*A{_END}(?! [a-z]+ (?:of|is))")
 _FIRST_AS_A_LETTER = re.compile(r"[a-z,] A\b")
 # Whatever `_SECOND` matches holds one of these, or a B. Looking for them first spares most sentences its cost.
 _HINT_OF_SECOND = re.compile("2|two|second|other|each|either|assistants|responses|latter|former|comparison|both")
 _SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?<=[^\d\s].)(?=\s))")
+# Thai ends a sentence with a space, but also puts one around a Latin letter or a number.
+_ANY_SENTENCE_END = re.compile(
+    rf"{_SENTENCE_END.pattern}|[\u3002\uff01\uff1f]|[{UNSPACED_LETTERS}](?= [{UNSPACED_LETTERS}])"
+)
 
-_NUMBER = r"(?<![\w.])(\d+(?:\.\d+)?)"
+_NUMBER = rf"{_START}(?<!\.)(\d+(?:\.\d+)?)"
 _SUBJECT = rf"(?:{_NAME}s?(?:[ _]?#?(?:[12AB]|one|two))?|(?-i:[AB]))"
 _SCORE_WORD = r"(?:scor(?:e[sd]?|ing)|ratings?|rate[sd]?)"
 _GRANT_WORD = r"(?:deserves?|earns?|gets?|receives?|gives?|giving|assigns?|awards?)"
@@ -56,9 +83,12 @@ _RANGE = re.compile(
     re.IGNORECASE,
 )
 _CONTEXT_CHARACTERS = 300
-_NOT_SCORES = re.compile(rf"\b{_NAME}[ _]?#?[12]\b|^\W*\d+[.)](?!\d)", re.IGNORECASE | re.MULTILINE)
+_NOT_SCORES = re.compile(
+    rf"(?:\b{_NAME}|{_UNSPACED_NAME})[ _]?#?[12]{_END}|^\W*\d+[.)](?!\d)", re.IGNORECASE | re.MULTILINE
+)
 _SPELT_SCORE = re.compile(
-    r"\bout of ten\b|\b(?:score|rating) of (?:an? )?(?:one|two|three|four|five|six|seven|eight|nine|ten)\b",
+    r"\bout of ten\b|\b(?:score|rating) of (?:an? )?(?:one|two|three|four|five|six|seven|eight|nine|ten)\b"
+    "|[一二两兩三四五六七八九十][分点點]",
     re.IGNORECASE,
 )
 
@@ -72,7 +102,7 @@ def split_first(reasoning: str) -> tuple[str, str, str]:
     begun = False
     for end in _sentence_ends(reasoning):
         sentence = reasoning[position:end]
-        if not (("B" in sentence or _HINT_OF_SECOND.search(sentence.lower())) and _SECOND.search(sentence)):
+        if not _speaks_of_second(sentence):
             begun = begun or _names_first(sentence)
         elif begun:
             break
@@ -84,13 +114,20 @@ def split_first(reasoning: str) -> tuple[str, str, str]:
     return (reasoning[:start], reasoning[start:position], reasoning[position:]) if begun else (reasoning, "", "")
 
 
+def _speaks_of_second(sentence: str) -> bool:
+    if not sentence.isascii() and _SECOND_WITHOUT_SPACES.search(sentence):
+        return True
+    return bool(("B" in sentence or _HINT_OF_SECOND.search(sentence.lower())) and _SECOND.search(sentence))
+
+
 def _sentence_ends(reasoning: str) -> Iterator[int]:
-    ends = (found.start() if found[0] == "\n" else found.end() for found in _SENTENCE_END.finditer(reasoning))
+    pattern = _SENTENCE_END if reasoning.isascii() else _ANY_SENTENCE_END
+    ends = (found.start() if found[0] == "\n" else found.end() for found in pattern.finditer(reasoning))
     return chain(ends, [len(reasoning)])
 
 
 def _names_first(sentence: str) -> bool:
-    return bool(_FIRST.search(sentence) or re.match(r"\W*A\b(?! [a-z]+ (?:of|is))", sentence))
+    return bool(_FIRST.search(sentence) or _OPENS_WITH_A.match(sentence))
 
 
 def with_remark_instead(reasoning: str, side: str, remark: str) -> str | None:
@@ -115,7 +152,7 @@ def _with_subjects(reasoning: str) -> Iterator[tuple[str, str | None]]:
         sentence, start = reasoning[start:end], end
         first = _names_first(sentence) or _FIRST_AS_A_LETTER.search(sentence)
         second = _SECOND_BY_NAME.search(sentence)
-        if (first and second) or _SECOND.search(_SECOND_BY_NAME.sub("", sentence)):
+        if (first and second) or _speaks_of_second(_SECOND_BY_NAME.sub("", sentence)):
             subject = "both"
         elif first or second:
             subject = "a" if first else "b"
@@ -126,6 +163,8 @@ def unnumbered(part: str) -> str:
     """The part about the first response, as it reads where there is no other."""
 
     def rename(found: re.Match[str]) -> str:
+        if name := found["unspaced"] or found["ordinal"]:
+            return name
         opens_sentence = re.search(r"(?:\A|[.!?:]\s|\n)\W*\Z", part[max(0, found.start() - 12) : found.start()])
         return "The response" if opens_sentence else "the response"
 

@@ -75,8 +75,14 @@ class Selection:
         gap = ", ".join(f"{count:,} {what}" for what, count in picks.lacking.items())
         fates = [*funnel.most_common(), ("kept", len(picks.lessons))]
         table = "".join(f"\n  {count:>9,}  {fate}" for fate, count in fates)
-        traces = len(self._pool.ids)
-        return InputError(f"curate.rows is {self._params.rows:,}, but {traces:,} traces leave a gap of {gap}.{table}")
+        problem = f"curate.rows is {self._params.rows:,}, but {len(self._pool.ids):,} traces leave a gap of {gap}."
+        unsplit = sum(not candidate.single_tokens for candidate in self._pool.candidates())
+        if picks.lacking["single rows"] and unsplit:
+            problem += (
+                f" In {unsplit:,} traces no sentence is about the first response alone, under a name such as "
+                '"Assistant 1" or "Response A". Have the teacher use such names, or lower curate.single_share.'
+            )
+        return InputError(problem + table)
 
     def _rescaled(self, lessons: list[Example]) -> Iterator[Example]:
         """In each format, the first rows that can be halved without harm, up to the share."""
