@@ -3,7 +3,8 @@
 from collections import Counter
 from random import Random
 
-from flexjudge.curation.overlap import NearDuplicates, Suites, fingerprint
+from flexjudge.curation.duplicates import NearDuplicates
+from flexjudge.curation.overlap import Suites, fingerprint
 from flexjudge.curation.pool import Candidate, Pool
 from flexjudge.curation.rewriting import is_looping
 from flexjudge.curation.rows import Example, Format
@@ -26,7 +27,7 @@ class Picks:
         """How many rows of each kind could not be found."""
         self._pool, self._prompt, self._params = pool, prompt, params
         self._count_tokens, self._suites = count_tokens, suites
-        self._duplicates = NearDuplicates(params.similarity)
+        self._duplicates = NearDuplicates(params.similarity, pool.sample())
         self._prompts_taken: set[str] = set()
         self._rejected: dict[int, str] = {}
 

@@ -1,7 +1,9 @@
 """The traces that pass the cheap checks. Their text waits in a temporary file, so memory holds only their lengths."""
 
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
+from random import Random
 
 from flexjudge.curation import rewriting
 from flexjudge.curation.tokens import CountTokens
@@ -11,6 +13,7 @@ from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Trace
 
 _COUNTED_AT_ONCE = 256
+_SAMPLED = 500
 
 
 @dataclass(slots=True)
@@ -55,6 +58,11 @@ class Pool:
     def candidates(self) -> list[Candidate]:
         self._count()
         return self._candidates
+
+    def sample(self) -> Iterator[Trace]:
+        """The same few hundred candidates each time."""
+        for candidate in Random(0).sample(self._candidates, min(_SAMPLED, len(self._candidates))):
+            yield self.read(candidate)[0]
 
     def agrees_in_both_orders(self, candidate: Candidate) -> bool:
         return len(self._first_shown.get(candidate.id, ())) > 1
