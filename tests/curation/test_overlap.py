@@ -3,11 +3,15 @@
 import os
 import subprocess
 import sys
+from itertools import product
 from random import Random
 
 import pytest
 
 from flexjudge.curation.overlap import Place, Suites, overlapping_items
+from flexjudge.errors import RefusedError
+from flexjudge.evaluation.exam import refuse_overlap
+from flexjudge.records.evidence import ExamItem
 from flexjudge.records.lineage import Fingerprint
 from tests.curation.test_curation import PAIRS, curate, dropped
 from tests.support.commands import write_lines
@@ -128,6 +132,19 @@ def test_a_tested_question_overlaps_with_new_responses(tested, trained):
     assert held([numbered(1), item(tested, "One.", "Two.")], item(trained, "Three.", "Four.")) == 1
 
 
+def test_where_a_suites_items_differ_by_one_word_another_filling_is_another_item():
+    def scene(thing, other, first, second):
+        return item(
+            f"Here the {thing} is {first} and the {other} is {second}. What color is the {other}?", first, second
+        )
+
+    colors = "red", "blue", "green", "gray"
+    new, *tested = product(("cup", "hat", "key"), ("bag", "kite", "drum"), colors, colors)
+    suite = [scene(*filling) for filling in tested]
+    assert held(suite, scene(*new)) is None
+    assert held(suite, item(suite[0].question.replace("Here", "There"), "blue", "red")) is not None
+
+
 def test_a_question_that_every_item_asks_leaves_the_responses_to_tell():
     question = "Which of these two slogans for the shop would you rather print?"
     suite = [item(question, text(f"a{number}", 4), text(f"b{number}", 4)) for number in range(50)]
@@ -187,6 +204,15 @@ def test_curation_drops_only_the_tested_question_of_a_products_chat_logs():
     suite = write_lines("suite.jsonl", [{"prompt": chat(each), "chosen": "Yes.", "rejected": "No."} for each in tested])
     curate(traces, *PAIRS, f"evaluate.suites.mine.source={suite}", rows=3)
     assert dropped() == {"p3": "overlaps mine"}
+
+
+def test_a_release_is_refused_for_a_tested_question_and_not_for_its_system_prompt(tmp_path):
+    exam = [ExamItem(suite="mine", item=f"i{n}", content="", fingerprint=numbered(n, "system turn")) for n in range(2)]
+    write_lines(tmp_path / "fingerprints.jsonl", [numbered(7, "system turn").model_dump()])
+    refuse_overlap(exam, tmp_path, "v1")
+    write_lines(tmp_path / "fingerprints.jsonl", [numbered(1, "in front", edited=True).model_dump()])
+    with pytest.raises(RefusedError, match="i1"):
+        refuse_overlap(exam, tmp_path, "v1")
 
 
 @pytest.mark.parametrize("language", ALPHABETS)

@@ -203,6 +203,9 @@ class _SuiteIndex:
         if missing > len(question) / 3:
             return False
         unusual, is_edit = self._in_questions.unusual(question), missing <= _edits_forgiven(question)
+        # Made wholly of the suite's common phrases, the two differ as its own items do.
+        if missing and not unusual and not self._in_questions.unusual(text):
+            return False
         filled = _filled_otherwise(question, text, missing)
         if agreed and agreed not in self._stock_responses:
             telling = sum(length_of(self._in_responses.unusual(response)) for response in agreed) >= _TELLING_RESPONSES
@@ -210,10 +213,11 @@ class _SuiteIndex:
         if words < _EDITED_QUESTION or filled >= _FILLING:
             return False
         # In a template, the few words that vary are the whole question.
-        if agreed and is_edit and 0 < len(unusual) == LCSseq.similarity(unusual, text):
+        if agreed and is_edit and len(unusual) == LCSseq.similarity(unusual, text):
             return True
-        is_short_template = words < _SHORT_TEMPLATE and len(unusual) < len(question)
-        return missing <= len(unusual) // (10 if is_short_template else 6)
+        if words < _SHORT_TEMPLATE and len(unusual) < len(question) and missing > math.ceil(len(question) / words):
+            return False
+        return missing <= len(unusual) // 6
 
     def _by_response(self, own: Tokens) -> Iterator[_Entry]:
         if length_of(own) < _RESPONSE_ALONE:
