@@ -3,6 +3,7 @@
 Code that comes with a model is never run, and weights are read from safetensors only.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from transformers import AutoProcessor
 
 from flexjudge.errors import InputError
 from flexjudge.params.judge import MediaParams
+
+_ONE_LOAD_AT_A_TIME = threading.RLock()
 
 
 def load(folder: Path, media: MediaParams, full_precision: bool = False) -> tuple[Any, Any]:
@@ -51,12 +54,26 @@ def judging_config(folder: Path) -> Any:
 
 @contextmanager
 def _loading(folder: Path) -> Iterator[None]:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     try:
-        yield
+        with _quiet():
+            yield
     except (OSError, ValueError) as error:
         raise InputError(f"{folder} cannot be loaded as a model: {str(error).splitlines()[0]}") from None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """These switches are the whole process's, which may be a user's trainer, so they are put back."""
+    logging = transformers.logging
+    with _ONE_LOAD_AT_A_TIME:
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()
+        hook = logging.set_tqdm_hook(lambda make, given, named: make(*given, **named | {"disable": True}))
+        try:
+            yield
+        finally:
+            logging.set_tqdm_hook(hook)
+            logging.set_verbosity(verbosity)
 
 
 def _model_class(folder: Path, processor: Any) -> Any:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import transformers
 from safetensors.torch import save_file
 from transformers import PrinterCallback, TrainerCallback
 from transformers.core_model_loading import revert_weight_conversion
@@ -137,6 +138,8 @@ def _trained_tensors(model: Any, job: TrainingJob, keep: bool) -> dict[str, Any]
 
 
 if __name__ == "__main__":
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     try:
         work(TrainingJob.load(Path(sys.argv[1])), lambda step: print(f"\n{STEP_MARK}{step.model_dump_json()}"))
     except FlexjudgeError as error:
