@@ -2,19 +2,19 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
 from flexjudge.errors import InputError
 from flexjudge.judge.asks import AnyResult, Ask, AskKind, Outcome, ask_of, unknown_fields
-from flexjudge.judge.batching import Batcher
 from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.local import LocalJudge
 from flexjudge.judge.prompts import TEN
 from flexjudge.judge.remote import VerdictClient
 from flexjudge.models.api_keys import key_for
+from flexjudge.models.engines import runnable
 from flexjudge.params import references
 from flexjudge.params.profile import ModelParams
 from flexjudge.registry.models import load_judge
@@ -75,11 +75,11 @@ class Judge:
         A checkpoint and a verdict server bring their own settings. Given a profile, overrides or a `#NAME`, a URL is
         called as a plain chat endpoint.
         """
-        workspace = Workspace.from_environment()
         name = str(model)
-        is_bare_url = isinstance(ModelParams.named(name).reference, references.Endpoint) and not (
-            profile or overrides or "#" in name
-        )
+        is_url = isinstance(ModelParams.named(name).reference, references.Endpoint)
+        # A client leaves nothing in the folder that it is called from.
+        workspace = replace(Workspace.from_environment(), read_only=is_url)
+        is_bare_url = is_url and not (profile or overrides or "#" in name)
         return cls(_AtUrl(workspace, name) if is_bare_url else _in_this_process(workspace, name, profile, overrides))
 
     def compare(
@@ -166,9 +166,7 @@ class _AtUrl:
 
 def _in_this_process(workspace: Workspace, name: str, profile: str | None, overrides: Sequence[str]) -> Answer:
     model, params = load_judge(workspace, name, profile, overrides)
-    # An endpoint takes each request as it comes, so that a slow one holds up no other thread.
-    schedule = partial(Batcher, size=_AT_ONCE) if model.runs_here else lambda run: run
-    return LocalJudge(model, params.settings, params.evaluate.batch_size, schedule).judge
+    return LocalJudge.loading_on_demand(model, runnable(model, params.settings), params.evaluate.batch_size).judge
 
 
 def _ask_or_error(fields: Mapping[str, Any]) -> Ask | InputError:

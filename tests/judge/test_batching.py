@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from flexjudge.judge.batching import Batcher
+from flexjudge.judge.batching import Batcher, Caller
 
 
 def test_many_threads_each_get_their_own_results_from_one_batch_at_a_time():
@@ -18,7 +18,9 @@ def test_many_threads_each_get_their_own_results_from_one_batch_at_a_time():
 
     lists = [list(range(100 * n, 100 * n + n % 5)) for n in range(200)]
     with ThreadPoolExecutor(16) as pool:
-        assert list(pool.map(Batcher(doubled, size=8), lists)) == [[2 * job for job in jobs] for jobs in lists]
+        assert list(pool.map(Batcher(doubled, size=8), lists, [Caller() for _ in lists])) == [
+            [2 * job for job in jobs] for jobs in lists
+        ]
     assert max(sizes) == 8 and sum(sizes) == sum(map(len, lists))
 
 
@@ -34,5 +36,5 @@ def test_a_failure_drops_the_rest_of_its_callers_jobs_and_frees_the_model(failur
 
     batcher = Batcher(run, size=1)
     with pytest.raises(failure):
-        batcher(["bad", "unwanted"])
-    assert batcher(["next"]) == ["next"] and ran == ["bad", "next"]
+        batcher(["bad", "unwanted"], Caller())
+    assert batcher(["next"], Caller()) == ["next"] and ran == ["bad", "next"]

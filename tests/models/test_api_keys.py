@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from flexjudge import Judge
+from flexjudge.errors import InputError
 from tests.support.commands import cli, shell, write_lines
 from tests.support.endpoint import completion, endpoint, http_server
 
@@ -21,10 +23,10 @@ def one_pair(workspace, monkeypatch):
 
 @pytest.fixture
 def two_hosts():
-    """One server under two names, and the keys that it gets."""
+    """One server under two names that count as two hosts, and the keys that it gets."""
     seen = []
     with endpoint(lambda request: seen.append(request["authorization"]) or completion(VERDICT)) as url:
-        yield url, url.replace("127.0.0.1", "localhost"), seen
+        yield url, url.replace("127.0.0.1", "127.1"), seen
 
 
 def distill(url):
@@ -41,16 +43,16 @@ def test_stages_that_share_only_the_store_send_the_key_to_one_host(two_hosts, mo
     monkeypatch.setenv("FLEXJUDGE_STORE", "store")
     shell(sys.executable, "-m", "flexjudge", *distill(first), env={"FLEXJUDGE_HOME": "one pod"})
     refused = shell(sys.executable, "-m", "flexjudge", *evaluate(second), env={"FLEXJUDGE_HOME": "another"}, code=2)
-    assert "FLEXJUDGE_API_KEY_LOCALHOST" in refused.err and seen == [f"Bearer {KEY}"] * 2
+    assert "FLEXJUDGE_API_KEY_127_1" in refused.err and seen == [f"Bearer {KEY}"] * 2
 
 
 def test_a_second_host_takes_its_own_key_or_another_general_one(two_hosts, monkeypatch):
     first, second, seen = two_hosts
     cli(*evaluate(first))
     cli(*evaluate(second), code=2)
-    monkeypatch.setenv("FLEXJUDGE_API_KEY_LOCALHOST", "its-own")
+    monkeypatch.setenv("FLEXJUDGE_API_KEY_127_1", "its-own")
     cli(*evaluate(second))
-    monkeypatch.delenv("FLEXJUDGE_API_KEY_LOCALHOST")
+    monkeypatch.delenv("FLEXJUDGE_API_KEY_127_1")
     # The store's salt is random, and one key in 65,536 would be taken for the first.
     Path(".flexjudge/store/key-hosts/salt").write_text("fixed")
     cli(*evaluate(first))
@@ -100,3 +102,20 @@ def test_no_file_holds_the_key_or_a_digest_of_it_even_where_the_endpoint_echoes_
     stored = "".join(f"{path} {path.read_text(errors='replace')}" for path in files)
     digests = [hashlib.new(name, KEY.encode()).hexdigest()[:12] for name in ("md5", "sha1", "sha256")]
     assert "Bearer ***" in stored and not any(secret in stored for secret in (KEY, *digests))
+
+
+@pytest.mark.parametrize("profile", [None, "laptop"])
+def test_a_client_leaves_nothing_behind_and_still_keeps_the_key_to_one_host(two_hosts, profile):
+    first, second, seen = two_hosts
+    for url in (first, first.replace("127.0.0.1", "localhost")):
+        assert Judge.load(url, profile).compare("q", "x", "y").replies == 2
+    with pytest.raises(InputError, match=r"has gone to 127\.0\.0\.1"):
+        Judge.load(second, profile).compare("q", "x", "y")
+    assert seen == [f"Bearer {KEY}"] * 4 and list(Path().iterdir()) == [Path("items.jsonl")]
+
+
+def test_a_client_heeds_where_its_workspace_has_sent_the_key(two_hosts):
+    first, second, _ = two_hosts
+    cli(*evaluate(first))
+    with pytest.raises(InputError, match="key-hosts"):
+        Judge.load(second)

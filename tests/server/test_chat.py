@@ -1,13 +1,11 @@
 """The OpenAI-compatible routes, in front of a stand-in for the engine's server."""
 
-import json
 from contextlib import contextmanager
 from pathlib import Path
 
 from flexjudge import Judge
-from tests.support.endpoint import completion, http_server, merit
-from tests.support.services import free_port
-from tests.support.verdict_server import WEIGHTS, data_url, picture, verdict_server
+from tests.support.endpoint import completion, merit
+from tests.support.verdict_server import WEIGHTS, StandInEngine, data_url, engine_answering, picture, verdict_server
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -18,18 +16,18 @@ def in_front_of(reply):
     reached = []
 
     def respond(_, body):
-        reached.append(json.loads(body))
-        return reply(reached[-1])
+        reached.append(body)
+        return reply(body)
 
-    with http_server(respond) as engine, verdict_server(engine_url=engine) as client:
+    with engine_answering(respond) as engine, verdict_server(engine=engine) as client:
         yield client, reached
 
 
 def test_the_model_answers_to_its_registry_name_and_its_earlier_names():
     with in_front_of(lambda _: completion("Hi")) as (client, reached):
         names = [model["id"] for model in client.get("/v1/models").json()["data"]]
-        assert names == ["my-judge", "flexjudge", f"flexjudge-{WEIGHTS[:12]}", "/models/judge"]
-        for name in names:
+        assert names == ["my-judge", "flexjudge", f"flexjudge-{WEIGHTS[:12]}"]
+        for name in [*names, "/models/judge"]:
             reply = client.post("/v1/chat/completions", json={"model": name, "messages": HELLO})
             assert reply.json()["choices"][0]["message"]["content"] == "Hi"
         assert client.post("/v1/chat/completions", json={"model": "other", "messages": HELLO}).status_code == 404
@@ -68,5 +66,5 @@ def test_no_path_or_url_reaches_the_engine():
 
 
 def test_an_engine_that_is_down_is_a_503():
-    with verdict_server(engine_url=f"http://127.0.0.1:{free_port()}") as client:
+    with verdict_server(engine=StandInEngine("absent")) as client:
         assert client.post("/v1/chat/completions", json={"messages": HELLO}).status_code == 503

@@ -4,6 +4,7 @@ import io
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 from urllib.error import HTTPError
@@ -17,7 +18,7 @@ from tests.server.test_verdicts import PAIR
 from tests.support.commands import cli
 from tests.support.endpoint import http_server
 from tests.support.services import eventually, free_port
-from tests.support.verdict_server import Merit, data_url, metric, picture, verdict_server
+from tests.support.verdict_server import Merit, data_url, picture, verdict_server
 
 JSON = {"Content-Type": "application/json"}
 
@@ -105,16 +106,46 @@ def test_a_large_body_is_refused_however_it_is_sent():
         with pytest.raises(HTTPError, match="413"):
             urlopen(Request(f"{client.base_url}/v1/compare", b"".join(megabytes), JSON))
         with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=3) as connection:
-            connection.sendall(b"POST /v1/compare HTTP/1.1\r\nHost: x\r\nContent-Length: 9999999999\r\n\r\n")
+            connection.sendall(b"POST /v1/compare HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9999999999\r\n\r\n")
             assert b" 413 " in connection.recv(100)
 
 
-def test_a_stalled_upload_gives_its_place_back(monkeypatch):
-    monkeypatch.setattr(limits, "UPLOAD_SECONDS", 0.2)
-    with verdict_server(queue=1) as client, socket.create_connection(("127.0.0.1", client.base_url.port)) as stalled:
-        stalled.sendall(b"POST /v1/compare HTTP/1.1\r\nHost: x\r\nContent-Length: 10\r\n\r\n{")
-        assert b" 408 " in stalled.recv(100)
-        assert client.post("/v1/compare", json=PAIR).is_success
+def test_stalled_uploads_take_no_place_in_the_queue_and_time_out(monkeypatch):
+    monkeypatch.setattr(limits, "UPLOAD_SECONDS", 1)
+    with verdict_server(queue=1) as client, ExitStack() as held:
+        stalled = [held.enter_context(socket.create_connection(("127.0.0.1", client.base_url.port))) for _ in range(4)]
+        for connection in stalled:
+            connection.sendall(b"POST /v1/compare HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10\r\n\r\n{")
+        assert client.get("/health").is_success and client.post("/v1/compare", json=PAIR).is_success
+        assert all(b" 408 " in connection.recv(100) for connection in stalled)
+
+
+def test_with_no_token_it_answers_only_to_the_names_of_this_machine():
+    model = Merit()
+    with verdict_server(model) as client:
+        for host in ("judge.example", "localhost.example:8000", "127.0.0.1.example", "192.0.2.1", "[", ""):
+            replies = [client.get(route, headers={"Host": host}) for route in ("/v1/models", "/metrics", "/health")]
+            replies.append(client.post("/v1/compare", json=PAIR, headers={"Host": host}))
+            assert {reply.status_code for reply in replies} == {421} and "--behind-gateway" in replies[0].text
+        assert not model.batches
+        for host in ("localhost", "LOCALHOST:9000", "judge.localhost", "127.0.0.1:1", "[::1]:8000"):
+            assert client.post("/v1/compare", json=PAIR, headers={"Host": host}).is_success
+
+
+@pytest.mark.parametrize("checked", [{"token": "sesame"}, {"behind_gateway": True}])
+def test_where_callers_are_checked_it_answers_to_any_name(checked):
+    with verdict_server(**checked) as client:
+        assert client.get("/health", headers={"Host": "192.0.2.1:8080"}).is_success
+        headers = {"Host": "flexjudge.team.example", "Authorization": "Bearer sesame"}
+        assert client.post("/v1/compare", json=PAIR, headers=headers).is_success
+
+
+@pytest.mark.parametrize("override", ["judge.engine=vllm", "Prompt.style=full", " judge={max_model_len: 9}"])
+def test_a_versions_own_settings_cannot_be_overridden(override):
+    assert "settings that it was gated with" in cli("serve", "absent", "--set", override, code=2).err
+    assert (
+        "neither a version" in cli("serve", "absent", "--port", free_port(), "--set=evaluate.batch_size=4", code=2).err
+    )
 
 
 def test_at_ten_times_its_queue_it_refuses_the_excess_at_once_and_recovers():
@@ -131,18 +162,17 @@ def test_at_ten_times_its_queue_it_refuses_the_excess_at_once_and_recovers():
         assert client.post("/v1/batch", json={"items": [PAIR] * 5}).status_code == 413
 
 
-def test_a_batch_takes_a_place_for_each_item_and_bodies_share_a_budget(monkeypatch):
+def test_bodies_share_a_budget(monkeypatch):
     monkeypatch.setattr(limits, "QUEUE_BYTES", 3000)
     model = Merit()
     model.open.clear()
-    with verdict_server(model, queue=4) as client, ThreadPoolExecutor() as pool:
+    with verdict_server(model) as client, ThreadPoolExecutor() as pool:
         held = pool.submit(client.post, "/v1/batch", json={"items": [PAIR | {"rubric": "x" * 600}] * 3})
         eventually(lambda: model.batches)
-        assert client.post("/v1/batch", json={"items": [PAIR] * 2}).status_code == 429
         assert client.post("/v1/compare", json=PAIR | {"rubric": "x" * 1500}).status_code == 429
         model.open.set()
         assert held.result().is_success
-        eventually(lambda: metric(client, "flexjudge_queue_items") == 0)
+        assert client.post("/v1/compare", json=PAIR | {"rubric": "x" * 1500}).is_success
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"])

@@ -1,5 +1,6 @@
 """`flexjudge serve` as a process of its own, with the tiny model."""
 
+import json
 import os
 import shutil
 import signal
@@ -10,13 +11,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
+import numpy
 import openai
 import psutil
 import pytest
 
 from flexjudge import Judge
 from flexjudge.params.judge import JudgeParams
+from flexjudge.serving.pyfunc import _load_pyfunc
+from flexjudge.sources.media import wav_bytes
 from flexjudge.training.export import seal
+from tests.server.test_engine import is_alive, ports_of
 from tests.support import tiny as tiny_model
 from tests.support.commands import cli, read_lines, shell
 from tests.support.services import answers, eventually, free_port, program, running
@@ -29,12 +34,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("verdict-server")]
 AS_ON_A_GPU = """
 import sys
 from flexjudge.cli import main
-from flexjudge.server import run
-run.server.gpus_for_vllm = lambda: 1
-run.server.vllm_command = lambda folder, _, __, host, port, gpus: run.server.transformers_command(folder, host, port)
-run.OWNER = sys.argv[2]
+from flexjudge.server import engine, loading, served
+served.runnable = lambda _, settings: settings.changed("vllm")
+loading.vllm_engine = lambda folder, name, _: ENGINE
 main()
 """
+ON_TRANSFORMERS_SERVE = AS_ON_A_GPU.replace("ENGINE", "engine.transformers_engine(folder, name)")
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +113,28 @@ def test_openai_clients_still_chat_and_stream_and_no_content_is_logged(server, c
     assert "color" not in log_in(checkpoint.parent)
 
 
+def test_no_reply_names_a_local_path(server, checkpoint):
+    hello = {"model": str(checkpoint), "messages": [{"role": "user", "content": QUESTION}], "max_tokens": 2}
+    sound = data_url(wav_bytes(numpy.zeros(1600, "float32")), "audio/wav")
+    replies = [
+        *(server.get(route) for route in ("/v1/models", "/health", "/metrics", "/openapi.json")),
+        *(server.post("/v1/chat/completions", json=hello | {"stream": stream}) for stream in (False, True)),
+        server.post("/v1/completions", json={"prompt": QUESTION, "max_tokens": 2}),
+        server.post("/v1/responses", json={"input": QUESTION, "max_output_tokens": 2}),
+        server.post("/v1/score", json={"question": QUESTION, "response": "red", "audio": sound}),
+    ]
+    assert [reply.status_code for reply in replies] == [200] * 8 + [422] and "v4 does not take" in replies[-1].text
+    assert not [reply.text for reply in replies if str(checkpoint.parent) in reply.text or "/tmp" in reply.text]
+
+
+def test_the_pyfunc_gives_what_the_server_gives(server, checkpoint, tiny, monkeypatch):
+    monkeypatch.chdir(tiny / "data/suites")
+    rows = [row | {"id": None} for row in read_lines("colors.jsonl")[:4]]
+    served = server.post("/v1/batch", json={"items": [pair | {"id": None} for pair in pairs(tiny)[:4]]})
+    predicted = json.loads(_load_pyfunc(str(checkpoint)).predict(rows).to_json(orient="records"))
+    assert predicted == [{field: result[field] for field in predicted[0]} for result in served.json()["results"]]
+
+
 def test_schemathesis_finds_no_server_error(server):
     checks = "--checks=not_a_server_error,response_schema_conformance,status_code_conformance"
     words = "run", f"{server.base_url}/openapi.json", checks, "--seed=0", "--max-examples=10", "--request-timeout=120"
@@ -118,22 +145,27 @@ def test_schemathesis_finds_no_server_error(server):
 
 def test_on_sigterm_it_finishes_what_it_accepted_and_leaves_nothing(checkpoint, tiny):
     rows = pairs(tiny)
-    with serving(checkpoint, Path(), how=("-c", AS_ON_A_GPU)) as (process, client), ThreadPoolExecutor() as pool:
+    with (
+        serving(checkpoint, Path(), how=("-c", ON_TRANSFORMERS_SERVE)) as (process, client),
+        ThreadPoolExecutor() as pool,
+    ):
         children = psutil.Process(process.pid).children(recursive=True)
         temporary = Path(psutil.Process(process.pid).environ()["TMPDIR"])
+        assert not [port for child in children for port in ports_of(child)]
         accepted = pool.submit(client.post, "/v1/batch", json={"items": rows})
         eventually(lambda: metric(client, "flexjudge_queue_items") == len(rows))
         process.send_signal(signal.SIGTERM)
         verdicts = [result["verdict"] for result in accepted.result().json()["results"]]
         assert verdicts == [row["label"] for row in read_lines(tiny / "data/suites/colors.jsonl")]
         assert process.wait(60) == 0
-        assert children and not children[0].is_running() and not list(temporary.glob("flexjudge-*"))
+        assert children and not any(map(is_alive, children)) and not list(temporary.glob("flexjudge-*"))
 
 
 # Answers once 32 requests are in flight together, and then refuses each in words that quote it.
 QUOTING_ENGINE = """
 import json, sys, threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingUnixStreamServer
 
 together = threading.Barrier(32, timeout=20)
 
@@ -149,20 +181,20 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(json.dumps({"error": {"message": "The prompt is too long: " + body}}).encode())
 
-ThreadingHTTPServer.request_queue_size = 64
-ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+Handler.log_message = lambda *_: None
+ThreadingUnixStreamServer.request_queue_size = 64
+ThreadingUnixStreamServer(sys.argv[1], Handler).serve_forever()
 """
 
 
 def test_an_engine_gets_a_whole_batch_at_once_is_not_quoted_and_takes_the_server_with_it(checkpoint):
     Path("engine.py").write_text(QUOTING_ENGINE)
-    how = AS_ON_A_GPU.replace(
-        "run.server.transformers_command(folder, host, port)", "[sys.executable, 'engine.py', str(port)]"
-    )
+    command = [sys.executable, str(Path("engine.py").absolute())]
+    how = AS_ON_A_GPU.replace("ENGINE", f"engine.EngineProcess([*{command}, engine.SOCKET], folder, name)")
     with serving(checkpoint, Path(), how=("-c", how)) as (process, client):
         items = [{"question": f"private {n}", "response_a": "a", "response_b": "b"} for n in range(16)]
         results = client.post("/v1/batch", json={"items": items}).json()["results"]
         assert [result["failures"] for result in results] == [{"too long": 2}] * 16
-        psutil.Process(process.pid).children()[0].kill()
+        next(child for child in psutil.Process(process.pid).children() if command[1] in child.cmdline()).kill()
         assert process.wait(60) == 1
     assert "error: The model's engine exited with -9" in log_in(Path()) and "private" not in log_in(Path())

@@ -1,13 +1,15 @@
 """The routes that judge."""
 
+import errno
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from flexjudge import progress
+from flexjudge import Judge, progress
 from flexjudge.errors import ServiceError
+from flexjudge.judge.asks import NoSpaceError
 from flexjudge.judge.remote import VerdictClient
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Item
@@ -96,6 +98,33 @@ def test_nothing_that_was_judged_stays_on_disk(monkeypatch):
         client.post("/v1/compare", json=PAIR | {"image": data_url(picture()[:60])})
         assert client.post("/v1/compare", json=PAIR | {"smiles": "CCO"}).is_success and model.media[-1]
         assert list(Path().rglob("*")) == [Path("temporary")]
+
+
+def test_an_image_that_cannot_be_written_fails_alone_and_leaves_nothing(monkeypatch):
+    Path("temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(Path("temporary").absolute()))
+    large, write = picture(size=(900, 900)), Path.write_bytes
+
+    def until_full(path, content):
+        write(path, content[:1000])
+        if len(content) > 1000:
+            raise OSError(errno.ENOSPC, "No space left on device", str(path))
+
+    monkeypatch.setattr(Path, "write_bytes", until_full)
+    model, small = Merit(), PAIR | {"image": data_url(picture())}
+    model.open.clear()
+    with verdict_server(model) as client, ThreadPoolExecutor() as pool:
+        other = pool.submit(client.post, "/v1/compare", json=small)
+        eventually(lambda: model.batches)
+        refused = client.post("/v1/compare", json=PAIR | {"image": data_url(large)})
+        assert refused.status_code == 507 and "No space left" in refused.text and str(Path.cwd()) not in refused.text
+        assert len(list(Path("temporary").glob("*/*"))) == 1
+        model.open.set()
+        assert other.result().json()["verdict"] == "b"
+        items = [PAIR | {"image": data_url(large)}, small]
+        failed, judged = Judge.load(str(client.base_url)).batch(items, return_errors=True)
+        assert isinstance(failed, NoSpaceError) and judged.verdict == "b"
+    assert not list(Path("temporary").iterdir())
 
 
 def test_a_ranking_by_pairs_is_refused_where_it_would_hold_the_model_for_too_long():

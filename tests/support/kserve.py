@@ -17,7 +17,7 @@ from flexjudge.judge.local import LocalJudge
 from flexjudge.judge.parsing import write_reply
 from flexjudge.models.backend import Model, Reply
 from flexjudge.release.followers.kserve.cluster import Cluster
-from flexjudge.server.bodies import ask_or_error
+from flexjudge.server.verdicts import ask_or_error
 from flexjudge.sources.synthetic import known_pair
 from tests.support.endpoint import http_server
 from tests.support.here import here
@@ -139,7 +139,7 @@ class Controller:
         if not self._ready or path != "/v1/batch":
             return 404, {"error": "no such route"}
         asks = [ask_or_error(item) for item in json.loads(body)["items"]]
-        results = LocalJudge(Model("stand-in", lambda _: self), SETTINGS, 8, lambda run: run).judge(asks)
+        results = LocalJudge(Model("stand-in", lambda _: self), SETTINGS, 8, lambda _: self).judge(asks)
         return 200, {"results": [{**result.model_dump(), "weights": self._ready[2]} for result in results]}
 
     def generate(self, requests):

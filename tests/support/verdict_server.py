@@ -2,28 +2,32 @@
 
 import base64
 import io
+import json
 import re
+import tempfile
 import threading
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingUnixStreamServer
 
 import httpx2
 import uvicorn
 from PIL import Image
 
 from flexjudge.errors import InputError
-from flexjudge.judge.batching import Batcher
 from flexjudge.judge.local import LocalJudge
 from flexjudge.judge.parsing import write_reply
 from flexjudge.models.backend import Model, Reply
 from flexjudge.server import address
 from flexjudge.server.app import create_app
 from flexjudge.server.engine import EngineProcess
+from flexjudge.server.loading import Loaded, judge_in_front_of
 from flexjudge.server.served import Served
 from tests.support.tiny import SETTINGS
 
 WEIGHTS = "ab" * 32
+BATCH_SIZE = 32
 
 
 class Merit:
@@ -53,29 +57,68 @@ class Merit:
         return Reply(write_reply("Counted.", *re.findall(r"worth (\d+)", text)), cut_off="rambling" in text)
 
 
-class Elsewhere(EngineProcess):
-    """An engine that is running already."""
+class StandInEngine(EngineProcess):
+    """An engine's server that is running already, on a thread of this process."""
 
-    def __init__(self, url):
-        super().__init__(None, "engine's name")
-        self._root = url
+    def __init__(self, socket):
+        super().__init__([], Path(), "engine's name")
+        self._socket = socket
 
     def started(self):
-        return self._root
-
-
-def judge_of(backend, settings=SETTINGS):
-    model = Model("merit", lambda _: backend, modalities=frozenset({"text", "image", "video"}))
-    return LocalJudge(model, settings, 64, partial(Batcher, size=32))
+        return self._socket
 
 
 @contextmanager
-def verdict_server(backend=None, token=None, queue=128, engine_url=None, settings=SETTINGS):
+def engine_answering(respond):
+    """Yields an engine whose socket is served by `respond(handler, body)`, which gives a status and JSON."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            status, reply = respond(self, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))[:2]
+            with suppress(OSError):
+                self.send_response_only(status)
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                self.wfile.write(json.dumps(reply).encode())
+
+        def log_message(self, *_):
+            pass
+
+    class Server(ThreadingUnixStreamServer):
+        daemon_threads, request_queue_size = True, 1024
+
+    with tempfile.TemporaryDirectory() as folder, Server(f"{folder}/socket", Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield StandInEngine(server.server_address)
+        finally:
+            server.shutdown()
+
+
+def model_of(backend):
+    return Model("merit", lambda _: backend, WEIGHTS, modalities=frozenset({"text", "image", "video"}))
+
+
+def judge_of(backend, settings=SETTINGS):
+    return LocalJudge.loading_on_demand(model_of(backend), settings, BATCH_SIZE)
+
+
+def loaded_of(backend=None, settings=SETTINGS, engine=None, version="v3", weights=WEIGHTS):
+    """With `engine: vllm` in the settings, verdicts go through `engine`."""
+    served = Served(Path("/models/judge"), model_of(backend or Merit()), settings, weights, "my-judge", version)
+    engine = engine or StandInEngine("")
+    if served.engine == "vllm":
+        return Loaded(served, judge_in_front_of(engine, served, BATCH_SIZE, None), engine)
+    return Loaded(served, LocalJudge.loading_on_demand(served.model, settings, BATCH_SIZE), engine)
+
+
+@contextmanager
+def verdict_server(backend=None, token=None, queue=128, engine=None, settings=SETTINGS, behind_gateway=False):
     """Yields a client whose `base_url` is the server's root."""
-    served = Served(Path("/models/judge"), None, settings, WEIGHTS, "my-judge", "v3")
-    app = create_app(served, judge_of(backend or Merit(), settings).judge, Elsewhere(engine_url), token, queue)
+    access = address.Access("127.0.0.1", token, behind_gateway)
+    app = create_app(loaded_of(backend, settings, engine), access, queue)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
-    with address.bound("127.0.0.1", 0, callers_are_checked=False) as listener:
+    with address.bound(access, 0) as listener:
         listener.listen()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))

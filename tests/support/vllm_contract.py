@@ -5,6 +5,8 @@ writes each check's failure, or null, to checks.json, so that all of them share 
 """
 
 import json
+import os
+import socket
 import sys
 import traceback
 from dataclasses import replace
@@ -15,11 +17,13 @@ import torch
 from vllm import EngineArgs
 from vllm.config import ParallelConfig
 from vllm.distributed.utils import divide
-from vllm.entrypoints.common.cli_args import make_arg_parser
+from vllm.entrypoints.common.cli_args import make_arg_parser, validate_parsed_serve_args
+from vllm.entrypoints.launchers.launcher import bind_server_socket
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.model_executor.layers.vocab_parallel_embedding import pad_vocab_size
 from vllm.renderers.types import MultiModalRequestPolicy
 from vllm.utils.argparse_utils import FlexibleArgumentParser
+from vllm.utils.network_utils import get_ip, get_open_zmq_ipc_path
 
 from flexjudge.errors import FlexjudgeError, InputError
 from flexjudge.judge.prompts import probe_choice
@@ -31,8 +35,8 @@ from flexjudge.models.vllm import VllmBackend
 from flexjudge.models.vllm_options import engine_options
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item, Probe
-from flexjudge.server.chat_bodies import ChatBody
-from flexjudge.server.commands import vllm_arguments
+from flexjudge.server.chat import ChatBody
+from flexjudge.server.engine import SOCKET, private_variables, vllm_arguments
 from flexjudge.sources.files import read_items
 from flexjudge.sources.media import load_video
 from flexjudge.sources.synthetic import generate
@@ -69,11 +73,14 @@ def refusal(work, kind=InputError):
 
 
 def flags_of(folder, settings, gpus=1):
-    words = vllm_arguments(folder, "0" * 64, settings, "::1", 1, gpus)
+    words = vllm_arguments(folder, "flexjudge-000000000000", settings, gpus)
     # The parser's defaults include a device, and this machine has none.
     with patch("vllm.platforms.current_platform.device_type", "cpu"):
         flags = make_arg_parser(FlexibleArgumentParser()).parse_args(words)
-    flags.model = flags.model_tag
+        validate_parsed_serve_args(flags)
+    # The engine's working folder has a link of that name.
+    assert flags.model_tag == "flexjudge-000000000000"
+    flags.model = str(folder)
     return flags
 
 
@@ -139,6 +146,14 @@ def check_evaluation_and_serving_start_vllm_alike():
             assert model.head_dtype == torch.float32
     assert served.get_diff_sampling_param() == {"temperature": 0.6, "top_p": 0.95, "max_tokens": 4096}
     assert flags.served_model_name == ["flexjudge", "flexjudge-000000000000"]
+
+
+def check_it_listens_on_no_port_and_keeps_its_inner_sockets_private():
+    _, listener = bind_server_socket(flags_of(OMNI, SETTINGS), reuse_port=False)
+    with listener:
+        assert (listener.family, listener.getsockname()) == (socket.AF_UNIX, SOCKET)
+    with patch.dict(os.environ, private_variables("/private")):
+        assert get_open_zmq_ipc_path().startswith("ipc:///private/") and get_ip() == "127.0.0.1"
 
 
 def check_a_clip_keeps_its_frames_and_its_timing_in_evaluation_and_serving():

@@ -1,12 +1,14 @@
 """The command that serves a judge."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from typer import Argument, Option
 
 from flexjudge.cli.options import Profile, SetsOption, params_of, workspace_here
 from flexjudge.cli.output import command
-from flexjudge.judge.limits import QUEUE_ITEMS
+from flexjudge.errors import InputError
+from flexjudge.judge.limits import QUEUE_PAIRS
 
 
 def serve(
@@ -17,8 +19,11 @@ def serve(
         bool, Option("--behind-gateway", help="Something in front checks callers, so no token is needed off loopback.")
     ] = False,
     queue: Annotated[
-        int, Option(metavar="ITEMS", min=1, max=4096, help="How many may be waiting or under way. More get a 429.")
-    ] = QUEUE_ITEMS,
+        int,
+        Option(
+            metavar="PAIRS", min=1, max=4096, help="The work that may be waiting or under way, at two replies a pair."
+        ),
+    ] = QUEUE_PAIRS,
     weights: Annotated[str | None, Option(metavar="DIGEST", help="Refuse a checkpoint with any other digest.")] = None,
     version: Annotated[
         int | None,
@@ -29,13 +34,24 @@ def serve(
 ) -> None:
     """Serve verdicts over HTTP, with the version's own settings. FLEXJUDGE_SERVE_TOKEN sets a bearer token."""
     with command(False):
+        _refuse_own_settings(sets or ())
         params = params_of(profile, sets)
         from flexjudge.server import address
         from flexjudge.server.served import find_served
 
-        token = address.token()
-        with address.bound(host, port, callers_are_checked=behind_gateway or token is not None) as listener:
+        access = address.Access(host, address.token(), behind_gateway)
+        with address.bound(access, port) as listener:
             served = find_served(workspace_here(), model, params.registry.name, weights, version)
             from flexjudge.server import run
 
-            run.serve(served, listener, token, queue, params.evaluate.batch_size)
+            run.serve(served, listener, access, queue, params.evaluate.batch_size)
+
+
+def _refuse_own_settings(sets: Sequence[str]) -> None:
+    for override in sets:
+        key = override.partition("=")[0].strip()
+        if key.partition(".")[0].lower() in ("prompt", "judge"):
+            raise InputError(
+                f"--set {key}: a version is served with the settings that it was gated with. To serve others, make "
+                f"a version that has them: `flexjudge import MODEL --set {key}=...`."
+            )

@@ -69,6 +69,7 @@ def judge(
         workspace = workspace_here()
         if any((question, responses, image, video, audio, smiles)) if file else question is None:
             raise InputError("Give either --question with its responses and media, or --file.")
+        from flexjudge.models.engines import runnable
         from flexjudge.records.files import check_output, write_rows
         from flexjudge.records.unread import Unread
         from flexjudge.registry.models import load_judge
@@ -80,6 +81,7 @@ def judge(
         options = file_options(renamed, ignored, allow_outside, allow_urls)
         items = stage.items_in(workspace, file, options) if file else stage.item_of(context, responses or [])
         found, params = load_judge(workspace, model, profile, sets or ())
+        params = params.model_copy(update={"judge": runnable(found, params.settings).judge})
         guided = [item.guided(rubric, reference) for item in items]
         results = stage.collected(stage.judge_items(found, params, guided, votes, scale), out)
         unread = Unread.among(results)

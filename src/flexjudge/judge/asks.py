@@ -28,6 +28,15 @@ class TooLargeError(InputError):
     """The item is well formed, but more than the model reads or the server takes."""
 
 
+class NoSpaceError(InputError):
+    """The item is sound, but its media could not be written to the temporary folder. It may pass another time."""
+
+    exit_code = 1
+
+
+ITEM_ERRORS: dict[int, type[InputError]] = {413: TooLargeError, 507: NoSpaceError, 422: InputError}
+"""By the HTTP status that stands for each, the most general last."""
+
 Outcome = AnyResult | InputError
 """One bad item fails alone, so its error stands in the place of its result."""
 
@@ -56,8 +65,12 @@ def task_of(fields: Mapping[str, Any]) -> AskKind:
     return "compare" if fields.keys() & _PAIR_FIELDS else "score"
 
 
+def fields_of(task: AskKind) -> set[str]:
+    return _SHARED_FIELDS | _OWN_FIELDS[task]
+
+
 def unknown_fields(task: AskKind, fields: Mapping[str, Any]) -> set[str]:
-    return fields.keys() - _SHARED_FIELDS - _OWN_FIELDS[task]
+    return fields.keys() - fields_of(task)
 
 
 def ask_of(fields: Mapping[str, Any], task: AskKind | None = None) -> Ask:

@@ -9,8 +9,8 @@ VOTES = 16
 REPLIES_PER_ITEM = 1000
 """Only a ranking by pairs can come near it."""
 
-QUEUE_ITEMS = 128
-"""The default number of items that may be waiting or under way."""
+QUEUE_PAIRS = 128
+"""By default the queue holds the replies of this many pairs."""
 QUEUE_BYTES = 8 * BODY_BYTES
 UPLOAD_SECONDS = 60
 

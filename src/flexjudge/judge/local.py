@@ -4,16 +4,19 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
+from typing import Self
 
 from flexjudge.errors import InputError, ServiceError
 from flexjudge.judge import judging
 from flexjudge.judge.asking import open_session
-from flexjudge.judge.asks import MEDIA_FIELDS, AnyResult, Ask, AskKind, Attachment, Outcome, TooLargeError
+from flexjudge.judge.asks import MEDIA_FIELDS, AnyResult, Ask, AskKind, Attachment, NoSpaceError, Outcome, TooLargeError
+from flexjudge.judge.batching import Batcher, Caller
 from flexjudge.judge.prompts import Scale
 from flexjudge.judge.scratch import Scratch
 from flexjudge.judge.tasks import Task
-from flexjudge.models.backend import Backend, Model
+from flexjudge.models.backend import Backend, Model, Reply, Request
 from flexjudge.models.session import Session
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.items import Candidates, Pair, Question, Single
@@ -21,9 +24,15 @@ from flexjudge.sources.files import items_of
 
 _KINDS: dict[AskKind, type[Question]] = {"compare": Pair, "score": Single, "rank": Candidates}
 
+# A caller hands this many batches to the model at once, so that sharing one of them seldom leaves a small one over.
+_BATCHES_AT_ONCE = 4
+
+BackendFor = Callable[[Caller], Backend]
+"""Gives each caller a way to the model. It decides how they share it."""
+
 
 @dataclass(frozen=True)
-class Job:
+class _Job:
     """An ask that was found valid, with its media in files."""
 
     item: Question
@@ -31,32 +40,50 @@ class Job:
     """The task, the votes and the scale. Jobs that agree on these go to the model together."""
 
 
-Run = Callable[[list[Job]], list[AnyResult | Exception]]
+@dataclass(frozen=True)
+class InTurns:
+    """One caller's way to a model that several share."""
+
+    batcher: Batcher[Request, Reply | None]
+    caller: Caller
+
+    def generate(self, requests: Sequence[Request]) -> list[Reply | None]:
+        return self.batcher(requests, self.caller)
 
 
 class LocalJudge:
-    def __init__(self, model: Model, settings: JudgeSettings, batch_size: int, schedule: Callable[[Run], Run]) -> None:
-        """`schedule` wraps the function that runs the model, and so decides how threads share it."""
+    def __init__(self, model: Model, settings: JudgeSettings, batch_size: int, backend_for: BackendFor) -> None:
+        """`settings` name the engine that `backend_for` leads to."""
         self._model, self._settings, self._batch_size = model, settings, batch_size
-        self._run = schedule(self._judged)
+        self._backend_for = backend_for
         self._scratch = Scratch()
-        self._backend: Backend | None = None
-        self._loading = threading.Lock()
 
-    def load(self) -> Backend:
-        with self._loading:
-            self._backend = self._backend or self._model.open(self._settings)
-            return self._backend
+    @classmethod
+    def loading_on_demand(cls, model: Model, settings: JudgeSettings, batch_size: int) -> Self:
+        """The model is loaded for the first valid item, and runs on its callers' threads."""
+        backend = cache(lambda: model.open(settings))
+        loading = threading.Lock()
+        batcher = Batcher[Request, Reply | None](lambda requests: backend().generate(requests), batch_size)
 
-    def judge(self, asks: Sequence[Ask]) -> list[Outcome]:
-        """Raises only for what is no item's fault, such as an outage."""
+        def backend_for(caller: Caller) -> Backend:
+            with loading:
+                loaded = backend()
+            # An endpoint takes each request as it comes, so that a slow one holds up no other thread.
+            return InTurns(batcher, caller) if model.runs_here else loaded
+
+        return cls(model, settings, batch_size, backend_for)
+
+    def judge(self, asks: Sequence[Ask], caller: Caller | None = None) -> list[Outcome]:
+        """Raises only for what is no item's fault, such as an outage, or that the caller has gone."""
+        caller = caller or Caller()
         with ExitStack() as files:
-            prepared = [self._job_or_error(ask, files) for ask in asks]
-            jobs = [job for job in prepared if isinstance(job, Job)]
-            results = iter(self._run(jobs) if jobs else ())
-        return [_outcome(next(results)) if isinstance(job, Job) else job for job in prepared]
+            prepared = [self._job_or_error(ask, caller, files) for ask in asks]
+            jobs = [job for job in prepared if isinstance(job, _Job)]
+            results = iter(self._judged(jobs, self._backend_for(caller)) if jobs else ())
+            return [self._outcome(next(results)) if isinstance(job, _Job) else job for job in prepared]
 
-    def _job_or_error(self, ask: Ask, files: ExitStack) -> Job | InputError:
+    def _job_or_error(self, ask: Ask, caller: Caller, files: ExitStack) -> _Job | InputError:
+        caller.require_present()
         try:
             Task("score", ask.scale)  # refuses a scale that runs downward
             names = {
@@ -65,55 +92,59 @@ class LocalJudge:
             }
             # Given relative names, an item's id depends on its content alone. Its seeds come from that id.
             item = next(items_of([("The item", {**ask.texts, **names})], _KINDS[ask.task], self._scratch.path))
-            self._session().require(item.modalities(), "The item")
+            open_session(self._model, self._settings).require(item.modalities(), "The item")
         except InputError as error:
             return error
-        return Job(item, (ask.task, ask.votes, ask.scale))
+        return _Job(item, (ask.task, ask.votes, ask.scale))
 
     def _file_name(self, field: str, attachment: Attachment, files: ExitStack) -> Path:
         path = files.enter_context(self._scratch.checked_file(MEDIA_FIELDS[field], attachment))
         return Path(path.name)
 
-    def _session(self) -> Session:
-        """A new one for each batch, so that none outlives the files that it remembers."""
-        return open_session(replace(self._model, open=lambda _: self.load()), self._settings, self._batch_size)
-
-    def _judged(self, jobs: list[Job]) -> list[AnyResult | Exception]:
-        self.load()
+    def _judged(self, jobs: list[_Job], backend: Backend) -> list[AnyResult | Exception]:
+        # A session for each call, so that none outlives the files that it remembers.
+        model = replace(self._model, open=lambda _: backend)
+        session = open_session(model, self._settings, _BATCHES_AT_ONCE * self._batch_size)
         results: dict[int, AnyResult | Exception] = {}
         for how in dict.fromkeys(job.how for job in jobs):
             alike = {place: job for place, job in enumerate(jobs) if job.how == how}
-            results |= zip(alike, self._isolating(list(alike.values())), strict=True)
+            results |= zip(alike, _isolating(session, list(alike.values())), strict=True)
         return [results[place] for place in range(len(jobs))]
 
-    def _isolating(self, jobs: list[Job]) -> list[AnyResult | Exception]:
-        """A batch that fails is halved until the item at fault stands alone, since the others may be strangers'."""
-        try:
-            return list(self._results(jobs))
-        except ServiceError:
-            raise
-        except Exception as error:
-            if len(jobs) == 1:
-                return [error]
-        half = len(jobs) // 2
-        return self._isolating(jobs[:half]) + self._isolating(jobs[half:])
-
-    def _results(self, jobs: list[Job]) -> Iterator[AnyResult]:
-        session, items = self._session(), [job.item for job in jobs]
-        task, votes, scale = jobs[0].how
-        match task:
-            case "compare":
-                return judging.compare(session, items, votes)
-            case "score":
-                return judging.score(session, items, votes, scale)
-            case "rank":
-                return judging.rank(session, items, votes)
+    def _outcome(self, result: AnyResult | Exception) -> Outcome:
+        if isinstance(result, InputError):
+            # The item was found valid, so what an engine can still refuse is its length.
+            return TooLargeError(self._scratch.unnamed_in(str(result)))
+        if isinstance(result, OSError):
+            return NoSpaceError(f"The item's temporary files could not be used: {result.strerror}.")
+        if isinstance(result, Exception):
+            raise result
+        return result
 
 
-def _outcome(result: AnyResult | Exception) -> Outcome:
-    if isinstance(result, InputError):
-        # The item was found valid, so what an engine can still refuse is its length.
-        return TooLargeError(str(result))
-    if isinstance(result, Exception):
-        raise result
-    return result
+def _isolating(session: Session, jobs: list[_Job]) -> list[AnyResult | Exception]:
+    """After a failure, the jobs that have no result yet are halved until the one at fault stands alone."""
+    done: list[AnyResult | Exception] = []
+    try:
+        for result in _results(session, jobs):
+            done.append(result)
+    except ServiceError:
+        raise
+    except Exception as error:
+        if len(jobs) == 1:
+            return [error]
+    rest = jobs[len(done) :]
+    half = len(rest) // 2
+    return done + [result for part in (rest[:half], rest[half:]) if part for result in _isolating(session, part)]
+
+
+def _results(session: Session, jobs: list[_Job]) -> Iterator[AnyResult]:
+    items = [job.item for job in jobs]
+    task, votes, scale = jobs[0].how
+    match task:
+        case "compare":
+            return judging.compare(session, items, votes)
+        case "score":
+            return judging.score(session, items, votes, scale)
+        case "rank":
+            return judging.rank(session, items, votes)

@@ -12,7 +12,7 @@ from urllib.request import Request, urlopen
 
 from flexjudge.errors import InputError, ServiceError
 from flexjudge.judge import limits
-from flexjudge.judge.asks import AnyResult, Ask, AskKind, Outcome, TooLargeError
+from flexjudge.judge.asks import ITEM_ERRORS, AnyResult, Ask, AskKind, Outcome
 from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.limits import OWNER
 from flexjudge.records.base import validated
@@ -51,7 +51,7 @@ class VerdictClient:
         try:
             listing = self._call("models")
         except RefusalError as refusal:
-            if refusal.is_ours or refusal.status == 429 or refusal.status >= 500:
+            if refusal.is_ours or refusal.status in (421, 429) or refusal.status >= 500:
                 raise
             return False
         match listing:
@@ -138,7 +138,7 @@ def _body(ask: Ask) -> bytes:
 
 def _outcome(task: AskKind, reply: dict[str, Any]) -> Outcome:
     if "error" in reply:
-        return (TooLargeError if reply.get("status") == 413 else InputError)(reply["error"])
+        return ITEM_ERRORS.get(reply.get("status", 422), InputError)(reply["error"])
     kind = _RESULTS[task]
     known = {name: value for name, value in reply.items() if name in kind.model_fields}
     return validated(kind, known, "The server's reply")

@@ -1,15 +1,16 @@
 """Files for media that came as bytes. Each lasts only while an item that shows it is being judged."""
 
 import hashlib
+import shutil
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
 from flexjudge.errors import InputError
-from flexjudge.judge.asks import Attachment
+from flexjudge.judge.asks import Attachment, NoSpaceError
 from flexjudge.records.items import Media, MediaKind
 
 # Decoding takes memory by the pixel, so a hundred callers do not all decode at once.
@@ -31,7 +32,7 @@ class Scratch:
         """Raises unless the medium decodes to its end."""
         from flexjudge.sources.media import check
 
-        with self._file(attachment.content) as path:
+        with self._file(attachment) as path:
             try:
                 with self._decoding:
                     check(Media(kind, path))
@@ -44,26 +45,43 @@ class Scratch:
                 raise InputError(f"{attachment.name} cannot be read as {kind}: {error}") from None
             yield path
 
+    def unnamed_in(self, message: str) -> str:
+        """A message for a caller, who has no business with where the files are."""
+        return message.replace(f"{self.path}/", "") if self.path.name else message
+
     @contextmanager
-    def _file(self, content: bytes) -> Iterator[Path]:
-        name = hashlib.sha256(content).hexdigest()[:32]
+    def _file(self, attachment: Attachment) -> Iterator[Path]:
+        name = hashlib.sha256(attachment.content).hexdigest()[:32]
         with self._lock:
-            if not self._users:
-                self.path = Path(mkdtemp(prefix="flexjudge-"))
             if name not in self._users:
-                (self.path / name).write_bytes(content)
+                self._write(name, attachment)
             self._users[name] += 1
         try:
             yield self.path / name
         finally:
-            self._release(name)
+            with self._lock:
+                self._users[name] -= 1
+                if not self._users[name]:
+                    del self._users[name]
+                    self._remove(name)
 
-    def _release(self, name: str) -> None:
-        with self._lock:
-            self._users[name] -= 1
-            if self._users[name] > 0:
-                return
-            del self._users[name]
-            (self.path / name).unlink(missing_ok=True)
-            if not self._users:
-                self.path.rmdir()
+    def _write(self, name: str, attachment: Attachment) -> None:
+        try:
+            if not self.path.name:
+                self.path = Path(mkdtemp(prefix="flexjudge-"))
+            (self.path / name).write_bytes(attachment.content)
+        except OSError as error:
+            if self.path.name:
+                self._remove(name)
+            raise NoSpaceError(
+                f"{attachment.name} could not be written to the temporary folder: {error.strerror}. "
+                "Free some space there, or set TMPDIR where the judge runs."
+            ) from None
+
+    def _remove(self, name: str) -> None:
+        """Never raises, since whoever is the last to leave may not be the one at fault."""
+        with suppress(OSError):
+            (self.path / name).unlink()
+        if not self._users:
+            shutil.rmtree(self.path, ignore_errors=True)
+            self.path = Path()

@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 from functools import cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from flexjudge.errors import InputError
@@ -13,8 +14,9 @@ from flexjudge.store.workspace import Workspace, unless_read_only
 
 _GENERAL = "FLEXJUDGE_API_KEY"
 _FOLDER = "key-hosts"
+_THIS_MACHINE = {"localhost", "127.0.0.1", "::1"}
 
-_hosts_in_this_process: dict[tuple[str, str], str] = {}
+_hosts_in_this_process: dict[tuple[Path, str], str] = {}
 
 
 def own_key(url: str) -> str:
@@ -30,12 +32,13 @@ def key_for(workspace: Workspace, url: str) -> str:
     key = _key_in(_GENERAL)
     if not key:
         return ""
-    store = workspace.store
-    first_host = _first_host(store, key, host)
-    if first_host != host:
+    noted = _noted_host(workspace, key) if workspace.read_only else _note_host(workspace.store, key, host)
+    first_host = noted or _hosts_in_this_process.setdefault((workspace.path, key), host)
+    if first_host != host and not {first_host, host} <= _THIS_MACHINE:
+        undo = f"remove {workspace.store.uri(_FOLDER)}" if noted else "start the program again"
         raise InputError(
             f"{_GENERAL} has gone to {first_host}, so it is not sent to {host}. Put that host's key in {own}, which "
-            f"may be empty. If {first_host} was a mistake, remove {store.uri(_FOLDER)}."
+            f"may be empty. If {first_host} was a mistake, {undo}."
         )
     return key
 
@@ -52,14 +55,25 @@ def _key_in(variable: str) -> str:
     return key
 
 
-def _first_host(store: Store, key: str, host: str) -> str:
-    """Stages run in processes and pods of their own, and share only the store."""
+def _note_host(store: Store, key: str, host: str) -> str | None:
+    """The key's first host. Stages run in processes and pods of their own, and share only the store."""
     try:
         salt = _first_written(store, f"{_FOLDER}/salt", secrets.token_hex(16))
         return _first_written(store, f"{_FOLDER}/{_tag(key, salt)}", host)
     except FileNotFoundError:
-        # The workspace is read-only, and has no note of this key.
-        return _hosts_in_this_process.setdefault((store.uri(_FOLDER), key), host)
+        # The store cannot be written to, and has no note of this key.
+        return None
+
+
+def _noted_host(workspace: Workspace, key: str) -> str | None:
+    """The same for a client, which heeds a workspace's notes, but makes neither a note nor a workspace."""
+    if not (workspace.store_location or (workspace.path / "store").exists()):
+        return None
+    try:
+        salt = read(workspace.store, f"{_FOLDER}/salt").decode()
+        return read(workspace.store, f"{_FOLDER}/{_tag(key, salt)}").decode()
+    except FileNotFoundError:
+        return None
 
 
 def _first_written(store: Store, name: str, text: str) -> str:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from flexjudge.errors import InputError
 from flexjudge.models.api_keys import key_for
 from flexjudge.models.backend import Backend, Model
-from flexjudge.models.hardware import require_gpu
+from flexjudge.models.engines import require_engine
 from flexjudge.params import references
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings, without_secrets
 from flexjudge.params.profile import ModelParams
@@ -48,8 +48,8 @@ def local_model(folder: Path, commit: str | None = None) -> Model:
 
 def in_process(folder: Callable[[], Path]) -> Callable[[JudgeSettings], Backend]:
     def load(settings: JudgeSettings) -> Backend:
+        require_engine(settings.judge.engine)
         if settings.judge.engine == "vllm":
-            require_gpu("engine: vllm")
             from flexjudge.models.vllm import VllmBackend
 
             return VllmBackend(folder(), settings)

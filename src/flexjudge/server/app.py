@@ -11,29 +11,28 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
 from flexjudge import __version__
-from flexjudge.api import Answer
 from flexjudge.errors import InputError
-from flexjudge.judge.limits import served_name
-from flexjudge.server.capacity import Capacity
+from flexjudge.server.address import Access
+from flexjudge.server.capacity import ReplyQueue
 from flexjudge.server.chat import chat_routes
-from flexjudge.server.engine import EngineProcess
 from flexjudge.server.failures import Failure, failure_of, schema_error
 from flexjudge.server.guard import Guard
+from flexjudge.server.loading import Loaded
 from flexjudge.server.metrics import Metrics
-from flexjudge.server.served import Served
 from flexjudge.server.verdicts import verdict_routes
 
-_SPARE_THREADS = 8
+# For requests that are being refused, and those whose caller has gone while their last batch runs.
+_SPARE_THREADS = 64
 
 
-def create_app(served: Served, answer: Answer, engine: EngineProcess, token: str | None, queue_items: int) -> FastAPI:
-    queue = Capacity(queue_items)
-    metrics = Metrics(served.version or served_name(served.weights), queue)
+def create_app(loaded: Loaded, access: Access, queue_pairs: int) -> FastAPI:
+    queue = ReplyQueue(queue_pairs)
+    metrics = Metrics(loaded.served.label, queue)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # A request that waited for a thread could not join a batch.
-        current_default_thread_limiter().total_tokens = queue_items + _SPARE_THREADS
+        current_default_thread_limiter().total_tokens = queue.size + _SPARE_THREADS
         yield
 
     app = FastAPI(
@@ -44,9 +43,9 @@ def create_app(served: Served, answer: Answer, engine: EngineProcess, token: str
         docs_url=None,
         redoc_url=None,
     )
-    app.include_router(verdict_routes(served, answer, queue, metrics))
-    app.include_router(chat_routes(served, engine))
-    app.add_middleware(Guard, token=token, queue=queue, metrics=metrics)
+    app.include_router(verdict_routes(loaded, queue, metrics))
+    app.include_router(chat_routes(loaded, queue))
+    app.add_middleware(Guard, access=access, metrics=metrics)
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -55,7 +54,7 @@ def create_app(served: Served, answer: Answer, engine: EngineProcess, token: str
 
     @app.get("/metrics", response_class=Response)
     def prometheus() -> Response:
-        return Response(metrics.text() + engine.metrics(), media_type=CONTENT_TYPE_LATEST)
+        return Response(metrics.text() + loaded.engine.metrics(), media_type=CONTENT_TYPE_LATEST)
 
     @app.exception_handler(RequestValidationError)
     async def not_in_schema(_: Request, error: RequestValidationError) -> Response:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.judge.asks import TooLargeError
+from flexjudge.judge.asks import ITEM_ERRORS, TooLargeError
 from flexjudge.judge.limits import OWNER
 
 _HEADERS = {401: {"WWW-Authenticate": f'Bearer realm="{OWNER}"'}, 429: {"Retry-After": "1"}}
@@ -32,7 +32,8 @@ class StatusError(Exception):
 
 
 def failure_of(error: InputError) -> Failure:
-    return Failure(error=_encodable(str(error)), status=413 if isinstance(error, TooLargeError) else 422)
+    status = next(status for status, kind in ITEM_ERRORS.items() if isinstance(error, kind))
+    return Failure(error=_encodable(str(error)), status=status)
 
 
 def schema_error(problems: Sequence[Mapping[str, Any]]) -> InputError:

@@ -4,7 +4,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, gene
 
 from flexjudge.judge.asks import AnyResult, AskKind
 from flexjudge.judge.judging import Comparison, Score
-from flexjudge.server.capacity import Capacity
+from flexjudge.server.capacity import ReplyQueue
 
 _TASKS = ("compare", "score", "rank")
 _ROUTES = {f"/v1/{name}" for name in (*_TASKS, "batch", "chat/completions", "completions", "responses")} | {
@@ -22,7 +22,7 @@ _COUNTED = {
 
 
 class Metrics:
-    def __init__(self, version: str, queue: Capacity) -> None:
+    def __init__(self, version: str, queue: ReplyQueue) -> None:
         self._version = version
         self._registry = registry = CollectorRegistry()
         self._counters = {
@@ -38,8 +38,10 @@ class Metrics:
         self._seconds = Histogram(
             "flexjudge_request_seconds", "Latency of answered requests.", by_route, registry=registry, buckets=_SECONDS
         )
-        queued = Gauge("flexjudge_queue_items", "Items that are waiting or under way.", ["version"], registry=registry)
-        queued.labels(version).set_function(lambda: queue.taken)
+        items = Gauge("flexjudge_queue_items", "Items that are waiting or under way.", ["version"], registry=registry)
+        items.labels(version).set_function(lambda: queue.items.taken)
+        replies = Gauge("flexjudge_queue_replies", "Replies that those items take.", ["version"], registry=registry)
+        replies.labels(version).set_function(lambda: queue.replies.taken)
 
     def count_result(self, task: AskKind, result: AnyResult) -> None:
         amounts = {

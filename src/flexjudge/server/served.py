@@ -1,14 +1,15 @@
 """The verified checkpoint that a server answers for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flexjudge.errors import InputError, RefusedError
 from flexjudge.judge.limits import OWNER, served_name
 from flexjudge.models.backend import Model
+from flexjudge.models.engines import runnable
 from flexjudge.models.finding import local_model
 from flexjudge.params import references
-from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
+from flexjudge.params.judge import JUDGE_FILE, Engine, JudgeSettings
 from flexjudge.params.profile import ModelParams
 from flexjudge.registry.versions import Registry
 from flexjudge.store.workspace import Workspace
@@ -19,6 +20,7 @@ class Served:
     folder: Path
     model: Model
     settings: JudgeSettings
+    """They name the engine that runs it here."""
     weights: str
     name: str
     """Its name in the registry."""
@@ -26,9 +28,22 @@ class Served:
     """Such as `v3`. A bare folder has none."""
 
     @property
+    def engine(self) -> Engine:
+        return self.settings.judge.engine
+
+    @property
+    def label(self) -> str:
+        """For metrics and messages."""
+        return self.version or served_name(self.weights)
+
+    @property
     def aliases(self) -> list[str]:
-        """The model names that the OpenAI-compatible routes answer to."""
-        return list(dict.fromkeys([self.name, OWNER, served_name(self.weights), str(self.folder)]))
+        """The model names that the OpenAI-compatible routes list."""
+        return list(dict.fromkeys([self.name, OWNER, served_name(self.weights)]))
+
+    def answers_to(self, model: str) -> bool:
+        """Also to its folder, as vLLM's own server does. That is not listed, since callers have no business with it."""
+        return model in (*self.aliases, str(self.folder))
 
 
 def find_served(
@@ -49,4 +64,7 @@ def find_served(
     assert model.settings and model.weights
     if weights and weights != model.weights:
         raise RefusedError(f"{folder} has the digest {model.weights}, not {weights}.")
-    return Served(folder, model, model.settings, model.weights, registry_name, f"v{version}" if version else None)
+    label = f"v{version}" if version else None
+    # Errors name the model, and reach callers.
+    named = replace(model, name=label or served_name(model.weights))
+    return Served(folder, named, runnable(named, model.settings), model.weights, registry_name, label)

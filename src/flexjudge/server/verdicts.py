@@ -1,77 +1,219 @@
-"""The routes that judge."""
+"""The routes that judge, and what they take and give. The served schema is made from these."""
 
 from collections.abc import Sequence
-from math import perm
-from typing import Any
+from functools import partial
+from math import comb
+from typing import Annotated, Any, Self
 
 from fastapi import APIRouter
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation, ValidationError, model_validator
 
-from flexjudge.api import Answer, Judge
+from flexjudge.api import Judge
 from flexjudge.errors import InputError
 from flexjudge.integrations import openrlhf
 from flexjudge.judge import limits
-from flexjudge.judge.asks import Ask, Outcome, TooLargeError
+from flexjudge.judge.asks import DATA_URL, MEDIA_FIELDS, Ask, AskKind, Outcome, TooLargeError, task_of
+from flexjudge.judge.batching import Caller
+from flexjudge.judge.judging import Comparison, Ranking, Score
+from flexjudge.judge.prompts import TEN
 from flexjudge.params.judge import PromptParams
-from flexjudge.server import bodies
-from flexjudge.server.capacity import Capacity
-from flexjudge.server.failures import Failure, StatusError, failure_of
+from flexjudge.server.capacity import ReplyQueue
+from flexjudge.server.failures import Failure, StatusError, failure_of, schema_error
+from flexjudge.server.guard import ThisCaller
+from flexjudge.server.loading import Loaded
 from flexjudge.server.metrics import Metrics
-from flexjudge.server.served import Served
+from flexjudge.server.uploads import uploaded
+
+BoundedText = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
+DataUrl = Annotated[str, Field(pattern=DATA_URL)]
+DataUrls = Annotated[
+    list[DataUrl],
+    BeforeValidator(
+        lambda given: [] if given is None else [given] if isinstance(given, str) else given,
+        json_schema_input_type=DataUrl | list[DataUrl] | None,
+    ),
+]
 
 
-def verdict_routes(served: Served, answer: Answer, queue: Capacity, metrics: Metrics) -> APIRouter:
+def _example(**responses: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [{"question": "What is the capital of France?", **responses}]})
+
+
+class Body(BaseModel):
+    # A misspelt field would otherwise be judged without.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class ItemBody(Body):
+    id: Annotated[str, Field(max_length=256)] | None = None
+    question: BoundedText
+    image: DataUrls = []
+    video: DataUrls = []
+    audio: DataUrls = []
+    smiles: BoundedText | None = None
+    rubric: BoundedText | None = None
+    reference: BoundedText | None = None
+    votes: int = Field(default=1, ge=1, le=limits.VOTES)
+
+    def ask(self, task: AskKind) -> Ask:
+        urls = {field: getattr(self, field, []) for field in MEDIA_FIELDS}
+        if sum(map(len, urls.values())) > limits.MEDIA_PER_ITEM:
+            raise InputError(f"An item may have at most {limits.MEDIA_PER_ITEM} media.")
+        media = {
+            field: [uploaded(field, MEDIA_FIELDS[field], url) for url in given]
+            for field, given in urls.items()
+            if given
+        }
+        texts = self.model_dump(exclude={*MEDIA_FIELDS, "votes", "scale"}, exclude_none=True)
+        low, high = getattr(self, "scale", TEN)
+        return Ask(task, texts, media, self.votes, (low, high))
+
+
+class CompareBody(ItemBody):
+    model_config = _example(response_a="Paris", response_b="Lyon")
+
+    response_a: BoundedText | None = None
+    response_b: BoundedText | None = None
+    image_a: DataUrls = []
+    image_b: DataUrls = []
+    video_a: DataUrls = []
+    video_b: DataUrls = []
+    audio_a: DataUrls = []
+    audio_b: DataUrls = []
+
+
+class ScoreBody(ItemBody):
+    model_config = _example(response="Paris")
+
+    response: BoundedText | None = None
+    scale: list[float] = Field(default=list(TEN), min_length=2, max_length=2)
+
+
+class RankBody(ItemBody):
+    model_config = _example(responses=["Paris", "Lyon", "Nice"])
+
+    responses: list[BoundedText] = Field(min_length=2, max_length=26)
+
+
+class BatchBody(Body):
+    # Each is validated later, by `ask_or_error`, so that one bad item fails alone.
+    items: list[SkipValidation[CompareBody | ScoreBody | RankBody]] = Field(max_length=limits.BATCH_ITEMS)
+
+
+class RewardBody(BaseModel):
+    """OpenRLHF's."""
+
+    query: list[Annotated[str, Field(max_length=limits.BODY_BYTES)]] = Field(max_length=limits.BATCH_ITEMS)
+    prompts: list[Annotated[str, Field(max_length=limits.BODY_BYTES)]]
+    labels: list[Any] | None = None
+
+    @model_validator(mode="after")
+    def _lists_match(self) -> Self:
+        if len({len(self.query), len(self.prompts), len(self.labels or self.query)}) > 1:
+            raise ValueError("query, prompts and labels must be equally long")
+        return self
+
+
+class VersionStamp(BaseModel):
+    version: str | None
+    weights: str
+
+
+class CompareReply(Comparison, VersionStamp):
+    # A tuple's schema has `prefixItems`, which many OpenAPI tools cannot read.
+    scores: list[float] | None  # type: ignore[assignment]
+
+
+class ScoreReply(Score, VersionStamp):
+    pass
+
+
+class RankReply(Ranking, VersionStamp):
+    pass
+
+
+class BatchReply(BaseModel):
+    results: list[CompareReply | ScoreReply | RankReply | Failure]
+
+
+class RewardReply(BaseModel):
+    rewards: list[float]
+    scores: list[float]
+    extra_logs: dict[str, list[float]]
+
+
+BODIES: dict[AskKind, type[ItemBody]] = {"compare": CompareBody, "score": ScoreBody, "rank": RankBody}
+REPLIES: dict[AskKind, type[VersionStamp]] = {"compare": CompareReply, "score": ScoreReply, "rank": RankReply}
+
+
+def ask_or_error(item: object) -> Ask | InputError:
+    """One entry of a batch, as it came."""
+    if not isinstance(item, dict):
+        return InputError("An item must be a JSON object.")
+    task = task_of(item)
+    try:
+        return BODIES[task].model_validate(item).ask(task)
+    except ValidationError as error:
+        return schema_error(error.errors())
+    except InputError as error:
+        return error
+
+
+def verdict_routes(loaded: Loaded, queue: ReplyQueue, metrics: Metrics) -> APIRouter:
     """These are plain functions, so each request waits for its verdict on a thread of its own."""
     router = APIRouter(responses={"4XX": {"model": Failure}})
+    served = loaded.served
 
-    def judged(asks: Sequence[Ask]) -> list[Outcome]:
-        if len(asks) > queue.size:
-            raise StatusError(413, f"The batch is larger than this server's queue of {queue.size} items.")
-        refusals = [_over_a_limit(ask, served.settings.prompt) for ask in asks]
-        # The guard has already taken one place for the request.
-        with queue.reserve(max(len(asks) - 1, 0)):
-            answers = iter(answer([ask for ask, refusal in zip(asks, refusals, strict=True) if not refusal]))
+    def judged(asks: Sequence[Ask], caller: Caller) -> list[Outcome]:
+        if len(asks) > queue.pairs:
+            raise StatusError(413, f"The batch has more items than this server's --queue of {queue.pairs}.")
+        prompt = served.settings.prompt
+        refusals = [_over_a_limit(ask, prompt) for ask in asks]
+        taken = [ask for ask, refusal in zip(asks, refusals, strict=True) if not refusal]
+        queue.reserve(sum(_replies(ask, prompt) for ask in taken), len(taken), caller)
+        answers = iter(loaded.judge.judge(taken, caller))
         outcomes = [refusal or next(answers) for refusal in refusals]
         for ask, outcome in zip(asks, outcomes, strict=True):
             if not isinstance(outcome, InputError):
                 metrics.count_result(ask.task, outcome)
         return outcomes
 
-    def reply_to(ask: Ask, outcome: Outcome) -> bodies.Signed | Failure:
+    def reply_to(ask: Ask, outcome: Outcome) -> VersionStamp | Failure:
         if isinstance(outcome, InputError):
             return failure_of(outcome)
-        return bodies.REPLIES[ask.task](**outcome.model_dump(), version=served.version, weights=served.weights)
+        return REPLIES[ask.task](**outcome.model_dump(), version=served.version, weights=served.weights)
 
-    def alone(ask: Ask) -> Any:
-        reply = reply_to(ask, judged([ask])[0])
+    def alone(ask: Ask, caller: Caller) -> Any:
+        reply = reply_to(ask, judged([ask], caller)[0])
         return reply.response() if isinstance(reply, Failure) else reply
 
-    @router.post("/v1/compare", response_model=bodies.CompareReply)
-    def compare(body: bodies.CompareBody) -> Any:
+    @router.post("/v1/compare", response_model=CompareReply)
+    def compare(body: CompareBody, caller: ThisCaller) -> Any:
         """Which of two responses is better, judged in both orders."""
-        return alone(body.ask("compare"))
+        return alone(body.ask("compare"), caller)
 
-    @router.post("/v1/score", response_model=bodies.ScoreReply)
-    def score(body: bodies.ScoreBody) -> Any:
+    @router.post("/v1/score", response_model=ScoreReply)
+    def score(body: ScoreBody, caller: ThisCaller) -> Any:
         """Rate one response."""
-        return alone(body.ask("score"))
+        return alone(body.ask("score"), caller)
 
-    @router.post("/v1/rank", response_model=bodies.RankReply)
-    def rank(body: bodies.RankBody) -> Any:
+    @router.post("/v1/rank", response_model=RankReply)
+    def rank(body: RankBody, caller: ThisCaller) -> Any:
         """Order several responses, best first."""
-        return alone(body.ask("rank"))
+        return alone(body.ask("rank"), caller)
 
-    @router.post("/v1/batch", response_model=bodies.BatchReply)
-    def batch(body: bodies.BatchBody) -> Any:
+    @router.post("/v1/batch", response_model=BatchReply)
+    def batch(body: BatchBody, caller: ThisCaller) -> Any:
         """Any mix of the other routes' bodies. Results keep their order, and one bad item fails alone."""
-        asks = [bodies.ask_or_error(item) for item in body.items]
-        outcomes = iter(judged([ask for ask in asks if isinstance(ask, Ask)]))
+        asks = [ask_or_error(item) for item in body.items]
+        outcomes = iter(judged([ask for ask in asks if isinstance(ask, Ask)], caller))
         return {"results": [reply_to(ask, next(outcomes)) if isinstance(ask, Ask) else failure_of(ask) for ask in asks]}
 
-    @router.post("/get_reward", response_model=bodies.RewardReply)
-    def get_reward(body: bodies.RewardBody) -> Any:
+    @router.post("/get_reward", response_model=RewardReply)
+    def get_reward(body: RewardBody, caller: ThisCaller) -> Any:
         """OpenRLHF's remote reward. A sample that gets no score has the reward 0."""
         labels = body.labels or [None] * len(body.query)
-        return openrlhf.rewards(Judge(judged), body.query, body.prompts, labels)
+        return openrlhf.rewards(Judge(partial(judged, caller=caller)), body.query, body.prompts, labels)
 
     return router
 
@@ -81,8 +223,12 @@ def _over_a_limit(ask: Ask, prompt: PromptParams) -> InputError | None:
     # OpenRLHF's body may be of any length, since it must get a number for every sample.
     if any(len(text) > limits.TEXT_CHARACTERS for text in ask.texts.values()):
         return TooLargeError(f"A text is over the limit of {limits.TEXT_CHARACTERS:,} characters.")
-    if ask.task == "rank" and prompt.rank == "pairs":
-        replies = perm(len(ask.texts["responses"]), 2) * ask.votes
-        if replies > limits.REPLIES_PER_ITEM:
-            return InputError(f"This ranking takes {replies:,} replies, and the limit is {limits.REPLIES_PER_ITEM:,}.")
+    if (replies := _replies(ask, prompt)) > limits.REPLIES_PER_ITEM:
+        return InputError(f"This ranking takes {replies:,} replies, and the limit is {limits.REPLIES_PER_ITEM:,}.")
     return None
+
+
+def _replies(ask: Ask, prompt: PromptParams) -> int:
+    orders = 1 if ask.task == "score" else 2
+    matches = comb(len(ask.texts["responses"]), 2) if ask.task == "rank" and prompt.rank == "pairs" else 1
+    return orders * matches * ask.votes

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from queue import Empty, LifoQueue
 from threading import BoundedSemaphore, Event
-from typing import Any
+from typing import Any, Protocol
 
 import httpx2
 
@@ -35,6 +35,11 @@ _OF_EITHER = (FaultKind.REJECTED, FaultKind.BROKEN, FaultKind.SILENT)
 _SHORTEST_REAL_KEY = 8
 
 
+class Sender(Protocol):
+    def send(self, route: str, body: dict[str, Any] | None) -> httpx2.Response:
+        """`route` is under the API's base. With no body, it is a GET."""
+
+
 class EndpointBackend:
     """`url` is the API's base, such as `http://host:8000/v1`, with `#NAME` where it serves several models."""
 
@@ -46,6 +51,7 @@ class EndpointBackend:
         key: str = "",
         concurrency: int | None = None,
         special: SpecialTokens | None = None,
+        connections: Sender | None = None,
     ) -> None:
         """`special` is given where the model's tokenizer is known."""
         self._special = special
@@ -56,7 +62,7 @@ class EndpointBackend:
         self._decoding = settings.judge.decoding
         self._chats = ChatWriter(settings.judge.media)
         self._key = key
-        self._connections = _Connections(self._url, self._key, timeout)
+        self._connections = connections or _Connections(self._url, self._key, timeout)
         self._retry = Retry(self._url)
         self._changes: Changes = {}
         self._answered: tuple[Request, dict[str, Any]] | None = None

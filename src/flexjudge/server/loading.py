@@ -1,0 +1,77 @@
+"""A version that is loaded on its engine, and ready to answer."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from flexjudge.errors import ServiceError
+from flexjudge.judge.batching import Batcher, Caller
+from flexjudge.judge.limits import served_name
+from flexjudge.judge.local import InTurns, LocalJudge
+from flexjudge.models.backend import Backend, Reply, Request
+from flexjudge.models.endpoint import EndpointBackend
+from flexjudge.models.special_tokens import SpecialTokens
+from flexjudge.models.vllm_options import IF_OUT_OF_MEMORY
+from flexjudge.server.engine import ROOT_URL, EngineConnections, EngineProcess, transformers_engine, vllm_engine
+from flexjudge.server.served import Served
+
+# Long enough for requests that were sent together to be decoded and to join one batch.
+_PAUSE_SECONDS = 0.03
+
+# vLLM answers in the order of arrival, so a later caller waits behind no more than this of each earlier one.
+# It is also the most that vLLM runs together on most GPUs, so one caller alone still fills them.
+_EACH_CALLER_IN_VLLM = 256
+
+
+@dataclass(frozen=True)
+class Loaded:
+    served: Served
+    judge: LocalJudge
+    engine: EngineProcess
+    """It answers the OpenAI-compatible routes. Where it is vLLM, verdicts go through it too."""
+
+
+def load(served: Served, batch_size: int) -> Loaded:
+    return _on_vllm(served, batch_size) if served.engine == "vllm" else _in_this_process(served, batch_size)
+
+
+def _in_this_process(served: Served, batch_size: int) -> Loaded:
+    backend = served.model.open(served.settings)
+    # Each thread that runs torch keeps a pool of workers and memory of its own, so one thread runs every batch.
+    thread = ThreadPoolExecutor(1)
+    batcher = Batcher[Request, Reply | None](
+        lambda requests: thread.submit(backend.generate, requests).result(), batch_size, _PAUSE_SECONDS
+    )
+    judge = LocalJudge(served.model, served.settings, batch_size, partial(InTurns, batcher))
+    # Verdicts do not need this child, so it starts with the first chat request.
+    return Loaded(served, judge, transformers_engine(served.folder, served_name(served.weights)))
+
+
+def _on_vllm(served: Served, batch_size: int) -> Loaded:
+    from flexjudge.models.pretrained import load_processor, tokenizer_of
+
+    special = SpecialTokens(tokenizer_of(load_processor(served.folder, served.settings.judge.media)))
+    engine = vllm_engine(served.folder, served_name(served.weights), served.settings)
+    try:
+        engine.started()
+    except ServiceError as error:
+        engine.stop()
+        raise ServiceError(f"{error} {IF_OUT_OF_MEMORY}") from None
+    return Loaded(served, judge_in_front_of(engine, served, batch_size, special), engine)
+
+
+def judge_in_front_of(
+    engine: EngineProcess, served: Served, batch_size: int, special: SpecialTokens | None
+) -> LocalJudge:
+    """vLLM batches whatever is in flight, so no request waits here for another's."""
+
+    def backend_for(caller: Caller) -> Backend:
+        return EndpointBackend(
+            f"{ROOT_URL}/v1#{engine.model_name}",
+            served.settings,
+            concurrency=_EACH_CALLER_IN_VLLM,
+            special=special,
+            connections=EngineConnections(engine, caller),
+        )
+
+    return LocalJudge(served.model, served.settings, batch_size, backend_for)
