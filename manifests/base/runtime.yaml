@@ -16,10 +16,6 @@ spec:
     - name: kserve-container
       image: flexjudge-infer
       command: [flexjudge, serve, /mnt/models, --host=0.0.0.0, --port=8080, --behind-gateway]
-      env:
-        # PyTorch would otherwise start a thread for each of the node's cores, and be throttled.
-        - name: OMP_NUM_THREADS
-          valueFrom: {resourceFieldRef: {resource: limits.cpu}}
       # A failed promotion quotes this.
       terminationMessagePolicy: FallbackToLogsOnError
       ports:

@@ -1,13 +1,19 @@
 """What a pod is told, between the ServingRuntime and the InferenceService."""
 
+import pytest
 from ruamel.yaml import YAML
 
+from flexjudge.params.load import load_params
 from flexjudge.params.serving import ServingParams
 from flexjudge.release.followers.kserve.reach import client_of
 from flexjudge.release.followers.kserve.resources import inference_service, revision_of
 from flexjudge.server import address, run, served
+from tests.support import knative
 from tests.support.commands import ROOT, cli
 from tests.support.endpoint import http_server
+
+RUNTIME = YAML(typ="safe").load(ROOT / "manifests/base/runtime.yaml")
+PROFILES = sorted(path.stem for path in (ROOT / "params").glob("*.yaml"))
 
 
 def service(registry_name):
@@ -15,7 +21,7 @@ def service(registry_name):
 
 
 def test_the_pods_command_serves_the_version_under_its_registry_name_with_no_token(monkeypatch):
-    (container,) = YAML().load(ROOT / "manifests/base/runtime.yaml")["spec"]["containers"]
+    (container,) = RUNTIME["spec"]["containers"]
     calls = []
     on_loopback = address.bound(address.Access("127.0.0.1"), 0)
     monkeypatch.setattr(address, "bound", lambda *where: calls.append(where) or on_loopback)
@@ -37,6 +43,33 @@ def test_a_gpu_server_tolerates_gpu_nodes_except_under_knative_which_would_refus
 
     assert tolerated(mode="standard") == ["nvidia.com/gpu"]
     assert tolerated(mode="standard", gpus=0) == tolerated(mode="knative") == []
+
+
+def pod(params, share=None):
+    return knative.pod_of(RUNTIME, inference_service(params, 1, "ab", "s3://b/c", share, "judge"))
+
+
+@pytest.mark.parametrize("share", [None, 10])
+@pytest.mark.parametrize("profile", PROFILES)
+def test_knative_as_it_is_installed_takes_each_profiles_server(profile, share):
+    params = load_params(profile).serving.model_copy(update={"mode": "knative", "storage_container": "large"})
+    assert knative.refused(pod(params, share)) == []
+
+
+def test_knative_refuses_what_needs_one_of_its_flags():
+    placed = pod(ServingParams(node_selector={"pool": "gpu"}, tolerations=[{"operator": "Exists"}]))
+    placed["containers"][0]["env"] = [{"name": "N", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}}]
+    assert sorted(knative.refused(placed)) == [
+        "containers[0].env[0].valueFrom.resourceFieldRef",
+        "nodeSelector",
+        "tolerations",
+    ]
+
+
+@pytest.mark.parametrize(("cpu", "threads"), [("4", "4"), ("2500m", "3"), ("0.5", "1"), ("0", "1")])
+def test_the_server_has_a_thread_for_each_of_its_cpus(cpu, threads):
+    (container,) = pod(ServingParams(cpu=cpu))["containers"]
+    assert {"name": "OMP_NUM_THREADS", "value": threads} in container["env"]
 
 
 def test_the_smoke_test_sends_the_servers_token(monkeypatch):

@@ -37,7 +37,7 @@ class ServingParams(Section):
     gpus: NonNegativeInt = 1
     """For each pod."""
     cpu: Quantity = "4"
-    """For each pod."""
+    """For each pod. Rounded up, it is also the number of PyTorch's threads."""
     memory: Quantity = "32Gi"
     """For each pod."""
     node_selector: dict[str, str] = {}

@@ -36,6 +36,9 @@ def inference_service(
             "runtime": params.runtime,
             "storageUri": uri,
             "args": arguments,
+            # PyTorch would otherwise start a thread for each of the node's cores, and be throttled.
+            # The value is written out, since Knative by default refuses a reference to the pod's own limit.
+            "env": [{"name": "OMP_NUM_THREADS", "value": str(_threads(params))}],
             "resources": {"requests": requests(params), "limits": requests(params)},
         },
     }
@@ -60,6 +63,12 @@ def inference_service(
         },
         "spec": {"predictor": predictor | ({} if share is None else {"canaryTrafficPercent": share})},
     }
+
+
+def _threads(params: ServingParams) -> int:
+    from kubernetes.utils import parse_quantity
+
+    return max(1, math.ceil(float(parse_quantity(params.cpu))))
 
 
 def requests(params: ServingParams) -> dict[str, str]:
