@@ -6,19 +6,23 @@ export PATH := $(BIN):$(PATH)
 LINUX := --python-platform x86_64-manylinux_2_34
 COMPILE := .venv/bin/uv pip compile pyproject.toml --quiet --no-header --no-annotate -c requirements/constraints.txt
 
-.PHONY: run test test-slow test-all test-cluster lint setup compile requirements images check-ops-image
+.PHONY: run test test-slow test-all test-gpu test-cluster lint setup compile requirements images check-ops-image
 
 run: setup
 	"$(BIN)/flexjudge" run $(ARGS)
 
+# `test` and `test-slow` compare exact numbers, which a GPU's bf16 would change, so they see no GPU.
 test: setup
-	"$(BIN)/pytest" -n 2 -m "not slow" $(ARGS)
+	CUDA_VISIBLE_DEVICES= "$(BIN)/pytest" -n 2 -m "not slow" $(ARGS)
 
 test-all: test test-slow
 
 test-slow: setup .tools/servers/.ready .tools/gpu/.ready .tools/peers/.ready
 	PATH="$$PATH:$(TOOLS)/servers/bin:$(TOOLS)/peers/bin" FLEXJUDGE_TEST_GPU_PYTHON="$(TOOLS)/gpu/bin/python" \
-		"$(BIN)/pytest" -n 3 --dist loadgroup -m slow $(ARGS)
+		CUDA_VISIBLE_DEVICES= "$(BIN)/pytest" -n 3 --dist loadgroup -m slow $(ARGS)
+
+test-gpu: setup .tools/gpu/.ready
+	FLEXJUDGE_TEST_GPU_PYTHON="$(TOOLS)/gpu/bin/python" "$(BIN)/pytest" -n 4 -m gpu $(ARGS)
 
 # Against the cluster that KUBECONFIG names. See docs/cluster.md.
 SERVING_NAMESPACE ?= flexjudge-serving
@@ -63,7 +67,7 @@ requirements:
 	$(COMPILE) --python-version 3.11 $(LINUX) --extra ops --extra molecules --extra vllm --extra deepspeed --group server -o requirements/gpu.txt
 	$(COMPILE) --python-version 3.11 $(LINUX) -c requirements/gpu.txt --extra ops --extra data --extra molecules --group server -o requirements/ops.txt
 	$(COMPILE) --python-version 3.12 $(LINUX) -c requirements/gpu.txt --extra ops --extra molecules --extra deepspeed -o requirements/train.txt
-	$(COMPILE) --python-version 3.12 $(LINUX) -c requirements/gpu.txt --extra ops --extra molecules --extra vllm -o requirements/infer.txt
+	$(COMPILE) --python-version 3.14 $(LINUX) -c requirements/gpu.txt --extra ops --extra molecules --extra vllm -o requirements/infer.txt
 
 images:
 	docker/build.sh "$(REGISTRY)" > images.json.new && mv images.json.new images.json

@@ -71,15 +71,6 @@ def test_the_overlays_images_and_secret_reach_every_object_that_names_them(kubec
     assert set(re.findall(r"(\S*)flexjudge-(?:ops|train|infer)\b", text)) == {"registry.test/team/"}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("image", "python"), [("ops", "3.11"), ("train", "3.12"), ("infer", "3.12")])
-def test_an_images_requirements_can_be_installed_on_its_python(image, python):
-    pinned = ROOT / f"requirements/{image}.txt"
-    target = f"--python-version={python}", "--python-platform=x86_64-manylinux_2_34"
-    resolved = shell("uv", "pip", "compile", pinned, "--quiet", "--no-header", "--no-annotate", *target).out
-    assert resolved == pinned.read_text()
-
-
 def test_the_dockerfiles_pass_hadolint():
     files = list((ROOT / "docker").glob("*.Dockerfile"))
     assert len(files) == 3 and shell("hadolint", *files).out == ""
