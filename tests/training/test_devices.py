@@ -2,6 +2,7 @@
 
 import pytest
 
+from flexjudge.errors import InputError
 from flexjudge.params.load import load_params
 from flexjudge.params.profile import TrainParams
 from flexjudge.training.devices import spread
@@ -28,3 +29,9 @@ def test_without_rows_per_step_every_gpu_trains_with_the_accumulation_given():
 )
 def test_a_step_that_cannot_be_had_is_refused_before_any_work(setting, message):
     assert message in cli("run", "--profile=flex-vl-7b", f"--set=train.{setting}", code=2).err
+
+
+def test_more_processes_than_gpus_are_refused_but_a_cpu_takes_any_number():
+    with pytest.raises(InputError, match=r"train.processes is 2, .* this machine has 1"):
+        spread(TrainParams(processes=2), 1)
+    assert spread(TrainParams(processes=2), 0).processes == 2

@@ -1,7 +1,9 @@
 """The GPUs of this machine."""
 
+import gc
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -51,3 +53,22 @@ def require_gpu(setting: str) -> None:
         raise FlexjudgeError(
             f"The profile sets {setting}, but no GPU is visible. On a cluster, check the accelerator type."
         )
+
+
+@contextmanager
+def gpu_memory_advice(advice: str) -> Iterator[None]:
+    """torch's own error names none of our settings."""
+    import torch
+
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise FlexjudgeError(f"The GPU ran out of memory. {advice}\n{error}") from None
+
+
+def release_gpu_memory() -> None:
+    """torch keeps what it has freed for itself, where no other process can use it."""
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()

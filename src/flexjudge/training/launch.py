@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flexjudge.errors import FlexjudgeError
+from flexjudge.models.hardware import release_gpu_memory
 from flexjudge.store.workspace import locked
 from flexjudge.training.devices import spread
 from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Step, TrainingJob, TrainingResult
@@ -33,6 +34,8 @@ def run(job: TrainingJob, on_step: Callable[[Step], None]) -> TrainingResult:
             from flexjudge.training.worker import work
 
             work(job, on_step)
+            # Another process now loads the export onto the same GPU.
+            release_gpu_memory()
         else:
             _torchrun(job, torch.cuda.is_available(), on_step)
     return TrainingResult.load(job.outcome)

@@ -1,6 +1,7 @@
 """trl's trainers, set up for a job: supervised tuning on rows, or DPO on preferences."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import trl
 from datasets import Dataset, disable_progress_bars
 
 from flexjudge.errors import InputError
-from flexjudge.models.pretrained import tokenizer_of
+from flexjudge.models import pretrained
 from flexjudge.models.special_tokens import SpecialTokens
 from flexjudge.params.profile import TrainParams
 from flexjudge.records.base import quoted
@@ -55,11 +56,17 @@ def configuration(job: TrainingJob, gpu: bool) -> Any:
     return trl.SFTConfig(**shared, completion_only_loss=True)
 
 
+def load(job: TrainingJob) -> tuple[Any, Any]:
+    """The base and its processor."""
+    # Small updates vanish in bf16 weights. DeepSpeed and LoRA keep fp32 copies of what they train.
+    return pretrained.load(job.base, job.media, full_precision=not (job.params.zero or job.params.lora))
+
+
 def trainer(job: TrainingJob, model: Any, processor: Any, config: Any) -> Any:
     disable_progress_bars()
     columns = ("prompt", "chosen", "rejected") if job.dpo_beta else ("prompt", "completion")
     rows = [row for _, row in read_table(job.rows, columns)]
-    special = SpecialTokens(tokenizer_of(processor))
+    special = SpecialTokens(pretrained.tokenizer_of(processor))
     examples: list[dict[str, Any]] = [{column: _inert(row[column], special) for column in columns} for row in rows]
     if any(row.get("images") for row in rows):
         for example, row in zip(examples, rows, strict=True):
@@ -67,6 +74,9 @@ def trainer(job: TrainingJob, model: Any, processor: Any, config: Any) -> Any:
                 load_image(job.rows.parent / Path(name), job.media.image_edge) for name in row["images"]
             ]
     kind = _trainer_class(job, config)
+    if job.dpo_beta and not job.params.lora:
+        # trl would load the class that the folder names, which for an omni model is not the part that writes.
+        kind = partial(kind, ref_model=load(job)[0])
     made = kind(model, args=config, train_dataset=Dataset.from_list(examples), processing_class=processor)
     context = model.config.get_text_config().max_position_embeddings
     if "input_ids" in made.train_dataset.column_names:

@@ -12,11 +12,12 @@ from typing import Any
 import torch
 import transformers
 from safetensors.torch import save_file
-from transformers import PrinterCallback, TrainerCallback
+from transformers import MODEL_MAPPING, PrinterCallback, TrainerCallback
 from transformers.core_model_loading import revert_weight_conversion
 
 from flexjudge.errors import FlexjudgeError
 from flexjudge.models import pretrained
+from flexjudge.models.hardware import gpu_memory_advice
 from flexjudge.training import trainers
 from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Step, TrainingJob, TrainingResult
 
@@ -44,6 +45,7 @@ class _Watcher(TrainerCallback):  # type: ignore[misc]
         Path(args.output_dir, f"checkpoint-{state.global_step}", _COMPLETE).touch()
 
 
+@gpu_memory_advice("Lower train.batch_size, set train.lora, or set train.zero=3 with train.offload_optimizer.")
 def work(job: TrainingJob, on_step: Callable[[Step], None]) -> None:
     params, gpu = job.params, torch.cuda.is_available()
     if params.zero:
@@ -52,10 +54,10 @@ def work(job: TrainingJob, on_step: Callable[[Step], None]) -> None:
         # On CPUs, DeepSpeed would spend minutes compiling a collective that only its inference uses.
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
         deepspeed.init_distributed("nccl" if gpu else "gloo")
+        _import_parts(job.base)
     # Made before the model is loaded, so that ZeRO-3 shards it as it loads.
     config = trainers.configuration(job, gpu)
-    # Small updates vanish in bf16 weights. DeepSpeed and LoRA keep fp32 copies of what they train.
-    model, processor = pretrained.load(job.base, job.media, full_precision=not (params.zero or params.lora))
+    model, processor = trainers.load(job)
     # The trainer saves Qwen's tensors under their older names, and on resuming skips those without a word.
     model.save_pretrained = partial(model.save_pretrained, save_original_format=False)
     pretrained.tokenizer_of(processor).padding_side = "right"
@@ -76,6 +78,13 @@ def work(job: TrainingJob, on_step: Callable[[Step], None]) -> None:
         TrainingResult(losses=[entry["loss"] for entry in trainer.state.log_history if "loss" in entry]).save(
             job.outcome
         )
+
+
+def _import_parts(base: Path) -> None:
+    """ZeRO-3 strips the decorators off a layer that is first imported as it loads, which breaks the next load."""
+    config = pretrained.judging_config(base)
+    for part in config.sub_configs:
+        MODEL_MAPPING.get(type(getattr(config, part)), None)
 
 
 def _trainable(model: Any, job: TrainingJob) -> Any:

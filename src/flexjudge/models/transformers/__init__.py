@@ -14,14 +14,18 @@ import torch
 
 from flexjudge.models import pretrained
 from flexjudge.models.backend import Choice, Reply, Request
+from flexjudge.models.hardware import gpu_memory_advice
 from flexjudge.models.templating import Chat, ChatTemplate
 from flexjudge.models.transformers.plain import PlainEngine
 from flexjudge.models.transformers.prefix_engine import SharingEngine
 from flexjudge.models.transformers.tokens import end_tokens
 from flexjudge.params.judge import JudgeSettings
 
+_SMALLER_BATCHES = "Lower evaluate.batch_size, or distill.batch_size for a teacher."
+
 
 class LocalBackend:
+    @gpu_memory_advice("The model does not fit beside what else is on it.")
     def __init__(self, folder: Path, settings: JudgeSettings, share: bool = True) -> None:
         """Without `share`, every prompt goes through transformers' own `generate`."""
         model, processor = pretrained.load(folder, settings.judge.media)
@@ -34,6 +38,7 @@ class LocalBackend:
         shares = share and SharingEngine.supports(model)
         self._sharing = SharingEngine(model, processor, settings.judge) if shares else None
 
+    @gpu_memory_advice(_SMALLER_BATCHES)
     def generate(self, requests: Sequence[Request]) -> list[Reply | None]:
         chats = [self._template.chat(request.item.id, request.prompt) for request in requests]
 
@@ -44,6 +49,7 @@ class LocalBackend:
             written = self._engine(chats).generate(chats, [request.seed for request in requests], ended)
         return [self._reply(request, tokens) for request, tokens in zip(requests, written, strict=True)]
 
+    @gpu_memory_advice(_SMALLER_BATCHES)
     def log_probabilities(self, choices: Sequence[Choice]) -> list[list[float]]:
         chats, lengths = [], []
         for choice in choices:
