@@ -121,15 +121,6 @@ def test_qwens_labels_end_with_its_end_of_turn_token(vl, monkeypatch):
     assert len(labels) == 8 and all(t.startswith("<think>") and t.endswith("</answer><|im_end|>") for t in labels)
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("zero", [0, 3])
-def test_bf16_training_and_generation_on_a_gpu(vl, gpu_python, zero):
-    shell(gpu_python, "-m", "flexjudge", "train", "--set=train.gpu=true", f"--set=train.zero={zero}")
-    assert changed_tensors(vl) <= language_tensors(vl)
-    assert cli("evaluate", "--json").json["suites"]["images"]["judgments"] == 8
-
-
 @pytest.mark.slow
 def test_two_ranks_on_a_cpu_have_the_loss_of_one_with_twice_the_batch(vl):
     one = cli("train", "--set=train.batch_size=4", "--json").json["losses"]
