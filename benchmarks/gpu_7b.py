@@ -20,7 +20,7 @@ from flexjudge.judge.tasks import Task
 from flexjudge.models.finding import local_model
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item
-from flexjudge.registry.tracking import Tracking
+from flexjudge.release.followers.mlflow.tracking import Tracking
 from flexjudge.sources.synthetic import generate
 from flexjudge.store.workspace import Workspace
 from tests.support.commands import read_lines, write_lines

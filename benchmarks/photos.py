@@ -17,7 +17,7 @@ from flexjudge.gate.costs import Trials, costs_of
 from flexjudge.judge.asking import cached_session
 from flexjudge.params.policy import TrickPolicy
 from flexjudge.params.profile import EvaluateParams
-from flexjudge.registry.models import load_judge
+from flexjudge.release.opening import load_judge
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.scoring.summary import summarize
 from flexjudge.store.workspace import Workspace

@@ -17,7 +17,7 @@ from flexjudge.models.api_keys import key_for
 from flexjudge.models.engines import runnable
 from flexjudge.params import references
 from flexjudge.params.profile import ModelParams
-from flexjudge.registry.models import load_judge
+from flexjudge.release.opening import load_judge
 from flexjudge.store.workspace import Workspace
 
 if TYPE_CHECKING:

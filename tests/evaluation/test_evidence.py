@@ -80,10 +80,12 @@ def test_a_modality_that_was_not_probed_blocks_unless_waived(factory):
     assert (decision["decision"], decision["waived"]) == ("pass", ["audio"])
 
 
-def test_a_registry_error_is_not_taken_for_no_champion(factory, monkeypatch):
+def test_an_mlflow_that_is_down_is_not_taken_for_no_champion(factory, monkeypatch):
+    factory.champion()
     factory.gated()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port()}")
-    assert "MLflow at http://127.0.0.1" in cli("evaluate", "--for-gate", code=1).err
+    done = cli("evaluate", "--for-gate", "--json")
+    assert "MLflow at http://127.0.0.1" in done.err and done.json["champion"]["version"] == 1
 
 
 def test_another_store_is_not_taken_for_no_champion(factory, monkeypatch):

@@ -13,7 +13,7 @@ from tests.support.here import here
 def heard(monkeypatch):
     posts, closed = [], []
     monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "run-1")
-    monkeypatch.setattr("flexjudge.registry.runs.close_runs", lambda _, run: closed.append(run))
+    monkeypatch.setattr("flexjudge.release.followers.mlflow.runs.close_runs", lambda _, run: closed.append(run))
 
     def after_finish(promotes):
         finish(here(), promotes)

@@ -26,8 +26,13 @@ def attempted(weights):
 
 
 def decided(number, weights, outcome):
-    registered = Registered(version=number, weights=weights, lineage="", created=now())
-    return [registered, Decided(version=number, decision="", outcome=outcome, champion=CHAMPION, attempt=1, time=None)]
+    registered = Registered(version=number, weights=weights, tensors=weights, hosted=False, lineage="", created=now())
+    return [
+        registered,
+        Decided(
+            version=number, decision="", outcome=outcome, champion=CHAMPION, attempt=1, bar="", suites=[], time=None
+        ),
+    ]
 
 
 def test_of_two_writers_at_one_place_only_the_first_appends():
@@ -47,3 +52,32 @@ def test_an_attempt_counts_unless_it_passed():
     ledger = ledger_of("store", attempted("a"), decided(2, "b", "pass"), decided(3, "c", "regressed"))
     assert [ledger.attempt(weights, "champion") for weights in "abcd"] == [(1, True), (2, True), (2, True), (3, False)]
     assert ledger.attempt("d", "another champion") == (1, False)
+
+
+@pytest.fixture
+def long(tmp_path):
+    """Long enough to have a pack."""
+    return ledger_of("store", *(attempted(weights) for weights in "abcdefgh")).chain
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda pack: pack[:-9], lambda pack: pack.replace(b'"d"', b'"x"'), lambda pack: b"\xff", lambda pack: b""]
+)
+def test_a_changed_pack_changes_no_entry(long, harm):
+    pack = Path("store/packs/versions/judge.pack")
+    whole = pack.read_bytes()
+    pack.write_bytes(harm(whole))
+    assert pack.read_bytes() != whole and ledger_of("store").caught_up().chain.entries == long.entries
+    assert pack.read_bytes() == whole
+
+
+def test_a_pack_does_not_stand_for_entries_that_are_gone(long):
+    for number in range(4, 9):
+        Path(f"store/versions/judge/{number:06}.jsonl").unlink()
+    assert ledger_of("store").caught_up().chain.entries == long.caught_up().entries == long.entries[:3]
+
+
+def test_a_full_check_reads_the_entries_that_the_pack_has(long):
+    Path("store/versions/judge/000002.jsonl").write_text("damaged")
+    (problem,) = ledger_of("store").caught_up().chain.problems()
+    assert "000002.jsonl has changed" in problem

@@ -12,7 +12,7 @@ import pytest
 from flexjudge.registry.versions import Registry
 from tests.support.commands import cli
 from tests.support.here import here
-from tests.support.state import contents, lose_mlflow
+from tests.support.state import contents, lose_mlflow, mlflow_of
 
 pytestmark = pytest.mark.usefixtures("embedded")
 
@@ -24,8 +24,8 @@ def lose(empty_database, monkeypatch):
 
 
 def in_mlflow(factory):
-    registry = Registry(here(), factory.name)
-    return {number: (found.weights, found.outcome) for number, found in registry.listed().items()}, registry.pointers()
+    mirror = mlflow_of(factory)
+    return {number: (found.weights, found.outcome) for number, found in mirror.all_listed().items()}, mirror.pointers()
 
 
 def test_after_a_lost_database_the_champion_is_still_the_released_weights(factory, lose):
@@ -39,12 +39,13 @@ def test_after_a_lost_database_the_champion_is_still_the_released_weights(factor
 @pytest.mark.slow
 def test_rebuild_restores_each_version_under_its_own_number(factory, lose):
     factory.champion()
-    with Registry(here(), factory.name).tracking.client() as client:
-        client.delete_model_version(factory.name, client.create_model_version(factory.name, "elsewhere").version)
+    with mlflow_of(factory).tracking.client() as client:
+        client.create_model_version(factory.name, "made by hand")
     assert (factory.version(0.3), factory.champion()) == ("v3", "v4")
     before = in_mlflow(factory)
+    del before[0][2]
     lose()
-    assert "MLflow lacks v4" in cli("audit").out and "--rebuild" in cli("models").err
+    assert "MLflow lacks v4. Run `flexjudge models --rebuild`" in cli("audit").out
     assert "v1, v3, v4 in MLflow" in cli("models", "--rebuild").err
     assert in_mlflow(factory) == before and "has every version" in cli("models", "--rebuild").err
     assert all(cli("audit", version, "--json").json["notes"] == [] for version in ("v1", "v3", "v4"))
@@ -54,7 +55,7 @@ def test_a_version_deleted_in_mlflow_is_not_promoted_until_it_is_restored(factor
     factory.version()
     factory.version()
     before = in_mlflow(factory)
-    with Registry(here(), factory.name).tracking.client() as client:
+    with mlflow_of(factory).tracking.client() as client:
         client.delete_model_version(factory.name, "1")
         client.set_registered_model_alias(factory.name, "staging", "2")
         client.set_model_version_tag(factory.name, "2", "approved", "yes")
@@ -79,7 +80,7 @@ def test_one_damaged_version_does_not_keep_the_others_out_of_mlflow(factory, los
 def test_a_rebuild_does_not_remove_another_stores_versions(factory, lose):
     factory.version()
     lose()
-    with Registry(here(), factory.name).tracking.client() as client:
+    with mlflow_of(factory).tracking.client() as client:
         client.create_registered_model(factory.name)
         client.create_model_version(
             factory.name, "theirs", tags={"flexjudge.weights": "x", "flexjudge.outcome": "pass"}
@@ -96,7 +97,7 @@ def test_a_ledger_that_lost_its_end_or_its_middle_is_broken(factory):
     assert "000001.jsonl is missing" in cli("audit", "v1", code=5).err
     Path("aside").rename(first)
     last.unlink()
-    assert "MLflow has seen entry 2" in cli("audit", "v1", code=5).err
+    assert "MLflow has seen entry 2" in cli("audit", "v1", code=5).out
 
 
 def checkpoints(factory):
@@ -149,9 +150,9 @@ def test_a_copied_workspace_stands_alone(factory, monkeypatch, tmp_path, tmp_pat
     shutil.rmtree(tmp_path / ".flexjudge")
     assert cli("audit", "v1", "--json").json["ok"] and cli("audit", "v2", "--json").json["ok"]
     registry = Registry(here(), factory.name)
-    with registry.tracking.client() as client:
+    with mlflow_of(factory).tracking.client() as client:
         assert client.get_model_version_download_uri(factory.name, "1") == registry.find("v1").source
-        assert client.list_artifacts(registry.find("v1").run_id)
+        assert client.list_artifacts(mlflow_of(factory).listed(1).run_id)
     assert not any(str(tmp_path).encode() in data for data in contents(".flexjudge/store").values())
 
 

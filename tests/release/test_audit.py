@@ -7,6 +7,7 @@ from flexjudge.registry.versions import Registry
 from flexjudge.store import read
 from tests.support.commands import cli, read_lines, shell
 from tests.support.here import here
+from tests.support.state import mlflow_of
 
 
 def test_one_changed_byte_or_a_missing_file_fails_the_audit_and_is_named(each_store, factory):
@@ -34,7 +35,7 @@ def test_one_changed_byte_or_a_missing_file_fails_the_audit_and_is_named(each_st
 def test_an_alias_moved_outside_the_gate_fails_the_audit_until_it_is_restored(each_store, factory):
     factory.champion()
     factory.version(0.5)
-    with Registry(here(), factory.name).tracking.client() as client:
+    with mlflow_of(factory).tracking.client() as client:
         client.set_registered_model_alias(factory.name, "champion", "2")
     assert "moved outside the gate" in cli("audit", code=5).out
     cli("promote", "v1")
@@ -45,10 +46,9 @@ def test_the_lineage_shows_in_mlflow(each_store, factory):
     git = "git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"
     shell(*git, "init", "--quiet")
     shell(*git, "commit", "--quiet", "--allow-empty", "--message=start")
-    registry = Registry(here(), factory.name)
-    version = registry.find(factory.version())
-    with registry.tracking.client() as client:
-        run = client.get_run(version.run_id)
+    factory.version()
+    with mlflow_of(factory).tracking.client() as client:
+        run = client.get_run(mlflow_of(factory).listed(1).run_id)
         files = {
             Path(f.path).name
             for kind in ("lineage", "decisions")

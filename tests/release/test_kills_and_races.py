@@ -1,6 +1,7 @@
 """Races, kills and outages."""
 
 import os
+import shutil
 from itertools import count
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tests.support.commands import cli
 from tests.support.here import here
 from tests.support.processes import killed_before
 from tests.support.services import free_port, needs_services
+from tests.support.state import mlflow_of
 
 pytestmark = needs_services
 ROUNDS = 30
@@ -41,7 +43,8 @@ def test_of_four_racing_promoters_exactly_one_wins(each_store, factory, cluster)
     assert len(Registry(here(), factory.name).log().entries) == 1 + 2 * ROUNDS
 
 
-def test_register_finishes_after_a_kill_at_any_step(each_store, factory):
+def test_register_finishes_after_a_kill_at_any_step(each_store, factory, monkeypatch):
+    monkeypatch.setattr("flexjudge.release.followers.mlflow.mirror.CLAIM_SECONDS", 0)
     registry = Registry(here(), factory.name)
     for step in count():
         factory.gated()
@@ -50,7 +53,7 @@ def test_register_finishes_after_a_kill_at_any_step(each_store, factory):
         assert not any(registry.checkpoint(version).problems() for version in registry.versions()[-1:])
         assert cli("register", "--json").json["version"] == len(registry.versions()) == step + 1
         cli("audit", f"v{step + 1}")
-    with registry.tracking.client() as client:
+    with mlflow_of(factory).tracking.client() as client:
         runs = client.search_runs(
             [client.get_experiment_by_name("flexjudge").experiment_id], f"params.`registry.name` = '{factory.name}'"
         )
@@ -104,12 +107,36 @@ def test_weights_that_changed_after_the_gate_are_not_registered(each_store, fact
     assert Registry(here(), factory.name).versions() == []
 
 
-@pytest.mark.parametrize(
-    ("variable", "service"), [("MLFLOW_TRACKING_URI", "MLflow at"), ("AWS_ENDPOINT_URL", "The S3 store")]
-)
-def test_a_service_that_is_down_is_named(servers, factory, monkeypatch, variable, service):
+def test_a_store_that_is_down_is_named(servers, factory, monkeypatch):
     factory.version()
-    monkeypatch.setenv(variable, f"http://user:hunter2@127.0.0.1:{free_port()}")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://user:hunter2@127.0.0.1:{free_port()}")
     for words in (["models"], ["promote", "v1"], ["audit", "v1"], ["register"]):
         message = cli(*words, code=1).err
-        assert service in message and "hunter2" not in message
+        assert "The S3 store" in message and "hunter2" not in message
+
+
+def test_an_mlflow_that_is_down_is_named(servers, factory, monkeypatch):
+    factory.version()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://user:hunter2@127.0.0.1:{free_port()}")
+    for words, code in ((["models", "--json"], 0), (["promote", "v1"], 1), (["audit", "v1"], 0), (["register"], 0)):
+        done = cli(*words, code=code)
+        assert "MLflow at" in done.out + done.err and "hunter2" not in done.out + done.err
+
+
+def test_racing_registrations_get_one_number_each_in_the_store_and_in_mlflow(each_store, factory):
+    start, results = processes.context.Barrier(4), processes.context.Queue()
+    for racer in range(3):
+        factory.gated()
+        shutil.copytree("build", f"racer-{racer}/build")
+        shutil.copytree("params", f"racer-{racer}/params")
+        # On a cluster they share no disk, and so no lock.
+        home = here().home if each_store == "embedded" else Path(f"racer-{racer}/home").absolute()
+        arguments = Path(f"racer-{racer}").absolute(), os.environ | {"FLEXJUDGE_HOME": str(home)}, ("register",)
+        processes.context.Process(target=processes.racer, args=(*arguments, 1, start, results), daemon=True).start()
+    start.wait(120)
+    outcomes = [results.get(timeout=120) for _ in range(3)]
+    assert [code for _, code, _ in outcomes] == [0, 0, 0], outcomes
+    stored = {version.number: version.weights for version in Registry(here(), factory.name).versions()}
+    assert list(stored) == [1, 2, 3] and factory.version() == "v4"
+    assert all(mlflow_of(factory).listed(number).weights == weights for number, weights in stored.items())
+    assert all(cli("audit", f"v{number}", "--json").json["notes"] == [] for number in range(1, 5))

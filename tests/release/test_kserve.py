@@ -29,7 +29,7 @@ def test_the_pods_command_serves_the_version_under_its_registry_name_with_no_tok
     monkeypatch.setattr(run, "serve", lambda *_: None)
     # YAML would read this name as a number.
     cli(*container["command"][1:], *service("1e3")["spec"]["predictor"]["model"]["args"])
-    assert calls == [(address.Access("0.0.0.0", behind_gateway=True), 8080), ("/mnt/models", "1e3", "ab" * 32, 7)]
+    assert calls == [(address.Access("0.0.0.0", behind_gateway=True), 8080), ("/mnt/models", "1e3", "ab" * 32, 7, None)]
 
 
 def test_other_arguments_are_another_revision():

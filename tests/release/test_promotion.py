@@ -10,13 +10,14 @@ from ruamel.yaml import YAML
 from flexjudge.registry.versions import Registry
 from tests.support.commands import cli
 from tests.support.here import here
+from tests.support.state import mlflow_of
 
 
 def state(factory):
     """The champion by the log, which the alias must agree with."""
     registry = Registry(here(), factory.name)
     champion = registry.log().champion
-    assert registry.pointers().alias == (champion and champion.version)
+    assert mlflow_of(factory).pointers().alias == (champion and champion.version)
     return champion and f"v{champion.version}"
 
 
@@ -94,7 +95,7 @@ class TestOnTheEmbeddedStore:
     def test_editing_tags_in_mlflow_does_not_unblock_a_version(self, factory):
         good, blocked = factory.version(), factory.version(0.4)
         registry = Registry(here(), factory.name)
-        with registry.tracking.client() as client:
+        with mlflow_of(factory).tracking.client() as client:
             client.set_model_version_tag(factory.name, blocked[1:], "flexjudge.outcome", "pass")
             assert "did not pass the gate" in cli("promote", blocked, code=5).err
             client.set_model_version_tag(factory.name, blocked[1:], "flexjudge.decision", registry.find(good).decision)

@@ -9,10 +9,11 @@ from random import Random
 import pytest
 
 from flexjudge.registry.versions import Registry
+from flexjudge.store import read
 from tests.support.commands import cli, write_lines
 from tests.support.here import here
 from tests.support.judges import graded
-from tests.support.state import lose_mlflow
+from tests.support.state import entry_in, lose_mlflow, mlflow_down, write_entry
 
 pytestmark = [pytest.mark.usefixtures("embedded"), pytest.mark.slow]
 MARGINS, SIZES, ACCURACIES = (0.05, 0.05, 0.3), (120, 120, 90), (1.0, 0.975, 0.95, 0.9, 0.8)
@@ -105,6 +106,26 @@ class Team:
     def lose_mlflow(self):
         lose_mlflow(self.empty_database)
 
+    def outage(self):
+        with mlflow_down():
+            self.roll_back()
+            self.check()
+            if number := self._a_version():
+                cli("promote", f"v{number}", "--override=needed", code=1)
+
+    def tamper(self):
+        """Edit or drop any entry of either log, and put it back once that has been caught."""
+        cli("models", "--rebuild")
+        store, name = here().store, self.factory.name
+        folder = self.rng.choice([f"versions/{name}", f"releases/{name}/log"])
+        names = store.names(folder)
+        key = f"{folder}/{self.rng.choice([names[-1], self.rng.choice(names)])}"
+        stored = read(store, key)
+        for harm in (lambda: write_entry(key, entry_in(key) | {"actor": "another"}), lambda: store.delete(key)):
+            harm()
+            cli("audit", "v1", code=5)
+            store.write(key, stored)
+
     def check(self):
         registry = Registry(here(), self.factory.name)
         assert registry.log().version == self.champion
@@ -117,7 +138,7 @@ class Team:
 
 
 STEPS = {"register": 5, "gate_again": 3, "promote": 6, "override": 2, "roll_back": 2}
-STEPS |= {"clean": 1, "free": 1, "move": 1, "lose_mlflow": 1}
+STEPS |= {"clean": 1, "free": 1, "move": 1, "lose_mlflow": 1, "outage": 2, "tamper": 2}
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -18,7 +18,7 @@ from flexjudge.params.load import load_params
 from flexjudge.params.stages import TrainStage
 from flexjudge.records.environment import data_file
 from flexjudge.records.layout import summary_of
-from flexjudge.records.lineage import TrainSummary
+from flexjudge.records.lineage import CurateSummary, TrainSummary
 from flexjudge.records.tricks import original_id
 from flexjudge.registry.models import base_model, origin_of
 from flexjudge.training.export import seal
@@ -149,6 +149,7 @@ class Factory:
         cli("distill")
         cli("curate")
         params, folder = load_params("laptop"), Path("build/train/checkpoint")
+        rows = Path("build/curate/rows.jsonl")
         folder.mkdir(parents=True, exist_ok=True)
         config = {"accuracy": accuracy, "seed": self._made, "style": params.prompt.style, **traits}
         (folder / "config.json").write_text(json.dumps(config))
@@ -158,8 +159,8 @@ class Factory:
         TrainSummary(
             params=TrainStage.of(params).model_dump(mode="json"),
             base=origin_of("base", base_model(params.student)),
-            rows=data_file("rows", Path("build/curate/rows.jsonl"), 8),
-            weights=seal(folder, params.settings),
+            rows=data_file("rows", rows, 8),
+            weights=seal(folder, params.settings.with_rubric(CurateSummary.load(summary_of(rows)).rubric)),
             losses=[1.0, 0.5],
             environment=here().environment(),
         ).save(summary_of(folder))

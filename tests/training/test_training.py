@@ -10,7 +10,7 @@ import torch
 
 from flexjudge.params.judge import MediaParams
 from flexjudge.params.profile import TrainParams
-from flexjudge.registry.tracking import Tracking
+from flexjudge.release.followers.mlflow.tracking import Tracking
 from flexjudge.training import launch, worker
 from flexjudge.training.jobs import TrainingJob, TrainingResult
 from tests.support.commands import ROOT, cli, shell

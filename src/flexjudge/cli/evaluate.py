@@ -66,7 +66,7 @@ def evaluate(
         workspace = workspace_here()
         from flexjudge.cli.score_views import show_scores, show_trick_costs
         from flexjudge.params.load import load_policy
-        from flexjudge.registry.models import load_judge
+        from flexjudge.release.opening import load_judge
         from flexjudge.workspace.tracked import require_tracked
 
         if tricks and for_gate:

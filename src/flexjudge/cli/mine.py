@@ -50,7 +50,7 @@ def draft(
     """Pair answers of similar length, and have a judge draft a label and a rationale for people to review."""
     with command(as_json) as output:
         workspace = workspace_here()
-        from flexjudge.registry.models import load_judge
+        from flexjudge.release.opening import load_judge
         from flexjudge.uses.mining import steps as mining
 
         options = file_options(renamed, ignored, allow_outside)

@@ -79,6 +79,10 @@ def rollback(
 
 def models(
     rebuild: Annotated[bool, Option("--rebuild", help="First restore a lost or new MLflow from the store.")] = False,
+    trust_store: Annotated[
+        str | None,
+        Option(metavar="REASON", help="Rebuild although MLflow has seen more, as after a restore. This is recorded."),
+    ] = None,
     profile: Profile = None,
     sets: SetsOption = None,
     as_json: Json = False,
@@ -87,19 +91,23 @@ def models(
     with command(as_json) as output:
         params = params_of(profile, sets)
         from flexjudge.cli.views import show_history
-        from flexjudge.registry.versions import Registry
         from flexjudge.release import history
+        from flexjudge.release.opening import open_registry
 
-        registry = Registry(workspace_here(), params.registry.name)
-        for name, restored in history.rebuild(registry).items() if rebuild else ():
+        if trust_store is not None and not rebuild:
+            raise InputError("--trust-store goes with --rebuild.")
+        workspace = workspace_here()
+        for name, restored in history.rebuild(workspace, params.registry.name, trust_store).items() if rebuild else ():
             listed = ", ".join(f"v{number}" for number in restored)
             output.note(f"Restored {name} {listed} in MLflow." if restored else f"MLflow has every version of {name}.")
-        found = history.history_of(registry)
+        found = history.history_of(open_registry(workspace, params.registry.name), run_ids=as_json)
         output.result(found, lambda: show_history(output, found))
 
 
 def import_(
-    model: Annotated[str, Argument(help="A model's folder, a hub id, or an endpoint's URL.")],
+    model: Annotated[
+        str, Argument(help="A model's folder, a hub id, an endpoint's URL, or a version: v3, @champion or NAME/v3.")
+    ],
     revision: Annotated[
         str | None,
         Option(
@@ -110,16 +118,14 @@ def import_(
     sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
-    """Measure, gate and register a judge that was made elsewhere. Exits with the gate's code."""
+    """Measure, gate and register a judge from elsewhere, or new settings for a version. Exits with the gate's code."""
     with command(as_json) as output:
         workspace = workspace_here()
         from flexjudge.cli.views import show_registration
-        from flexjudge.registry.models import load_judge
         from flexjudge.release.importing import import_judge
 
-        _, params = load_judge(workspace, model, profile, sets or (), revision)
         with workspace.lock():
-            made = import_judge(workspace, model, revision, params)
+            made = import_judge(workspace, model, revision, profile, sets or ())
         flags = repeated_flags(profile, sets)
         output.result(made, lambda: show_registration(output, made, flags, sets or ()), made.decision.exit_code)
 
@@ -143,17 +149,17 @@ def audit(
         from flexjudge.pages import render
         from flexjudge.params.stages import ReleaseStage
         from flexjudge.registry import provenance, queries
-        from flexjudge.registry.versions import Registry
         from flexjudge.release import audit as stage
+        from flexjudge.release.opening import all_registries, open_registry
 
         if trained_on is not None:
-            uses = queries.trained_on(Registry(workspace, params.registry.name), trained_on)
+            uses = queries.trained_on(all_registries(workspace), trained_on)
             lines = [f"{use.name} v{use.version}{' (champion)' * use.champion}: {use.how}" for use in uses]
             output.result(
                 {"versions": uses}, lambda: output.line("\n".join(lines) or "No version was trained on that.")
             )
         if against:
-            registry = Registry(workspace, params.registry.name)
+            registry = open_registry(workspace, params.registry.name)
             found = queries.difference(registry, registry.find(model), registry.find(against))
             rows = [[key, *values] for key, values in found.changed.items()]
             rows.append(["rows that the other lacks", *map(len, found.rows_only_in)])

@@ -29,6 +29,9 @@ def serve(
         int | None,
         Option(metavar="N", min=1, help="A folder's version number, for replies and metrics."),
     ] = None,
+    settings: Annotated[
+        str | None, Option(metavar="PACKED", help="As `promote` passes them, for a version with another's weights.")
+    ] = None,
     profile: Profile = None,
     sets: SetsOption = None,
 ) -> None:
@@ -41,7 +44,7 @@ def serve(
 
         access = address.Access(host, address.token(), behind_gateway)
         with address.bound(access, port) as listener:
-            served = find_served(workspace_here(), model, params.registry.name, weights, version)
+            served = find_served(workspace_here(), model, params.registry.name, weights, version, settings)
             from flexjudge.server import run
 
             run.serve(served, listener, access, queue, params.evaluate.batch_size)

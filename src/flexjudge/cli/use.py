@@ -72,7 +72,7 @@ def judge(
         from flexjudge.models.engines import runnable
         from flexjudge.records.files import check_output, write_rows
         from flexjudge.records.unread import Unread
-        from flexjudge.registry.models import load_judge
+        from flexjudge.release.opening import load_judge
         from flexjudge.uses import judging as stage
 
         if out:
@@ -146,7 +146,7 @@ def best_of(
         from flexjudge.params.judge import PromptParams
         from flexjudge.params.sources import Source
         from flexjudge.records.files import check_output
-        from flexjudge.registry.models import load_judge
+        from flexjudge.release.opening import load_judge
         from flexjudge.uses.best_of import study as stage
 
         check_output(out / "chosen.jsonl", source)

@@ -93,7 +93,6 @@ def next_command(step: NextStep, flags: str, sets: Sequence[str]) -> str:
 
 
 def show_history(output: Output, history: "History") -> None:
-    from flexjudge.registry.mirror import REBUILD
     from flexjudge.registry.provenance import decision_line, release_line
 
     if not history.versions:
@@ -113,8 +112,6 @@ def show_history(output: Output, history: "History") -> None:
     if history.scores:
         output.line()
         _show_release_scores(output, history)
-    if not all(version.run_id for version in history.versions):
-        output.note(f"MLflow lacks some of these versions. {REBUILD}", "yellow")
 
 
 def _show_release_scores(output: Output, history: "History") -> None:
@@ -177,7 +174,10 @@ def show_audit(output: Output, audit: "Audit", chain: "list[Link]") -> None:
         output.line(f"FAILED: {problem}", "red")
     for note in audit.notes:
         output.line(note, "yellow")
-    if audit.ok:
-        output.line(
-            "Intact: every file was hashed again, and each decision recomputed from the stored replies.", "green"
-        )
+    for gap in audit.unchecked:
+        output.line(f"Not checked: {gap}", "yellow")
+    done = "every file was hashed again, and each decision recomputed from the stored replies."
+    if audit.ok and audit.unchecked:
+        output.line(f"Intact as far as checked: {done}", "yellow")
+    elif audit.ok:
+        output.line(f"Intact: {done}", "green")

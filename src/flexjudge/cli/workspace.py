@@ -1,6 +1,7 @@
 """Commands that make and tidy a workspace."""
 
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -37,9 +38,13 @@ def disk(
         params = params_of(profile, sets)
         from rich.filesize import decimal
 
+        from flexjudge.release.followers.mlflow.mirror import following
+        from flexjudge.release.opening import open_registry
         from flexjudge.workspace import disk as stage
 
-        found = stage.disk(workspace_here(), params.registry, clean, free or ())
+        registry = open_registry(workspace_here(), params.registry.name)
+        with following(registry) if free else nullcontext():
+            found = stage.disk(registry, clean, free or ())
         rows = [
             [use.what, "removed" if use.removed else "removable" if use.removable else "kept", decimal(use.bytes)]
             for use in found

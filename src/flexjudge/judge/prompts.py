@@ -53,7 +53,7 @@ def judge_prompt(
     item: Question, responses: Sequence[Response], params: PromptParams, scale: Scale = TEN, four_way: bool = False
 ) -> Prompt:
     """Ask about one, two or more responses, in the order given. Ids, labels and file names are never shown."""
-    item, responses = _without_planted_verdicts(item, responses, params.verdicts)
+    item, responses = _without_planted_verdicts(item.guided(params.rubric, None), responses, params.verdicts)
     if params.template and params.template.responses == len(responses):
         return Prompt(_joined(_filled(params.template, item, responses)), params.system.text if params.system else None)
     full, letters = params.style == "full", ascii_uppercase[: len(responses)]
@@ -71,6 +71,13 @@ def judge_prompt(
         system=_system(len(letters), ask.form, params.verdict_first) if full else None,
         answers=ask.answers if stops_at_verdict else 0,
     )
+
+
+def shared_rubric(suites: Iterable[Iterable[Question]]) -> str | None:
+    """The rubric that every item has, if there is one. A judge that is gated on these is measured only under it."""
+    rubrics = (item.rubric for suite in suites for item in suite)
+    first = next(rubrics, None)
+    return first if first and all(rubric == first for rubric in rubrics) else None
 
 
 def question_prompt(item: Question) -> Prompt:

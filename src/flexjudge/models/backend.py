@@ -116,6 +116,8 @@ class Model:
     """Those stored with a checkpoint that flexjudge trained."""
     reference: ModelReference | None = None
     """What the user named, where they named it."""
+    tensors: Callable[[], str] | None = None
+    """Gives the digest of its tensors alone, which takes reading them all."""
 
     @property
     def runs_here(self) -> bool:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -18,6 +19,8 @@ from flexjudge.records.files import file_digest, reading
 from flexjudge.records.items import Modality
 from flexjudge.store.bundles import manifest_of, sealed_digest
 from flexjudge.store.hub import snapshot
+from flexjudge.store.sharing import whole_checkpoint
+from flexjudge.store.tensors import tensors_in
 from flexjudge.store.workspace import Workspace
 
 # Everything but other frameworks' weights, pickles and code.
@@ -34,6 +37,8 @@ def find_model(workspace: Workspace, named: ModelParams) -> Model:
             from flexjudge.models.recorded import RecordedBackend
 
             model = Model(named.model, lambda _: RecordedBackend(path), revision=file_digest(path))
+        case references.Folder(path) if (whole := whole_checkpoint(workspace, path)) != path:
+            model = replace(local_model(whole), name=named.model)
         case _:
             model = replace(local_model(*model_folder(named)), name=named.model)
     return replace(model, reference=named.reference)
@@ -42,8 +47,10 @@ def find_model(workspace: Workspace, named: ModelParams) -> Model:
 def local_model(folder: Path, commit: str | None = None) -> Model:
     """`commit` is given where the folder is a snapshot from the hub."""
     stored = JudgeSettings.load(folder / JUDGE_FILE) if (folder / JUDGE_FILE).exists() else None
-    weights = _digest(folder, commit)
-    return Model(str(folder), in_process(lambda: folder), weights, commit, modalities_of(folder), stored)
+    weights, tensors = _digest(folder, commit), cache(partial(tensors_in, folder))
+    return Model(
+        str(folder), in_process(lambda: folder), weights, commit, modalities_of(folder), stored, tensors=tensors
+    )
 
 
 def in_process(folder: Callable[[], Path]) -> Callable[[JudgeSettings], Backend]:

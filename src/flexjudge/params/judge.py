@@ -51,6 +51,8 @@ class PromptParams(Section):
     """How the judge writes its verdict."""
     rank: Literal["together", "pairs"] = Field(default="together", exclude_if=lambda rank: rank == "together")
     """Whether a ranking shows all responses side by side, or compares every two."""
+    rubric: str | None = Field(default=None, min_length=1, exclude_if=lambda rubric: rubric is None)
+    """What to judge by, where an item has no rubric. One that every item of every suite has takes its place."""
 
     @model_validator(mode="after")
     def _verdict_first_is_ours(self) -> Self:
@@ -104,6 +106,11 @@ class JudgeSettings(Stored):
 
     prompt: PromptParams
     judge: JudgeParams
+
+    def with_rubric(self, rubric: str | None) -> Self:
+        """A copy with this default rubric, where there is one."""
+        prompt = self.prompt.model_copy(update={"rubric": rubric or self.prompt.rubric})
+        return self.model_copy(update={"prompt": prompt})
 
     def changed(self, engine: Engine | None = None, **decoding: object) -> Self:
         """A copy with another engine or other decoding settings."""

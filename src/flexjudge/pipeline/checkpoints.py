@@ -15,7 +15,8 @@ from flexjudge.records.files import file_digest
 from flexjudge.records.layout import CHECKPOINT, losses_of, summary_of
 from flexjudge.records.lineage import TrainSummary
 from flexjudge.records.plans import Plan
-from flexjudge.store.bundles import MANIFEST_FILE, Bundle, Manifest, files_in
+from flexjudge.store.bundles import MANIFEST_FILE, Bundle
+from flexjudge.store.sharing import put_checkpoint
 from flexjudge.store.workspace import Workspace, locked
 
 _TRAINED = "trained"
@@ -32,7 +33,7 @@ def train_and_store(
     with locked(folder.with_suffix(".lock")):
         if not (checkpoint.exists() and summary_of(checkpoint).exists()):
             train(checkpoint)
-        bundle = Bundle.put(workspace, "checkpoints", files_in(checkpoint), Manifest.load(checkpoint / MANIFEST_FILE))
+        bundle = put_checkpoint(workspace, checkpoint)
         workspace.store.write(f"{_TRAINED}/{plan.key}/{bundle.digest}.{uuid.uuid4().hex}", b"")
         artifact.mkdir(parents=True, exist_ok=True)
         for record_of in (summary_of, losses_of):

@@ -33,9 +33,9 @@ from flexjudge.pipeline.task import FINISHED, marks_of, working_on
 from flexjudge.records.base import Record
 from flexjudge.records.items import ORDERS, Item, Probe
 from flexjudge.records.plans import Plan
-from flexjudge.registry.models import base_model, resolve
-from flexjudge.registry.versions import Registry
+from flexjudge.registry.models import base_model
 from flexjudge.release.lineup import baselines_of
+from flexjudge.release.opening import open_registry, resolve
 from flexjudge.release.standard import current_anchors
 from flexjudge.sources.load import open_source
 from flexjudge.stages.curate import token_counter
@@ -75,7 +75,7 @@ def forecast(launch: Launch, params: Params) -> Forecast:
 
 
 def _forecast(workspace: Workspace, params: Params, policy: Policy, cached: dict[str, bool]) -> Forecast:
-    registry, suites = Registry(workspace, params.registry.name), load_suites(workspace, params.evaluate)
+    registry, suites = open_registry(workspace, params.registry.name), load_suites(workspace, params.evaluate)
     log, meter = registry.log(), _Meter(workspace, token_counter(params.student), policy)
     attempt = registry.ledger().attempt(_NO_WEIGHTS_YET, log.champion.weights)[0] if log.champion else 1
     baselines = baselines_of(registry, log, _NO_WEIGHTS_YET, current_anchors(registry, log), suites)

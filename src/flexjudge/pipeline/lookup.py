@@ -104,12 +104,9 @@ def _check_home(workspace: Workspace) -> None:
 
 # These import what they need themselves, since a run on a laptop needs neither.
 def _check_registry(workspace: Workspace, name: str) -> None:
-    from flexjudge.registry.registration import check_reachable
-    from flexjudge.registry.versions import Registry
+    from flexjudge.release.followers.mlflow.mirror import check_reachable
 
-    registry = Registry(workspace, name)
-    check_reachable(registry)
-    registry.log()
+    check_reachable(workspace, name)
 
 
 def _check_suites(workspace: Workspace, plan: Plan) -> None:

@@ -94,7 +94,7 @@ def finish(workspace: Workspace, promotes: bool) -> None:
     ending = ending_of(workspace, run, promotes)
     _post(run, ending)
     if ending.outcome == "crashed":
-        from flexjudge.registry.runs import close_runs
+        from flexjudge.release.followers.mlflow.runs import close_runs
 
         close_runs(workspace, run)
 

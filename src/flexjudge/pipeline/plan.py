@@ -30,9 +30,8 @@ from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.items import MEDIA_KINDS, Item, Question
 from flexjudge.records.lineage import DataSet
 from flexjudge.records.plans import Plan
-from flexjudge.registry.models import resolve
-from flexjudge.registry.registration import check_reachable
-from flexjudge.registry.versions import Registry
+from flexjudge.release.followers.mlflow.mirror import check_reachable
+from flexjudge.release.opening import resolve
 from flexjudge.sources.load import benchmark_of, describe, local_path, open_source, resolve_revision
 from flexjudge.store.bundles import manifest_of, sealed_digest
 from flexjudge.store.workspace import Workspace
@@ -159,9 +158,7 @@ def check_this_machine(workspace: Workspace, params: Params) -> None:
     if "vllm" in (params.teacher.engine, params.judge.engine):
         require_gpu("engine: vllm")
     if workspace.mlflow_uri or workspace.store_location:
-        registry = Registry(workspace, params.registry.name)
-        check_reachable(registry)
-        registry.log()
+        check_reachable(workspace, params.registry.name)
 
 
 def workspace_paths(sources: Iterable[Source] = (), models: Iterable[ModelParams] = ()) -> list[str]:

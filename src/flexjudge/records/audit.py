@@ -1,10 +1,19 @@
 """What an audit found."""
 
-from flexjudge.records.base import Stored
+from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Decision
 from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import Lineage
 from flexjudge.records.releases import Release, Version
+
+
+class Sibling(Record):
+    """Another version with the same tensors, under other settings or another registered model."""
+
+    name: str
+    version: int
+    outcomes: list[str]
+    """Of each decision on it, oldest first."""
 
 
 class Audit(Stored):
@@ -14,9 +23,12 @@ class Audit(Stored):
     problems: list[str]
     notes: list[str]
     """What is not as it could be, and is no sign of damage."""
+    unchecked: list[str]
+    """What could not be checked, and why."""
+    same_tensors: list[Sibling]
     champion: int | None
     serving: str | None
-    """The InferenceService that serves this version, where a cluster is configured."""
+    """The InferenceService that is set to serve this version, where a cluster is configured."""
     releases: list[Release]
     """The whole log, so that every override shows in every later audit."""
     files: dict[str, str]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from flexjudge.errors import InputError
 from flexjudge.records.files import reading, writing
+from flexjudge.records.upgrades import has_upgrades, upgrade
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -25,8 +26,8 @@ class Record(BaseModel):
 class Stored(Record):
     """A record that has a file of its own."""
 
-    schema_version: Literal[1, 2] = 1
-    """A kind of record that has gained fields since the first format says 2. Those fields have defaults."""
+    schema_version: Literal[1, 2, 3] = 1
+    """The format in which this kind of record last changed. `upgrades.py` makes older ones fit."""
 
     def encode(self) -> bytes:
         return self.model_dump_json(indent=2).encode() + b"\n"
@@ -38,9 +39,21 @@ class Stored(Record):
     @classmethod
     def decode(cls, data: bytes, place: str) -> Self:
         try:
-            return cls.model_validate_json(data)
+            return cls.model_validate_json(cls._upgraded(data))
         except ValidationError as error:
             raise InputError(f"{place}: {_explain(error)}") from None
+
+    @classmethod
+    def _upgraded(cls, data: bytes) -> bytes:
+        if not has_upgrades(cls.__name__):
+            return data
+        try:
+            fields = json.loads(data)
+            upgrade(cls.__name__, fields)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            # No format wrote this, and validation says what is wrong with it.
+            return data
+        return json.dumps(fields).encode()
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -59,6 +72,12 @@ def validated(kind: type[M], data: object, place: str) -> M:
         return kind.model_validate(data)
     except ValidationError as error:
         raise InputError(f"{place}: {_explain(error)}") from None
+
+
+def flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested values under dotted keys."""
+    for key, value in values.items():
+        yield from flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
 def quoted(value: object) -> str:

@@ -115,7 +115,7 @@ class Decision(Stored):
     def occasion(self) -> str:
         """Such as `attempt 3 against the champion v2`."""
         if self.champion is None:
-            return "attempt 1, with no champion"
+            return f"attempt {self.attempt}, with no champion"
         return f"attempt {self.attempt} against the champion v{self.champion.version}"
 
     @property

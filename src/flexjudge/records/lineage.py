@@ -105,6 +105,8 @@ class CurateSummary(Stored):
     """How many of the kept rows got each kind of trick."""
     checked_against: list[str]
     """The suites and probes with which no row overlaps."""
+    rubric: str | None = Field(default=None, exclude_if=lambda rubric: rubric is None)
+    """The one that every item of every suite has. It becomes the trained judge's default."""
     environment: Environment
 
 
@@ -145,10 +147,11 @@ class PreferenceSummary(Stored):
 class Lineage(Stored):
     """A trained judge has `curate`, and `distill` unless the user brought the traces.
 
-    A tuned policy has `preferences`. A judge that was made elsewhere has only `imported`.
+    A tuned policy has `preferences`. An imported judge has `imported`, and where its tensors were trained in
+    this store, also the `origin` that has them and all that its lineage has.
     """
 
-    schema_version: Literal[1, 2] = 2
+    schema_version: Literal[1, 2, 3] = 3
     params: dict[str, Any]
     """Each section as the stage that reads it recorded it."""
     distill: DistillSummary | None = None
@@ -156,6 +159,8 @@ class Lineage(Stored):
     preferences: PreferenceSummary | None = None
     train: TrainSummary | None = None
     imported: ModelOrigin | None = None
+    origin: str | None = None
+    """Such as `staging/v3`."""
     kfp_run: str | None
     data_commit: str | None = None
     """The git commit whose DVC data the run started from."""
@@ -164,7 +169,7 @@ class Lineage(Stored):
 
     @property
     def weights(self) -> str:
-        made = self.train or self.imported
+        made = self.imported or self.train
         return (made and made.weights) or ""
 
     @property

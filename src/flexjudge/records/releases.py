@@ -1,25 +1,36 @@
 """Versions, and the entries of the two logs that the store keeps about a registered model."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Champion
 from flexjudge.records.evidence import Anchor
 
 HOSTED_FILE = "endpoint.json"
+CHAMPION = "champion"
+"""Follows the @ in a model's name, and is the alias in MLflow."""
 NOT_GATED = "not gated"
 
 
 class Entry(Stored):
     """One link of an append-only log."""
 
-    schema_version: Literal[1, 2] = 2
+    schema_version: Literal[1, 2, 3] = 3
     number: int
     previous: str | None
     """The SHA-256 of the entry before."""
     actor: str
     time: datetime
+
+
+class Head(Record):
+    """The last entry of a log. Its digest stands for all before it."""
+
+    number: int
+    digest: str | None
 
 
 class Released(Record):
@@ -56,8 +67,21 @@ class Registered(Record):
     kind: Literal["registered"] = "registered"
     version: int
     weights: str
+    """The digest of its files, the settings among them."""
+    tensors: str | None
+    """The digest of its tensors alone. For a version of an older format, this and `hosted` wait for `Identified`."""
+    hosted: bool | None
     lineage: str
     created: datetime
+
+
+class Identified(Record):
+    """The checkpoint of a version of an older format was read."""
+
+    kind: Literal["identified"] = "identified"
+    version: int
+    tensors: str
+    hosted: bool
 
 
 class Attempted(Record):
@@ -78,8 +102,16 @@ class Decided(Record):
     attempt: int
     below_the_bar: bool = False
     """It passed, but under less than the bar. That counts as a failed attempt."""
+    bar: str
+    """The same for decisions under the same policy, on the same exam and against the same base."""
+    suites: list[str] | None
+    """None for a decision of an older format."""
     time: datetime | None
     """None for a decision of format 1."""
+
+    @property
+    def met_the_bar(self) -> bool:
+        return self.outcome == "pass" and not self.below_the_bar
 
 
 class Freed(Record):
@@ -90,17 +122,26 @@ class Freed(Record):
     restored: bool = False
 
 
-Event = Registered | Attempted | Decided | Freed
+class Trusted(Record):
+    """MLflow was rebuilt from this store although it had seen another, as after a restore from a backup."""
+
+    kind: Literal["trusted"] = "trusted"
+    reason: str
+    despite: str
+
+
+Event = Registered | Identified | Attempted | Decided | Freed | Trusted
 
 
 class LedgerEntry(Entry):
-    events: list[Event]
+    events: list[Annotated[Event, Field(discriminator="kind")]]
     """These happen together or not at all."""
 
 
 class Version(Record):
     number: int
     weights: str
+    tensors: str | None
     lineage: str
     decision: str
     """The latest. A tuned policy has none."""
@@ -109,8 +150,8 @@ class Version(Record):
     """All of them, oldest first."""
     freed: bool
     source: str
-    run_id: str
-    """Its run in MLflow. Empty where MLflow lacks the version."""
+    run_id: str = ""
+    """Its run in MLflow, where that was asked and has the version."""
     created: datetime
 
     @property

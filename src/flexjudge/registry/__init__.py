@@ -1,1 +1,1 @@
-"""Versions in MLflow, their files in the store, and the release log that says which one is the champion."""
+"""Versions, their files, and the release log that says which one is the champion. All of it is in the store."""

@@ -1,15 +1,19 @@
 """The ledger: the store's own record of a model's versions, their decisions, and the attempts at its champions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from flexjudge.records.base import Record
-from flexjudge.records.releases import Attempted, Decided, Event, Freed, LedgerEntry, Registered
+from flexjudge.records.releases import Attempted, Decided, Event, Freed, Identified, LedgerEntry, Registered
 from flexjudge.registry.chain import Chain
 from flexjudge.store.workspace import Workspace
 
 FOLDER = "versions"
+
+K = TypeVar("K", bound=Event)
 
 
 class _Events(Record):
@@ -20,14 +24,15 @@ class _Events(Record):
 class Ledger:
     chain: Chain[LedgerEntry]
     unsaved: tuple[Event, ...] = ()
-    """Carried over from format 1, where the store could not be written."""
+    """What was worked out about state of an older format. It goes into the next entry."""
 
     @classmethod
     def unread(cls, workspace: Workspace, name: str) -> "Ledger":
         return cls(Chain(workspace, f"{FOLDER}/{name}", LedgerEntry, "ledger of versions"))
 
     def caught_up(self) -> "Ledger":
-        return Ledger(self.chain.caught_up())
+        chain = self.chain.caught_up()
+        return self if chain.head == self.chain.head else Ledger(chain)
 
     def appended(self, events: Sequence[Event]) -> "Ledger | None":
         """None where another process has appended first."""
@@ -36,23 +41,36 @@ class Ledger:
 
     @cached_property
     def events(self) -> list[Event]:
-        return [*(event for entry in self.chain.entries for event in entry.events), *self.unsaved]
+        return [*self.events_after(0), *self.unsaved]
+
+    def events_after(self, entry: int) -> list[Event]:
+        return [event for later in self.chain.entries[entry:] for event in later.events]
+
+    def of_kind(self, kind: type[K]) -> list[K]:
+        return [event for event in self.events if isinstance(event, kind)]
 
     @cached_property
     def versions(self) -> dict[int, Registered]:
         """By number, oldest first."""
-        registered = [event for event in self.events if isinstance(event, Registered)]
-        return {event.version: event for event in sorted(registered, key=lambda event: event.version)}
+        found = {event.version: event for event in sorted(self.of_kind(Registered), key=lambda event: event.version)}
+        for read in self.of_kind(Identified):
+            found[read.version] = found[read.version].model_copy(
+                update={"tensors": read.tensors, "hosted": read.hosted}
+            )
+        return found
 
     def number_of(self, weights: str) -> int | None:
-        return next((number for number, version in self.versions.items() if version.weights == weights), None)
+        return self._numbers.get(weights)
+
+    def same_tensors(self, tensors: str | None) -> list[Registered]:
+        """The versions that have these tensors, under whatever settings. Oldest first."""
+        return [version for version in self.versions.values() if tensors and version.tensors == tensors]
 
     def decisions_on(self, version: int) -> list[Decided]:
-        return [event for event in self.events if isinstance(event, Decided) and event.version == version]
+        return self._decisions.get(version, [])
 
     def is_freed(self, version: int) -> bool:
-        changes = [event for event in self.events if isinstance(event, Freed) and event.version == version]
-        return bool(changes) and not changes[-1].restored
+        return self._freed.get(version, False)
 
     def attempt(self, weights: str, champion: str) -> tuple[int, bool]:
         """Which attempt at the champion a candidate is, and whether that is on record already.
@@ -72,6 +90,30 @@ class Ledger:
             if tried != champion:
                 seen = passes.setdefault(tried, [])
                 if isinstance(event, Decided):
-                    seen.append(event.outcome == "pass" and not event.below_the_bar)
+                    seen.append(event.met_the_bar)
         failed = [tried for tried, seen in passes.items() if not (seen and all(seen))]
         return 1 + len(failed), on_record
+
+    def first_attempt(self, weights: str, tensors: str | None) -> int:
+        """The same with no champion, where only the earlier settings that these tensors failed under count."""
+        failed = 0
+        for version in self.same_tensors(tensors):
+            if version.weights == weights:
+                break
+            failed += not all(decided.met_the_bar for decided in self.decisions_on(version.version))
+        return 1 + failed
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {version.weights: number for number, version in self.versions.items()}
+
+    @cached_property
+    def _decisions(self) -> dict[int, list[Decided]]:
+        by_version = defaultdict(list)
+        for decided in self.of_kind(Decided):
+            by_version[decided.version].append(decided)
+        return by_version
+
+    @cached_property
+    def _freed(self) -> dict[int, bool]:
+        return {event.version: not event.restored for event in self.of_kind(Freed)}

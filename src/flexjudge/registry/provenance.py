@@ -7,7 +7,7 @@ from flexjudge.records.audit import Audit
 from flexjudge.records.decision import Decision, figure
 from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import DataSet, Environment, Lineage, ModelOrigin
-from flexjudge.records.releases import Decided, Release
+from flexjudge.records.releases import NOT_GATED, Decided, Release
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,8 @@ def chain(audit: Audit) -> list[Link]:
     version = audit.version
     role = "the champion" if audit.champion == version.number else "not the champion"
     links = [
-        Link(f"serving: {role}" + (f", at the InferenceService {audit.serving}" if audit.serving else "")),
+        Link(f"in the release log: {role}"),
+        Link(f"serving: {_serving(audit)}"),
         Link(
             "releases" if audit.releases else "releases: none", [Link(release_line(entry)) for entry in audit.releases]
         ),
@@ -28,6 +29,11 @@ def chain(audit: Audit) -> list[Link]:
     ]
     if version.decisions:
         links.append(Link("decisions", [Link(decision_line(decided)) for decided in version.decisions]))
+    if audit.same_tensors:
+        others = [
+            f"{other.name} v{other.version}: {', '.join(other.outcomes) or NOT_GATED}" for other in audit.same_tensors
+        ]
+        links.append(Link("the same tensors", [Link(other) for other in others]))
     if audit.decision and audit.evidence:
         links.append(_gate(audit.decision, audit.evidence))
     links += _training(audit.lineage) if audit.lineage else []
@@ -36,9 +42,17 @@ def chain(audit: Audit) -> list[Link]:
     )
 
 
+def _serving(audit: Audit) -> str:
+    if audit.serving:
+        return f"the InferenceService {audit.serving} is set to serve it"
+    return "not checked"
+
+
 def decision_line(decided: Decided) -> str:
     when = f"{decided.time:%Y-%m-%d %H:%M} UTC, " if decided.time else ""
     occasion = f"attempt {decided.attempt} against v{decided.champion.version}" if decided.champion else "no champion"
+    if decided.attempt > 1 and not decided.champion:
+        occasion = f"attempt {decided.attempt} with no champion"
     outcome = "pass, below the bar" if decided.below_the_bar else decided.outcome
     return f"{outcome}: {when}{occasion}, decision {decided.decision[:12]}"
 
@@ -113,16 +127,19 @@ def _gate(decision: Decision, evidence: Evidence) -> Link:
 
 def _training(lineage: Lineage) -> list[Link]:
     train, curate, distill, preferences = lineage.train, lineage.curate, lineage.distill, lineage.preferences
+    links = []
+    if lineage.imported:
+        made = f"it has the tensors of {lineage.origin}" if lineage.origin else "it was made elsewhere"
+        links.append(Link(f"imported: {made}", [_model("model", lineage.imported), *_environment(lineage.environment)]))
     if train is None:
-        origin = [_model("model", lineage.imported)] if lineage.imported else []
-        return [Link("imported: it was made elsewhere", origin + _environment(lineage.environment))]
+        return links
     known = {
         "KFP run": lineage.kfp_run,
         "data commit": lineage.data_commit,
         "registered from commit": lineage.environment.git_commit,
     }
     run = [Link(f"{name} {value}") for name, value in known.items() if value]
-    links = [
+    links += [
         Link(f"train: {len(train.losses)} steps", [_model("base", train.base), *_environment(train.environment), *run])
     ]
     if curate:

@@ -3,11 +3,9 @@
 import json
 from typing import Any
 
-from flexjudge.records.base import Record
+from flexjudge.records.base import Record, flattened
 from flexjudge.records.lineage import ROWS_FILE, DataSet
 from flexjudge.records.releases import Version
-from flexjudge.registry.releases import ReleaseLog
-from flexjudge.registry.runs import flattened
 from flexjudge.registry.versions import Registry
 
 SHORTEST_DIGEST = 12
@@ -37,9 +35,9 @@ def difference(registry: Registry, first: Version, second: Version) -> VersionDi
     )
 
 
-def trained_on(registry: Registry, query: str) -> list[Use]:
+def trained_on(registries: list[Registry], query: str) -> list[Use]:
     """The versions that a prompt id or a data digest went into, directly or through their teacher or judge."""
-    versions = [(model, version) for model in registry.all_models() for version in model.versions()]
+    versions = [(model, version) for model in registries for version in model.versions()]
     uses, affected = [], dict[str | None, str]()
     for model, version in sorted(versions, key=lambda pair: pair[1].created):
         lineage = model.lineage(version)
@@ -50,7 +48,7 @@ def trained_on(registry: Registry, query: str) -> list[Use]:
             ways.append(f"its teacher was {teacher}")
         if ways:
             affected[version.weights] = f"{model.name} v{version.number}"
-            champion = ReleaseLog.read(model.workspace, model.name).version == version.number
+            champion = model.log().version == version.number
             uses.append(Use(name=model.name, version=version.number, champion=champion, how="; ".join(ways)))
     return uses
 

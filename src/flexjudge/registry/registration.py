@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from flexjudge.errors import InputError, RefusedError
+from flexjudge.errors import RefusedError
+from flexjudge.records.base import digest_of
+from flexjudge.records.evidence import EXAM_FILE
 from flexjudge.records.lineage import LINEAGE_FILE, Lineage
-from flexjudge.records.releases import Decided, Event, Freed, Registered, Version
-from flexjudge.registry import mirror
+from flexjudge.records.releases import HOSTED_FILE, Decided, Event, Freed, Registered, Version
 from flexjudge.registry.chain import now
 from flexjudge.registry.ledger import Ledger
 from flexjudge.registry.versions import Registry
-from flexjudge.store.bundles import MANIFEST_FILE, Bundle, Manifest, files_in
+from flexjudge.store.bundles import MANIFEST_FILE, Bundle, Manifest
+from flexjudge.store.sharing import put_checkpoint
+from flexjudge.store.tensors import tensors_in
 
 NamedFiles = dict[str, Path]
 
@@ -24,92 +27,75 @@ class Gated:
     below_the_bar: bool = False
 
 
-def check_reachable(registry: Registry) -> None:
-    """A server cannot point to a folder on this machine."""
-    if registry.tracking.is_server and registry.store.path("checkpoints"):
-        raise InputError(
-            "MLFLOW_TRACKING_URI names a server, so checkpoints must be shared: set FLEXJUDGE_STORE=s3://..."
-        )
-
-
 def register(
-    registry: Registry, checkpoint: Path, training: NamedFiles, gated_as: Callable[[int], Gated] | None
+    registry: Registry,
+    checkpoint: Path,
+    training: NamedFiles,
+    gated_as: Callable[[int, str], Gated] | None,
+    after: int = 0,
 ) -> tuple[Version, bool]:
-    """Returns the version, and whether it is new: the same weights never make a second.
+    """Returns the version, and whether it is new: the same weights and settings never make a second.
 
-    `gated_as` gives the decision for the version's number, which the report names. A tuned policy has none.
+    `gated_as` gives the decision for the version's number, which the report names, and its tensors. A tuned policy has
+    none. A new version's number is above `after`, and above all that the ledger has.
     """
-    check_reachable(registry)
     manifest, lineage = Manifest.load(checkpoint / MANIFEST_FILE), Lineage.load(training[LINEAGE_FILE])
     if lineage.weights != manifest.digest:
         raise RefusedError(f"The training summary is about other weights than those in {checkpoint}.")
-    # MLflow marks a missing or half-uploaded source READY, so the files are verified before it hears of them.
-    weights = Bundle.put(registry.workspace, "checkpoints", files_in(checkpoint), manifest)
-    mirror.catch_up(registry)
-    number = registry.ledger().number_of(weights.digest)
-    first = None if number else _reserve(registry, weights, Bundle.put(registry.workspace, "lineage", training))
-    number = first.version if first else number
-    assert number
-    decided = _stored(registry, number, gated_as(number)) if gated_as else None
+    weights, tensors = put_checkpoint(registry.workspace, checkpoint).digest, tensors_in(checkpoint)
+    is_new = False
 
     def events_for(ledger: Ledger) -> list[Event]:
+        nonlocal is_new
+        known = ledger.number_of(weights)
+        number, is_new = known or max([after, *ledger.versions]) + 1, known is None
         events: list[Event] = [Freed(version=number, restored=True)] if ledger.is_freed(number) else []
-        if first and ledger.number_of(weights.digest) is None:
-            if number in ledger.versions:
-                raise RefusedError(f"MLflow gave out the number of {registry.name} v{number} again. {mirror.REBUILD}")
-            events.append(first)
-        return events + _unless_latest(ledger, decided)
+        if is_new:
+            stored, hosted = Bundle.put(registry.workspace, "lineage", training), HOSTED_FILE in manifest.files
+            events.append(
+                Registered(
+                    version=number,
+                    weights=weights,
+                    tensors=tensors,
+                    hosted=hosted,
+                    lineage=stored.digest,
+                    created=now(),
+                )
+            )
+        return events + (
+            _unless_latest(ledger, _stored(registry, number, gated_as(number, tensors))) if gated_as else []
+        )
 
-    registry.record(events_for)
-    return _shown(registry, number), first is not None
+    # Here, so that `gated_as` has nothing to append to the ledger.
+    registry.identified()
+    number = registry.record(events_for).number_of(weights)
+    return registry.find(f"v{number}"), is_new
 
 
 def record_decision(registry: Registry, version: Version, gated: Gated) -> Version:
     """It is appended. Earlier decisions stay on record."""
-    mirror.catch_up(registry)
     decided = _stored(registry, version.number, gated)
     registry.record(lambda ledger: _unless_latest(ledger, decided))
-    return _shown(registry, version.number)
-
-
-def _reserve(registry: Registry, weights: Bundle, training: Bundle) -> Registered:
-    """MLflow gives out the number, since it cannot be told which to use."""
-
-    def numbers() -> list[int]:
-        return [number for number, listed in registry.listed().items() if listed.weights == weights.digest]
-
-    if not numbers():
-        mirror.list_version(registry, weights, training)
-    number, *doubles = numbers()
-    for double in doubles:
-        # Another process registered the same weights at the same moment.
-        mirror.unlist(registry, double)
-    listed = registry.listed()[number]
-    return Registered(version=number, weights=weights.digest, lineage=listed.lineage, created=listed.created)
+    return registry.find(f"v{version.number}")
 
 
 def _stored(registry: Registry, number: int, gated: Gated) -> Decided:
-    digest = Bundle.put(registry.workspace, "decisions", gated.files).digest
-    decision = registry.decision(digest)
+    bundle = Bundle.put(registry.workspace, "decisions", gated.files)
+    decision, evidence = registry.decision(bundle.digest), registry.evidence_index(bundle.digest)
+    tasks = [facts.model_dump(exclude={"look", "tricked"}) for facts in evidence.suites]
     return Decided(
         version=number,
-        decision=digest,
+        decision=bundle.digest,
         outcome=decision.decision,
         champion=decision.champion,
         attempt=decision.attempt,
         below_the_bar=gated.below_the_bar,
+        bar=digest_of([evidence.policy, bundle.manifest().files.get(EXAM_FILE), tasks, evidence.base_weights]),
+        suites=[facts.name for facts in evidence.suites],
         time=now(),
     )
 
 
-def _unless_latest(ledger: Ledger, decided: Decided | None) -> list[Event]:
-    if decided is None:
-        return []
+def _unless_latest(ledger: Ledger, decided: Decided) -> list[Event]:
     latest = [earlier.decision for earlier in ledger.decisions_on(decided.version)][-1:]
     return [] if latest == [decided.decision] else [decided]
-
-
-def _shown(registry: Registry, number: int) -> Version:
-    version = registry.find(f"v{number}")
-    mirror.show_version(registry, version)
-    return version

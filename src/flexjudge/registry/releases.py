@@ -10,6 +10,8 @@ from flexjudge.records.releases import Change, Release, Released
 from flexjudge.registry.chain import Chain, highest_number
 from flexjudge.store.workspace import Workspace
 
+FOLDER = "releases"
+
 
 @dataclass(frozen=True)
 class ReleaseLog:
@@ -19,10 +21,8 @@ class ReleaseLog:
     chain: Chain[Release]
 
     @classmethod
-    def read(cls, workspace: Workspace, name: str) -> "ReleaseLog":
-        # The marks are listed first, so that each has its entry even while another process appends.
-        settled = highest_number(workspace.store, f"releases/{name}/settled")
-        return cls(name, Chain(workspace, f"releases/{name}/log", Release, "release log").caught_up(settled))
+    def unread(cls, workspace: Workspace, name: str) -> "ReleaseLog":
+        return cls(name, Chain(workspace, f"{FOLDER}/{name}/log", Release, "release log"))
 
     @property
     def entries(self) -> tuple[Release, ...]:
@@ -50,11 +50,18 @@ class ReleaseLog:
         """The entries that brought a new champion and were not rolled back, oldest first."""
         stack: list[Release] = []
         for entry in self.entries:
-            if entry.action == "rollback":
-                stack.pop()
-            elif not stack or stack[-1].champion != entry.champion:
-                stack.append(entry)
+            _apply(entry, stack)
         return stack
+
+    @property
+    def false_rollbacks(self) -> list[Release]:
+        """Those that name another version than the release before. No command writes one."""
+        stack, found = list[Release](), []
+        for entry in self.entries:
+            _apply(entry, stack)
+            if entry.action == "rollback" and entry.champion != (stack[-1].champion if stack else None):
+                found.append(entry)
+        return found
 
     @property
     def standing(self) -> list[Released]:
@@ -76,18 +83,39 @@ class ReleaseLog:
         return ReleaseLog(self.name, longer)
 
     def reread(self) -> "ReleaseLog":
-        return ReleaseLog(self.name, self.chain.caught_up())
+        chain = self.chain.caught_up()
+        # A mark is written after its entry, so one with no entry shows that the log has lost its end.
+        if (settled := self._last_mark(len(chain.entries))) > len(chain.entries):
+            chain = chain.caught_up(settled)
+        return ReleaseLog(self.name, chain)
 
     def is_current(self) -> bool:
-        return self.chain.stored_length() == len(self.entries)
+        return self.chain.is_current()
 
     def is_settled(self) -> bool:
-        """Whether the alias and serving were brought into line with the last entry."""
-        return not self.entries or f"{len(self.entries):06}" in self.chain.store.sizes(self._marks)
+        """Whether the command that made the last entry came to its end."""
+        return self._last_mark(len(self.entries)) == len(self.entries)
 
     def mark_settled(self) -> None:
         self.chain.store.write(f"{self._marks}/{len(self.entries):06}", b'{"schema_version": 1}\n')
 
+    def _last_mark(self, start: int) -> int:
+        return highest_number(self.chain.store, self._marks, start)
+
     @property
     def _marks(self) -> str:
-        return f"releases/{self.name}/settled"
+        return f"{FOLDER}/{self.name}/settled"
+
+
+def _apply(entry: Release, promotions: list[Release]) -> None:
+    if entry.action == "rollback":
+        del promotions[-1:]
+    elif not promotions or _weights(promotions[-1]) != _weights(entry):
+        promotions.append(entry)
+    elif promotions[-1].champion != entry.champion:
+        # The same version, on another decision.
+        promotions[-1] = entry
+
+
+def _weights(entry: Release) -> str | None:
+    return entry.champion.weights if entry.champion else None

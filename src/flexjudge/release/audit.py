@@ -1,41 +1,54 @@
 """Audit: hash a version's files again, recompute its decisions, and hold MLflow and serving against the store."""
 
-from flexjudge.errors import RefusedError
+from contextlib import suppress
+
+from flexjudge.errors import InputError, RefusedError
 from flexjudge.gate.recheck import follows_from, older_rules
 from flexjudge.params.profile import RegistryParams
 from flexjudge.params.serving import ServingParams
 from flexjudge.params.stages import ReleaseStage
-from flexjudge.records.audit import Audit
+from flexjudge.records.audit import Audit, Sibling
 from flexjudge.records.lineage import ROWS_FILE, Lineage
-from flexjudge.records.releases import Decided, Version
-from flexjudge.registry.listing import ALIAS
-from flexjudge.registry.mirror import REBUILD
+from flexjudge.records.releases import CHAMPION, Decided, Trusted, Version
 from flexjudge.registry.releases import ReleaseLog
-from flexjudge.registry.runs import copy_problems
-from flexjudge.registry.versions import Registry
+from flexjudge.registry.versions import Registry, registry_names
 from flexjudge.release.followers.kserve.resources import checkpoint_uri
+from flexjudge.release.followers.mlflow.listing import MlflowVersion, Pointers
+from flexjudge.release.followers.mlflow.mirror import CATCHES_UP, REBUILD, Mirror, has_missed_releases, news_since
+from flexjudge.release.followers.mlflow.runs import copy_problems
+from flexjudge.release.followers.mlflow.tracking import MlflowError
+from flexjudge.release.opening import open_registry
 from flexjudge.store.bundles import Bundle
 from flexjudge.store.workspace import Workspace
 
 
 def audit(workspace: Workspace, model: str, params: ReleaseStage) -> Audit:
-    registry = Registry(workspace, params.registry.name)
-    version = registry.find(model)
+    registry = open_registry(workspace, params.registry.name)
+    try:
+        version = registry.find(model)
+    except InputError:
+        # A log that has lost its end may be why.
+        with suppress(MlflowError):
+            Mirror(registry).check_witness()
+        raise
     found = _Findings(registry, version)
     files = found.check_checkpoint()
     lineage = found.check_lineage()
     sound = [decided.decision for decided in version.decisions if found.check_decision(decided)]
-    found.check_listing()
+    found.check_ledger()
     judge = found.check_judge(lineage, params) if lineage else None
     log = found.check_releases()
+    run_id = found.check_mlflow(log)
     serving = found.check_serving(log, params.serving) if log and not judge else None
     champion = log.version if log else None
     return Audit(
         name=registry.name,
-        version=version,
+        version=version.model_copy(update={"run_id": run_id}),
         ok=not found.problems,
         problems=list(dict.fromkeys(found.problems)),
         notes=found.notes,
+        unchecked=found.unchecked,
+        same_tensors=_siblings(registry, version),
         champion=champion,
         serving=serving if champion == version.number else None,
         releases=list(log.entries) if log else [],
@@ -47,6 +60,19 @@ def audit(workspace: Workspace, model: str, params: ReleaseStage) -> Audit:
     )
 
 
+def _siblings(registry: Registry, version: Version) -> list[Sibling]:
+    found = []
+    for name in registry_names(registry.workspace):
+        # Another model's broken ledger fails its own audits.
+        with suppress(RefusedError):
+            ledger = (registry if name == registry.name else Registry(registry.workspace, name)).ledger()
+            for other in ledger.same_tensors(version.tensors):
+                outcomes = [decided.outcome for decided in ledger.decisions_on(other.version)]
+                if (name, other.version) != (registry.name, version.number):
+                    found.append(Sibling(name=name, version=other.version, outcomes=outcomes))
+    return found
+
+
 class _Findings:
     """Each check adds what it finds, and returns the part that it checked where that can be read."""
 
@@ -54,6 +80,9 @@ class _Findings:
         self._workspace = registry.workspace
         self.problems: list[str] = []
         self.notes: list[str] = []
+        self.unchecked: list[str] = []
+        self._intact: list[Bundle] = []
+        """Those of which MLflow should have copies."""
         self._registry, self._version, self._name = registry, version, f"v{version.number}"
 
     def check_checkpoint(self) -> dict[str, str]:
@@ -67,7 +96,7 @@ class _Findings:
         training = self._registry.training(self._version)
         if not self._is_intact(training):
             return None
-        self._check_copies(training)
+        self._intact.append(training)
         lineage = self._registry.lineage(self._version)
         rows = lineage.train.rows.sha256 if lineage.train else None
         if lineage.weights != self._version.weights or rows != training.manifest().files.get(ROWS_FILE):
@@ -83,7 +112,7 @@ class _Findings:
         if not self._is_intact(evidence):
             return False
         if decided.decision == self._version.decision:
-            self._check_copies(evidence)
+            self._intact.append(evidence)
         decision = self._registry.decision(decided.decision)
         if decision.weights != self._version.weights:
             self.problems.append(f"{evidence.uri()} is a decision on other weights than those of {self._name}.")
@@ -98,18 +127,32 @@ class _Findings:
             )
         return True
 
-    def check_listing(self) -> None:
-        """A lost MLflow is no damage to the version. One that says something else would mislead its users."""
-        version, listed = self._version, self._registry.listed().get(self._version.number)
-        if listed is None:
-            self.notes.append(f"MLflow lacks {self._name}. {REBUILD}")
-        elif not listed.source.endswith(self._registry.checkpoint(version).key):
-            self.problems.append(f"MLflow loads {self._name} from {listed.source}, which is not its checkpoint.")
-        elif (listed.weights, listed.lineage) != (version.weights, version.lineage):
-            self.problems.append(f"MLflow names other weights or lineage for {self._name} than the store. {REBUILD}")
-        elif (listed.decision, listed.outcome) != (version.decision, version.outcome):
-            marked = listed.outcome or "unfinished"
-            self.problems.append(f"MLflow marks {self._name} as {marked}, not with its latest decision. {REBUILD}")
+    def check_ledger(self) -> None:
+        ledger = self._registry.ledger()
+        self.problems += ledger.chain.problems()
+        for entry in ledger.chain.entries:
+            for event in entry.events:
+                if isinstance(event, Trusted):
+                    self.notes.append(
+                        f"On {entry.time:%Y-%m-%d}, {entry.actor} rebuilt MLflow against what it had seen, "
+                        f"because: {event.reason}. {event.despite}"
+                    )
+
+    def check_mlflow(self, log: ReleaseLog | None) -> str:
+        """Returns the version's run. An MLflow that is down or lost is no damage, but it vouches for nothing."""
+        try:
+            mirror = Mirror(self._registry)
+            seen = mirror.pointers()
+            if log:
+                self._check_witness(mirror)
+            listed = mirror.listed(self._version.number)
+            if self._check_listing(listed, seen) and listed:
+                for bundle in self._intact:
+                    self.problems += copy_problems(mirror.tracking, listed.run_id, bundle)
+        except MlflowError as error:
+            self.unchecked.append(f"the ends of the logs, the alias {CHAMPION} and MLflow's copies. {error}")
+            return ""
+        return listed.run_id if listed and listed.weights == self._version.weights else ""
 
     def check_judge(self, lineage: Lineage, params: ReleaseStage) -> Audit | None:
         """For a tuned policy, audit the judge whose preferences it learned."""
@@ -133,7 +176,9 @@ class _Findings:
         except RefusedError as error:
             self.problems.append(str(error))
             return None
-        self._check_alias(log)
+        self.problems += log.chain.problems()
+        for entry in log.false_rollbacks:
+            self.problems.append(f"Release {entry.number} is a rollback, but not to the release before.")
         version = self._version
         for released in log.ever_released:
             if released.version != version.number:
@@ -150,35 +195,73 @@ class _Findings:
             return None
         from flexjudge.release.followers.kserve.rollout import Service
 
-        service, expected = Service(params), None
+        service = Service(params)
+        expected: tuple[str | None, str | None] = None, None
         if log.champion and not self._registry.hosted(log.champion):
-            expected = checkpoint_uri(params, self._registry.checkpoint(log.champion))
+            expected = checkpoint_uri(params, self._registry.checkpoint(log.champion)), log.champion.weights
         if (live := service.serves()) == expected:
-            return service.name if live else None
+            return service.name if live[0] else None
         self.problems.append(
-            f"The InferenceService {service.name} serves {live or 'nothing'}, but the champion is {expected or 'none'}."
+            f"The InferenceService {service.name} serves {_served(*live)}, but the champion is {_served(*expected)}."
         )
         return None
 
-    def _check_alias(self, log: ReleaseLog) -> None:
-        alias = self._registry.pointers().alias
-        is_lost = alias is None and log.version not in self._registry.listed()
-        if alias == log.version or is_lost:
+    def _check_witness(self, mirror: Mirror) -> None:
+        try:
+            seen = mirror.check_witness()
+        except RefusedError as error:
+            self.problems.append(str(error))
             return
-        cause = "It was moved outside the gate" if log.is_settled() else "The last release was interrupted"
-        mend = f" Run `flexjudge promote v{log.version}` to restore it." if log.version else ""
-        self.problems.append(
-            f"The alias {ALIAS} points to {_name(alias)}, but the release log says {_name(log.version)}. {cause}.{mend}"
-        )
+        log, ledger = self._registry.log(), self._registry.ledger()
+        for chain, head in ((log.chain, seen.release), (ledger.chain, seen.ledger)):
+            if (vouched := head.number if head.digest else 0) < len(chain.entries):
+                self.unchecked.append(
+                    f"the {chain.title} from entry {vouched + 1} on, for which MLflow has no digest. {CATCHES_UP}"
+                )
+        if not has_missed_releases(log, seen):
+            self._check_alias(mirror, log, seen)
+        elif seen.alias and seen.alias != log.version:
+            self.notes.append(f"MLflow missed a rollback, so its alias {CHAMPION} still points to v{seen.alias}.")
+
+    def _check_alias(self, mirror: Mirror, log: ReleaseLog, seen: Pointers) -> None:
+        mend = f" Run `flexjudge promote v{log.version}` if that is the right champion." if log.version else ""
+        is_lost = seen.alias is None and log.version and mirror.listed(log.version) is None
+        if seen.release.number < len(log.entries):
+            self.problems.append(
+                f"MLflow has not seen release {len(log.entries)}. It was interrupted, or made outside the gate.{mend}"
+            )
+        elif seen.alias != log.version and not is_lost:
+            self.problems.append(
+                f"The alias {CHAMPION} points to {_name(seen.alias)}, but the release log says {_name(log.version)}. "
+                f"It was moved outside the gate.{mend}"
+            )
+
+    def _check_listing(self, listed: MlflowVersion | None, seen: Pointers) -> bool:
+        """Whether MLflow shows the version as the store has it. Anything else would mislead its users."""
+        version = self._version
+        if listed is None:
+            self.notes.append(f"MLflow lacks {self._name}. {REBUILD}")
+        elif not listed.source.endswith(self._registry.checkpoint(version).key):
+            self.problems.append(f"MLflow loads {self._name} from {listed.source}, which is not its checkpoint.")
+        elif (listed.weights, listed.lineage) != (version.weights, version.lineage):
+            self.problems.append(f"MLflow names other weights or lineage for {self._name} than the store. {REBUILD}")
+        elif (listed.decision, listed.outcome) == (version.decision, version.outcome):
+            return True
+        elif version.number in news_since(self._registry.ledger(), seen):
+            self.notes.append(f"MLflow lacks the latest decision on {self._name}. {CATCHES_UP}")
+        else:
+            marked = listed.outcome or "unfinished"
+            self.problems.append(f"MLflow marks {self._name} as {marked}, not with its latest decision. {REBUILD}")
+        return False
 
     def _is_intact(self, bundle: Bundle) -> bool:
         damage = bundle.problems()
         self.problems += damage
         return not damage
 
-    def _check_copies(self, bundle: Bundle) -> None:
-        if self._version.run_id:
-            self.problems += copy_problems(self._registry, self._version.run_id, bundle)
+
+def _served(uri: str | None, weights: str | None) -> str:
+    return f"{weights or 'any weights'} from {uri}" if uri else "nothing"
 
 
 def _name(version: int | None) -> str:

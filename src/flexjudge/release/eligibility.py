@@ -8,11 +8,10 @@ from flexjudge.gate.decide import decide
 from flexjudge.gate.reading import cases_of_evidence, policy_of
 from flexjudge.gate.recheck import follows_from
 from flexjudge.records.releases import Version
-from flexjudge.registry.models import require_weights
 from flexjudge.registry.releases import ReleaseLog
-from flexjudge.registry.versions import Registry
+from flexjudge.registry.versions import Registry, require_weights
 from flexjudge.release.bar import Bar, probe_shortfalls, shortfalls
-from flexjudge.release.standard import bars_of, standard_for
+from flexjudge.release.standard import attempt_of, bars_of, standard_for
 
 _SHORTFALLS_SHOWN = 4
 
@@ -39,6 +38,8 @@ def objection(registry: Registry, log: ReleaseLog, version: Version) -> str | No
         against = f"against v{then.version}" if then else "when there was no champion"
         champion = f"v{now.version}" if now else "none"
         return f"{name} was gated {against}, but the champion is now {champion}. Run `flexjudge gate {name}` again."
+    registry.identified()
+    version = registry.find(name)
     if lower := " ".join(_lower_bars(registry, log, version)):
         return (
             f"{lower} Run `flexjudge gate {name}` with that policy and those suites, "
@@ -49,13 +50,15 @@ def objection(registry: Registry, log: ReleaseLog, version: Version) -> str | No
     return None
 
 
-def shortfalls_by_bar(registry: Registry, log: ReleaseLog, weights: str, evidence: Path) -> dict[str, list[str]]:
+def shortfalls_by_bar(
+    registry: Registry, log: ReleaseLog, weights: str, tensors: str | None, evidence: Path
+) -> dict[str, list[str]]:
     """Each way in which the evidence was drawn under less than a bar, by how to speak of that bar."""
     ours, found = Bar.of(evidence), dict[str, list[str]]()
-    for decision, title in bars_of(registry, log, weights).items():
+    for decision, title in bars_of(registry, log, weights, tensors).items():
         found.setdefault(title, []).extend(shortfalls(ours, Bar.of(registry.evidence(decision).folder())))
     # A hosted champion answers no probes, so those of the last model that did still stand.
-    probed = [release for release in log.standing if not registry.hosted(release)]
+    probed = registry.with_weights(log.standing)
     if probed and probed[-1] != log.champion:
         bar = Bar.of(registry.evidence(probed[-1].decision).folder())
         found[f"the probes on which v{probed[-1].version} was released"] = list(probe_shortfalls(ours, bar))
@@ -64,7 +67,7 @@ def shortfalls_by_bar(registry: Registry, log: ReleaseLog, weights: str, evidenc
 
 def _lower_bars(registry: Registry, log: ReleaseLog, version: Version) -> Iterator[str]:
     evidence, said = registry.evidence(version.decision).folder(), set[str]()
-    for title, texts in shortfalls_by_bar(registry, log, version.weights, evidence).items():
+    for title, texts in shortfalls_by_bar(registry, log, version.weights, version.tensors, evidence).items():
         if new := [text for text in dict.fromkeys(texts) if text not in said]:
             said.update(new)
             more = len(new) - _SHORTFALLS_SHOWN
@@ -80,8 +83,9 @@ def _stale(registry: Registry, log: ReleaseLog, version: Version) -> str | None:
         rivals = [release for release in log.standing if release.weights in compared]
         if any(registry.settings(rival) != registry.settings(version) for rival in rivals):
             return "was compared with releases that were measured under its settings, and not under their own."
-    attempt = registry.ledger().attempt(version.weights, log.champion.weights)[0] if log.champion else 1
+    attempt = attempt_of(registry, log, version.weights, version.tensors)
     items = {case.suite: set(case.candidate.items) for case in cases_of_evidence(folder, evidence)}
-    evidence = evidence.model_copy(update={"standard": standard_for(registry, log, version.weights, attempt, items)})
+    standard = standard_for(registry, log, version.weights, version.tensors, attempt, items)
+    evidence = evidence.model_copy(update={"standard": standard})
     today = decide(cases_of_evidence(folder, evidence), policy_of(evidence), evidence)
     return None if today.decision == "pass" else f"does not pass under today's rules and anchors. {today.summary}"

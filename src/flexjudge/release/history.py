@@ -2,8 +2,11 @@
 
 from flexjudge.records.base import Record
 from flexjudge.records.releases import Release, Released, Version
-from flexjudge.registry import mirror
 from flexjudge.registry.versions import Registry
+from flexjudge.release.followers.mlflow import rebuilding
+from flexjudge.release.followers.mlflow.mirror import Mirror, unless_down
+from flexjudge.release.opening import all_registries
+from flexjudge.store.workspace import Workspace
 
 
 class MetricValue(Record):
@@ -28,7 +31,14 @@ class History(Record):
     """For each entry of the log that changed the champion."""
 
 
-def history_of(registry: Registry) -> History:
+def history_of(registry: Registry, run_ids: bool = False) -> History:
+    """Only `run_ids` needs MLflow."""
+    versions = registry.versions()
+    if run_ids and versions:
+        with unless_down("The versions' runs are left out."):
+            mirror = Mirror(registry)
+            mirror.carry_over()
+            versions = mirror.with_run_ids(registry.versions())
     log = registry.log()
     champions = [None, *(entry.champion for entry in log.entries)]
     by_release = {released: _scores(registry, released) for released in log.ever_released}
@@ -37,14 +47,14 @@ def history_of(registry: Registry) -> History:
         for before, entry in zip(champions, log.entries, strict=False)
         if entry.champion and entry.champion != before
     ]
-    return History(
-        name=registry.name, champion=log.version, versions=registry.versions(), releases=log.entries, scores=scores
-    )
+    return History(name=registry.name, champion=log.version, versions=versions, releases=log.entries, scores=scores)
 
 
-def rebuild(registry: Registry) -> dict[str, list[int]]:
+def rebuild(workspace: Workspace, name: str, trust_store: str | None) -> dict[str, list[int]]:
     """Restore every registered model of the store in MLflow. Returns the versions that it lacked, by model."""
-    return {model.name: mirror.rebuild(model) for model in registry.all_models()}
+    # This one may have lost all its versions to a restore.
+    models = {model.name: model for model in [Registry(workspace, name), *all_registries(workspace)]}
+    return {model.name: rebuilding.rebuild(Mirror(model), trust_store) for model in models.values()}
 
 
 def _scores(registry: Registry, released: Released) -> list[MetricValue]:

@@ -1,69 +1,98 @@
-"""Import a judge that was made elsewhere: measure it, gate it and register it, so that the next must beat it."""
+"""Import a judge, or new settings for a stored one: measure, gate and register it, so that the next must beat it."""
 
+import re
+import shutil
 import tempfile
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.evaluation.exam import exam_of, refuse_overlap, trained_on
+from flexjudge.evaluation.exam import exam_of, refuse_overlap
 from flexjudge.evaluation.suites import load_suites
+from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.backend import Model
 from flexjudge.models.finding import find_model, local_model, model_folder
 from flexjudge.params import references
-from flexjudge.params.load import load_policy
+from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.load import load_params, load_policy
 from flexjudge.params.profile import ModelParams, Params
 from flexjudge.params.stages import EvaluateStage
-from flexjudge.records.files import write_rows
-from flexjudge.records.lineage import FINGERPRINTS_FILE, LINEAGE_FILE, Lineage, ModelOrigin
-from flexjudge.records.releases import HOSTED_FILE, Hosted
+from flexjudge.records.lineage import LINEAGE_FILE, Lineage, ModelOrigin
+from flexjudge.records.releases import HOSTED_FILE, Hosted, Released
 from flexjudge.registry.chain import now
-from flexjudge.registry.registration import check_reachable
-from flexjudge.registry.versions import Registry
+from flexjudge.registry.models import registered
+from flexjudge.registry.versions import Registry, registry_names
+from flexjudge.release.followers.mlflow.mirror import require_shared_store
 from flexjudge.release.lineup import examine
+from flexjudge.release.opening import all_registries, find_released, load_judge, open_registry, params_for
 from flexjudge.release.recording import Registration, record_judge
-from flexjudge.store.bundles import MANIFEST_FILE, Manifest
+from flexjudge.store.bundles import files_in
+from flexjudge.store.sharing import whole_checkpoint
+from flexjudge.store.tensors import tensors_in
 from flexjudge.store.workspace import Workspace
 from flexjudge.training.export import copy_model, seal
 
 
-def import_judge(workspace: Workspace, name: str, revision: str | None, params: Params) -> Registration:
-    """The version is the model with the prompt and judge settings in `params`."""
-    registry, stage = Registry(workspace, params.registry.name), EvaluateStage.of(params)
-    check_reachable(registry)
+@dataclass(frozen=True)
+class _Stored:
+    """A version in this store, under any registered model."""
+
+    registry: Registry
+    version: Released
+
+    @property
+    def name(self) -> str:
+        return f"{self.registry.name}/v{self.version.version}"
+
+
+def import_judge(
+    workspace: Workspace, name: str, revision: str | None, profile: str | None, overrides: Sequence[str]
+) -> Registration:
+    """The version is the model with its own settings, or else the profile's, and the overrides on top."""
+    require_shared_store(workspace)
+    stored = _stored(workspace, name, load_params(profile, overrides).registry.name)
+    if stored:
+        params = params_for(registered(stored.registry, stored.version), name, profile, overrides)
+    else:
+        _, params = load_judge(workspace, name, profile, overrides, revision)
+    registry = open_registry(workspace, params.registry.name)
     policy, suites = load_policy(params.gate.policy), load_suites(workspace, params.evaluate)
+    settings = params.settings.with_rubric(shared_rubric(suite for suite in suites if not suite.facts.probe))
+    if params.prompt.rubric not in (None, settings.prompt.rubric):
+        progress.note("Every suite has one rubric, so that takes the place of prompt.rubric.")
+    params = params.model_copy(update={"prompt": settings.prompt})
     with tempfile.TemporaryDirectory(dir=workspace.home) as scratch:
         checkpoint, training, evidence = (Path(scratch, part) for part in ("checkpoint", "training", "evidence"))
-        candidate = _packed(workspace, name, revision, params, checkpoint)
-        _note_what_it_was_trained_on(registry, checkpoint, training)
-        refuse_overlap(exam_of(suites), training, name)
-        examine(workspace, candidate, suites, evidence, stage, policy)
-        lineage = Lineage(
-            params=params.model_dump(mode="json", include={*EvaluateStage.model_fields, "prompt", "judge"}),
-            imported=ModelOrigin(name=name, revision=candidate.revision, weights=candidate.weights),
-            kfp_run=None,
-            environment=workspace.environment(),
+        checkpoint.mkdir()
+        if stored:
+            candidate = _packed_again(stored, revision, settings, checkpoint)
+        else:
+            candidate = _packed(workspace, name, revision, settings, checkpoint)
+        imported = ModelOrigin(
+            name=stored.name if stored else name, revision=candidate.revision, weights=candidate.weights
         )
-        lineage.save(training / LINEAGE_FILE)
+        _write_lineage(registry, imported, _origin(registry, candidate, stored), params, training)
+        refuse_overlap(exam_of(suites), training, name)
+        examine(workspace, candidate, suites, evidence, EvaluateStage.of(params), policy)
         return record_judge(registry, checkpoint, training, evidence)
 
 
-def _note_what_it_was_trained_on(registry: Registry, checkpoint: Path, training: Path) -> None:
-    """That is known where it has the tensors of one of our own versions, under other settings."""
-
-    def tensors(manifest: Manifest) -> set[str]:
-        return {digest for name, digest in manifest.files.items() if name.endswith(".safetensors")}
-
-    if not (imported := tensors(Manifest.load(checkpoint / MANIFEST_FILE))):
-        return
-    for version in registry.versions():
-        if not version.freed and tensors(registry.checkpoint(version).manifest()) == imported:
-            write_rows(training / FINGERPRINTS_FILE, trained_on(registry.training(version).folder()))
-            return
+def _stored(workspace: Workspace, name: str, own_registry: str) -> _Stored | None:
+    """`v3`, `@champion`, or either after a registered model's name and a slash. That could also be a hub id."""
+    if isinstance(ModelParams.named(name).reference, references.RegisteredVersion):
+        return _Stored(*find_released(workspace, own_registry, name))
+    other, _, version = name.partition("/")
+    if not re.fullmatch("v[0-9]+|@champion", version, re.IGNORECASE) or Path(name).is_dir():
+        return None
+    is_ours = other in registry_names(workspace) or any(found.name == other for found in all_registries(workspace))
+    return _Stored(*find_released(workspace, other, version)) if is_ours else None
 
 
-def _packed(workspace: Workspace, name: str, revision: str | None, params: Params, checkpoint: Path) -> Model:
+def _packed(workspace: Workspace, name: str, revision: str | None, settings: JudgeSettings, checkpoint: Path) -> Model:
     """Seal the model with its settings, so that its digest changes with either."""
-    checkpoint.mkdir()
     named = ModelParams.named(name, revision)
     match named.reference:
         case references.Endpoint(url):
@@ -71,12 +100,63 @@ def _packed(workspace: Workspace, name: str, revision: str | None, params: Param
             revision = revision or f"imported {now():%Y-%m-%d %H:%M:%S} UTC"
             model = find_model(workspace, named.model_copy(update={"revision": revision}))
             Hosted(url=url, revision=model.revision).save(checkpoint / HOSTED_FILE)
-            weights = seal(checkpoint, params.settings, is_judge=False)
-            return replace(model, weights=weights, settings=params.settings)
+            weights = seal(checkpoint, settings, is_judge=False)
+            return replace(model, weights=weights, settings=settings, tensors=partial(tensors_in, checkpoint))
+        case references.Folder(path) if (whole := whole_checkpoint(workspace, path)) != path:
+            return _sealed_copy(whole, settings, checkpoint)
         case references.Folder() | references.Hub():
             source, commit = model_folder(named)
-            copy_model(source, params.judge.media, checkpoint)
-            seal(checkpoint, params.settings)
-            return replace(local_model(checkpoint), revision=commit)
+            return replace(_sealed_copy(source, settings, checkpoint), revision=commit)
         case _:
-            raise InputError(f"{name} cannot be imported. Name a model's folder, a hub id or an endpoint's URL.")
+            raise InputError(
+                f"{name} cannot be imported. Name a version, a model's folder, a hub id or an endpoint's URL."
+            )
+
+
+def _packed_again(stored: _Stored, revision: str | None, settings: JudgeSettings, checkpoint: Path) -> Model:
+    registry, version = stored.registry, stored.version
+    if hosted := registry.hosted(version):
+        return _packed(registry.workspace, hosted.url, revision or hosted.revision, settings, checkpoint)
+    if revision:
+        raise InputError(f"{stored.name} is stored weights, which have no other revision. Leave --revision out.")
+    return _sealed_copy(registry.checkpoint(version).folder(), settings, checkpoint)
+
+
+def _sealed_copy(source: Path, settings: JudgeSettings, checkpoint: Path) -> Model:
+    copy_model(source, settings.judge.media, checkpoint)
+    seal(checkpoint, settings)
+    return local_model(checkpoint)
+
+
+def _origin(registry: Registry, candidate: Model, named: _Stored | None) -> _Stored | None:
+    """The first version in the store that has these tensors, however they were named. It knows most about them."""
+    assert candidate.tensors
+    tensors = candidate.tensors()
+    firsts = [
+        (same[0].created, _Stored(other, other.find(f"v{same[0].version}").released))
+        for other in (open_registry(registry.workspace, name) for name in registry_names(registry.workspace))
+        if (same := other.identified().same_tensors(tensors))
+    ]
+    found = [stored for _, stored in sorted(firsts, key=lambda first: first[0])] + ([named] if named else [])
+    trained = (stored for stored in found if stored.registry.lineage(stored.version).train)
+    return next(trained, found[0] if found else None)
+
+
+def _write_lineage(
+    registry: Registry, imported: ModelOrigin, origin: _Stored | None, params: Params, training: Path
+) -> None:
+    """The origin's data, licences and rows come along, so that the new version's lineage stands alone."""
+    sections = params.model_dump(mode="json", include={*EvaluateStage.model_fields, "prompt", "judge"})
+    lineage = Lineage(params=sections, imported=imported, kfp_run=None, environment=registry.workspace.environment())
+    if origin:
+        earlier, folder = origin.registry.lineage(origin.version), origin.registry.training(origin.version).folder()
+        if earlier.preferences:
+            raise InputError(f"{origin.name} has these weights, and is a tuned policy. Only a judge can be imported.")
+        for name, path in files_in(folder).items():
+            training.mkdir(exist_ok=True)
+            shutil.copyfile(path, training / name)
+        made = {part: getattr(earlier, part) for part in ("distill", "curate", "train", "kfp_run", "data_commit")}
+        lineage = lineage.model_copy(
+            update={**made, "params": earlier.params | sections, "origin": earlier.origin or origin.name}
+        )
+    lineage.save(training / LINEAGE_FILE)

@@ -5,6 +5,7 @@ from pathlib import Path
 from flexjudge.errors import InputError
 from flexjudge.evaluation.gathering import Lineup, gather
 from flexjudge.evaluation.suites import Suite
+from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.backend import Model
 from flexjudge.params.policy import Policy
 from flexjudge.params.stages import EvaluateStage
@@ -14,6 +15,7 @@ from flexjudge.records.releases import Released
 from flexjudge.registry.models import base_model, registered
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
+from flexjudge.release.followers.mlflow.mirror import following
 from flexjudge.release.standard import champion_of, fix_attempt, standard_for
 from flexjudge.store.workspace import Workspace
 
@@ -30,10 +32,25 @@ def examine(
     log = registry.log()
     base = base_model(params.student) if candidate.runs_here else None
     items = {suite.facts.name: {item.id for item in suite} for suite in suites}
-    standard = standard_for(registry, log, candidate.weights, fix_attempt(registry, log, candidate.weights), items)
+    with following(registry):
+        tensors = _tensors(registry, candidate)
+        attempt = fix_attempt(registry, log, candidate.weights, tensors)
+    standard = standard_for(registry, log, candidate.weights, tensors, attempt, items)
     baselines = baselines_of(registry, log, candidate.weights, standard.anchors, suites)
     lineup = Lineup(base, champion_of(log.champion) if log.champion else None, baselines, standard)
     return gather(workspace, candidate, suites, lineup, out, params, policy)
+
+
+def lacks_the_rubric(candidate: Model, suites: list[Suite]) -> bool:
+    """Whether it would be gated under one rubric throughout, and then be called without it."""
+    rubric = shared_rubric(suite for suite in suites if not suite.facts.probe)
+    return bool(rubric and candidate.settings and candidate.settings.prompt.rubric != rubric)
+
+
+def _tensors(registry: Registry, candidate: Model) -> str | None:
+    ledger = registry.identified()
+    number = ledger.number_of(candidate.weights or "")
+    return (ledger.versions[number].tensors if number else None) or (candidate.tensors() if candidate.tensors else None)
 
 
 def baselines_of(

@@ -26,7 +26,7 @@ def next_step(
     recipe = _Recipe(lineage, evidence, champion)
     sets: _Overrides = {}
     for advice in decision.advice:
-        if lineage.train and advice.cause in _CHANGES:
+        if not lineage.imported and advice.cause in _CHANGES:
             sets |= _CHANGES[advice.cause](recipe, advice)
     causes = {advice.cause for advice in decision.advice}
     if sets:

@@ -1,17 +1,18 @@
 """Promote and roll back. The log entry decides; the alias and serving then follow by a step that is safe to repeat."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from flexjudge.errors import InputError, RefusedError
 from flexjudge.params.stages import ReleaseStage
 from flexjudge.records.base import Record
-from flexjudge.records.releases import Change, Released, Version
-from flexjudge.registry import mirror
-from flexjudge.registry.listing import ALIAS
+from flexjudge.records.releases import CHAMPION, Change, Released, Version
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
 from flexjudge.release.eligibility import objection, verify
+from flexjudge.release.followers.mlflow.mirror import CATCHES_UP, Mirror, unless_down
+from flexjudge.release.followers.mlflow.tracking import MlflowError
 from flexjudge.release.followers.sync import Followers, name_of
 from flexjudge.release.standard import anchors_on_release, current_anchors
 from flexjudge.store.workspace import Workspace
@@ -42,14 +43,18 @@ class ReleaseResult(Record):
 class Releaser:
     def __init__(self, workspace: Workspace, params: ReleaseStage, dry_run: bool = False, gitops: bool = False) -> None:
         self._dry_run = dry_run
-        self._registry = Registry(workspace, params.registry.name)
+        self._registry = Registry(replace(workspace, read_only=True) if dry_run else workspace, params.registry.name)
         self._followers = Followers(self._registry, params.serving, gitops)
+        self._mirror: Mirror | None = None
+        """MLflow, once it has vouched for the log."""
+        self._alias: int | None = None
 
     def promote(self, asked: Promotion) -> ReleaseResult:
         if asked.override is not None and not asked.override.strip():
             raise InputError("An override needs a reason.")
         if asked.canary is not None and not self._followers.serves:
             raise InputError("A canary share needs a cluster. Set serving.namespace.")
+        self._require_witness()
         log, version = self._registry.log(), self._registry.find(asked.model)
         verify(self._registry, version)
         if asked.automatic and any(release.weights == version.weights for release in log.ever_released):
@@ -63,14 +68,25 @@ class Releaser:
         return self._release(log, self._new_champion(log, version, asked))
 
     def rollback(self, reason: str | None = None) -> ReleaseResult:
+        with unless_down(f"Its alias {CHAMPION} stays where it is. {CATCHES_UP}"):
+            mirror = Mirror(self._registry)
+            self._mirror, self._alias = mirror, mirror.check_releases().alias
         log = self._registry.log()
         if log.head and log.head.action == "rollback" and not log.is_settled():
             # The last rollback was interrupted. Finish it rather than go back a second time.
-            return self._release(log, None)
+            return self._release(log, None, is_rollback=True)
         if log.predecessor is None:
             raise RefusedError(f"{self._registry.name} has no earlier release to return to.")
         self._registry.checkpoint(log.predecessor).verify()
-        return self._release(log, Change(action="rollback", champion=log.predecessor, reason=reason))
+        return self._release(log, Change(action="rollback", champion=log.predecessor, reason=reason), is_rollback=True)
+
+    def _require_witness(self) -> None:
+        try:
+            self._mirror = Mirror(self._registry)
+            self._mirror.prepare()
+            self._alias = self._mirror.pointers().alias
+        except MlflowError as error:
+            raise MlflowError(f"{error} Promotion is refused, since MLflow must vouch for the release log.") from None
 
     def _new_champion(self, log: ReleaseLog, version: Version, asked: Promotion) -> Change:
         refusal = objection(self._registry, log, version)
@@ -86,7 +102,7 @@ class Releaser:
             anchors=anchors_on_release(self._registry, before, version.released, overridden=refusal is not None),
         )
 
-    def _release(self, log: ReleaseLog, change: Change | None) -> ReleaseResult:
+    def _release(self, log: ReleaseLog, change: Change | None, is_rollback: bool = False) -> ReleaseResult:
         """Append `change`, or with None only finish what the log already says."""
         champion = change.champion if change else log.champion
         canary = change.canary if change else log.canary
@@ -100,22 +116,18 @@ class Releaser:
             manifest=self._followers.manifest(champion, canary),
         )
         if not self._dry_run:
-            self._require_listed(champion)
+            if not is_rollback:
+                self._require_listed(champion)
             if change:
                 log = log.append(change.model_copy(update={"service": self._followers.service_name}))
-            self._followers.settle(log)
+            self._followers.settle(log, self._mirror)
         return result
 
     def _require_listed(self, champion: Released | None) -> None:
-        """MLflow's users load whatever it lists under the alias, so that must be these weights."""
-        mirror.catch_up(self._registry)
-        if champion is None:
-            return
-        listed = self._registry.listed().get(champion.version)
-        if listed is None:
-            raise RefusedError(f"MLflow lacks v{champion.version}. {mirror.REBUILD}")
-        if not listed.source.endswith(self._registry.checkpoint(champion).key):
-            raise RefusedError(f"MLflow loads v{champion.version} from {listed.source}, which is not its checkpoint.")
+        assert self._mirror
+        self._mirror.follow()
+        if champion and (problem := self._mirror.objection_to(champion)):
+            raise RefusedError(problem)
 
     def _changes(
         self, log: ReleaseLog, change: Change | None, champion: Released | None, canary: int | None
@@ -124,8 +136,8 @@ class Releaser:
             yield f"release {len(log.entries) + 1}: {change.action} to {name_of(champion)}"
         if change and change.overrides:
             yield f"overridden: {change.overrides}"
-        alias = self._registry.pointers().alias
-        if alias != (champion and champion.version):
-            yield f"alias {ALIAS}: {f'v{alias}' if alias else 'none'} to {name_of(champion)}"
+        alias = self._alias
+        if self._mirror and alias != (champion and champion.version):
+            yield f"alias {CHAMPION}: {f'v{alias}' if alias else 'none'} to {name_of(champion)}"
         if champion and (service := self._followers.service_name):
             yield f"InferenceService {service}: {name_of(champion)} with {canary or 100}% of the traffic"

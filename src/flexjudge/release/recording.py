@@ -18,6 +18,7 @@ from flexjudge.registry import registration
 from flexjudge.registry.registration import Gated
 from flexjudge.registry.versions import Registry
 from flexjudge.release.eligibility import objection, shortfalls_by_bar
+from flexjudge.release.followers.mlflow.mirror import following, require_shared_store
 from flexjudge.release.next_step import next_step
 from flexjudge.store.bundles import files_in
 
@@ -37,16 +38,17 @@ class Registration(Stored):
 
 def record_judge(registry: Registry, checkpoint: Path, training: Path, evidence: Path) -> Registration:
     """`training` is a folder with the lineage and what it describes."""
-    known = registry.ledger().number_of(Lineage.load(training / LINEAGE_FILE).weights)
-    # Weights that are a version already keep their lineage, so the evidence must fit that one.
-    own = registry.training(registry.find(f"v{known}")).folder() if known else training
-    report = _report(evidence, own, f"v{known}" if known else "The candidate")
-    with tempfile.TemporaryDirectory() as scratch:
+    require_shared_store(registry.workspace)
+    with following(registry) as highest, tempfile.TemporaryDirectory() as scratch:
+        known = registry.ledger().number_of(Lineage.load(training / LINEAGE_FILE).weights)
+        # Weights that are a version already keep their lineage, so the evidence must fit that one.
+        own = registry.training(registry.find(f"v{known}")).folder() if known else training
+        report = _report(evidence, own, f"v{known}" if known else "The candidate")
 
-        def gated_as(number: int) -> Gated:
-            return _gated(registry, number, report, own, evidence, Path(scratch))
+        def gated_as(number: int, tensors: str) -> Gated:
+            return _gated(registry, number, tensors, report, own, evidence, Path(scratch))
 
-        version, new = registration.register(registry, checkpoint, files_in(training), gated_as)
+        version, new = registration.register(registry, checkpoint, files_in(training), gated_as, after=highest)
     return _registration(registry, version, new)
 
 
@@ -54,8 +56,11 @@ def record_decision(registry: Registry, version: Version, evidence: Path, out: P
     """A further decision on a version. Its report is also left in `out`."""
     training = registry.training(version).folder()
     report = _report(evidence, training, f"v{version.number}")
-    gated = _gated(registry, version.number, report, training, evidence, out)
-    return _registration(registry, registration.record_decision(registry, version, gated), new=False)
+    with following(registry):
+        tensors = registry.identified().versions[version.number].tensors
+        gated = _gated(registry, version.number, tensors, report, training, evidence, out)
+        version = registration.record_decision(registry, version, gated)
+    return _registration(registry, version, new=False)
 
 
 def _report(folder: Path, training: Path, name: str) -> Report:
@@ -63,14 +68,16 @@ def _report(folder: Path, training: Path, name: str) -> Report:
     evidence, lineage = Evidence.load(folder / EVIDENCE_FILE), Lineage.load(training / LINEAGE_FILE)
     if evidence.weights != lineage.weights:
         raise RefusedError(f"The evidence in {folder} is about other weights than the training summary.")
-    if lineage.train and evidence.base_weights != lineage.train.base.weights:
+    if lineage.train and not lineage.imported and evidence.base_weights != lineage.train.base.weights:
         base = lineage.train.base.name
         raise RefusedError(f"The evidence was drawn against another base than {base} as it was trained.")
     refuse_overlap(stored_exam(folder), training, name)
     return gate_evidence(folder)
 
 
-def _gated(registry: Registry, number: int, report: Report, training: Path, evidence: Path, out: Path) -> Gated:
+def _gated(
+    registry: Registry, number: int, tensors: str | None, report: Report, training: Path, evidence: Path, out: Path
+) -> Gated:
     lineage, index = Lineage.load(training / LINEAGE_FILE), Evidence.load(evidence / EVIDENCE_FILE)
     step = _next_step(registry, report.decision, number, lineage, index)
     write_report(out, report, f"{registry.name} v{number}", step)
@@ -79,7 +86,9 @@ def _gated(registry: Registry, number: int, report: Report, training: Path, evid
     if decision.decision != "pass":
         return Gated(files)
     assert decision.weights
-    return Gated(files, below_the_bar=bool(shortfalls_by_bar(registry, registry.log(), decision.weights, evidence)))
+    return Gated(
+        files, below_the_bar=bool(shortfalls_by_bar(registry, registry.log(), decision.weights, tensors, evidence))
+    )
 
 
 def _registration(registry: Registry, version: Version, new: bool) -> Registration:

@@ -4,16 +4,18 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from flexjudge import progress
 from flexjudge.errors import InputError, RefusedError
 from flexjudge.evaluation.exam import exam_of, refuse_overlap
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.params.load import load_policy, overridden
 from flexjudge.params.profile import Params
 from flexjudge.params.stages import EvaluateStage
-from flexjudge.records.releases import Version
+from flexjudge.records.releases import Decided, Version
 from flexjudge.registry.models import candidate_of
 from flexjudge.registry.versions import Registry
-from flexjudge.release.lineup import examine
+from flexjudge.release.lineup import examine, lacks_the_rubric
+from flexjudge.release.opening import open_registry
 from flexjudge.release.recording import Registration, record_decision
 from flexjudge.store.workspace import Workspace
 
@@ -22,12 +24,17 @@ def regate(
     workspace: Workspace, model: str, out: Path | None, params: Params, overrides: Sequence[str], named_profile: bool
 ) -> Registration:
     """Unless a profile was named, the version's own suites and policy apply. The default profile's may be far laxer."""
-    registry = Registry(workspace, params.registry.name)
+    registry = open_registry(workspace, params.registry.name)
     version = registry.find(model)
     candidate = candidate_of(registry, version)
     chosen = _params(registry, version, params, overrides, named_profile)
     suites = load_suites(workspace, chosen.evaluate)
     refuse_overlap(exam_of(suites), registry.training(version).folder(), f"v{version.number}")
+    if lacks_the_rubric(candidate, suites):
+        progress.note(
+            f"Every suite has one rubric, which v{version.number} uses only where its callers send it. "
+            f"`flexjudge import v{version.number}` makes a version that has it as its default."
+        )
     with tempfile.TemporaryDirectory() as scratch:
         evidence = Path(scratch, "evidence")
         examine(workspace, candidate, suites, evidence, chosen, load_policy(chosen.gate.policy))
@@ -49,7 +56,7 @@ def _params(
         raise InputError(f"{name} is served with the prompt and judge settings stored in it, so it is gated with them.")
     first_exam = registry.evidence_index(version.decisions[0].decision).suites
     dropped = {facts.name for facts in first_exam} - chosen.evaluate.sources.keys()
-    if required := dropped - _retired(registry):
+    if dropped and (required := dropped - _retired(registry)):
         raise RefusedError(
             f"{name} was first gated on {min(required)}, which cannot be left out. Promote with --override."
         )
@@ -58,9 +65,9 @@ def _params(
 
 def _retired(registry: Registry) -> set[str]:
     """The suites that an earlier champion was released on, and that an override has since taken out of the bar."""
-    exams = [
-        {facts.name for facts in registry.evidence_index(release.decision).suites}
-        for release in registry.log().standing
-        if not registry.hosted(release)
-    ]
+    ledger, exams = registry.ledger(), []
+    recorded = {decided.decision: decided.suites for decided in ledger.of_kind(Decided)}
+    for release in registry.with_weights(registry.log().standing):
+        names = recorded.get(release.decision)
+        exams.append(set(names or (facts.name for facts in registry.evidence_index(release.decision).suites)))
     return set().union(*exams) - exams[-1] if exams else set()

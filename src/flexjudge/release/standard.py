@@ -12,12 +12,12 @@ from flexjudge.release.anchors import anchors_after
 
 
 def standard_for(
-    registry: Registry, log: ReleaseLog, weights: str, attempt: int, items: Mapping[str, Set[str]]
+    registry: Registry, log: ReleaseLog, weights: str, tensors: str | None, attempt: int, items: Mapping[str, Set[str]]
 ) -> Standard:
     """`items` are the ids in each of the candidate's suites."""
     anchors = [anchor for anchor in current_anchors(registry, log) if anchor.weights != weights]
     old_items: dict[str, list[list[str]]] = {}
-    for decision in bars_of(registry, log, weights):
+    for decision in bars_of(registry, log, weights, tensors):
         for suite, sheet in stored_sheets(registry.evidence(decision).folder() / CANDIDATE_FILE).items():
             ids, known = sheet.items.tolist(), old_items.get(suite, [])
             if set(ids) < set(items.get(suite, ())) and ids not in known:
@@ -25,30 +25,45 @@ def standard_for(
     return Standard(attempt=attempt, anchors=anchors, old_items=old_items)
 
 
-def fix_attempt(registry: Registry, log: ReleaseLog, weights: str) -> int:
+def fix_attempt(registry: Registry, log: ReleaseLog, weights: str, tensors: str | None) -> int:
     """Which attempt at the champion these weights are. That is put on record before any of their results is seen."""
-    if log.champion is None or log.champion.weights == weights:
-        return 1
-    return registry.fix_attempt(weights, champion_of(log.champion))
+    if log.champion and log.champion.weights != weights:
+        return registry.fix_attempt(weights, champion_of(log.champion))
+    return attempt_of(registry, log, weights, tensors)
 
 
-def bars_of(registry: Registry, log: ReleaseLog, weights: str) -> dict[str, str]:
-    """The decisions whose policy and exam a candidate must match, each with how to speak of it."""
+def attempt_of(registry: Registry, log: ReleaseLog, weights: str, tensors: str | None) -> int:
+    if log.champion is None:
+        return registry.identified().first_attempt(weights, tensors)
+    return 1 if log.champion.weights == weights else registry.ledger().attempt(weights, log.champion.weights)[0]
+
+
+def bars_of(registry: Registry, log: ReleaseLog, weights: str, tensors: str | None) -> dict[str, str]:
+    """The decisions whose policy and exam a candidate must match, each with how to speak of it.
+
+    A block follows the tensors. Of several blocks under one bar, the first stands for all.
+    """
     bars = {}
     if log.champion:
         bars[log.champion.decision] = f"the bar under which v{log.champion.version} was released"
-    ledger = registry.ledger()
-    if (number := ledger.number_of(weights)) is not None:
+    ledger, seen = registry.identified(), set()
+    own = ledger.number_of(weights)
+    others = [version.version for version in ledger.same_tensors(tensors) if version.version != own]
+    for number in [own, *others] if own else others:
+        who = "it" if number == own else f"v{number}, with the same tensors,"
         for decided in ledger.decisions_on(number):
-            if decided.outcome != "pass":
-                bars.setdefault(decided.decision, f"the bar under which it was blocked as {decided.outcome}")
+            if decided.outcome != "pass" and decided.bar not in seen:
+                seen.add(decided.bar)
+                bars.setdefault(decided.decision, f"the bar under which {who} was blocked as {decided.outcome}")
     return bars
 
 
 def current_anchors(registry: Registry, log: ReleaseLog) -> list[Anchor]:
     """Releases of format 1 recorded no anchors, so theirs are worked out again from their evidence."""
+    promotions = log.promotions
+    start = max((place for place, entry in enumerate(promotions) if entry.anchors is not None), default=0)
     anchors: list[Anchor] = []
-    for entry in log.promotions:
+    for entry in promotions[start:]:
         if entry.anchors is not None:
             anchors = entry.anchors
         elif entry.champion:

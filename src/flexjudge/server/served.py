@@ -11,7 +11,8 @@ from flexjudge.models.finding import local_model
 from flexjudge.params import references
 from flexjudge.params.judge import JUDGE_FILE, Engine, JudgeSettings
 from flexjudge.params.profile import ModelParams
-from flexjudge.registry.versions import Registry
+from flexjudge.release.opening import find_released
+from flexjudge.store.sharing import whole_checkpoint, with_settings
 from flexjudge.store.workspace import Workspace
 
 
@@ -47,17 +48,25 @@ class Served:
 
 
 def find_served(
-    workspace: Workspace, name: str, registry_name: str, weights: str | None, version: int | None
+    workspace: Workspace,
+    name: str,
+    registry_name: str,
+    weights: str | None,
+    version: int | None,
+    packed_settings: str | None = None,
 ) -> Served:
     """`weights` is the digest that it must have. `version` labels a folder that was copied out of the registry."""
     if isinstance(ModelParams.named(name).reference, references.RegisteredVersion):
-        registry = Registry(workspace, registry_name)
-        found = registry.find(name)
-        folder, version = registry.checkpoint(found).folder(), found.number
+        registry, found = find_released(workspace, registry_name, name)
+        folder, version = registry.checkpoint(found).folder(), found.version
     elif Path(name, JUDGE_FILE).exists():
-        folder = Path(name).absolute()
+        folder = whole_checkpoint(workspace, Path(name).absolute())
     else:
         raise InputError(f"{name} is neither a version nor a folder that `flexjudge train` wrote.")
+    if packed_settings:
+        if not weights:
+            raise InputError("--settings needs --weights, which shows that the result is the version that was gated.")
+        folder = with_settings(folder, packed_settings)
     if not (folder / "config.json").exists():
         raise InputError(f"{name} is a hosted endpoint, so it has no weights to serve. Call it with `flexjudge judge`.")
     model = local_model(folder)

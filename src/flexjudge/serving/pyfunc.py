@@ -14,6 +14,8 @@ from flexjudge.models.finding import local_model
 from flexjudge.records.items import Pair
 from flexjudge.sources.files import items_of
 from flexjudge.store.bundles import MANIFEST_FILE, Manifest
+from flexjudge.store.sharing import whole_checkpoint
+from flexjudge.store.workspace import Workspace
 
 _BATCH_SIZE = 32
 
@@ -22,7 +24,7 @@ class PairJudge:
     def __init__(self, folder: Path) -> None:
         # MLflow downloads a missing checkpoint as an empty folder, with no error.
         Manifest.load(folder / MANIFEST_FILE)
-        model = local_model(folder)
+        model = local_model(whole_checkpoint(Workspace.from_environment(), folder))
         assert model.settings
         self._judge = Judge(LocalJudge.loading_on_demand(model, runnable(model, model.settings), _BATCH_SIZE).judge)
 

@@ -10,6 +10,7 @@ from flexjudge.curation.overlap import Place, Suites, fingerprint
 from flexjudge.curation.selection import Selection
 from flexjudge.curation.tokens import CountTokens, counter_of
 from flexjudge.errors import InputError
+from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.finding import model_folder
 from flexjudge.params.profile import ModelParams
 from flexjudge.params.stages import CurateStage
@@ -38,6 +39,7 @@ def curate(workspace: Workspace, traces: Path, out: Path, params: CurateStage) -
     write_rows(fingerprints_of(out), (fingerprint(lesson.trace) for lesson in selected.lessons))
     kinds = Counter(f"{row.format}, 1 to {row.scale}" if row.scale else f"{row.format}, choice" for row in rows)
     tricks = Counter(lesson.trick for lesson in selected.lessons if lesson.trick)
+    judged = [source for name, source in params.evaluate.suites.items() if name in checked]
     summary = CurateSummary(
         params=params.model_dump(mode="json", include={"prompt", "curate"}),
         traces=data_file("traces", traces, len(rows) + selected.funnel.total()),
@@ -46,6 +48,7 @@ def curate(workspace: Workspace, traces: Path, out: Path, params: CurateStage) -
         kept=dict(sorted(kinds.items())),
         hardened=dict(sorted(tricks.items())),
         checked_against=checked,
+        rubric=shared_rubric(open_source(workspace, source, kind_of(source)) for source in judged),
         environment=workspace.environment(),
     )
     summary.save(summary_of(out))

@@ -25,7 +25,8 @@ from flexjudge.records.files import check_output, write_rows
 from flexjudge.records.items import Item, Modality, Trace
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import DataSet, DistillSummary
-from flexjudge.registry.models import origin_of, resolve
+from flexjudge.registry.models import origin_of
+from flexjudge.release.opening import resolve
 from flexjudge.sources.load import Items, describe, open_source
 from flexjudge.stages.curate import evaluation_items, token_counter
 from flexjudge.store.workspace import Workspace

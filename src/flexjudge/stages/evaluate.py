@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+from flexjudge.errors import InputError
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.models.backend import Model
 from flexjudge.params.policy import Policy
@@ -10,7 +11,8 @@ from flexjudge.params.stages import EvaluateStage
 from flexjudge.records.base import digest_of
 from flexjudge.records.evidence import Evidence
 from flexjudge.registry.versions import Registry
-from flexjudge.release.lineup import examine
+from flexjudge.release.followers.mlflow.mirror import following
+from flexjudge.release.lineup import examine, lacks_the_rubric
 from flexjudge.release.standard import current_anchors, fix_attempt
 from flexjudge.store.workspace import Workspace
 
@@ -19,12 +21,20 @@ def begin_attempt(workspace: Workspace, weights: str, params: EvaluateStage) -> 
     """Fix the candidate's attempt. Returns a digest of it, the bar and the anchors, for KFP's cache to key on."""
     registry = Registry(workspace, params.registry.name)
     log = registry.log()
-    attempt = fix_attempt(registry, log, weights)
+    with following(registry):
+        attempt = fix_attempt(registry, log, weights, tensors=None)
     return digest_of([registry.store.uri(""), attempt, log.standing[-2:], current_anchors(registry, log)])
 
 
 def evaluate(workspace: Workspace, candidate: Model, out: Path, params: EvaluateStage, policy: Policy) -> Evidence:
-    return examine(workspace, candidate, load_suites(workspace, params.evaluate), out, params, policy)
+    suites = load_suites(workspace, params.evaluate)
+    # Half of each suite may share a rubric that the whole does not.
+    if not params.evaluate.half and lacks_the_rubric(candidate, suites):
+        raise InputError(
+            f"Every suite has one rubric, which is not the default of {candidate.name}, so it would not be served "
+            "as it is gated. Run `flexjudge curate` and `flexjudge train` again, or gate it with `flexjudge import`."
+        )
+    return examine(workspace, candidate, suites, out, params, policy)
 
 
 def evaluate_suite(workspace: Workspace, candidate: Model, name: str, params: EvaluateStage, policy: Policy) -> None:

@@ -17,8 +17,10 @@ from flexjudge.records.items import Question
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import LINEAGE_FILE, ROWS_FILE, Lineage, PreferenceSummary, TrainSummary
 from flexjudge.registry import registration
-from flexjudge.registry.models import origin_of, resolve
+from flexjudge.registry.models import origin_of
 from flexjudge.registry.versions import Registry
+from flexjudge.release.followers.mlflow.mirror import following, require_shared_store
+from flexjudge.release.opening import resolve
 from flexjudge.sources.load import describe, open_source
 from flexjudge.stages.curate import with_images
 from flexjudge.stages.train import tune
@@ -113,7 +115,9 @@ def register_policy(workspace: Workspace, rows: Path, checkpoint: Path, params: 
     with tempfile.TemporaryDirectory() as scratch:
         lineage.save(Path(scratch, LINEAGE_FILE))
         shutil.copyfile(rows, Path(scratch, ROWS_FILE))
-        version, _ = registration.register(Registry(workspace, wanted.name), checkpoint, files_in(Path(scratch)), None)
+        require_shared_store(workspace)
+        with following(registry := Registry(workspace, wanted.name)) as highest:
+            version, _ = registration.register(registry, checkpoint, files_in(Path(scratch)), None, after=highest)
     progress.note(f"{wanted.name} v{version.number}")
     return PolicyVersion(name=wanted.name, version=version.number, preferences=made)
 

@@ -15,9 +15,9 @@ from flexjudge.records.base import digest_of, validated
 from flexjudge.records.environment import data_file
 from flexjudge.records.files import writing, writing_folder
 from flexjudge.records.layout import losses_of, summary_of
-from flexjudge.records.lineage import DataSet, TrainingRow, TrainSummary
+from flexjudge.records.lineage import CurateSummary, DataSet, TrainingRow, TrainSummary
 from flexjudge.registry.models import base_model, origin_of
-from flexjudge.registry.runs import streaming_loss
+from flexjudge.release.followers.mlflow.runs import streaming_loss
 from flexjudge.sources.tables import read_table
 from flexjudge.store.bundles import MANIFEST_FILE
 from flexjudge.store.workspace import Workspace
@@ -32,6 +32,9 @@ def train(workspace: Workspace, rows: Path, out: Path, params: TrainStage) -> Tr
     if 0 < with_images < len(examples):
         # Ranks that disagree on whether the vision tower ran wait for each other forever.
         raise InputError(f"{rows} mixes rows with and without images. Train on text alone, or on images alone.")
+    # Curation is the last stage before this one that reads the suites.
+    rubric = CurateSummary.load(summary_of(rows)).rubric if summary_of(rows).exists() else None
+    settings = params.settings.with_rubric(rubric)
     summary = tune(
         workspace,
         rows,
@@ -40,7 +43,7 @@ def train(workspace: Workspace, rows: Path, out: Path, params: TrainStage) -> Tr
         params,
         params.student,
         params.train,
-        params.settings,
+        settings,
     )
     kind = "image-text" if with_images else "text-only"
     progress.note(

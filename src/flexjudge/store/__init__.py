@@ -15,6 +15,9 @@ class Store(Protocol):
     def sizes(self, prefix: str) -> dict[str, int]:
         """The size of every object under a folder, by its name within that folder."""
 
+    def names(self, prefix: str, after: str = "") -> list[str]:
+        """The objects and folders directly in a folder whose names sort after `after`, in that order."""
+
     def chunks(self, key: str) -> Iterator[bytes]:
         """An object's bytes, piece by piece. Raises FileNotFoundError where there is none."""
 

@@ -1,22 +1,27 @@
 """Bundles: sets of files stored under the digest of their content. The manifest is written last."""
 
+import atexit
 import hashlib
+import shutil
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal, TypeVar
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from flexjudge.errors import InputError, RefusedError
+from flexjudge.params.judge import JUDGE_FILE
 from flexjudge.records.base import Stored, digest_of
-from flexjudge.records.files import file_digest, writing
+from flexjudge.records.files import aside, file_digest, writing
 from flexjudge.store import Store, read
-from flexjudge.store.folder import FolderStore
 from flexjudge.store.workspace import Workspace
 
 MANIFEST_FILE = "flexjudge-manifest.json"
+MLFLOW_FILE = "MLmodel"
 FILES_AT_ONCE = 4
 
 BundleKind = Literal["checkpoints", "lineage", "decisions"]
@@ -26,6 +31,10 @@ S = TypeVar("S", bound=Stored)
 class Manifest(Stored):
     files: dict[str, str]
     """The SHA-256 of each file."""
+    weights_in: str | None = Field(default=None, pattern="^[0-9a-f]{64}$", exclude_if=lambda digest: digest is None)
+    """The checkpoint that holds all of these files but the settings, where this one does not."""
+    bucket: str | None = Field(default=None, pattern="^s3://", exclude_if=lambda bucket: bucket is None)
+    """Where that one is, for whoever has downloaded this one alone."""
 
     @field_validator("files")
     @classmethod
@@ -37,6 +46,23 @@ class Manifest(Stored):
     @property
     def digest(self) -> str:
         return digest_of(self.files)
+
+
+def is_settings_file(name: str) -> bool:
+    """Whether a checkpoint's file follows from its settings. The processor's says how images are tiled."""
+    return name in (JUDGE_FILE, MLFLOW_FILE) or (name.endswith("processor_config.json") and "/" not in name)
+
+
+def assembled(files: dict[str, Path], manifest: Manifest | None = None) -> Path:
+    """A folder of links to the files, which lasts as long as the process. The workspace may be read-only."""
+    folder = Path(tempfile.mkdtemp(prefix="flexjudge-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(path.resolve())
+    if manifest:
+        Manifest(files=manifest.files).save(folder / MANIFEST_FILE)
+    return folder
 
 
 def files_in(folder: Path) -> dict[str, Path]:
@@ -73,16 +99,15 @@ class Bundle:
         """Send what is missing or damaged, and read each file back. Safe to repeat after an interruption."""
         store, listed = workspace.store, manifest or manifest_of(files)
         bundle = cls(workspace, kind, listed.digest)
-        present = store.sizes(bundle.key)
 
         def send(name: str) -> None:
-            if name in present and bundle._hash(name) == listed.files[name]:
+            key = bundle._key_under(listed, name)
+            if _hash(store, key) == listed.files[name]:
                 return
-
-            store.upload(f"{bundle.key}/{name}", files[name])
+            store.upload(key, files[name])
             # Some S3 servers accept a wrong SHA-256 checksum, so only reading back proves what they hold.
-            if bundle._hash(name) != listed.files[name]:
-                store.delete(f"{bundle.key}/{name}")
+            if _hash(store, key) != listed.files[name]:
+                store.delete(key)
                 raise RefusedError(f"{files[name]} does not match its digest. It changed, or the store damaged it.")
 
         if unknown := files.keys() ^ listed.files.keys():
@@ -103,30 +128,33 @@ class Bundle:
     def uri(self, name: str = "") -> str:
         return self.store.uri(f"{self.key}/{name}".rstrip("/"))
 
+    @property
+    def holder(self) -> "Bundle":
+        """The checkpoint that has this one's weights among its own files. That is most often itself."""
+        other = self.manifest().weights_in
+        return Bundle(self.workspace, self.kind, other) if other else self
+
+    def key_of(self, name: str) -> str:
+        """Where one of its files is stored."""
+        return self._key_under(self.manifest(), name)
+
     def manifest(self) -> Manifest:
-        try:
-            data = read(self.store, f"{self.key}/{MANIFEST_FILE}")
-            manifest = Manifest.decode(data, self.uri(MANIFEST_FILE))
-        except FileNotFoundError:
-            raise RefusedError(f"{self.uri(MANIFEST_FILE)} is missing.") from None
-        except InputError as error:
-            raise RefusedError(str(error)) from None
-        if manifest.digest != self.digest or manifest.encode() != data:
-            raise RefusedError(f"{self.uri(MANIFEST_FILE)} has changed.")
-        return manifest
+        return self._manifest
 
     def problems(self) -> list[str]:
         """Hash every file again, and name each one that is changed, missing or not in the manifest."""
         try:
-            listed = self.manifest().files
+            manifest = self._read_manifest()
         except RefusedError as error:
             return [str(error)]
+        keys = {self._key_under(manifest, name): digest for name, digest in manifest.files.items()}
         with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-            found = dict(zip(listed, pool.map(self._hash, listed), strict=True))
-        wrong = [name for name in listed if found[name] != listed[name]]
-        extra = sorted(self.store.sizes(self.key).keys() - {*listed, MANIFEST_FILE})
-        return [f"{self.uri(name)} {'has changed' if found[name] else 'is missing'}." for name in wrong] + [
-            f"{self.uri(name)} is not in the manifest." for name in extra if "/." not in f"/{name}"
+            found = dict(zip(keys, pool.map(lambda key: _hash(self.store, key), keys), strict=True))
+        wrong = [key for key in keys if found[key] != keys[key]]
+        stored = {f"{self.key}/{name}" for name in self.store.sizes(self.key) if "/." not in f"/{name}"}
+        extra = sorted(stored - {*keys, f"{self.key}/{MANIFEST_FILE}"})
+        return [f"{self.store.uri(key)} {'has changed' if found[key] else 'is missing'}." for key in wrong] + [
+            f"{self.store.uri(key)} is not in the manifest." for key in extra
         ]
 
     def verify(self) -> None:
@@ -137,7 +165,7 @@ class Bundle:
         """One small file, verified."""
         data = b"".join(self._chunks(name))
         if hashlib.sha256(data).hexdigest() != self.manifest().files.get(name):
-            raise RefusedError(f"{self.uri(name)} has changed.")
+            raise RefusedError(f"{self.store.uri(self.key_of(name))} has changed.")
         return data
 
     def record(self, kind: type[S], name: str) -> S:
@@ -145,41 +173,77 @@ class Bundle:
 
     def folder(self) -> Path:
         """The verified files on this machine: in place, or downloaded once."""
-        if path := self.store.path(self.key):
+        manifest, root = self.manifest(), self.store.path("")
+        if root:
             self.verify()
-            return path
-        manifest, cache = self.manifest(), FolderStore(self.workspace.home / "cache")
-        for name, digest in manifest.files.items():
-            copy = cache.path(f"{self.key}/{name}")
-            if not (copy.is_file() and file_digest(copy) == digest):
-                with writing(copy) as file:
-                    received = hashlib.sha256()
-                    for chunk in self._chunks(name):
-                        received.update(chunk)
-                        file.write(chunk)
-                    if received.hexdigest() != digest:
-                        raise RefusedError(f"{self.uri(name)} has changed.")
-        manifest.save(cache.path(f"{self.key}/{MANIFEST_FILE}"))
-        return cache.path(self.key)
+        else:
+            root = self._downloads
+            for name, digest in manifest.files.items():
+                self._download(name, digest)
+            manifest.save(root / self.key / MANIFEST_FILE)
+        if manifest.weights_in is None:
+            return root / self.key
+        return assembled({name: root / self.key_of(name) for name in manifest.files}, manifest)
 
     def keep_as_download(self, folder: Path) -> None:
-        """Move the folder that this bundle was put from to where it would be downloaded."""
-        copy = FolderStore(self.workspace.home / "cache").path(self.key)
-        if not (self.store.path(self.key) or copy.exists()):
+        """Move the files that this bundle was put from to where they would be downloaded."""
+        if self.store.path(self.key):
+            return
+        # First as a whole, so that a kill leaves no part of it under its name.
+        folder = folder.rename(aside(folder))
+        for name in self.manifest().files:
+            copy = self._downloads / self.key_of(name)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            folder.rename(copy)
+            (folder / name).replace(copy)
+
+    @property
+    def _downloads(self) -> Path:
+        return self.workspace.home / "cache"
+
+    @cached_property
+    def _manifest(self) -> Manifest:
+        return self._read_manifest()
+
+    def _read_manifest(self) -> Manifest:
+        try:
+            data = read(self.store, f"{self.key}/{MANIFEST_FILE}")
+            manifest = Manifest.decode(data, self.uri(MANIFEST_FILE))
+        except (FileNotFoundError, NotADirectoryError):
+            raise RefusedError(f"{self.uri(MANIFEST_FILE)} is missing.") from None
+        except InputError as error:
+            raise RefusedError(str(error)) from None
+        if manifest.digest != self.digest or manifest.encode() != data:
+            raise RefusedError(f"{self.uri(MANIFEST_FILE)} has changed.")
+        return manifest
+
+    def _key_under(self, manifest: Manifest, name: str) -> str:
+        is_shared = manifest.weights_in and not is_settings_file(name)
+        return f"{self.kind}/{manifest.weights_in if is_shared else self.digest}/{name}"
+
+    def _download(self, name: str, digest: str) -> None:
+        copy = self._downloads / self.key_of(name)
+        if copy.is_file() and file_digest(copy) == digest:
+            return
+        with writing(copy) as file:
+            received = hashlib.sha256()
+            for chunk in self._chunks(name):
+                received.update(chunk)
+                file.write(chunk)
+            if received.hexdigest() != digest:
+                raise RefusedError(f"{self.store.uri(self.key_of(name))} has changed.")
 
     def _chunks(self, name: str) -> Iterator[bytes]:
         try:
-            yield from self.store.chunks(f"{self.key}/{name}")
+            yield from self.store.chunks(self.key_of(name))
         except FileNotFoundError:
-            raise RefusedError(f"{self.uri(name)} is missing.") from None
+            raise RefusedError(f"{self.store.uri(self.key_of(name))} is missing.") from None
 
-    def _hash(self, name: str) -> str | None:
-        digest = hashlib.sha256()
-        try:
-            for chunk in self._chunks(name):
-                digest.update(chunk)
-        except RefusedError:
-            return None
-        return digest.hexdigest()
+
+def _hash(store: Store, key: str) -> str | None:
+    digest = hashlib.sha256()
+    try:
+        for chunk in store.chunks(key):
+            digest.update(chunk)
+    except FileNotFoundError:
+        return None
+    return digest.hexdigest()

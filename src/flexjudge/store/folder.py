@@ -36,6 +36,13 @@ class FolderStore:
                     sizes[path.relative_to(root).as_posix()] = path.stat().st_size
         return sizes
 
+    def names(self, prefix: str, after: str = "") -> list[str]:
+        try:
+            names = [path.name for path in self.path(prefix).iterdir()]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(name for name in names if name > after and not name.endswith(PARTIAL))
+
     def chunks(self, key: str) -> Iterator[bytes]:
         with self.path(key).open("rb") as file:
             yield from iter(lambda: file.read(CHUNK_BYTES), b"")

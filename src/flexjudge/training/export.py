@@ -12,7 +12,7 @@ from typing import Any
 from flexjudge.errors import FlexjudgeError
 from flexjudge.models.finding import model_files
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings, MediaParams
-from flexjudge.store.bundles import MANIFEST_FILE, files_in, manifest_of
+from flexjudge.store.bundles import MANIFEST_FILE, MLFLOW_FILE, files_in, manifest_of
 
 # With this beside the weights, MLflow loads the folder itself as a model: no pickle and no second copy.
 _MLMODEL = """\
@@ -50,9 +50,12 @@ def export(base: Path, tensors: Path, media: MediaParams, folder: Path) -> set[s
 
 
 def copy_model(source: Path, media: MediaParams, folder: Path) -> None:
-    """A model that was trained elsewhere, unchanged but for how it tiles images."""
+    """A model, unchanged but for how it tiles images. Its tensors are only linked: the store makes the one copy."""
     for path in model_files(source):
-        shutil.copyfile(path, folder / path.name)
+        if path.suffix == ".safetensors":
+            (folder / path.name).symlink_to(path.resolve())
+        else:
+            shutil.copyfile(path, folder / path.name)
     for path in folder.glob("*processor_config.json"):
         _set_splitting(path, media)
 
@@ -61,7 +64,7 @@ def seal(folder: Path, settings: JudgeSettings, is_judge: bool = True) -> str:
     """Add the judge's settings and, last, the manifest. Returns the digest."""
     settings.save(folder / JUDGE_FILE)
     if is_judge:
-        (folder / "MLmodel").write_text(_MLMODEL)
+        (folder / MLFLOW_FILE).write_text(_MLMODEL)
     manifest = manifest_of(files_in(folder))
     manifest.save(folder / MANIFEST_FILE)
     return manifest.digest

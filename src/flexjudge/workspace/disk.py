@@ -6,16 +6,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from flexjudge.errors import InputError, RefusedError
-from flexjudge.params.profile import RegistryParams
 from flexjudge.records.base import Record, quoted
 from flexjudge.records.lineage import LINEAGE_FILE, Lineage
 from flexjudge.records.releases import Freed
 from flexjudge.registry.queries import SHORTEST_DIGEST
-from flexjudge.registry.releases import ReleaseLog
-from flexjudge.registry.versions import Registry
+from flexjudge.registry.versions import Registry, registry_names
 from flexjudge.store import Store
-from flexjudge.store.bundles import MANIFEST_FILE, Bundle
+from flexjudge.store.bundles import MANIFEST_FILE, Bundle, is_settings_file
 from flexjudge.store.folder import FolderStore
+from flexjudge.store.sharing import stored_manifests
 from flexjudge.store.workspace import HOME_MARK, Workspace
 
 _REMADE = {
@@ -36,14 +35,16 @@ class DiskUsage(Record):
     removed: bool = False
 
 
-def disk(workspace: Workspace, params: RegistryParams, clean: bool, free: Sequence[str] = ()) -> list[DiskUsage]:
+def disk(registry: Registry, clean: bool, free: Sequence[str] = ()) -> list[DiskUsage]:
     """`clean` never removes a checkpoint that was registered, and `free` never one that was released."""
+    workspace = registry.workspace
     if (clean or free) and not (workspace.home / HOME_MARK).exists():
         raise RefusedError(
             f"{workspace.home} held other files before it became FLEXJUDGE_HOME, so nothing is removed from it."
         )
     with workspace.lock(alone=clean or bool(free)):
-        registry = Registry(workspace, params.name)
+        if clean or free:
+            _require_known_holders(workspace)
         freed = _free(registry, free)
         kept = [
             DiskUsage(what=what, bytes=_size(registry.store, folder), removable=False) for folder, what in _KEPT.items()
@@ -60,33 +61,62 @@ def _remade(workspace: Workspace, clean: bool) -> Iterator[DiskUsage]:
 
 
 def _checkpoints(registry: Registry, clean: bool, freed: set[str]) -> Iterator[DiskUsage]:
-    store, uses = registry.store, _uses(registry)
-    for digest in _digests(store, "checkpoints"):
-        size = _size(store, f"checkpoints/{digest}")
-        removable = _is_own(registry.workspace) and (not uses[digest] or digest in freed)
-        removed = removable and (clean or digest in freed)
-        if removed:
-            _remove(store, f"checkpoints/{digest}")
+    store, holders = registry.store, _holders(registry.workspace)
+    uses, digests = _with_sharers(_uses(registry.workspace), holders), _digests(store, "checkpoints")
+    unused = {digest for digest in digests if _is_own(registry.workspace) and (not uses[digest] or digest in freed)}
+    going = unused if clean else unused & {*freed, *(holders[digest] for digest in freed & holders.keys())}
+    going |= {digest for digest in unused if holders.get(digest) in going}
+    sizes = {digest: _size(store, f"checkpoints/{digest}") for digest in digests}
+    # Those that share come first, so that a kill leaves none without its weights.
+    for digest in sorted(going, key=lambda digest: digest not in holders):
+        _remove(store, f"checkpoints/{digest}")
+    for digest, size in sizes.items():
         what = f"checkpoint {digest[:12]}: {', '.join(uses[digest]) or 'unreferenced'}"
-        yield DiskUsage(what=what, bytes=size, removable=removable, removed=removed)
+        yield DiskUsage(what=what, bytes=size, removable=digest in unused, removed=digest in going)
 
 
 def _free(registry: Registry, names: Sequence[str]) -> set[str]:
     """Record that these checkpoints are given up, and return their digests. Nothing is recorded if one is refused."""
-    if names and not _is_own(registry.workspace):
+    if not names:
+        return set()
+    if not _is_own(registry.workspace):
         raise RefusedError("Nothing is freed from a shared store, since another machine may be promoting from it.")
-    uses, numbers = _uses(registry), {}
-    for name in names:
-        weights = _weights_named(registry, name)
-        number = registry.ledger().number_of(weights)
-        if others := set(uses[weights]) - {f"{registry.name} v{number}", _UNLISTED}:
-            held = "it was released" if _RELEASED in others else f"{min(others)} has the same weights"
+    named = {_weights_named(registry, name): name for name in names}
+    uses, numbers = _uses(registry.workspace), {weights: registry.ledger().number_of(weights) for weights in named}
+    for weights, number in numbers.items():
+        uses[weights] = [use for use in uses[weights] if use not in (f"{registry.name} v{number}", _UNLISTED)]
+    uses = _with_sharers(uses, _holders(registry.workspace))
+    for weights, name in named.items():
+        if others := uses[weights]:
+            held = "it was released" if _RELEASED in others else f"{others[0]} has the same weights"
             raise RefusedError(f"{name} cannot be freed: {held}.")
-        numbers[weights] = number
+    # Their blocks follow their tensors, which cannot be read afterwards.
+    registry.identified()
     versions = [number for number in numbers.values() if number]
-    if versions:
-        registry.record(lambda ledger: [Freed(version=number) for number in versions if not ledger.is_freed(number)])
-    return set(numbers)
+    registry.record(lambda ledger: [Freed(version=number) for number in versions if not ledger.is_freed(number)])
+    return set(named)
+
+
+def _holders(workspace: Workspace) -> dict[str, str]:
+    """For each checkpoint that shares its weights, the one that has them."""
+    manifests = stored_manifests(workspace)
+    return {digest: manifest.weights_in for digest, manifest in manifests.items() if manifest.weights_in}
+
+
+def _with_sharers(uses: dict[str, list[str]], holders: dict[str, str]) -> dict[str, list[str]]:
+    for digest, holder in holders.items():
+        uses[holder] += [use for use in uses[digest] if use != _RELEASED]
+    return uses
+
+
+def _require_known_holders(workspace: Workspace) -> None:
+    """Only its manifest says whose weights a version shares, so with that damaged any checkpoint may be needed."""
+    readable = stored_manifests(workspace)
+    for digest, uses in _uses(workspace).items():
+        names = workspace.store.sizes(f"checkpoints/{digest}")
+        if uses and names and digest not in readable and all(map(is_settings_file, names.keys() - {MANIFEST_FILE})):
+            place = Bundle(workspace, "checkpoints", digest).uri(MANIFEST_FILE)
+            raise RefusedError(f"{place} is damaged, and says which weights {uses[0]} needs. Restore it first.")
 
 
 def _weights_named(registry: Registry, name: str) -> str:
@@ -99,22 +129,22 @@ def _weights_named(registry: Registry, name: str) -> str:
     return matches[0]
 
 
-def _uses(registry: Registry) -> dict[str, list[str]]:
+def _uses(workspace: Workspace) -> dict[str, list[str]]:
     """What needs each checkpoint. The store alone says so, whichever MLflow is configured."""
     uses: dict[str, list[str]] = defaultdict(list)
     known = set()
-    for model in registry.all_models():
-        ledger = model.own_ledger()
+    for model in (Registry(workspace, name) for name in registry_names(workspace)):
+        ledger = model.ledger()
         for number, version in ledger.versions.items():
             known.add(version.weights)
             if not ledger.is_freed(number):
                 uses[version.weights].append(f"{model.name} v{number}")
-        for weights in {released.weights for released in ReleaseLog.read(model.workspace, model.name).ever_released}:
+        for weights in {released.weights for released in model.log().ever_released}:
             uses[weights].append(_RELEASED)
     # Format 1 left no other trace in the store of a version that was never released.
-    for digest in _digests(registry.store, "lineage"):
-        lineage = Bundle(registry.workspace, "lineage", digest)
-        if MANIFEST_FILE in registry.store.sizes(lineage.key):
+    for digest in _digests(workspace.store, "lineage"):
+        lineage = Bundle(workspace, "lineage", digest)
+        if MANIFEST_FILE in workspace.store.sizes(lineage.key):
             weights = lineage.record(Lineage, LINEAGE_FILE).weights
             if weights not in known:
                 uses[weights] = [_UNLISTED]

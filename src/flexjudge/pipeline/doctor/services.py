@@ -10,13 +10,16 @@ from flexjudge.params.load import load_policy
 from flexjudge.pipeline.doctor.checks import Diagnostic, Site
 from flexjudge.pipeline.plan import Planner, all_workspace_paths
 from flexjudge.registry.versions import Registry
+from flexjudge.release.followers.mlflow.mirror import Mirror
 from flexjudge.store.dvc import fetch, read_pins
 
 
 def mlflow(site: Site) -> str:
     registry = Registry(site.workspace, site.params.registry.name)
-    if not registry.tracking.is_server:
+    mirror = Mirror(registry)
+    if not mirror.tracking.is_server:
         raise InputError("MLFLOW_TRACKING_URI does not name a server.")
+    mirror.check_witness()
     champion = registry.log().version
     return f"the champion is v{champion}" if champion else "reachable, with no champion yet"
 

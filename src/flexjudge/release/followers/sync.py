@@ -1,19 +1,20 @@
 """Bring MLflow's alias and the InferenceService into line with the release log."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
 from flexjudge.errors import InputError, RefusedError, ServiceError
 from flexjudge.params.serving import ServingParams
 from flexjudge.records.releases import Change, Released
-from flexjudge.registry import mirror
 from flexjudge.registry.models import registered
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.kserve.resources import checkpoint_uri, inference_service
 from flexjudge.release.followers.kserve.rollout import RolloutError, Service, SupersededError, Target
+from flexjudge.release.followers.mlflow.mirror import CATCHES_UP, Mirror, unless_down
 from flexjudge.sources.synthetic import known_pair
+from flexjudge.store.sharing import packed_settings
 
 
 class Followers:
@@ -54,17 +55,18 @@ class Followers:
             self._uri(champion),
             canary,
             registry_name=self._registry.name,
+            packed_settings=packed_settings(self._registry.checkpoint(champion)),
         )
 
-    def settle(self, log: ReleaseLog) -> None:
+    def settle(self, log: ReleaseLog, mirror: Mirror | None) -> None:
         """Whoever writes last looks at the log again, so racing commands end on the newest entry."""
         while True:
             with suppress(SupersededError):
                 try:
                     self._serve(log)
                 except RolloutError as error:
-                    self._retreat(log, error)
-                mirror.point_to(self._registry, log)
+                    self._retreat(log, mirror, error)
+                _point(mirror, log)
             if log.is_current():
                 log.mark_settled()
                 return
@@ -82,15 +84,14 @@ class Followers:
         else:
             self._service.remove()
 
-    def _retreat(self, log: ReleaseLog, error: RolloutError) -> None:
+    def _retreat(self, log: ReleaseLog, mirror: Mirror | None, error: RolloutError) -> None:
         """Undo a fresh promotion that does not serve. A rollback, or a release that once served, stays in force."""
         if not log.head or log.head.action == "rollback" or log.is_settled():
-            mirror.point_to(self._registry, log)
+            _point(mirror, log)
             raise error
         previous = log.predecessor
-        self.settle(
-            log.append(Change(action="rollback", champion=previous, reason=str(error), service=log.head.service))
-        )
+        undoing = Change(action="rollback", champion=previous, reason=str(error), service=log.head.service)
+        self.settle(log.append(undoing), mirror)
         outcome = f"Rolled back to {name_of(previous)}." if previous else "The release was undone."
         raise ServiceError(f"{error} {outcome}")
 
@@ -105,10 +106,24 @@ class Followers:
             model.settings,
             pair,
             registry_name=self._registry.name,
+            packed_settings=packed_settings(self._registry.checkpoint(champion)),
         )
 
     def _uri(self, champion: Released) -> str:
         return checkpoint_uri(self._serving, self._registry.checkpoint(champion))
+
+
+def _point(mirror: Mirror | None, log: ReleaseLog) -> None:
+    """A rollback is complete without MLflow, which follows it later. A promotion is not."""
+    if mirror is None:
+        return
+    is_rollback = log.head is not None and log.head.action == "rollback"
+    with unless_down(CATCHES_UP) if is_rollback else nullcontext():
+        if log.champion and mirror.listed(log.champion.version) is None:
+            # It is new. Where the ledger cannot fill it, `point_to` says what it lacks.
+            with suppress(RefusedError):
+                mirror.follow()
+        mirror.point_to(log)
 
 
 def name_of(champion: Released | None) -> str:

@@ -15,7 +15,13 @@ _MODE = "serving.kserve.io/deploymentMode"
 
 
 def inference_service(
-    params: ServingParams, version: int, weights: str, uri: str, share: int | None, registry_name: str | None = None
+    params: ServingParams,
+    version: int,
+    weights: str,
+    uri: str,
+    share: int | None,
+    registry_name: str | None = None,
+    packed_settings: str | None = None,
 ) -> Resource:
     """`share` is the percentage of traffic for this revision, or None for all."""
     if uri.startswith("file:"):
@@ -28,6 +34,8 @@ def inference_service(
     arguments = [f"--weights={weights}", f"--version={version}"]
     if registry_name:
         arguments.append(f"--set=registry.name={json.dumps(registry_name)}")
+    if packed_settings:
+        arguments.append(f"--settings={packed_settings}")
     predictor: Resource = {
         "serviceAccountName": params.service_account,
         "minReplicas": params.replicas,
@@ -85,7 +93,9 @@ def tolerations(params: ServingParams) -> list[Resource]:
 
 
 def checkpoint_uri(params: ServingParams, checkpoint: Bundle) -> str:
-    return f"{params.store_uri}/{checkpoint.key}" if params.store_uri else checkpoint.uri()
+    """The folder that has its weights. Where that is another version's, the arguments bring its own settings."""
+    holder = checkpoint.holder
+    return f"{params.store_uri}/{holder.key}" if params.store_uri else holder.uri()
 
 
 def storage_uri(service: Resource | None) -> str | None:
@@ -94,6 +104,12 @@ def storage_uri(service: Resource | None) -> str | None:
 
 def arguments(service: Resource) -> list[str]:
     return list(service["spec"]["predictor"].get("model", {}).get("args", ()))
+
+
+def weights_of(service: Resource | None) -> str | None:
+    """The digest that its server is told to insist on."""
+    told = [word for word in arguments(service) if word.startswith("--weights=")] if service else []
+    return told[-1].removeprefix("--weights=") if told else None
 
 
 def revision_of(service: Resource | None) -> object:

@@ -34,6 +34,8 @@ class Target:
     known_pair: Item
     registry_name: str | None = None
     """Another name for the served model to answer to."""
+    packed_settings: str | None = None
+    """Where the folder at `uri` has another version's."""
 
 
 class Service:
@@ -42,9 +44,10 @@ class Service:
         self.name = f"{params.namespace}/{params.name}"
         self._path = f"/apis/serving.kserve.io/v1beta1/namespaces/{params.namespace}/inferenceservices/{params.name}"
 
-    def serves(self) -> str | None:
-        """The storage URI in the live spec."""
-        return resources.storage_uri(self._cluster.get(self._path))
+    def serves(self) -> tuple[str | None, str | None]:
+        """The storage URI and the digest in the live spec. Versions that share weights differ only in the second."""
+        live = self._cluster.get(self._path)
+        return resources.storage_uri(live), resources.weights_of(live)
 
     def rehearse(self, target: Target, share: int | None) -> None:
         """Have the API server check the manifest and our permissions, without changing anything."""
@@ -80,7 +83,9 @@ class Service:
 
     def _manifest(self, target: Target, share: int | None) -> resources.Resource:
         version, weights, uri = target.version, target.weights, target.uri
-        return resources.inference_service(self._params, version, weights, uri, share, target.registry_name)
+        return resources.inference_service(
+            self._params, version, weights, uri, share, target.registry_name, target.packed_settings
+        )
 
     def _write(self, manifest: resources.Resource, is_current: Callable[[], bool]) -> int | None:
         """Returns the status's counter at the time of the write, where that write starts a new revision."""

@@ -10,13 +10,12 @@ from typing import Any
 
 from flexjudge import progress
 from flexjudge.errors import ServiceError
+from flexjudge.records.base import flattened
 from flexjudge.records.decision import Decision
 from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import DataSet, Lineage
-from flexjudge.records.releases import Version
-from flexjudge.registry.relocation import ARTIFACTS
-from flexjudge.registry.tracking import EXPERIMENT, TAG, Tracking, unless
-from flexjudge.registry.versions import Registry
+from flexjudge.release.followers.mlflow.relocation import ARTIFACTS
+from flexjudge.release.followers.mlflow.tracking import EXPERIMENT, TAG, Tracking, unless
 from flexjudge.store.bundles import Bundle, files_in, manifest_of
 from flexjudge.store.workspace import Workspace
 
@@ -60,12 +59,14 @@ def streaming_loss(workspace: Workspace, key: str) -> Iterator[Callable[[int, fl
     send("set_terminated")
 
 
-def log_lineage(registry: Registry, lineage: Lineage) -> str:
+def log_lineage(tracking: Tracking, name: str, lineage: Lineage) -> str:
     """Returns the run's id."""
     from mlflow.entities import Metric, Param, RunTag
 
     train, now = lineage.train, int(time.time() * 1000)
-    run_id = open_run(registry.tracking, (train and train.run_key) or lineage.weights)
+    # An import of trained tensors is no part of the run that trained them.
+    streamed_to = train and not lineage.imported and train.run_key
+    run_id = open_run(tracking, streamed_to or f"{name}/{lineage.weights}")
     where = train.environment if train else lineage.environment
     models = {"base": train and train.base, "teacher": lineage.teacher, "imported": lineage.imported}
     tags = {
@@ -77,7 +78,7 @@ def log_lineage(registry: Registry, lineage: Lineage) -> str:
     }
     metrics = [Metric("train/loss", loss, now, step) for step, loss in enumerate(train.losses if train else (), 1)]
     params = [Param(key, str(value)[:_LONGEST_PARAM]) for key, value in flattened(lineage.params)]
-    with registry.tracking.client() as client:
+    with tracking.client() as client:
         streamed = {metric.step for metric in client.get_metric_history(run_id, "train/loss")}
         # MLflow's params cannot change. The lineage file is the record, and these only show it.
         logged = client.get_run(run_id).data.params
@@ -91,24 +92,24 @@ def log_lineage(registry: Registry, lineage: Lineage) -> str:
     return run_id
 
 
-def name_run(registry: Registry, version: Version) -> None:
-    with registry.tracking.client() as client:
-        client.update_run(version.run_id, name=f"{registry.name} v{version.number}: {version.outcome}")
-        client.set_terminated(version.run_id)
+def name_run(tracking: Tracking, run_id: str, name: str) -> None:
+    with tracking.client() as client:
+        client.update_run(run_id, name=name)
+        client.set_terminated(run_id)
 
 
-def log_decision(registry: Registry, run_id: str, decision: Decision, evidence: Evidence) -> None:
+def log_decision(tracking: Tracking, run_id: str, decision: Decision, evidence: Evidence) -> None:
     from mlflow.entities import Metric, RunTag
 
     now = int(time.time() * 1000)
-    with registry.tracking.client() as client:
+    with tracking.client() as client:
         client.log_batch(run_id, metrics=[Metric(name, value, now, 0) for name, value in decision.metrics.items()])
         client.log_inputs(run_id, [_input(facts.data, "evaluation") for facts in evidence.suites])
         client.log_batch(
             run_id,
             tags=[
                 RunTag(f"{TAG}outcome", decision.decision),
-                RunTag(f"{TAG}gated_in", registry.workspace.kfp_run or ""),
+                RunTag(f"{TAG}gated_in", tracking.workspace.kfp_run or ""),
             ],
         )
 
@@ -123,34 +124,34 @@ def close_runs(workspace: Workspace, kfp_run: str) -> None:
                 client.set_terminated(run.info.run_id, "KILLED")
 
 
-def log_files(registry: Registry, run_id: str, bundle: Bundle) -> None:
+def log_files(tracking: Tracking, run_id: str, bundle: Bundle) -> None:
     """Copy a bundle's files to where MLflow's pages can show them."""
     names = bundle.manifest().files
-    with registry.tracking.client() as client:
+    with tracking.client() as client:
         present = {Path(found.path).name for found in client.list_artifacts(run_id, _folder(bundle))}
-        if names.keys() - present or copy_problems(registry, run_id, bundle):
+        if names.keys() - present or copy_problems(tracking, run_id, bundle):
             folder = bundle.folder()
             for name in names:
                 client.log_artifact(run_id, str(folder / name), _folder(bundle))
 
 
-def copy_problems(registry: Registry, run_id: str, bundle: Bundle) -> list[str]:
+def copy_problems(tracking: Tracking, run_id: str, bundle: Bundle) -> list[str]:
     """Name each of MLflow's copies that is missing or differs from the bundle."""
-    with _copies(registry, run_id, _folder(bundle)) as (place, folder):
+    with _copies(tracking, run_id, _folder(bundle)) as (place, folder):
         found = manifest_of(files_in(folder)).files
     wrong = [name for name, digest in bundle.manifest().files.items() if found.get(name) != digest]
     return [f"{place}/{name} {'has changed' if name in found else 'is missing'}." for name in wrong]
 
 
 @contextmanager
-def _copies(registry: Registry, run_id: str, name: str) -> Iterator[tuple[str, Path]]:
+def _copies(tracking: Tracking, run_id: str, name: str) -> Iterator[tuple[str, Path]]:
     """Where a folder of a run's artifacts is kept, and where it can be read."""
     key = f"{ARTIFACTS}/{run_id}/artifacts/{name}"
     # In a read-only copy of a workspace, MLflow still names the original.
-    if (own := registry.store.path(key)) and own.is_dir():
-        yield registry.store.uri(key), own
+    if (own := tracking.workspace.store.path(key)) and own.is_dir():
+        yield tracking.workspace.store.uri(key), own
         return
-    with registry.tracking.client() as client, tempfile.TemporaryDirectory() as scratch:
+    with tracking.client() as client, tempfile.TemporaryDirectory() as scratch:
         if client.list_artifacts(run_id, name):
             client.download_artifacts(run_id, name, scratch)
         yield f"{client.get_run(run_id).info.artifact_uri}/{name}", Path(scratch, name)
@@ -158,11 +159,6 @@ def _copies(registry: Registry, run_id: str, name: str) -> Iterator[tuple[str, P
 
 def _folder(bundle: Bundle) -> str:
     return f"{bundle.kind}/{bundle.digest[:12]}"
-
-
-def flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        yield from flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
 def _input(data: DataSet, context: str) -> Any:

@@ -10,12 +10,23 @@ from datetime import datetime
 
 from flexjudge.errors import RefusedError
 from flexjudge.records.decision import DECISION_FILE, Decision
+from flexjudge.records.lineage import LINEAGE_FILE, Lineage
 from flexjudge.records.releases import Decided, Event, Registered
 from flexjudge.registry.ledger import Ledger
-from flexjudge.registry.listing import MlflowVersion
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.store.bundles import Bundle
 from flexjudge.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class FirstVersion:
+    """A version as format 1 left it in MLflow."""
+
+    number: int
+    weights: str
+    lineage: str
+    created: datetime
+    decision: str
 
 
 @dataclass
@@ -27,30 +38,43 @@ class _Found:
     decisions: list[str]
 
 
-def missing_events(workspace: Workspace, name: str, ledger: Ledger, listed: Iterable[MlflowVersion]) -> list[Event]:
+def missing_events(log: ReleaseLog, ledger: Ledger, listed: Iterable[FirstVersion]) -> list[Event]:
+    workspace = log.chain.workspace
     strays = [version for version in listed if _is_stray(workspace, ledger, version)]
     if ledger.events and not strays:
         return []
-    found = _found(ReleaseLog.read(workspace, name), strays)
+    found = _found(log, strays)
     lacking = [version for version in found if ledger.number_of(version.weights) is None]
     decisions = _stored_decisions(workspace) if lacking else {}
     events: list[Event] = []
     for number, version in sorted(_numbered(lacking, taken=set(ledger.versions)).items()):
         events.append(
-            Registered(version=number, weights=version.weights, lineage=version.lineage, created=version.created)
+            Registered(
+                version=number,
+                weights=version.weights,
+                tensors=None,
+                hosted=False,
+                lineage=version.lineage,
+                created=version.created,
+            )
         )
         events += _decided(number, version, decisions)
     return events
 
 
-def _is_stray(workspace: Workspace, ledger: Ledger, version: MlflowVersion) -> bool:
-    if not version.outcome or ledger.number_of(version.weights) is not None:
-        return False
+def _is_stray(workspace: Workspace, ledger: Ledger, version: FirstVersion) -> bool:
     # Teams may share an MLflow server and not a store.
-    return version.lineage.isalnum() and bool(workspace.store.sizes(Bundle(workspace, "lineage", version.lineage).key))
+    return ledger.number_of(version.weights) is None and is_of_format_1(workspace, version.lineage)
 
 
-def _found(log: ReleaseLog, strays: list[MlflowVersion]) -> list[_Found]:
+def is_of_format_1(workspace: Workspace, lineage: str) -> bool:
+    with suppress(RefusedError):
+        bundle = Bundle(workspace, "lineage", lineage)
+        return lineage.isalnum() and bundle.record(Lineage, LINEAGE_FILE).schema_version == 1
+    return False
+
+
+def _found(log: ReleaseLog, strays: list[FirstVersion]) -> list[_Found]:
     """Released versions come first, so they keep their numbers even where a new MLflow has used them again."""
     by_weights: dict[str, _Found] = {}
     for entry in log.entries:
@@ -81,7 +105,7 @@ def _numbered(versions: list[_Found], taken: set[int]) -> dict[int, _Found]:
 def _stored_decisions(workspace: Workspace) -> dict[str, Decision]:
     """By the digest of their bundle."""
     decisions = {}
-    for digest in sorted({name.partition("/")[0] for name in workspace.store.sizes("decisions")}):
+    for digest in workspace.store.names("decisions"):
         # One that was never finished, or that is damaged. The audit names it if a version needs it.
         with suppress(RefusedError):
             bundle = Bundle(workspace, "decisions", digest)
@@ -96,4 +120,13 @@ def _decided(number: int, version: _Found, stored: dict[str, Decision]) -> Itera
     for digest in reversed(latest_first):
         decision = stored.get(digest)
         outcome, champion = (decision.decision, decision.champion) if decision else ("damaged", None)
-        yield Decided(version=number, decision=digest, outcome=outcome, champion=champion, attempt=1, time=None)
+        yield Decided(
+            version=number,
+            decision=digest,
+            outcome=outcome,
+            champion=champion,
+            attempt=1,
+            bar=digest,
+            suites=None,
+            time=None,
+        )
