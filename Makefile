@@ -38,7 +38,7 @@ test-cluster: setup
 		seaweedfs=4.18 etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
 	touch $@
 
-# vLLM with DeepSpeed, and inspect_ai with schemathesis, get environments of their own, which `make run` does not need.
+# vLLM with DeepSpeed, and inspect_ai with schemathesis and model-signing, get environments of their own, which `make run` does not need.
 .tools/%/.ready: requirements/%.txt .venv/.ready
 	.venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python .tools/$*
 	.venv/bin/uv pip install --quiet --python .tools/$* -r $< -e .
