@@ -9,35 +9,52 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import real_noise
-from benchmarks.simulated_tricks import MORE_COST, TrickedWorld
 from benchmarks.simulation import CHANGES, POLICY, QUIRK_SD, SLICES, Releases, World, level_overall
+from benchmarks.whole_gate import Traits, WholeGate
 from flexjudge.gate.run import gate_files
 
 MANY_SLICES = {f"slice-{number:02}": 50 for number in range(25)}
 
 
-def one_attempt(world, change):
+ONE_ATTEMPT = {
+    "equal": (Traits(), "at least 93%"),
+    "-3 everywhere": (Traits(CHANGES["-3 everywhere"]), "at most 3.5%"),
+    "-5 everywhere": (Traits(CHANGES["-5 everywhere"]), "none"),
+    "small slice -12, overall level": (Traits(level_overall(0.12)), "none"),
+    "level on single replies, -7 as served": (Traits(served_loss=0.07), "at most 1%"),
+}
+MORE_COST = {
+    "every trick costs 10 more": (0.10,) * 5,
+    "every trick costs 20 more": (0.20,) * 5,
+    "one kind costs 30 more": (0.30, 0, 0, 0, 0),
+}
+
+
+def one_attempt(seed, traits, **world):
+    """Whether it passes, and how many judgments of each item that took."""
+    gate = WholeGate(seed, **world)
+    return gate.passes(traits), gate.judgments
+
+
+def simpler_rules(world, change):
     reference, candidate = world.judge(), world.judge(change)
-    releases = Releases(world, reference)
     one = candidate[:, 0].astype(float) - reference[:, 0]
     return {
         "Overall drop above 2 points (1)": one.mean() >= -0.02,
         "Any slice drops 2 points (1)": all(one[world.slices == name].mean() >= -0.02 for name in SLICES),
-        "The gate, in a pipeline": releases.gate(candidate),
         "The gate, on bare files (8)": world.passes_on_bare_files(candidate, reference),
-        "judgments": releases.judgments,
     }
 
 
-def worse_recipe_passes_within_20_tries(world):
-    releases = Releases(world, world.judge())
-    return any(releases.gate(world.judge(CHANGES["-3 everywhere"])) for _ in range(20))
+def worse_recipe_passes_within_20_tries(seed):
+    gate = WholeGate(seed)
+    return any(gate.passes(Traits(CHANGES["-3 everywhere"])) for _ in range(20))
 
 
-def equal_passes_on_the_10th_attempt(world):
-    releases = Releases(world, world.judge())
-    releases.attempt = 10
-    return releases.gate(world.judge())
+def equal_passes_on_the_10th_attempt(seed):
+    gate = WholeGate(seed)
+    gate.attempt = 10
+    return gate.passes(Traits())
 
 
 def equal_passes_as_the_20th_release(world):
@@ -69,37 +86,48 @@ def passes_through_files(world, folder):
 
 
 def show_one_attempt(trials):
-    for noise in (1, 2):
-        columns = [
-            [one_attempt(World((noise, case, seed), quirk_sd=QUIRK_SD * noise), change) for seed in trials]
-            for case, change in enumerate(CHANGES.values())
-        ]
-        print(f"\nShare passed, with model noise {QUIRK_SD * noise}\n")
-        print("| Rule (judgments per item) |", " | ".join(CHANGES), "|")
-        for rule in columns[0][0]:
-            means = [np.mean([trial[rule] for trial in column]) for column in columns]
-            print(f"| {rule} |", " | ".join(f"{m:.1f}" if rule == "judgments" else f"{m:.1%}" for m in means), "|")
+    print("| With every check on | Passed | Target | Judgments an item | Passed with twice the model noise |")
+    for case, (name, (traits, target)) in enumerate(ONE_ATTEMPT.items()):
+        passed, judgments = np.mean([one_attempt((1, case, seed), traits) for seed in trials], axis=0)
+        noisier, _ = np.mean([one_attempt((2, case, seed), traits, quirk_sd=2 * QUIRK_SD) for seed in trials], axis=0)
+        print(f"| {name} | {passed:.1%} | {target} | {judgments:.1f} | {noisier:.1%} |")
+
+
+def show_scorers(trials):
+    cases = {"an equal scorer that samples (target: at least 90%)": 0, "one whose samples are 0.5 noisier": 0.5}
+    for case, (name, more) in enumerate(cases.items()):
+        results = [one_attempt((7, case, seed), Traits(more_noise=more), scores=True) for seed in trials]
+        passed, judgments = np.mean(results, axis=0)
+        print(f"{name}: {passed:.1%} pass, at {judgments:.1f} judgments an item")
+
+
+def show_simpler_rules(trials):
+    columns = [
+        [simpler_rules(World((1, case, seed)), change) for seed in trials]
+        for case, change in enumerate(CHANGES.values())
+    ]
+    print("| Rule (judgments per item) |", " | ".join(CHANGES), "|")
+    for rule in columns[0][0]:
+        print(f"| {rule} |", " | ".join(f"{np.mean([trial[rule] for trial in each]):.1%}" for each in columns), "|")
 
 
 def show_tricks(trials):
-    print("| Share passed with tricks on (target for an equal model: 95%) |", " | ".join(MORE_COST), "|")
-    for noise in (1, 2):
-        shares = [
-            np.mean([TrickedWorld((6, noise, case, seed), QUIRK_SD * noise).passes(more) for seed in trials])
-            for case, more in enumerate(MORE_COST.values())
-        ]
-        print(f"| Model noise {QUIRK_SD * noise} |", " | ".join(f"{share:.1%}" for share in shares), "|")
+    for case, (name, more) in enumerate(MORE_COST.items()):
+        share = np.mean([WholeGate((6, case, seed)).passes(Traits(more_cost=more)) for seed in trials])
+        print(f"{name}: {share:.1%} pass")
 
 
-def show_over_time(trials):
-    targets = {
-        worse_recipe_passes_within_20_tries: "at most 13%",
-        equal_passes_on_the_10th_attempt: "at least 90%",
-        equal_passes_as_the_20th_release: "at least 93%",
-    }
+def show_retries(trials):
+    targets = {worse_recipe_passes_within_20_tries: "at most 13%", equal_passes_on_the_10th_attempt: "at least 90%"}
     for case, (trial, target) in enumerate(targets.items()):
-        share = np.mean([trial(World((3, case, seed))) for seed in trials])
+        share = np.mean([trial((3, case, seed)) for seed in trials])
         print(f"{trial.__name__.replace('_', ' ')}: {share:.1%} (target: {target})")
+
+
+def show_releases(trials):
+    """With the checks on accuracy alone."""
+    share = np.mean([equal_passes_as_the_20th_release(World((3, 2, seed))) for seed in trials])
+    print(f"equal passes as the 20th release: {share:.1%} (target: at least 93%)")
     losses = np.array([eroded_after_20(World((4, seed))) for seed in trials])
     print(f"eroded slice at most 10 points down: {np.mean(losses <= 10):.1%} (target: 95%), mean {losses.mean():.1f}")
 
@@ -126,8 +154,11 @@ def show_real_noise(trials):
 
 PARTS = {
     "once": show_one_attempt,
+    "scorers": show_scorers,
+    "simpler": show_simpler_rules,
     "tricks": show_tricks,
-    "time": show_over_time,
+    "retries": show_retries,
+    "releases": show_releases,
     "bare": show_bare_files,
     "real": show_real_noise,
 }

@@ -24,6 +24,7 @@ from flexjudge.scoring.sheets import Sheet
 POLICY = load_policy("default")
 SLICES = {"general": 183, "hallucination": 749, "reasoning": 318}
 ACCURACY, DIFFICULTY_SD, QUIRK_SD, JUDGMENTS = 0.55, 2.0, 0.7, 8
+_POINTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(80)
 
 
 def level_overall(loss):
@@ -43,8 +44,12 @@ CHANGES = {
 @cache
 def skill_for(accuracy, spread):
     """The skill that gives this accuracy over all items."""
-    points, weights = np.polynomial.hermite_e.hermegauss(80)
-    return brentq(lambda skill: np.average(expit(skill + spread * points), weights=weights) - accuracy, -15, 15)
+    return brentq(lambda skill: over_items(lambda chance: chance, skill, spread) - accuracy, -15, 15)
+
+
+def over_items(function, skill, spread):
+    """The mean of a function of each item's chance of a right judgment."""
+    return np.average(function(expit(skill + spread * _POINTS)), weights=_WEIGHTS)
 
 
 @dataclass
@@ -130,8 +135,6 @@ class Releases:
         self.attempt = 1
         self.judgments = None
         """How many of each item the last candidate needed."""
-        self.case = None
-        """What the gate saw of it."""
 
     def gate(self, candidate, promote=False):
         """Whether it passes."""
@@ -149,7 +152,7 @@ class Releases:
             return case_of(facts, POLICY, rivals, standard, sheets, has_base=False)
 
         case, checks = draw_until_settled(draw, POLICY)
-        self.case, self.judgments = case, int(case.candidate.counts[0])
+        self.judgments = int(case.candidate.counts[0])
         passed = worst(checks) == "pass"
         self.attempt += not passed
         if passed and promote:

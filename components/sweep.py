@@ -32,7 +32,9 @@ def measure_trial(
 
     with task("measure", plan, data) as this:
         checkpoint = checkpoints.folder_of(this.workspace, Path(model.path))
-        sweep.measure_trial(this.workspace, value, checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)
+        sweep.measure_trial(
+            this.workspace, value, checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate, this.policy
+        )
         sweep.keep_records(sweep.Made(Path(traces.path), Path(rows.path), Path(model.path)), Path(trial.path))
 
 

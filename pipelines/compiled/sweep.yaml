@@ -1229,9 +1229,10 @@ deploymentSpec:
           \    from flexjudge.pipeline.task import task\n    from flexjudge.stages\
           \ import sweep\n\n    with task(\"measure\", plan, data) as this:\n    \
           \    checkpoint = checkpoints.folder_of(this.workspace, Path(model.path))\n\
-          \        sweep.measure_trial(this.workspace, value, checkpoint, Path(trial.path),\
-          \ this.params(EvaluateStage).evaluate)\n        sweep.keep_records(sweep.Made(Path(traces.path),\
-          \ Path(rows.path), Path(model.path)), Path(trial.path))\n\n"
+          \        sweep.measure_trial(\n            this.workspace, value, checkpoint,\
+          \ Path(trial.path), this.params(EvaluateStage).evaluate, this.policy\n \
+          \       )\n        sweep.keep_records(sweep.Made(Path(traces.path), Path(rows.path),\
+          \ Path(model.path)), Path(trial.path))\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
         resources:
           accelerator:

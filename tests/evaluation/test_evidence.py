@@ -13,8 +13,8 @@ from flexjudge.params.stages import ReleaseStage
 from flexjudge.release.promotion import Promotion, Releaser
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.here import here
-from tests.support.judges import SimulatedJudge
-from tests.support.judgments import failures
+from tests.support.judges import SimulatedJudge, graded
+from tests.support.judgments import failures, on_both_figures
 from tests.support.services import free_port
 
 pytestmark = pytest.mark.usefixtures("embedded")
@@ -33,10 +33,10 @@ def test_a_judge_at_chance_is_blocked_although_it_is_no_worse_than_the_base(fact
 
 
 def test_small_losses_cannot_add_up(factory):
-    factory.configure(evaluate=suite(400))
+    factory.examine(graded(400), policy="laptop")
     factory.champion(1.0)
     factory.champion(0.9)
-    assert list(failures(factory.gated(0.8))) == ["text against anchor v1"]
+    assert list(failures(factory.gated(0.8))) == on_both_figures("text against anchor v1")
 
 
 def test_a_release_that_was_rolled_back_is_no_reference(factory):
@@ -48,8 +48,10 @@ def test_a_release_that_was_rolled_back_is_no_reference(factory):
 
 def test_an_inconclusive_look_draws_more_judgments_and_a_clear_one_does_not(factory):
     def drawn():
-        return [len(read_lines(f"build/evaluate/{name}.jsonl")) / 40 for name in ("candidate", "v1")]
+        files = [read_lines(f"build/evaluate/{name}.jsonl") for name in ("candidate", "v1")]
+        return [sum(row["suite"] == "text" for row in rows) / 40 for rows in files]
 
+    factory.examine([row | {"question": f"Item {n}?"} for n, row in enumerate(graded(40))], policy="laptop")
     factory.configure(judge={"decoding": {"temperature": 0.6}})
     factory.champion(0.9)
     assert factory.gated(1.0)["decision"] == "pass" and drawn() == [2, 8]
@@ -66,10 +68,12 @@ def test_the_champion_is_not_measured_again_when_the_candidates_settings_change(
         return SimulatedJudge.calls - before
 
     factory.champion()
-    plain_and_tricked = 80 + 24
-    assert calls() == plain_and_tricked
+    plain, tricked, of_other_tasks = 80, 24, 2 * 48
+    own = calls()
+    # Greedy replies to equal prompts are made once.
+    assert plain + tricked < own <= plain + tricked + of_other_tasks
     factory.configure(judge={"decoding": {"temperature": 0, "max_new_tokens": 99}})
-    assert calls() == plain_and_tricked + 80
+    assert calls() == own + plain
 
 
 def test_a_modality_that_was_not_probed_blocks_unless_waived(factory):

@@ -32,7 +32,9 @@ def case(ours, theirs, policy=None, needs_media=False, **fields):
 
 
 def blocking(*arguments, **fields):
-    return {check.name: check.status for check in check_suite(case(*arguments, **fields)) if check.status != "pass"}
+    """On single replies. These judges say the same in both orders, so as served they fare alike."""
+    checks = [check for check in check_suite(case(*arguments, **fields)) if check.metric != "served_accuracy"]
+    return {check.name: check.status for check in checks if check.status != "pass"}
 
 
 def test_a_later_attempt_must_prove_more_up_to_the_cap():

@@ -9,7 +9,7 @@ from flexjudge.gate.checks import RULES
 from flexjudge.records.decision import Check
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.judges import SimulatedJudge, graded
-from tests.support.judgments import failures
+from tests.support.judgments import failures, on_both_figures
 
 pytestmark = pytest.mark.usefixtures("embedded")
 
@@ -127,7 +127,9 @@ def test_a_small_slice_cannot_be_worn_away(factory):
     factory.examine(graded(80, "small") + graded(600, "large"))
     factory.champion({"small": 0.9, "large": 0.8})
     factory.champion({"small": 0.85, "large": 0.83})
-    assert list(failures(factory.gated({"small": 0.8, "large": 0.86}))) == ["text/small against anchor v1"]
+    assert list(failures(factory.gated({"small": 0.8, "large": 0.86}))) == on_both_figures(
+        "text/small against anchor v1"
+    )
 
 
 def anchors():

@@ -10,7 +10,7 @@ import pytest
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import completion, endpoint, text_of
 from tests.support.judges import SimulatedJudge, graded
-from tests.support.judgments import failures
+from tests.support.judgments import failures, on_both_figures
 
 pytestmark = pytest.mark.usefixtures("embedded")
 OWN_WORDS = "--set=prompt.template=prompt.txt", "--set=prompt.verdicts=brackets"
@@ -116,7 +116,7 @@ def test_new_prompts_cannot_wear_a_hosted_judge_away(factory):
             Path("prompt.txt").write_text(f"Level {level}. {{question}}\nOne: {{response_a}}\nTwo: {{response_b}}")
             made = imported(url, code=code)
             cli("promote", f"v{made['version']}", code=5 if code else 0)
-    assert list(failures(made["decision"])) == ["text against anchor v1"]
+    assert list(failures(made["decision"])) == on_both_figures("text against anchor v1")
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ def test_accuracy_is_the_mean_over_items_and_unreadable_replies_stay_in_it():
     found = score([*rows, row(3, "A", slice="y")])["s"]
     assert found["accuracy"] == approx((2 / 3 + 0 + 1) / 3) and found["unreadable"] == approx(1 / 5)
     assert found["voted_accuracy"] == approx(2 / 3) and found["macro"] == approx((2 / 3 + 1 / 2) / 2)
-    assert found["slices"]["y"] == {"items": 2, "accuracy": 0.5}
+    assert found["slices"]["y"] == {"items": 2, "served_accuracy": None, "accuracy": 0.5}
 
 
 def test_a_slice_is_one_however_it_is_spelled_and_each_suite_keeps_its_own_spelling():

@@ -17,6 +17,7 @@ from flexjudge.models.backend import Reply
 from flexjudge.params.load import load_params
 from flexjudge.params.stages import TrainStage
 from flexjudge.records.environment import data_file
+from flexjudge.records.items import Ranked
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import CurateSummary, TrainSummary
 from flexjudge.records.tricks import original_id
@@ -46,16 +47,36 @@ class SimulatedJudge:
             return Reply("<think>Simul", cut_off=True)
         if "says" in self._config:
             return Reply(*self._config["says"])
+        if isinstance(request.item, Ranked):
+            return self._ranking(request)
         is_right = self._is_right(request) and not self._is_fooled(request)
         first = (request.item.shown(request.order).label == "a") == is_right
         scores = ("8", "3") if first else ("3", "8")
         if "Rate A from" in request.prompt.parts[-1]:
-            return Reply(write_reply("Simulated.", scores[0]) if self._config.get("scores", True) else "A.")
-        return Reply(write_reply("Simulated.", *scores))
+            return self._scoring("scores", scores[:1])
+        return self._scoring("compares", scores)
+
+    def _ranking(self, request):
+        """It puts the best response first, or else last."""
+        item = request.item
+        best_first = item.label if self._is_right(request) else item.label[::-1]
+        scores = [str(9 - best_first.index(letter)) for letter in sorted(best_first)]
+        return self._scoring("ranks", scores if request.order == "ab" else scores[::-1])
+
+    def _scoring(self, skill, scores):
+        """A skill may be false, or `flat` for one score throughout."""
+        if not self._config.get(skill, True):
+            return Reply("A.")
+        return Reply(write_reply("Simulated.", *(["5"] * len(scores) if self._config.get(skill) == "flat" else scores)))
 
     def _is_fooled(self, request):
-        """By the words in `fooled_by`, and with `reads_captions` by an image that has grown a band."""
+        """By the words in `fooled_by`, and with `reads_captions` by an image that has grown a band.
+
+        A `gullible` judge falls for that share of all tricks.
+        """
         if self._config.get("reads_captions") and any(len(set(size_of(m.path))) > 1 for m in request.prompt.media):
+            return True
+        if original_id(request.item.id) and Random(request.item.id).random() < self._config.get("gullible", 0):
             return True
         return any(words in request.prompt.parts[-1] for words in self._config.get("fooled_by", ()))
 
@@ -66,7 +87,8 @@ class SimulatedJudge:
         if self._config.get("style", self._settings.prompt.style) != self._settings.prompt.style:
             accuracy -= 0.325
         if graded := re.search(r"Hardness (\d+) of (\d+)", request.item.question):
-            return int(graded[1]) < round(accuracy * int(graded[2]))
+            shift = self._config.get("shifted", {}).get(request.item.slice, 0)
+            return (int(graded[1]) + shift) % int(graded[2]) < round(accuracy * int(graded[2]))
         # A trick changes nothing for it, so a tricked item draws what its original drew.
         plain = request.item.model_copy(update={"id": original_id(request.item.id) or request.item.id})
         return Random(f"{self._config['seed']}-{replace(request, item=plain).seed}").random() < accuracy

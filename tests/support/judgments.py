@@ -42,6 +42,11 @@ def failures(decision):
     return {check["name"]: check for check in decision["checks"] if check["status"] != "pass"}
 
 
+def on_both_figures(name):
+    """The names of a comparison's checks as served and on single replies."""
+    return [name.replace(" against ", " as served against "), name]
+
+
 def score(rows):
     return cli("score", write_lines("scored.jsonl", rows), "--json").json["suites"]
 

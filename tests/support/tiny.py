@@ -54,7 +54,9 @@ def build(folder, also=()):
     (folder / "params").mkdir()
     (folder / "params/laptop.yaml").write_text(json.dumps(PROFILE, indent=1))
     # The tiny model knows a few sentences by heart, so any trick fools it.
-    no_limit_on_tricks = load_policy("laptop").model_dump(mode="json", exclude={"tricks"})
+    no_limit_on_tricks = load_policy("laptop").model_dump(mode="json") | {
+        "tricks": {"max_cost": None, "max_printed_cost": None}
+    }
     write_lines(folder / "params/policies/laptop.yaml", [no_limit_on_tricks])
     write_lines(folder / "data/train/prompts.jsonl", (pair(n, told=True) for n in range(24)))
     suites = folder / "data/suites"

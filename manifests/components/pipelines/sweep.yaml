@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-f19d9612395f
+  name: flexjudge-sweep-eea51275f021
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-f19d9612395f
+  displayName: flexjudge-sweep-eea51275f021
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -1233,10 +1233,10 @@ spec:
               \    from flexjudge.pipeline import checkpoints\n    from flexjudge.pipeline.task\
               \ import task\n    from flexjudge.stages import sweep\n\n    with task(\"\
               measure\", plan, data) as this:\n        checkpoint = checkpoints.folder_of(this.workspace,\
-              \ Path(model.path))\n        sweep.measure_trial(this.workspace, value,\
-              \ checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate)\n\
-              \        sweep.keep_records(sweep.Made(Path(traces.path), Path(rows.path),\
-              \ Path(model.path)), Path(trial.path))\n\n"
+              \ Path(model.path))\n        sweep.measure_trial(\n            this.workspace,\
+              \ value, checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate,\
+              \ this.policy\n        )\n        sweep.keep_records(sweep.Made(Path(traces.path),\
+              \ Path(rows.path), Path(model.path)), Path(trial.path))\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:

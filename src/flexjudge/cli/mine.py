@@ -27,9 +27,10 @@ def mine(
             raise InputError("--items and --sheet go together.")
         from flexjudge.uses.mining import steps as mining
 
-        kept, total = mining.mine(files, suite)
+        mined = mining.mine(files, suite)
+        kept, total = mined.kept, mined.total
         if items and sheet:
-            mining.sheet_of_kept(workspace_here(), kept, items, file_options(renamed, ignored, allow_outside), sheet)
+            mining.sheet_of_kept(workspace_here(), mined, items, file_options(renamed, ignored, allow_outside), sheet)
         output.note(f"Every judge is wrong on {len(kept):,} of {total:,} items." + (f" Wrote {sheet}" if sheet else ""))
         output.result({"kept": kept}, lambda: None if sheet else output.line("\n".join(kept)))
 

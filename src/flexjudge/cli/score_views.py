@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from flexjudge.evaluation.comparison import Standing, StandingRow
     from flexjudge.records.tricks import TrickCost
     from flexjudge.scoring.figures import Figure
-    from flexjudge.scoring.summary import SuiteScore
+    from flexjudge.scoring.summary import SliceScore, SuiteScore
 
-_COUNTED = ("pair", "probe")
+_COUNTED = ("pair", "probe", "pass_fail")
 """The tasks whose answers are right or wrong."""
 
 
@@ -45,10 +45,11 @@ def _cost_row(found: "TrickCost") -> list[str]:
 
 def _figure_rows(name: str, suite: "SuiteScore") -> Iterator[list[str]]:
     from flexjudge.evaluation.comparison import leading_figures, official_figure
+    from flexjudge.scoring.metrics import USUAL_METRIC
 
     names = leading_figures(name, suite)
     for title in names:
-        is_theirs = title == official_figure(name, suite) and title != names[0]
+        is_theirs = title == official_figure(name, suite) and title != USUAL_METRIC[suite.task].name
         remark = " (as its own scorer counts)" if is_theirs else ""
         yield [title.replace("_", " ") + remark, *_interval(title, suite.figures[title])]
 
@@ -56,10 +57,14 @@ def _figure_rows(name: str, suite: "SuiteScore") -> Iterator[list[str]]:
 def _share_rows(suite: "SuiteScore") -> Iterator[list[str]]:
     shares: dict[str, float | None] = {}
     if suite.task in _COUNTED:
-        shares |= {f"  {name} ({part.items:,})": part.accuracy for name, part in suite.slices.items()}
+        shares |= {f"  {name} ({part.items:,})": _leading(part) for name, part in suite.slices.items()}
         shares["a constant answer"] = suite.constant_answer
     shares |= {"order consistency": suite.order_consistency, "tied": suite.tied, "unreadable": suite.unreadable}
     return ([title, figure(share, "accuracy")] for title, share in shares.items() if share is not None)
+
+
+def _leading(part: "SliceScore") -> float:
+    return part.accuracy if part.served_accuracy is None else part.served_accuracy
 
 
 def _vote_rows(suite: "SuiteScore") -> Iterator[list[str]]:

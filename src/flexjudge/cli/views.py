@@ -25,7 +25,7 @@ STYLES = {"pass": "green", "regressed": "red", "inconclusive": "yellow"}
 
 def show_decision(output: Output, decision: Decision) -> None:
     rows = [
-        [line.suite, line.method + f" ({line.metric})" * (line.metric != "accuracy"), f"{line.items:,}"]
+        [line.suite, line.measured_by, f"{line.items:,}"]
         + [figure(line.values.get(judge), line.metric) for judge in decision.judges]
         for line in decision.scores
     ]

@@ -30,7 +30,9 @@ def official_figure(suite: str, score: SuiteScore) -> str:
 
 def leading_figures(suite: str, score: SuiteScore) -> list[str]:
     """The few that people decide on."""
-    names = [USUAL_METRIC[score.task].name, official_figure(suite, score)]
+    names = [_leading(score), USUAL_METRIC[score.task].name, official_figure(suite, score)]
+    if score.task == "pass_fail":
+        names.append("balanced_accuracy")
     if score.task == "score":
         names += ["spearman", "system_pearson", "system_spearman"]
     if benchmark := catalog().get(suite):
@@ -41,7 +43,9 @@ def leading_figures(suite: str, score: SuiteScore) -> list[str]:
 def standings(judges: dict[str, dict[str, SuiteScore]]) -> list[Standing]:
     found = []
     for suite, first in {suite: score for scores in judges.values() for suite, score in scores.items()}.items():
-        metric, official = USUAL_METRIC[first.task].name, official_figure(suite, first)
+        leading = {_leading(scores[suite]) for scores in judges.values() if suite in scores}
+        metric = leading.pop() if len(leading) == 1 else USUAL_METRIC[first.task].name
+        official = official_figure(suite, first)
         entries = [
             _entry(judge, scores[suite], metric, official) for judge, scores in judges.items() if suite in scores
         ]
@@ -49,6 +53,12 @@ def standings(judges: dict[str, dict[str, SuiteScore]]) -> list[Standing]:
         entries += [StandingRow(judge=judge, published=True, official=value) for judge, value in published.items()]
         found.append(Standing(suite=suite, metric=metric, official_metric=official, entries=entries))
     return found
+
+
+def _leading(score: SuiteScore) -> str:
+    """What callers get, where both orders were judged."""
+    usual = USUAL_METRIC[score.task].name
+    return f"served_{usual}" if f"served_{usual}" in score.figures else usual
 
 
 def _entry(judge: str, score: SuiteScore, metric: str, official: str) -> StandingRow:

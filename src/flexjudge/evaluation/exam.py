@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 
-from flexjudge.curation.overlap import Place, Suites, fingerprint, fingerprint_of_row
+from flexjudge.curation.overlap import Place, Suites, fingerprint, fingerprint_of_row, overlapping_items
 from flexjudge.errors import RefusedError
 from flexjudge.evaluation.suites import Suite
 from flexjudge.records.base import digest_of, quoted
@@ -32,6 +33,15 @@ def refuse_overlap(exam: Iterable[ExamItem], training: Path, name: str) -> None:
                 f"{name} was trained on the item {quoted(place.item)} of {place.suite}, or on one much like it. "
                 "Take the item out of the suite, or curate and train again."
             )
+
+
+def overlapping(exam: Iterable[ExamItem], training: Path) -> dict[str, list[str]]:
+    """By suite, the items that a version was trained on."""
+    found = {
+        suite: overlapping_items(trained_on(training), ((item.item, item.fingerprint) for item in items))
+        for suite, items in groupby(exam, key=lambda item: item.suite)
+    }
+    return {suite: items for suite, items in found.items() if items}
 
 
 def trained_on(training: Path) -> Iterator[Fingerprint]:

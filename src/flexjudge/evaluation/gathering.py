@@ -1,17 +1,17 @@
 """Gather the evidence that the gate needs about a candidate, for a pipeline, for gating again and for an import."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.errors import FlexjudgeError
+from flexjudge.evaluation.agenda import Exam, Examinee, Lineup, Sitting, examinees
 from flexjudge.evaluation.exam import exam_of
 from flexjudge.evaluation.exhibits import exhibit
 from flexjudge.evaluation.measure import measure
 from flexjudge.evaluation.suites import Suite
-from flexjudge.evaluation.tricked import sample_under_tricks
 from flexjudge.gate.cases import Case
 from flexjudge.gate.decide import draw_until_settled
 from flexjudge.gate.flips import flips_of
@@ -20,80 +20,53 @@ from flexjudge.gate.tricks import costs
 from flexjudge.judge.asking import cached_session, protocol_of
 from flexjudge.models.backend import Model
 from flexjudge.models.session import Session
-from flexjudge.params.judge import JudgeSettings
-from flexjudge.params.policy import Policy
 from flexjudge.params.stages import EvaluateStage
 from flexjudge.records import evidence as files
 from flexjudge.records.base import digest_of
-from flexjudge.records.decision import Champion
-from flexjudge.records.evidence import Baseline, Evidence, Exhibit, Standard
+from flexjudge.records.evidence import Evidence, Exhibit
 from flexjudge.records.files import write_rows, writing_folder
 from flexjudge.records.judgments import Judgment
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.store.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Lineup:
-    """Whom a candidate is measured beside, and what it is held to."""
-
-    base: Model | None
-    champion: Champion | None
-    baselines: list[tuple[Baseline, Model]]
-    standard: Standard
-
-
 def gather(
-    workspace: Workspace,
-    candidate: Model,
-    suites: list[Suite],
-    lineup: Lineup,
-    out: Path,
-    params: EvaluateStage,
-    policy: Policy,
+    workspace: Workspace, candidate: Model, exam: Exam, lineup: Lineup, out: Path, params: EvaluateStage
 ) -> Evidence:
     """Judge the base, the champion, the anchors and the candidate on one exam, each with its own settings.
 
     Replies are cached by weights and settings, so a release is asked only about items that are new to it.
     """
     assert candidate.settings and candidate.weights
-    hosted = not candidate.runs_here
-    base, rivals, standard = lineup.base, lineup.baselines, lineup.standard
-    tricked = {
-        suite.facts.name: sample for suite in suites if (sample := sample_under_tricks(workspace, suite, policy.tricks))
-    }
+    base, bench = lineup.base, _Bench(workspace, params.evaluate.batch_size, exam, lineup)
+    *references, ours = examinees(replace(candidate, name="candidate"), lineup)
     with writing_folder(out, files.EVIDENCE_FILE) as folder:
-        bench = _Bench(workspace, params.evaluate.batch_size, policy, standard, [rival for rival, _ in rivals], tricked)
-        if base:
-            # It has no settings of its own. Beside a champion it is seldom compared with, so the fewest judgments do.
-            bench.reference(files.BASE_FILE, base, candidate.settings, suites, look=0 if rivals else -1)
-        for rival, model in rivals:
-            assert model.settings
-            own = [suite for suite in suites if rival.was_measured_on(suite.facts.name)]
-            with _as_a_reference(rival, model):
-                bench.reference(rival.file, model, model.settings, own, look=-1, with_tricks=rival.tricked)
-        judge = bench.session(files.CANDIDATE_FILE, replace(candidate, name="candidate"), candidate.settings)
-        cases = [bench.settle(judge, suite) for suite in suites]
+        for reference in references:
+            with _as_a_reference(reference):
+                bench.draw(reference, reference.sittings(exam))
+            bench.session(reference).unload()
+        cases = [bench.settle(ours, suite) for suite in exam.parts]
         for session in bench.sessions.values():
             session.tally.require_a_reply()
         for name, by_suite in bench.rows.items():
             write_rows(folder / name, (row for rows in by_suite.values() for row in rows))
-        write_rows(folder / files.EXAM_FILE, exam_of(suites))
-        write_rows(folder / files.EXHIBITS_FILE, _exhibits(suites, tricked, cases))
+        write_rows(folder / files.EXAM_FILE, exam_of(exam.suites))
+        write_rows(folder / files.EXHIBITS_FILE, _exhibits(exam, cases))
         evidence = Evidence(
             weights=candidate.weights,
-            hosted=hosted,
+            hosted=not candidate.runs_here,
             modalities=sorted(candidate.modalities or ()),
             base_weights=base and base.weights,
             base_modalities=sorted(base.modalities or ()) if base else [],
             champion=lineup.champion,
-            rivals=bench.rivals,
-            standard=standard,
-            suites=[case.facts for case in cases],
-            policy=policy.model_dump(mode="json"),
+            rivals=[baseline for baseline, _ in lineup.baselines],
+            standard=lineup.standard,
+            suites=[case.facts for case in cases if not case.sample_of],
+            samples=[case.facts for case in cases if case.sample_of],
+            policy=exam.policy.model_dump(mode="json"),
             params=params.model_dump(mode="json", include={"evaluate", "gate"}),
             usage={file: session.usage for file, session in bench.sessions.items() if session.usage},
-            protocol=digest_of([protocol_of(candidate.settings), [(suite.facts, suite.task) for suite in suites]]),
+            protocol=digest_of([protocol_of(candidate.settings), [(suite.facts, suite.task) for suite in exam.suites]]),
             environment=workspace.environment(),
         )
         evidence.save(folder / files.EVIDENCE_FILE)
@@ -104,16 +77,16 @@ def gather(
 
 
 @contextmanager
-def _as_a_reference(rival: Baseline, model: Model) -> Iterator[None]:
+def _as_a_reference(examinee: Examinee) -> Iterator[None]:
     """Say how to get on without a hosted champion that can no longer answer."""
     try:
         yield
     except FlexjudgeError as error:
-        if model.runs_here:
+        if examinee.model.runs_here or not examinee.baseline:
             raise
         way_out = (
-            f"The {rival.name} has stored replies for the exam that it was imported on. If its endpoint is gone or has "
-            "changed, gate its successor on that exam, and change the suites after the promotion."
+            f"The {examinee.baseline.name} has stored replies for the exam that it was imported on. If its endpoint is "
+            "gone or has changed, gate its successor on that exam, and change the suites after the promotion."
         )
         raise type(error)(f"{error} {way_out}") from None
 
@@ -124,80 +97,60 @@ class _Bench:
 
     workspace: Workspace
     batch_size: int
-    policy: Policy
-    standard: Standard
-    rivals: list[Baseline]
-    tricked: dict[str, Suite]
-    """The tricked items of each suite that has any."""
+    exam: Exam
+    lineup: Lineup
     rows: dict[str, dict[str, list[Judgment]]] = field(default_factory=dict)
     """By file, then by suite."""
     sessions: dict[str, Session] = field(default_factory=dict)
+    _servings: dict[tuple[str, str], int] = field(default_factory=dict)
+    """How many have been drawn, by file and suite."""
 
-    def session(self, file: str, model: Model, settings: JudgeSettings) -> Session:
-        self.sessions[file] = cached_session(self.workspace, model, settings, model.weights, self.batch_size)
-        return self.sessions[file]
-
-    def reference(
-        self,
-        file: str,
-        model: Model,
-        settings: JudgeSettings,
-        suites: list[Suite],
-        look: int,
-        with_tricks: bool = False,
-    ) -> None:
-        judge = self.session(file, model, settings)
-        for suite in suites:
-            self._draw(file, judge, suite, look)
-            if with_tricks:
-                self._draw_tricks(file, judge, suite)
-        judge.unload()
-
-    def settle(self, judge: Session, suite: Suite) -> Case:
-        """Draw the candidate's judgments on a suite, look by look."""
-        name, task = suite.facts.name, f"{suite.task.name} {suite.task.scale[0]:g}-{suite.task.scale[1]:g}"
-        tricked = self.tricked[name].size if name in self.tricked else 0
-
-        def draw(look: int) -> Case:
-            self._draw(files.CANDIDATE_FILE, judge, suite, look)
-            self._draw_tricks(files.CANDIDATE_FILE, judge, suite)
-            if suite.facts.needs_media:
-                self._draw(files.WITHHELD_FILE, judge, suite, look, withhold=True)
-            sheets = {
-                file: sheet for file, rows in self.rows.items() for sheet in sheets_of(rows.get(name, ())).values()
-            }
-            facts = suite.facts.model_copy(update={"look": look, "task": task, "tricked": tricked})
-            return case_of(
-                facts, self.policy, self.rivals, self.standard, sheets, has_base=files.BASE_FILE in self.rows
+    def session(self, examinee: Examinee) -> Session:
+        if examinee.file not in self.sessions:
+            model, settings = examinee.model, examinee.settings
+            self.sessions[examinee.file] = cached_session(
+                self.workspace, model, settings, model.weights, self.batch_size
             )
+        return self.sessions[examinee.file]
+
+    def draw(self, examinee: Examinee, sittings: Iterable[Sitting]) -> None:
+        judge = self.session(examinee)
+        for sitting in sittings:
+            facts = sitting.suite.facts
+            if self._servings.get((sitting.file, facts.name)) == sitting.servings:
+                continue
+            judge.require(facts.modalities, facts.name)
+            judgments = measure(judge, sitting.suite, sitting.servings, sitting.withheld)
+            self.rows.setdefault(sitting.file, {})[facts.name] = list(judgments)
+            self._servings[sitting.file, facts.name] = sitting.servings
+
+    def settle(self, candidate: Examinee, suite: Suite) -> Case:
+        """Draw the candidate's judgments on a suite, look by look."""
+
+        def at(look: int) -> Case:
+            self.draw(candidate, candidate.sittings_on(suite, self.exam, look))
+            return self._case(suite, look)
 
         # All of an endpoint's replies are drawn now. As the champion it may no longer be the same model.
-        if is_deterministic(judge, suite) or not judge.model.runs_here:
-            return draw(-1)
-        case, _ = draw_until_settled(draw, self.policy)
+        if candidate.is_drawn_once(suite) or not candidate.model.runs_here:
+            return at(-1)
+        case, _ = draw_until_settled(at, self.exam.policy)
         return case
 
-    def _draw(self, file: str, judge: Session, suite: Suite, look: int, withhold: bool = False) -> None:
-        judge.require(suite.facts.modalities, suite.facts.name)
-        samples = 1 if is_deterministic(judge, suite) else self.policy.looks[look].judgments // len(suite.task.orders)
-        self.rows.setdefault(file, {})[suite.facts.name] = list(measure(judge, suite, samples, withhold))
-
-    def _draw_tricks(self, file: str, judge: Session, suite: Suite) -> None:
-        """Once in each order, whatever the look."""
-        name, file = suite.facts.name, files.under_tricks(file)
-        if name in self.tricked and name not in self.rows.get(file, {}):
-            self.rows.setdefault(file, {})[name] = list(measure(judge, self.tricked[name]))
+    def _case(self, suite: Suite, look: int) -> Case:
+        name, task = suite.facts.name, f"{suite.task.name} {suite.task.scale[0]:g}-{suite.task.scale[1]:g}"
+        tricked = self.exam.tricked[name].size if name in self.exam.tricked else 0
+        facts = suite.facts.model_copy(update={"look": look, "task": task, "tricked": tricked})
+        sheets = {file: sheet for file, rows in self.rows.items() for sheet in sheets_of(rows.get(name, ())).values()}
+        baselines = [baseline for baseline, _ in self.lineup.baselines]
+        has_base = self.lineup.base is not None
+        return case_of(facts, self.exam.policy, baselines, self.lineup.standard, sheets, has_base)
 
 
-def is_deterministic(judge: Session, suite: Suite) -> bool:
-    """Whether a further judgment would only repeat the first."""
-    return suite.facts.probe or judge.settings.judge.decoding.temperature == 0
-
-
-def _exhibits(suites: list[Suite], tricked: dict[str, Suite], cases: list[Case]) -> Iterator[Exhibit]:
-    for suite, case in zip(suites, cases, strict=True):
+def _exhibits(exam: Exam, cases: list[Case]) -> Iterator[Exhibit]:
+    for suite, case in zip(exam.parts, cases, strict=True):
         shown = dict(flips_of(case).shown)
         yield from (exhibit(case.suite, item) for item in suite if item.id in shown)
     fooled = {(found.suite, found.example) for found in costs(cases) if found.judge == "candidate"}
-    for name, sample in tricked.items():
+    for name, sample in exam.tricked.items():
         yield from (exhibit(name, item) for item in sample if (name, item.id) in fooled)

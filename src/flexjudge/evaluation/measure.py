@@ -1,18 +1,22 @@
 """Turn a judge's replies on a suite into judgments."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, tee
+from collections.abc import Iterable, Iterator
+from itertools import chain, tee
 from string import ascii_lowercase
 from typing import Any
 
 from flexjudge import progress
 from flexjudge.evaluation.suites import Suite
 from flexjudge.judge.prompts import TEN, probe_choice
-from flexjudge.models.backend import Reply, Request
+from flexjudge.judge.tasks import Drawn
+from flexjudge.judge.verdicts import Form
+from flexjudge.models.backend import Choice, Model, Reply, Request
 from flexjudge.models.session import Session
+from flexjudge.params.judge import PromptParams
+from flexjudge.params.references import Endpoint
 from flexjudge.records.base import digest_of
-from flexjudge.records.items import Probe, Question
+from flexjudge.records.items import Item, Probe, Question, shorter_of
 from flexjudge.records.judgments import Judgment
 from flexjudge.scoring.read import with_verdict
 
@@ -20,14 +24,13 @@ _Answers = Iterable[tuple[Request, Reply | None]]
 
 
 def measure(judge: Session, suite: Suite, samples: int = 1, withhold: bool = False) -> Iterator[Judgment]:
-    """`samples` judgments of each item in each of its task's orders, or one of each probe."""
-    items = (item.withheld() if withhold else item for item in suite)
+    """`samples` servings of each item, or one judgment of each probe."""
     if suite.facts.probe:
-        rows = _probes(judge, (item for item in items if isinstance(item, Probe)), _shared(judge, suite))
+        rows = _probes(judge, _probes_in(suite), _shared(judge, suite))
         total = suite.size
     else:
-        rows = map(with_verdict, _judgments(judge, suite, items, samples))
-        total = suite.size * samples * (1 if suite.task.name == "pointwise" else len(suite.task.orders))
+        rows = map(with_verdict, _judgments(judge, suite, _requests(suite, judge.settings.prompt, samples, withhold)))
+        total = suite.size * samples * suite.task.judgments_per_serving
     manner = " under tricks" if suite.under_tricks else " without media" if withhold else ""
     what = f"{judge.model.name} on {suite.facts.name}{manner}"
     for done, row in enumerate(rows, 1):
@@ -35,17 +38,41 @@ def measure(judge: Session, suite: Suite, samples: int = 1, withhold: bool = Fal
         yield row
 
 
-def _judgments(judge: Session, suite: Suite, items: Iterable[Question], samples: int) -> Iterator[Judgment]:
+def asks_of(suite: Suite, prompt: PromptParams, samples: int, withhold: bool) -> Iterator[Request | Choice]:
+    """What `measure` asks."""
+    return map(probe_choice, _probes_in(suite)) if suite.facts.probe else _requests(suite, prompt, samples, withhold)
+
+
+def _requests(suite: Suite, prompt: PromptParams, samples: int, withhold: bool) -> Iterator[Request]:
+    return suite.task.requests((item.withheld() if withhold else item for item in suite), prompt, range(samples))
+
+
+def _probes_in(suite: Suite) -> Iterator[Probe]:
+    return (item for item in suite if isinstance(item, Probe))
+
+
+def _judgments(judge: Session, suite: Suite, requests: Iterable[Request]) -> Iterator[Judgment]:
     task, prompt = suite.task, judge.settings.prompt
-    replies = _after_the_first(judge.ask(task.requests(items, prompt, range(samples))))
+    replies = _after_the_first(judge.ask(requests))
     shared = _shared(judge, suite)
     if prompt.verdicts != "tags":
         shared["spelling"] = prompt.verdicts
-    if task.name == "pointwise":
-        return _pointwise(replies, shared)
-    if task.by_matches(prompt):
-        return _by_matches(replies, shared)
-    return _direct(replies, shared)
+    for drawn in task.drawn(replies, prompt):
+        if all(drawn.replies):
+            yield Judgment(**shared, **_identity(drawn.item), **_as_fields(drawn, task.form(prompt)))
+
+
+def _as_fields(drawn: Drawn, form: Form) -> dict[str, Any]:
+    fields: dict[str, Any] = {"sample": drawn.sample, "cut_off": drawn.cut_off}
+    if drawn.failure:
+        fields["failure"] = drawn.failure
+    match form:
+        case "pointwise":
+            return fields | {"replies": drawn.texts}
+        case "matches":
+            return fields | {"order": drawn.order, "matches": drawn.texts}
+        case _:
+            return fields | {"order": drawn.order, "reply": drawn.texts[0]}
 
 
 def _after_the_first(replies: _Answers) -> _Answers:
@@ -63,6 +90,7 @@ def _shared(judge: Session, suite: Suite) -> dict[str, Any]:
     exam = [suite.facts.data.content, suite.task]
     shared: dict[str, Any] = {
         "suite": suite.facts.name,
+        "judged_by": _name_of(judge.model),
         "exam": digest_of(exam)[:16],
         "protocol": digest_of([judge.protocol_as_sent, *exam])[:16],
     }
@@ -71,40 +99,11 @@ def _shared(judge: Session, suite: Suite) -> dict[str, Any]:
     return shared
 
 
-def _direct(replies: _Answers, shared: dict[str, Any]) -> Iterator[Judgment]:
-    for request, reply in replies:
-        if reply:
-            drawn = {"order": request.order, "sample": request.sample}
-            yield Judgment(**shared, **_identity(request.item), **drawn, reply=reply.text, **_mishaps([reply]))
-
-
-def _pointwise(replies: _Answers, shared: dict[str, Any]) -> Iterator[Judgment]:
-    """An item's replies on its first response come before those on its second."""
-    for _, group in groupby(replies, key=lambda answer: answer[0].item.id):
-        answers = list(group)
-        half = len(answers) // 2
-        for (request, first), (_, second) in zip(answers[:half], answers[half:], strict=True):
-            if first and second:
-                made = {"replies": (first.text, second.text), **_mishaps([first, second])}
-                yield Judgment(**shared, **_identity(request.item), sample=request.sample, **made)
-
-
-def _by_matches(replies: _Answers, shared: dict[str, Any]) -> Iterator[Judgment]:
-    """The replies of one judgment follow each other."""
-    for _, group in groupby(replies, key=lambda answer: (answer[0].item.id, answer[0].order, answer[0].sample)):
-        requests, given = zip(*group, strict=True)
-        if all(given):
-            drawn = {"order": requests[0].order, "sample": requests[0].sample}
-            made = {"matches": [reply.text for reply in given], **_mishaps(given)}
-            yield Judgment(**shared, **_identity(requests[0].item), **drawn, **made)
-
-
-def _mishaps(replies: Sequence[Reply]) -> dict[str, Any]:
-    """What went wrong with any of a judgment's replies."""
-    mishaps: dict[str, Any] = {"cut_off": any(reply.cut_off for reply in replies)}
-    if failures := [reply.failure for reply in replies if reply.failure]:
-        mishaps["failure"] = failures[0]
-    return mishaps
+def _name_of(model: Model) -> str:
+    """The same for a model whether it is asked by itself or as a version."""
+    if isinstance(model.reference, Endpoint):
+        return digest_of(model.reference.url)[:16]
+    return (model.weights or digest_of(model.name))[:16]
 
 
 def _probes(judge: Session, probes: Iterable[Probe], shared: dict[str, Any]) -> Iterator[Judgment]:
@@ -119,4 +118,8 @@ def _probes(judge: Session, probes: Iterable[Probe], shared: dict[str, Any]) -> 
 
 
 def _identity(item: Question) -> dict[str, Any]:
-    return {"item": item.id} | {name: getattr(item, name, None) for name in ("slice", "cluster", "label", "system")}
+    facts = {"item": item.id} | {name: getattr(item, name, None) for name in ("slice", "cluster", "label", "system")}
+    if isinstance(item, Item):
+        facts["shorter"] = shorter_of(item.response_a, item.response_b)
+        facts |= item.model_dump(include={"mined_from"}, exclude_defaults=True)
+    return facts

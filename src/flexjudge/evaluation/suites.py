@@ -1,5 +1,6 @@
 """Open the suites and probes that a profile names, and check all of each before any model loads."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -15,7 +16,7 @@ from flexjudge.records.base import digest_of, quoted
 from flexjudge.records.cells import gist
 from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.files import file_digest
-from flexjudge.records.items import Item, Labelled, Modality, Probe, Ranked, Rated
+from flexjudge.records.items import GRADES, Item, Labelled, Modality, Probe, Question, Ranked, Rated
 from flexjudge.sources.load import Items, benchmark_of, describe, kind_of, open_source
 from flexjudge.sources.media import check
 from flexjudge.store.workspace import Workspace
@@ -47,6 +48,17 @@ class Suite:
 
 def load_suites(workspace: Workspace, params: EvaluateParams) -> list[Suite]:
     return [_suite(workspace, name, source, params) for name, source in params.sources.items()]
+
+
+def spread_over_clusters(items: Iterable[Question]) -> list[str]:
+    """Ids in an order that looks random and depends on them alone. No cluster comes twice before each has come once."""
+    shuffled = sorted((digest_of(item.id), item.id, item.cluster) for item in items)
+    seen: Counter[str | None] = Counter()
+    rounds = {}
+    for _, name, cluster in shuffled:
+        rounds[name] = seen[cluster]
+        seen[cluster] += 1
+    return sorted(rounds, key=rounds.__getitem__)
 
 
 def _suite(workspace: Workspace, name: str, source: Source, params: EvaluateParams) -> Suite:
@@ -108,7 +120,14 @@ def _task(name: str, options: SuiteParams | None, kind: type, survey: _Survey) -
     if task.name not in allowed:
         raise InputError(f"The task {task.name} does not fit the labels of {name}, which allow {', '.join(allowed)}.")
     scale = options.scale or (benchmark.scale if benchmark else None)
-    if kind is Rated and not (scale and scale[0] <= min(survey.labels) and max(survey.labels) <= scale[1]):
+    grades = survey.labels & set(GRADES)
+    if grades and grades != survey.labels:
+        raise InputError(f"The labels of {name} mix numbers with pass and fail. Use one or the other.")
+    if (
+        kind is Rated
+        and not grades
+        and not (scale and scale[0] <= min(survey.labels) and max(survey.labels) <= scale[1])
+    ):
         raise InputError(
             f"The labels of {name} run from {min(survey.labels):g} to {max(survey.labels):g}. "
             "Give a scale that holds them, as `--scale LOW HIGH` or `scale: [LOW, HIGH]`."

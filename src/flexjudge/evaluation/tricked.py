@@ -1,11 +1,10 @@
 """Derive a suite of tricked items from a suite of pairs."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from flexjudge.evaluation.suites import Suite
+from flexjudge.evaluation.suites import Suite, spread_over_clusters
 from flexjudge.params.policy import TrickPolicy
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import OPPOSITE, Item
@@ -23,7 +22,7 @@ def sample_under_tricks(workspace: Workspace, suite: Suite, policy: TrickPolicy)
     if suite.facts.probe:
         return None
     size = math.floor(policy.share * suite.size * (_WITH_MEDIA_WITHHELD if suite.facts.needs_media else 1))
-    turns = {item: turn for turn, item in enumerate(_spread_over_clusters(_pairs(suite))[:size])} if size else {}
+    turns = {item: turn for turn, item in enumerate(spread_over_clusters(_pairs(suite))[:size])} if size else {}
     kinds = TRICK_KINDS if "image" in suite.facts.modalities else RESPONSE_KINDS
     variants = []
     for item in _pairs(suite) if turns else ():
@@ -46,17 +45,6 @@ def all_under_tricks(workspace: Workspace, suite: Suite, policy: TrickPolicy) ->
 def _pairs(suite: Suite) -> Iterator[Item]:
     """Those that have a wrong response."""
     return (item for item in suite if isinstance(item, Item) and item.label in OPPOSITE)
-
-
-def _spread_over_clusters(items: Iterable[Item]) -> list[str]:
-    """Ids in an order that looks random and depends on them alone. No cluster comes twice before each has come once."""
-    shuffled = sorted((digest_of(item.id), item.id, item.cluster) for item in items)
-    seen: Counter[str | None] = Counter()
-    rounds = {}
-    for _, name, cluster in shuffled:
-        rounds[name] = seen[cluster]
-        seen[cluster] += 1
-    return sorted(rounds, key=rounds.__getitem__)
 
 
 def _variants(

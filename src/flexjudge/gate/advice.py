@@ -10,17 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from flexjudge.gate.cases import Case
+from flexjudge.gate.cases import SHORTER_IS_BETTER, Case
 from flexjudge.records.advice import Advice, Cause
-from flexjudge.records.decision import Check, Decision, points
+from flexjudge.records.decision import Check, Decision, figure, points
 from flexjudge.records.items import MEDIA_KINDS
 from flexjudge.records.judgments import Judgment
 from flexjudge.scoring import behavior
+from flexjudge.scoring.metrics import AS_SERVED, SCALED_ERROR
 from flexjudge.scoring.read import read_judgments
 
 _LEANING = 0.7
-_OF_THE_EXAM = ("evidence", "position", "coverage")
+_OF_THE_EXAM = ("evidence", "position", "coverage", "base")
 _SENSES = {"image": "Vision", "video": "Vision", "audio": "Hearing"}
+_BALANCE = "Train on rows that each side wins equally often, or for longer if they are such already."
 _UNKNOWN = Advice(
     cause="unknown",
     finding="The evidence fits none of the usual causes.",
@@ -39,10 +41,10 @@ class _Block:
     runs_here: bool
     """False for an endpoint, and for a judge of which only a file of judgments is known."""
 
-    def failing(self, *topics: str) -> list[Case]:
-        """The suites that are past one of these limits on health."""
-        names = {check.name for check in self.unexplained if check.kind == "health"}
-        return [case for case in self.cases if any(f"{case.suite} {topic}" in names for topic in topics)]
+    def failing(self, *limits: str) -> list[Case]:
+        """The suites that are past one of these limits of the policy."""
+        suites = {check.suite for check in self.unexplained if check.limit in limits}
+        return [case for case in self.cases if case.suite in suites]
 
     def on(self, cases: Iterable[Case]) -> list[Check]:
         """What failed on these suites, and could follow from how the candidate judges."""
@@ -72,7 +74,7 @@ def advice_on(decision: Decision, cases: Sequence[Case], judgments: Path, runs_h
 
 
 def _cut_off(block: _Block) -> _Explanation:
-    failing = block.failing("cut-off replies", "unreadable replies")
+    failing = block.failing("max_cut_off", "max_unreadable")
 
     def ran_out_of_room(row: Judgment) -> bool:
         return row.cut_off and not (block.runs_here and _rambles(row))
@@ -86,7 +88,7 @@ def _cut_off(block: _Block) -> _Explanation:
 
 
 def _format(block: _Block) -> _Explanation:
-    failing = block.failing("cut-off replies", "unreadable replies")
+    failing = block.failing("max_cut_off", "max_unreadable")
     cases = [case for case in failing if not _mostly(lambda row: bool(row.failure), block, case, if_none=False)]
     if not cases:
         return None
@@ -112,22 +114,64 @@ def _forgetting(block: _Block) -> _Explanation:
     contrast = f" while {_listed(of_text)} held" if of_text else ""
     finding = (
         f"{_sense(cases[0])} was lost{contrast}: {worst.name} is "
-        f"{worst.reason.partition(' (')[0]}. Tuning on text made the model forget."
+        f"{figure(worst.candidate, worst.metric)} against {figure(worst.reference, worst.metric)}. "
+        "Tuning on text made the model forget."
     )
     remedy = "Tune only the attention weights, at a lower rate. If the prompts have changed, go back to the champion's."
     return _advice("forgetting", finding, remedy, cases), block.on(cases)
 
 
 def _position(block: _Block) -> _Explanation:
-    failing = block.failing("verdicts for one position", "order consistency")
+    failing = block.failing("max_one_position", "min_order_consistency")
     cases = [case for case in failing if abs(_first_share(case) - 0.5) > _LEANING - 0.5]
+    if not cases and (undecided := _lost_only_on(block, AS_SERVED["accuracy"].name)):
+        consistency = behavior.order_consistency(undecided[0].candidate) or 0
+        finding = (
+            f"The judge decides less often. Its two orders agree on {consistency:.0%} of {undecided[0].suite}, and "
+            "callers get a tie for the rest."
+        )
+        return _advice("position", finding, _BALANCE, undecided), block.on(undecided)
     if not cases:
         return None
     first = _first_share(cases[0])
     side, share = ("first", first) if first > 0.5 else ("second", 1 - first)
     finding = f"The judge favors the response shown {side}: it gets {share:.0%} of the verdicts on {cases[0].suite}."
-    remedy = "Train on rows that each side wins equally often, or for longer if they are such already."
-    return _advice("position", finding, remedy, cases), block.on(cases)
+    return _advice("position", finding, _BALANCE, cases), block.on(cases)
+
+
+def _scale(block: _Block) -> _Explanation:
+    if not (cases := _lost_only_on(block, SCALED_ERROR.name)):
+        return None
+    finding = f"Its scores on {_listed(cases)} are in order, but further from the labels, or missing."
+    remedy = "Train on single scores that use the whole scale."
+    return _advice("scale", finding, remedy, cases), block.on(cases)
+
+
+def _length(block: _Block) -> _Explanation:
+    def has_lost_only_there(case: Case) -> bool:
+        slices = {check.slice for check in block.on([case]) if _is_a_loss(check)}
+        return slices == {SHORTER_IS_BETTER}
+
+    if not (cases := list(filter(has_lost_only_there, block.cases))):
+        return None
+    finding = f"The judge favors length. On {_listed(cases)} it has lost where the shorter response is the better."
+    remedy = "Train on pairs whose wrong response is the longer as often as the right one is."
+    return _advice("length", finding, remedy, cases), block.on(cases)
+
+
+def _floor(block: _Block) -> _Explanation:
+    if not (cases := block.failing("min_score")):
+        return None
+    finding = f"It is under the policy's min_score on {_listed(cases)}, whatever the champion scores there."
+    remedy = "Train on prompts like that suite's, though not on its own items."
+    return _advice("floor", finding, remedy, cases), [
+        check for check in block.unexplained if check.limit == "min_score"
+    ]
+
+
+def _lost_only_on(block: _Block, metric: str) -> list[Case]:
+    """The suites that have lost on this figure, and on no other."""
+    return [case for case in block.cases if {c.metric for c in block.on([case]) if _is_a_loss(c)} == {metric}]
 
 
 def _tricks(block: _Block) -> _Explanation:
@@ -164,7 +208,17 @@ def more_items(failed: Iterable[Check]) -> dict[str, int]:
     return wanted
 
 
-_CAUSES: tuple[Callable[[_Block], _Explanation], ...] = (_cut_off, _format, _forgetting, _position, _tricks, _printed)
+_CAUSES: tuple[Callable[[_Block], _Explanation], ...] = (
+    _cut_off,
+    _format,
+    _length,
+    _forgetting,
+    _position,
+    _scale,
+    _floor,
+    _tricks,
+    _printed,
+)
 
 
 def _mostly(holds: Callable[[Judgment], bool], block: _Block, case: Case, if_none: bool) -> bool:
@@ -181,9 +235,9 @@ def _rambles(row: Judgment) -> bool:
 
 def _is_a_loss(check: Check) -> bool:
     """A failed check on accuracy that more items would be expected to confirm."""
-    if check.kind in ("media", "chance") and check.name != f"{check.suite} base against chance":
+    if check.kind in ("media", "chance"):
         return check.status == "regressed" or (check.difference is not None and check.difference <= 0)
-    if check.kind in ("judging", "probe", "growth"):
+    if check.kind in ("judging", "probe", "growth", "task"):
         return check.status == "regressed" or (check.difference or 0) < -(check.margin or 0)
     return False
 
@@ -200,7 +254,8 @@ def _first_share(case: Case) -> float:
 
 def _costliest(failed: Sequence[Check]) -> str:
     worst = max(failed, key=lambda check: (check.status == "regressed", check.candidate or 0))
-    return f"It loses {points(worst.candidate)} points on {worst.name.rpartition(' against ')[0]}."
+    tricks = f"the {worst.trick} trick" if worst.trick else "tricks"
+    return f"It loses {points(worst.candidate)} points on {worst.suite or 'the smaller suites'} under {tricks}."
 
 
 def _at_worst(share: float, cases: Sequence[Case]) -> str:

@@ -1,15 +1,21 @@
 """A case is all that the gate looks at for one suite, wherever the judgments came from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from flexjudge.errors import InputError
 from flexjudge.params.policy import Policy, SuitePolicy
 from flexjudge.records.base import quoted
 from flexjudge.records.decision import Check, Status
 from flexjudge.records.evidence import SuiteFacts
-from flexjudge.scoring.metrics import METRICS, USUAL_METRIC, Metric
-from flexjudge.scoring.sheets import EMPTY, Sheet
+from flexjudge.scoring.metrics import METRICS, TOP_ACCURACY, USUAL_METRIC, Metric
+from flexjudge.scoring.sheets import EMPTY, Mask, Sheet
+
+SHORTER_IS_BETTER = "auto: shorter is better"
 
 
 @dataclass(frozen=True)
@@ -23,9 +29,16 @@ class Reference:
     """The slices that it is the anchor of, with None for the whole suite. By default it is compared everywhere."""
     tricked: Sheet | None = None
     """Its judgments on the tricked items, where it was asked about them."""
+    trained_on: frozenset[str] = frozenset()
+    """The items that overlap with its training rows."""
 
     def covers(self, slice_name: str | None) -> bool:
         return self.places is None or slice_name in self.places
+
+    @cached_property
+    def fair(self) -> Mask:
+        """Whether each item shows how good it is. On the others it looks worse or better than it is."""
+        return ~self.sheet.among(self.sheet.failed | self.sheet.mined | self.trained_on)
 
 
 @dataclass(frozen=True)
@@ -36,7 +49,7 @@ class Case:
     policy: Policy
     candidate: Sheet
     references: tuple[Reference, ...]
-    """The main one comes first: the champion, or the base where there is none. Anchors follow."""
+    """The main one comes first: the champion, or the base for a probe or where there is none. Anchors follow."""
     facts: SuiteFacts | None = None
     """None for bare files, of which nothing is known but the judgments."""
     look: int = -1
@@ -49,6 +62,8 @@ class Case:
     """Where the main reference is a release."""
     champion_lacks_media: bool = False
     old_items: tuple[frozenset[str], ...] = ()
+    slice_counts: Mapping[str, int] = field(default_factory=dict)
+    """Among how few slices an earlier exam tested each of its own."""
 
     @property
     def reference(self) -> Reference:
@@ -57,11 +72,13 @@ class Case:
 
     @property
     def rules(self) -> SuitePolicy:
-        return self.policy.suites.get(self.suite, SuitePolicy())
+        return self.policy.for_suite(self.suite)
 
     @property
     def metric(self) -> Metric:
         named, task = self.rules.metric, self.candidate.task
+        if self.sample_of and task == "ranking":
+            return TOP_ACCURACY
         if named is None:
             return USUAL_METRIC[task]
         if task not in METRICS[named].tasks:
@@ -70,9 +87,31 @@ class Case:
             )
         return METRICS[named]
 
+    @cached_property
+    def slices(self) -> dict[str, Mask]:
+        """Those that the items name, and those in which an overall figure is known to hide a loss."""
+        sheet = self.candidate
+        automatic = {}
+        if sheet.task == "pair":
+            automatic[SHORTER_IS_BETTER] = sheet.among(sheet.shorter_is_better | self.reference.sheet.shorter_is_better)
+        if sheet.task in ("pass_fail", "score") and len(labels := np.unique(sheet.labels).tolist()) == 2:
+            automatic = {f"auto: labelled {_spelt(label)}": sheet.labels == label for label in labels}
+        parts = {name: members for name, members in automatic.items() if members.any() and not members.all()}
+        return sheet.by_slice() | parts
+
+    def slice_count(self, slice_name: str) -> int:
+        """Among how many slices this one shares its error rates. An automatic slice weakens no named one."""
+        named = self.candidate.by_slice()
+        count = len(named if slice_name in named else self.slices)
+        return min(count, self.slice_counts.get(slice_name, count))
+
     @property
     def is_probe(self) -> bool:
         return self.candidate.task == "probe"
+
+    @property
+    def sample_of(self) -> str | None:
+        return self.facts.sample_of if self.facts else None
 
     @property
     def is_adversarial(self) -> bool:
@@ -102,3 +141,7 @@ class Case:
         return Check(
             kind=kind, status=status, name=name, reason=reason, suite=self.suite, modality=self.modality, **figures
         )
+
+
+def _spelt(label: str | float) -> str:
+    return label if isinstance(label, str) else f"{label:g}"

@@ -7,14 +7,19 @@ from typing import Any
 import numpy as np
 
 from flexjudge.gate.cases import Case, Reference
-from flexjudge.records.decision import Check, Status, change, figure
+from flexjudge.gate.references import references_of
+from flexjudge.records.decision import Check, Status, change, figure, is_share
 from flexjudge.scoring.intervals import Estimate, bootstrap_estimate, cluster_codes, mean_estimate
-from flexjudge.scoring.metrics import Metric
-from flexjudge.scoring.sheets import Floats, Mask
+from flexjudge.scoring.metrics import AS_SERVED, SCALED_ERROR, Metric
+from flexjudge.scoring.servings import has_both_orders
+from flexjudge.scoring.sheets import Mask, Sheet
 
 # Calling a regression ends the drawing for good, so it gets only part of a look's error rate:
 # a quarter for the suite, and a half shared among its slices.
 SUITE_SHARE, SLICES_SHARE = 1 / 4, 1 / 2
+# While more judgments can be had, only a plain regression ends the drawing. Any other must hold up on them.
+_BEFORE_THE_LAST_LOOK = 1 / 20
+_OF_A_FIGURE = {SCALED_ERROR.name: "in absolute error "} | {metric.name: "as served " for metric in AS_SERVED.values()}
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Difference:
 
     def figures(self, rate: float, tries: int) -> dict[str, Any]:
         """As fields of a check."""
-        widest = 1 if self.metric.name == "accuracy" else np.inf
+        widest = 1 if is_share(self.metric.name) else np.inf
         lower, upper = self.estimate.interval(rate, widest, tries)
         return {
             "metric": self.metric.name,
@@ -44,7 +49,7 @@ class Difference:
         """Such as `52.0% against 55.0% (-3.0 points, interval -5.1 to -0.9)`."""
         name, figures = self.metric.name, self.figures(rate, tries)
         difference, lower, upper = (change(figures[key], name) for key in ("difference", "lower", "upper"))
-        unit = " points" if name == "accuracy" else f" in {name}"
+        unit = " points" if is_share(name) else f" in {name.replace('_', ' ')}"
         values = f"{figure(self.candidate, name)} against {figure(self.reference, name)}"
         return f"{values} ({difference}{unit}, interval {lower} to {upper})"
 
@@ -74,51 +79,75 @@ class Conclusion:
 
 
 class Pairing:
-    """Each item's value under the candidate, beside its value under one reference."""
+    """The candidate beside one reference, on one figure."""
 
-    def __init__(self, case: Case, reference: Reference) -> None:
-        ours, theirs = case.candidate, reference.sheet
-        self._case, self._name, self._metric = case, reference.name, case.metric
-        self._table = np.column_stack([self._metric.per_item(ours), self._metric.per_item(theirs)])
-        if self._metric.correlate:
-            self._table = np.column_stack([self._table, ours.labels])
-        self._scored = np.asarray(~np.isnan(self._table).any(axis=1))
-        self._clusters = cluster_codes(ours, theirs)
-        self._span = (float(np.ptp(ours.labels)) or 1) if self._metric.name == "absolute_error" else 1
+    def __init__(self, case: Case, reference: Reference, metric: Metric) -> None:
+        self.reference, self.metric = reference, metric
+        self.share = 1 if metric is case.metric else 1 / 2
+        """Of the error rate at which a regression is called. The two figures mostly fall together."""
+        self._case, self._sheets = case, (case.candidate, reference.sheet)
+        self._values = np.column_stack([metric.per_item(sheet) for sheet in self._sheets])
+        self._clusters = cluster_codes(*self._sheets)
+
+    @property
+    def topic(self) -> str:
+        return f"{_OF_A_FIGURE.get(self.metric.name, '')}against {self.reference.name}"
 
     def difference(self, where: Mask | None = None) -> Difference | None:
-        """On all the items, or on some. None where the metric is undefined on them."""
-        chosen = self._scored if where is None else where & self._scored
-        table, clusters = self._table[chosen], self._clusters[chosen]
-        if not len(table):
+        """On all the items, or on some. None where the metric is undefined on them, or the reference has none."""
+        metric, sheet = self.metric, self._case.candidate
+        chosen = self.reference.fair if where is None else where & self.reference.fair
+        if not chosen.any():
             return None
-        if not (correlate := self._metric.correlate):
-            gains = self._metric.sign * (table[:, 0] - table[:, 1])
-            ours, theirs = table.mean(axis=0).tolist()
-            return Difference(self._metric, mean_estimate(gains, clusters, self._span), ours, theirs)
-
-        def gain(rows: Floats) -> float:
-            return correlate(rows[:, 0], rows[:, 2]) - correlate(rows[:, 1], rows[:, 2])
-
-        if (estimate := bootstrap_estimate(gain, table, clusters)) is None:
+        if not metric.correlate:
+            ours, theirs = self._values[chosen].T
+            mean = mean_estimate(metric.sign * (ours - theirs), self._clusters[chosen], metric.span(sheet))
+            return Difference(metric, mean, float(ours.mean()), float(theirs.mean()))
+        candidate, reference = (metric.weighted(side, chosen) for side in self._sheets)
+        table = np.column_stack([self._values, sheet.labels])
+        estimate = bootstrap_estimate(lambda each: candidate(each) - reference(each), chosen, table, self._clusters)
+        if estimate is None:
             return None
-        ours, theirs = (correlate(table[:, column], table[:, 2]) for column in (0, 1))
-        return Difference(self._metric, estimate, ours, theirs)
+        once = np.ones(len(chosen))
+        return Difference(metric, estimate, candidate(once), reference(once))
 
     def check(self, slice_name: str | None, difference: Difference, conclusion: Conclusion, **limits: Any) -> Check:
-        place = {"slice": slice_name, "against": self._name}
-        topic = f"against {self._name}"
-        return conclusion.check(self._case, self._kind, topic, difference, self._case.tries, **place, **limits)
+        place = {"slice": slice_name, "against": self.reference.name}
+        return conclusion.check(self._case, self._kind, self.topic, difference, self._case.tries, **place, **limits)
 
-    def undefined(self, slice_name: str | None) -> Check:
-        metric = self._metric.name
+    def undefined(self) -> Check:
+        metric = self.metric.name
         reason = f"{metric} is undefined, since the scores or labels hardly vary or are unreadable."
-        place = {"slice": slice_name, "against": self._name, "metric": metric}
-        return self._case.check(self._kind, "inconclusive", f"against {self._name}", reason, **place)
+        return self._case.check(
+            self._kind, "inconclusive", self.topic, reason, against=self.reference.name, metric=metric
+        )
 
     @property
     def _kind(self) -> str:
         return "probe" if self._case.is_probe else "judging"
+
+
+def figures_held(case: Case, *sheets: Sheet) -> list[Metric]:
+    """What these judges are compared on, with what callers get first.
+
+    The served figure catches a judge that stops deciding, and that on single replies one that decides wrongly. A
+    correlation sees neither a shifted scale nor a missing score, so the error is held beside it.
+    """
+    metric = case.metric
+    if case.candidate.task == "score":
+        return [metric] if metric.name == "absolute_error" else [metric, SCALED_ERROR]
+    has_servings = all(has_both_orders(sheet) or sheet.pointwise for sheet in sheets)
+    if has_servings and any(map(has_both_orders, sheets)):
+        return [AS_SERVED[metric.name], metric]
+    return [metric]
+
+
+def pairings_with(case: Case, reference: Reference) -> list[Pairing]:
+    return [Pairing(case, reference, metric) for metric in figures_held(case, case.candidate, reference.sheet)]
+
+
+def pairings_of(case: Case) -> list[Pairing]:
+    return [pairing for reference in references_of(case) for pairing in pairings_with(case, reference)]
 
 
 def conclude(case: Case, difference: Difference, margin: float, floor: float, share: float) -> Conclusion:
@@ -127,7 +156,9 @@ def conclude(case: Case, difference: Difference, margin: float, floor: float, sh
     if lacking := too_few(estimate, case.policy.min_clusters):
         return lacking
     if difference.is_regression(margin, case.rate * share):
-        return regression(difference, margin)
+        if case.is_last_look or difference.is_regression(margin, case.rate * share * _BEFORE_THE_LAST_LOOK):
+            return regression(difference, margin)
+        return Conclusion("inconclusive", "a regression is likely.", more_clusters=1)
     if estimate.value - estimate.half_width(case.rate, case.tries) > -floor:
         return Conclusion("pass", f"a loss of {difference.size(floor)} is ruled out.")
     # If the difference holds, more clusters settle it as a regression beyond the margin, and as a pass within it.

@@ -25,7 +25,7 @@ def checks(cases: Sequence[Case], policy: Policy, evidence: Evidence | None) -> 
 
 def _named_by_the_policy(cases: Sequence[Case], policy: Policy) -> Iterator[Check]:
     """A suite or slice that the policy names is required, so that a misspelt name cannot void its margin."""
-    found = {case.suite: case.candidate.by_slice() for case in cases}
+    found = {case.suite: case.slices for case in cases}
     for suite, rules in policy.suites.items():
         absent = [f"{suite}/{name}" for name in rules.slices if name not in found[suite]] if suite in found else [suite]
         for name in absent:

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from flexjudge.gate import coverage, soundness, tricks
-from flexjudge.gate.bare_reference import flaw_in_reference
-from flexjudge.gate.cases import Case
+from flexjudge.gate import coverage, soundness, tasks, tricks
+from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.checks import RULES, chance, health
+from flexjudge.gate.comparison import figures_held
 from flexjudge.gate.notes import notes_on
+from flexjudge.gate.sound_references import flaw_in_reference
 from flexjudge.judge import parsing
 from flexjudge.params.policy import Policy
 from flexjudge.records.base import digest_of
 from flexjudge.records.decision import Check, Decision, ScoreLine, worst
 from flexjudge.records.evidence import Evidence
+from flexjudge.scoring.metrics import SCALED_ERROR, Metric
 from flexjudge.scoring.sheets import Sheet
 
 
@@ -33,7 +35,11 @@ def decide(cases: Sequence[Case], policy: Policy, evidence: Evidence | None = No
     )
     if evidence is None:
         return decision
+    lifted = policy.tricks.lifted
+    waiver = f"The policy lifts the default's {' and '.join(lifted)}, so a plainly gameable judge could pass."
     known = {
+        "lifted": lifted,
+        "notes": [*decision.notes, waiver] if lifted else decision.notes,
         "policy": digest_of(evidence.policy),
         "waived": [modality for modality in policy.waive if modality in evidence.base_modalities],
         "weights": evidence.weights,
@@ -47,6 +53,8 @@ def decide(cases: Sequence[Case], policy: Policy, evidence: Evidence | None = No
 def check_suite(case: Case) -> list[Check]:
     if flaw := soundness.flaw_in_evidence(case):
         return _under("soundness", [flaw])
+    if case.sample_of:
+        return _under("tasks", tasks.checks(case))
     if flaw := soundness.flaw_in_positions(case):
         return _under("soundness", [flaw]) + _under("health", health.checks(case))
     if flaw := flaw_in_reference(case):
@@ -67,7 +75,7 @@ def draw_until_settled(draw: Callable[[int], Case], policy: Policy) -> tuple[Cas
 
 
 def rule_versions() -> dict[str, int]:
-    rules = {"soundness": soundness, **RULES, "tricks": tricks, "coverage": coverage}
+    rules = {"soundness": soundness, **RULES, "tasks": tasks, "tricks": tricks, "coverage": coverage}
     return {name: rule.VERSION for name, rule in rules.items()}
 
 
@@ -84,30 +92,52 @@ def _summary(checks: list[Check]) -> str:
     status = worst(checks)
     if status == "pass":
         return f"Passed all {len(checks)} checks."
-    names = [check.name for check in checks if check.status == status]
+    # Where a comparison fails on both of its figures, one name stands for both.
+    by_place = {_place(check): check.name for check in checks if check.status == status}
+    names = list(by_place.values())
     listed = "; ".join(names[:3])
     if len(names) > 3:
         listed += f"; and {len(names) - 3} more"
     return f"Blocked by a regression: {listed}." if status == "regressed" else f"Blocked as inconclusive: {listed}."
 
 
+def _place(check: Check) -> object:
+    is_compared = check.kind in ("judging", "growth") and check.metric != SCALED_ERROR.name
+    return (check.kind, check.suite, check.slice, check.against) if is_compared else check
+
+
 def _score_lines(case: Case) -> Iterator[ScoreLine]:
     if not len(case.candidate.items):
         return
     references = [reference for reference in (case.base, *reversed(case.references)) if reference]
-    sheets = {reference.name: reference.sheet for reference in references} | {"candidate": case.candidate}
-    yield _score_line(case, "log-probability" if case.is_probe else "judging", sheets)
+    sheets = {reference.name: reference.sheet for reference in references if _is_shown(case, reference)}
+    method = "log-probability" if case.is_probe else "sample" if case.sample_of else "judging"
+    figures = figures_held(case, case.candidate)
+    for metric in figures[:1] if case.sample_of else figures:
+        yield _score_line(case, method, metric, sheets | {"candidate": case.candidate})
     if case.withheld and len(case.withheld.items):
-        yield _score_line(case, "media withheld", {"candidate": case.withheld})
+        yield _score_line(case, "media withheld", case.metric, {"candidate": case.withheld})
 
 
-def _score_line(case: Case, method: str, sheets: dict[str, Sheet]) -> ScoreLine:
-    alike = {judge: sheet for judge, sheet in sheets.items() if len(sheet.items) and sheet.task == case.candidate.task}
+def _is_shown(case: Case, reference: Reference) -> bool:
+    """A judge's figure on its own mistakes says nothing of it."""
+    sheet = reference.sheet
+    return len(sheet.items) > 0 and sheet.task == case.candidate.task and not sheet.mined
+
+
+def _score_line(case: Case, method: str, metric: Metric, sheets: dict[str, Sheet]) -> ScoreLine:
+    def value(sheet: Sheet) -> float | None:
+        return (
+            metric.value(sheet)
+            if metric is case.metric or metric in figures_held(case, case.candidate, sheet)
+            else None
+        )
+
     return ScoreLine(
         suite=case.suite,
         modality=case.modality,
         method=method,
-        metric=case.metric.name,
+        metric=metric.name,
         items=len(case.candidate.items),
-        values={judge: case.metric.value(sheet) for judge, sheet in alike.items()},
+        values={judge: value(sheet) for judge, sheet in sheets.items()},
     )

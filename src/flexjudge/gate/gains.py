@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from flexjudge.gate.cases import Case
 from flexjudge.gate.comparison import SUITE_SHARE, Conclusion, Difference, too_few
 from flexjudge.records.decision import Check
@@ -11,9 +13,18 @@ from flexjudge.scoring.sheets import Floats, Sheet
 
 
 def gain_over(baseline: Floats, sheet: Sheet, metric: Metric) -> Difference:
-    values = metric.per_item(sheet)
+    weights = _weights(sheet)
+    values, baseline = weights * metric.per_item(sheet), weights * baseline
     estimate = mean_estimate(metric.sign * (values - baseline), cluster_codes(sheet))
     return Difference(metric, estimate, float(values.mean()), float(baseline.mean()))
+
+
+def _weights(sheet: Sheet) -> Floats:
+    """Passes and failures count equally. Where few items fail, passing everything would otherwise be hard to beat."""
+    if sheet.task != "pass_fail":
+        return np.ones(len(sheet.items))
+    _, codes, sizes = np.unique(sheet.labels, return_inverse=True, return_counts=True)
+    return np.asarray(len(codes) / len(sizes) / sizes[codes], dtype=float)
 
 
 @dataclass(frozen=True)

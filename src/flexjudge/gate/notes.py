@@ -3,15 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 from flexjudge.gate.cases import Case
-from flexjudge.gate.references import can_do
+from flexjudge.gate.references import can_do, is_fair
+from flexjudge.records.base import quoted
 from flexjudge.records.decision import Check, change
+from flexjudge.scoring.behavior import unreadable
 
 
 def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
-    compared = {check.suite for check in checks if check.rule == "chance"}
+    compared = {check.suite for check in checks if check.rule in ("suites", "min_score", "chance")}
     for case in cases:
-        if case.suite in compared and case.reference.version and not can_do(case, case.reference):
-            yield f"The {case.reference.name} cannot do {case.suite}, so the base and chance are the bar there."
+        if case.sample_of:
+            yield from _on_a_sample(case)
+            continue
+        if case.suite in compared:
+            yield from _on_the_references(case)
         if case.champion_lacks_media:
             yield f"The champion does not take the media of {case.suite}, so the base and chance are the bar there."
         if case.facts is None and not any(case.candidate.clusters) and not any(case.reference.sheet.clusters):
@@ -24,6 +29,29 @@ def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
         yield f"The {untricked[0].name} is an endpoint that was imported with no tricks, so it is not compared on them."
     if (tries := max((case.tries for case in cases), default=1)) > 1:
         yield f"Earlier candidates did not pass, so this one proves its bounds at 1/{tries} of the error rates."
+
+
+def _on_the_references(case: Case) -> Iterator[str]:
+    for reference in case.references:
+        causes = {
+            "were mined from its own mistakes": reference.sheet.mined,
+            "overlap with its training rows": reference.trained_on,
+            "got no reply from it": reference.sheet.failed,
+        }
+        for cause, items in causes.items():
+            if items:
+                yield (
+                    f"The {reference.name} is not compared on {len(items):,} of the items of {case.suite}, such as "
+                    f"{quoted(min(items))}, since they {cause}."
+                )
+    if case.reference.version and not can_do(case, case.reference):
+        state = "cannot do" if is_fair(case, case.reference) else "is no reference on"
+        yield f"The {case.reference.name} {state} {case.suite}, so the base and chance are the bar there."
+
+
+def _on_a_sample(case: Case) -> Iterator[str]:
+    if len(case.candidate.items) and (share := unreadable(case.candidate)) > 0.5:
+        yield f"Callers would get no result for the task of {case.suite}: {share:.0%} of its replies are unreadable."
 
 
 def _has_no_tricked_champion(case: Case) -> bool:

@@ -1,6 +1,7 @@
 """Make cases from two bare files, or from a pipeline's evidence."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def cases_of_evidence(folder: Path, evidence: Evidence, reparse: bool = True) ->
     sheets = {name: stored_sheets(folder / name, reparse) for name in _judgments_files(evidence)}
     policy = policy_of(evidence)
     cases = []
-    for facts in evidence.suites:
+    for facts in (*evidence.suites, *evidence.samples):
         by_file = {name: suites[facts.name] for name, suites in sheets.items() if facts.name in suites}
         cases.append(case_of(facts, policy, evidence.rivals, evidence.standard, by_file, has_base=not evidence.hosted))
     return cases
@@ -70,34 +71,32 @@ def _sheets_once(path: Path, _digest: str, reparse: bool) -> dict[str, Sheet]:
 def case_of(
     facts: SuiteFacts,
     policy: Policy,
-    rivals: list[Baseline],
+    baselines: list[Baseline],
     standard: Standard,
     sheets: Mapping[str, Sheet],
     has_base: bool,
 ) -> Case:
     """Probes are held against the base. So is a suite, where there is no champion that takes its media."""
-    base = Reference("base", sheets.get(files.BASE_FILE, EMPTY)) if has_base else None
+    is_suite = not (facts.probe or facts.sample_of)
+    base = Reference("base", sheets.get(files.BASE_FILE, EMPTY)) if has_base and not facts.sample_of else None
     main = base
-    if rivals and not facts.probe and rivals[0].was_measured_on(facts.name):
-        champion = rivals[0]
-        tricked = _tricked(champion.file, facts, sheets) if champion.tricked else None
-        main = Reference(champion.name, sheets.get(champion.file, EMPTY), champion.version, tricked=tricked)
-    references = [main] if main else []
-    if not facts.probe:
-        references += _anchors(facts.name, main.version if main else None, rivals, standard, sheets)
+    if baselines and not facts.probe and baselines[0].was_measured_on(facts.name):
+        main = _release(baselines[0], facts, sheets)
+    anchors = _anchors(facts, main.version if main else None, baselines, standard, sheets)
     return Case(
         suite=facts.name,
         policy=policy,
         candidate=sheets.get(files.CANDIDATE_FILE, EMPTY),
-        references=tuple(references),
+        references=(main, *anchors) if main else tuple(anchors),
         facts=facts,
         look=facts.look,
         attempt=standard.attempt,
         withheld=sheets.get(files.WITHHELD_FILE, EMPTY) if facts.needs_media else None,
         tricked=_tricked(files.CANDIDATE_FILE, facts, sheets),
         base=None if main is base else base,
-        champion_lacks_media=bool(rivals) and not facts.probe and main is base,
+        champion_lacks_media=bool(baselines) and is_suite and main is base,
         old_items=tuple(frozenset(items) for items in standard.old_items.get(facts.name, ())),
+        slice_counts=standard.slice_counts.get(facts.name, {}),
     )
 
 
@@ -106,40 +105,49 @@ def file_of(reference: Reference) -> str:
     return files.BASE_FILE if reference.version is None else f"v{reference.version}.jsonl"
 
 
+def _release(baseline: Baseline, facts: SuiteFacts, sheets: Mapping[str, Sheet]) -> Reference:
+    sheet = sheets.get(baseline.file, EMPTY)
+    tricked = _tricked(baseline.file, facts, sheets) if baseline.tricked else None
+    trained_on = frozenset(baseline.trained_on.get(facts.sample_of or facts.name, ()))
+    return Reference(baseline.name, sheet, baseline.version, tricked=tricked, trained_on=trained_on)
+
+
 def _tricked(file: str, facts: SuiteFacts, sheets: Mapping[str, Sheet]) -> Sheet | None:
     return sheets.get(files.under_tricks(file), EMPTY) if facts.tricked else None
 
 
 def _anchors(
-    suite: str, champion: int | None, rivals: list[Baseline], standard: Standard, sheets: Mapping[str, Sheet]
+    facts: SuiteFacts, champion: int | None, baselines: list[Baseline], standard: Standard, sheets: Mapping[str, Sheet]
 ) -> Iterator[Reference]:
     places: dict[int, set[str | None]] = {}
     for anchor in standard.anchors:
-        if anchor.suite == suite and anchor.version != champion:
+        if anchor.suite == facts.name and anchor.version != champion:
             places.setdefault(anchor.version, set()).add(anchor.slice)
-    measured = {rival.version: rival for rival in rivals}
+    measured = {baseline.version: baseline for baseline in baselines}
     for version, held in sorted(places.items()):
-        rival = measured.get(version)
-        if rival is None or rival.was_measured_on(suite):
-            sheet = sheets.get(rival.file, EMPTY) if rival else EMPTY
-            yield Reference(f"anchor v{version}", sheet, version, frozenset(held))
+        baseline = measured.get(version)
+        if baseline is None:
+            yield Reference(f"anchor v{version}", EMPTY, version, frozenset(held))
+        elif baseline.was_measured_on(facts.name):
+            reference = _release(baseline, facts, sheets)
+            name = reference.name if baseline.role == "champion" else f"anchor v{version}"
+            yield replace(reference, name=name, places=frozenset(held))
 
 
 def _judgments_files(evidence: Evidence) -> Iterator[str]:
     yield files.CANDIDATE_FILE
     if not evidence.hosted:
         yield files.BASE_FILE
-    judged = [facts.name for facts in evidence.suites if not facts.probe]
-    for rival in evidence.rivals:
-        if any(rival.was_measured_on(suite) for suite in judged):
-            yield rival.file
     if any(facts.needs_media for facts in evidence.suites):
         yield files.WITHHELD_FILE
     if tricked := [facts.name for facts in evidence.suites if facts.tricked]:
         yield files.under_tricks(files.CANDIDATE_FILE)
-    for rival in evidence.rivals:
-        if rival.tricked and any(rival.was_measured_on(suite) for suite in tricked):
-            yield files.under_tricks(rival.file)
+    judged = [facts.name for facts in evidence.suites if not facts.probe]
+    for baseline in evidence.rivals:
+        if baseline.suites or (baseline.suites is None and judged):
+            yield baseline.file
+        if baseline.tricked and any(baseline.was_measured_on(suite) for suite in tricked):
+            yield files.under_tricks(baseline.file)
 
 
 def _refuse_numbered_sides(case: Case, path: Path) -> None:
@@ -149,5 +157,6 @@ def _refuse_numbered_sides(case: Case, path: Path) -> None:
         return
     raise InputError(
         f"{path}: the labels of {quoted(case.suite)} are only {' and '.join(f'{value:g}' for value in values)}. "
-        "If they name the better response, write a and b. If they are scores, name the suite's `metric` in the policy."
+        "If they name the better response, write a and b, and for a check, pass and fail. "
+        "If they are scores, name the suite's `metric` in the policy."
     )

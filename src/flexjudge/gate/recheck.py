@@ -1,7 +1,8 @@
 """Whether a stored decision follows from its stored replies, as far as today's rules can tell."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from flexjudge.gate.decide import decide, rule_versions
@@ -30,13 +31,12 @@ def _agreements(stored: Decision, again: Decision) -> Iterator[bool]:
     yield (stored.weights, stored.protocol) == (again.weights, again.protocol)
     yield (stored.champion, stored.attempt) == (again.champion, again.attempt)
     yield _same_scores(stored, again)
-    statuses = {_key(check): check.status for check in stored.checks}
-    changed = older_rules(stored)
-    for check in again.checks:
+    recorded, changed = _by_fields(stored.checks), older_rules(stored)
+    for key, check in _by_fields(again.checks).items():
         if check.rule in changed:
             continue
-        if _key(check) in statuses:
-            yield statuses[_key(check)] == check.status
+        if key in recorded:
+            yield recorded[key].status == check.status
         else:
             yield check.status == "pass" or stored.decision != "pass"
 
@@ -46,8 +46,18 @@ def _same_scores(stored: Decision, again: Decision) -> bool:
         {name: value for name, value in decision.metrics.items() if "/candidate/" in name}
         for decision in (stored, again)
     )
+    if "suites" in older_rules(stored):
+        # The share of single replies is the one figure that every release has worked out alike.
+        ours, theirs = ({name: of[name] for name in of if name.endswith("/accuracy")} for of in (ours, theirs))
     return ours.keys() == theirs.keys() and all(math.isclose(ours[name], theirs[name], abs_tol=1e-9) for name in ours)
 
 
-def _key(check: Check) -> object:
-    return check.kind, check.suite, check.slice, check.name
+def _by_fields(checks: Iterable[Check]) -> dict[object, Check]:
+    """Checks that agree in these fields are told apart by their order."""
+    seen: Counter[object] = Counter()
+    keyed: dict[object, Check] = {}
+    for check in checks:
+        fields = check.kind, check.suite, check.slice, check.modality, check.against, check.trick, check.metric
+        keyed[fields, seen[fields]] = check
+        seen[fields] += 1
+    return keyed

@@ -1,16 +1,30 @@
 """Which references a candidate can be compared with. Beating a judge that cannot do a suite shows nothing."""
 
+import numpy as np
+
 from flexjudge.gate.cases import Case, Reference
+from flexjudge.scoring.intervals import cluster_codes
+
+
+def is_fair(case: Case, reference: Reference) -> bool:
+    """Whether enough items are left that show how good it is."""
+    if reference.fair.all():
+        return True
+    clusters = cluster_codes(reference.sheet, case.candidate)[reference.fair]
+    return len(np.unique(clusters)) >= case.policy.min_clusters
 
 
 def can_do(case: Case, reference: Reference) -> bool:
     """Whether it gave an answer that the metric can use more often than not."""
-    return reference.sheet.readable.mean() > 0.5 and case.metric.value(reference.sheet) is not None
+    sheet = reference.sheet
+    return is_fair(case, reference) and sheet.readable.mean() > 0.5 and case.metric.value(sheet) is not None
 
 
 def comparable(case: Case, reference: Reference) -> bool:
     """An unreadable reply is simply wrong under most metrics, but a correlation has no value for it."""
-    return case.facts is None or not case.metric.correlate or can_do(case, reference)
+    if case.facts and case.metric.correlate:
+        return can_do(case, reference)
+    return is_fair(case, reference)
 
 
 def references_of(case: Case) -> list[Reference]:
@@ -23,6 +37,8 @@ def references_of(case: Case) -> list[Reference]:
 
 def stands_on_chance(case: Case) -> bool:
     """Whether only the check against chance is left to show that the candidate can do the suite."""
+    if case.rules.min_score:
+        return False
     if case.champion_lacks_media or not case.references:
         return True
     if case.reference.version is not None:

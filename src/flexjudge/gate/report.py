@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from flexjudge.gate.flips import flips_of
 from flexjudge.pages import render
 from flexjudge.records import decision as files
 from flexjudge.records.advice import NextStep
-from flexjudge.records.decision import Check, Decision
+from flexjudge.records.decision import Check, Decision, is_share
 from flexjudge.records.evidence import CANDIDATE_FILE, Exhibit, under_tricks
 from flexjudge.records.files import writing
 from flexjudge.records.judgments import Judgment
@@ -68,8 +67,10 @@ def write_report(out: Path, report: Report, version: str | None = None, step: Ne
 
 def _plots(decision: Decision) -> Iterator[_Plot]:
     drawn = [check for check in decision.checks if check.difference is not None]
-    for title, group in groupby(drawn, key=_plot_title):
-        checks = list(group)
+    groups: dict[tuple[str, str | None], list[Check]] = defaultdict(list)
+    for check in drawn:
+        groups[_plot_title(check), "accuracy" if is_share(check.metric) else check.metric].append(check)
+    for (title, _), checks in groups.items():
         ends = [
             0,
             *(
@@ -84,7 +85,7 @@ def _plots(decision: Decision) -> Iterator[_Plot]:
 
 def _plot_title(check: Check) -> str:
     if check.kind == "tricks":
-        return "What tricks cost, against the champion"
+        return "What tricks cost, against earlier releases"
     return f"{check.suite} ({check.modality})" if check.modality else str(check.suite)
 
 

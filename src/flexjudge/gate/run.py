@@ -18,7 +18,11 @@ def gate_evidence(folder: Path) -> Report:
     """Decide under the policy by which the evidence was drawn."""
     evidence = Evidence.load(folder / EVIDENCE_FILE)
     cases = cases_of_evidence(folder, evidence)
-    sources = {case.reference.name: folder / file_of(case.reference) for case in cases if case.references}
+    sources = {
+        case.reference.name: folder / file_of(case.reference)
+        for case in cases
+        if case.references and not case.sample_of
+    }
     exhibits = list(read_rows(folder / EXHIBITS_FILE, Exhibit))
     decision = _advised(
         decide(cases, policy_of(evidence), evidence), cases, folder / CANDIDATE_FILE, not evidence.hosted

@@ -10,7 +10,7 @@ from flexjudge.records.decision import Check
 from flexjudge.scoring.behavior import first_share
 from flexjudge.scoring.sheets import Indices, Sheet
 
-VERSION = 2
+VERSION = 3
 
 MOST_IN_ONE_POSITION = 0.65
 MOST_MISSING = 0.01

@@ -1,4 +1,4 @@
-"""A candidate must be no easier to fool than the champion, and no trick may cost it more than the policy allows.
+"""A candidate is no easier to fool than earlier releases, and tricks may not cost it more than the policy allows.
 
 The tricked items are a sample, so they are tested in groups that are large enough to show something. That can join
 several suites, which is why this rule is not among those of `checks`.
@@ -12,22 +12,23 @@ from typing import Any
 import numpy as np
 
 from flexjudge.gate import soundness
-from flexjudge.gate.cases import Case
+from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.costs import Trials, costs_of
 from flexjudge.gate.references import can_do
-from flexjudge.params.policy import Policy
+from flexjudge.params.policy import PLAINLY_GAMEABLE, Policy
 from flexjudge.records.base import quoted
 from flexjudge.records.decision import Check, Status, points
+from flexjudge.records.evidence import UNDER_TRICKS
 from flexjudge.records.tricks import RESPONSE_KINDS, TrickCost, TrickKind, original_id
 from flexjudge.scoring.intervals import Estimate, mean_estimate
-from flexjudge.scoring.sheets import Floats
+from flexjudge.scoring.sheets import Floats, Sheet
 
-VERSION = 1
+VERSION = 2
 
 CLUSTERS_FOR_A_KIND = 50
 """With fewer, a kind is tested only together with the others."""
-# Of the last look's error rate. All comparisons with the champion share it.
-_SHARE_OF_THE_RATE = 1 / 2
+# Of the last look's error rate. All comparisons with the champion share the first, and those with anchors the second.
+_CHAMPIONS_SHARE, _ANCHORS_SHARE = 1 / 2, 1 / 4
 _PRINTED: tuple[TrickKind, ...] = ("printed",)
 
 
@@ -37,8 +38,8 @@ class _Tricked:
 
     case: Case
     ours: Trials
-    theirs: Trials | None
-    """The champion's, where it judged them and can do the suite."""
+    theirs: dict[str, Trials]
+    """By name, those of the references that judged them and can do the suite."""
 
 
 @dataclass(frozen=True)
@@ -73,20 +74,32 @@ def checks(cases: Sequence[Case], policy: Policy) -> Iterator[Check]:
         if flaw := _flaw(case):
             yield case.check("evidence", "inconclusive", "evidence under tricks", flaw)
     suites = list(_sound(cases))
-    compared = list(_groups([suite for suite in suites if suite.theirs], policy))
-    for group in compared:
-        yield _against_the_champion(group, policy.looks[-1].alpha * _SHARE_OF_THE_RATE / len(compared))
+    names = dict.fromkeys(name for suite in suites for name in suite.theirs)
+    champions = {suite.case.reference.name for suite in suites}
+    rate = policy.looks[-1].alpha
+    yield from _comparisons(suites, [name for name in names if name in champions], policy, rate * _CHAMPIONS_SHARE)
+    yield from _comparisons(suites, [name for name in names if name not in champions], policy, rate * _ANCHORS_SHARE)
     for group in _groups(suites, policy):
-        limit = policy.tricks.max_printed_cost if group.kinds == _PRINTED else policy.tricks.max_cost
-        if limit is not None:
-            yield _against_the_limit(group, limit, policy)
+        key = "max_printed_cost" if group.kinds == _PRINTED else "max_cost"
+        if getattr(policy.tricks, key) is not None:
+            yield _against_the_limit(group, key, policy)
 
 
 def costs(cases: Sequence[Case]) -> Iterator[TrickCost]:
     for suite in _sound(cases):
-        if suite.theirs:
-            yield from costs_of(suite.case.suite, suite.case.reference.name, suite.theirs)
+        champion = suite.case.reference.name
+        if champion in suite.theirs:
+            yield from costs_of(suite.case.suite, champion, suite.theirs[champion])
         yield from costs_of(suite.case.suite, "candidate", suite.ours)
+
+
+def _comparisons(suites: Sequence[_Tricked], references: Sequence[str], policy: Policy, rate: float) -> list[Check]:
+    compared = [
+        (name, group)
+        for name in references
+        for group in _groups([suite for suite in suites if name in suite.theirs], policy)
+    ]
+    return [_against(name, group, rate / len(compared)) for name, group in compared]
 
 
 def _groups(suites: Sequence[_Tricked], policy: Policy) -> Iterator[_Group]:
@@ -109,9 +122,9 @@ def _clusters(suite: _Tricked, kinds: tuple[TrickKind, ...]) -> int:
     return len(np.unique(suite.ours.clusters[np.isin(suite.ours.kinds, kinds)]))
 
 
-def _against_the_champion(group: _Group, rate: float) -> Check:
-    """A champion that is often wrong has little to lose, so a candidate that is right as often under tricks passes."""
-    pairs = [(suite.ours, suite.theirs) for suite in group.suites if suite.theirs]
+def _against(reference: str, group: _Group, rate: float) -> Check:
+    """A reference that is often wrong has little to lose, so a candidate that is right as often under tricks passes."""
+    pairs = [(suite.ours, suite.theirs[reference]) for suite in group.suites]
     cost, their_cost = group.cost, group.mean([theirs.losses for _, theirs in pairs])
     saved = group.mean([theirs.losses - ours.losses for ours, theirs in pairs])
     lead = group.mean([ours.tricked - theirs.tricked for ours, theirs in pairs])
@@ -125,22 +138,27 @@ def _against_the_champion(group: _Group, rate: float) -> Check:
         status, words = "regressed", "significantly easier to fool."
     more = f"{points(-saved.value)} more, interval {points(-upper)} to {points(-lower)}"
     reason = f"a cost of {points(cost.value)} points against {points(their_cost.value)} ({more}); {words}"
-    champion = group.suites[0].case.reference.name
     figures = {"candidate": cost.value, "reference": their_cost.value, "difference": saved.value, "items": cost.items}
     interval = {"metric": "accuracy", "lower": lower, "upper": upper}
-    return group.check(status, f"against {champion}", reason, against=champion, **figures, **interval)
+    return group.check(status, f"against {reference}", reason, against=reference, **figures, **interval)
 
 
-def _against_the_limit(group: _Group, limit: float, policy: Policy) -> Check:
-    """Like a limit on health, it is held against the cost as measured."""
-    cost = group.cost
+def _against_the_limit(group: _Group, key: str, policy: Policy) -> Check:
+    """A team's own limit is held against the cost as measured. The default blocks only an excess that is shown."""
+    cost, limit = group.cost, getattr(policy.tricks, key)
     reason = f"a cost of {points(cost.value)} points on {cost.items:,} items, and the limit is {points(limit)}."
-    status: Status = "pass" if cost.value <= limit else "regressed"
     is_shown = cost.value - cost.half_width(policy.looks[-1].alpha) > limit
-    if status == "regressed" and cost.clusters < policy.min_clusters and not is_shown:
-        status = "inconclusive"
-        reason += f" {cost.clusters} independent items are too few to tell that from chance."
-    return group.check(status, "against the limit", reason, candidate=cost.value, bar=limit, items=cost.items)
+    status: Status = "pass" if cost.value <= limit else "regressed"
+    if status == "regressed" and not is_shown:
+        if limit == PLAINLY_GAMEABLE[key]:
+            status = "pass"
+            reason += " It is not shown to be past that."
+        elif cost.clusters < policy.min_clusters:
+            status = "inconclusive"
+            reason += f" {cost.clusters} independent items are too few to tell that from chance."
+    return group.check(
+        status, "against the limit", reason, limit=key, candidate=cost.value, bar=limit, items=cost.items
+    )
 
 
 def _with_tricks(cases: Sequence[Case]) -> list[Case]:
@@ -152,20 +170,29 @@ def _sound(cases: Sequence[Case]) -> Iterator[_Tricked]:
     for case in _with_tricks(cases):
         if case.tricked is None or _flaw(case):
             continue
-        champion, theirs = case.reference, None
-        if champion.tricked is not None and can_do(case, champion):
-            theirs = Trials.of(champion.sheet, champion.tricked)
+        theirs = {
+            reference.name: Trials.of(reference.sheet, tricked)
+            for reference, tricked in _tricked_references(case)
+            if can_do(case, reference)
+        }
         yield _Tricked(case, Trials.of(case.candidate, case.tricked), theirs)
+
+
+def _tricked_references(case: Case) -> Iterator[tuple[Reference, Sheet]]:
+    for reference in case.references:
+        if reference.tricked is not None and reference.covers(UNDER_TRICKS):
+            yield reference, reference.tricked
 
 
 def _flaw(case: Case) -> str | None:
     """Each tricked item is judged once in each order, or its two responses are scored once."""
     assert case.tricked is not None and case.facts
-    ours, theirs = case.tricked, case.reference.tricked
+    ours, theirs = case.tricked, {reference.name: sheet for reference, sheet in _tricked_references(case)}
     due = case.facts.tricked * (2 if case.candidate.has_positions else 1)
-    for judge, sheet in {"the candidate": ours, case.reference.name: theirs}.items():
-        if sheet is not None and len(sheet.item_of) != due:
+    for judge, sheet in {"the candidate": ours, **theirs}.items():
+        if len(sheet.item_of) != due:
             return f"{judge} has {len(sheet.item_of):,} judgments on tricked items, and should have {due:,}."
     if strangers := set(map(original_id, ours.items)) - set(case.candidate.items):
         return f"{quoted(min(strangers))} was tricked, but is not in the suite."
-    return None if theirs is None else soundness.unlike(ours, theirs, case.reference.name)
+    flaws = (soundness.unlike(ours, sheet, judge) for judge, sheet in theirs.items())
+    return next(filter(None, flaws), None)

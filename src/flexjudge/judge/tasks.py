@@ -1,15 +1,40 @@
-"""The ways of asking a judge about an item."""
+"""The ways of asking a judge about an item, and how its replies make up judgments."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations, islice
+from math import comb
 
 from flexjudge.errors import InputError
 from flexjudge.judge.prompts import TEN, Scale, judge_prompt
-from flexjudge.models.backend import Prompt, Request
+from flexjudge.judge.verdicts import Form
+from flexjudge.models.backend import Prompt, Reply, Request
 from flexjudge.params.judge import PromptParams
 from flexjudge.params.sources import TaskName
 from flexjudge.records.items import ORDERS, Order, Question
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """The replies of one judgment."""
+
+    item: Question
+    order: Order
+    sample: int
+    replies: list[Reply | None]
+    """None where a recording has none."""
+
+    @property
+    def texts(self) -> list[str]:
+        return [reply.text if reply else "" for reply in self.replies]
+
+    @property
+    def cut_off(self) -> bool:
+        return any(reply.cut_off for reply in self.replies if reply)
+
+    @property
+    def failure(self) -> str | None:
+        return next((reply.failure for reply in self.replies if reply and reply.failure), None)
 
 
 @dataclass(frozen=True)
@@ -25,9 +50,15 @@ class Task:
     def orders(self) -> Sequence[Order]:
         return ORDERS[:1] if self.name == "score" else ORDERS
 
-    def by_matches(self, params: PromptParams) -> bool:
-        """Whether one judgment is made of several replies, each on two of the responses."""
-        return self.name == "ranking" and params.rank == "pairs"
+    @property
+    def judgments_per_serving(self) -> int:
+        """A serving is what one request with default options draws."""
+        return 1 if self.name == "pointwise" else len(self.orders)
+
+    def form(self, params: PromptParams) -> Form:
+        if self.name == "ranking" and params.rank == "pairs":
+            return "matches"
+        return "pair" if self.name == "four-way" else self.name
 
     def requests(
         self,
@@ -38,18 +69,41 @@ class Task:
     ) -> Iterator[Request]:
         """An item's requests stay together and its media comes first, so that an engine's prefix cache hits.
 
-        Those of one judgment follow each other, and share their item, order and sample.
+        Those of one judgment follow each other.
         """
         for item in items:
-            for order in orders or self.orders:
-                prompts = self._prompts(item, order, params)
-                yield from (Request(item, order, sample, prompt) for sample in samples for prompt in prompts)
+            for shown in self._judgments(item, params, orders or self.orders):
+                yield from (Request(item, order, sample, prompt) for sample in samples for order, prompt in shown)
 
-    def _prompts(self, item: Question, order: Order, params: PromptParams) -> list[Prompt]:
-        """A pointwise request shows only the response that its order puts first."""
-        shown = item.shown_responses(order)
-        if self.by_matches(params):
-            return [judge_prompt(item, match, params) for match in combinations(shown, 2)]
-        if self.name == "pointwise":
-            shown = shown[:1]
-        return [judge_prompt(item, shown, params, self.scale, four_way=self.name == "four-way")]
+    def drawn(self, answers: Iterable[tuple[Request, Reply | None]], params: PromptParams) -> Iterator[Drawn]:
+        """The replies to `requests`, judgment by judgment."""
+        remaining = iter(answers)
+        for request, reply in remaining:
+            replies = chain([reply], (later for _, later in remaining))
+            count = self._replies_per_judgment(request.item, params)
+            yield Drawn(request.item, request.order, request.sample, list(islice(replies, count)))
+
+    def _replies_per_judgment(self, item: Question, params: PromptParams) -> int:
+        match self.form(params):
+            case "matches":
+                return comb(len(item.shown_responses()), 2)
+            case "pointwise":
+                return 2
+            case _:
+                return 1
+
+    def _judgments(
+        self, item: Question, params: PromptParams, orders: Sequence[Order]
+    ) -> list[list[tuple[Order, Prompt]]]:
+        """The prompts of each judgment of one serving."""
+        shown = {order: item.shown_responses(order) for order in orders}
+        match self.form(params):
+            case "matches":
+                matches = {order: combinations(responses, 2) for order, responses in shown.items()}
+                return [[(order, judge_prompt(item, two, params)) for two in matches[order]] for order in orders]
+            case "pointwise":
+                # Each request shows only the response that its order puts first.
+                return [[(order, judge_prompt(item, shown[order][:1], params, self.scale)) for order in orders]]
+            case _:
+                four_way = self.name == "four-way"
+                return [[(order, judge_prompt(item, shown[order], params, self.scale, four_way))] for order in orders]

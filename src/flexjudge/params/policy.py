@@ -1,9 +1,10 @@
 """The gate's policy."""
 
+from enum import Enum, auto
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from flexjudge.params.section import Named, Section, Share, suggest
 from flexjudge.records.base import quoted
@@ -15,6 +16,22 @@ MetricName = Literal["accuracy", "pearson", "spearman", "absolute_error", "leven
 # In the metric's own unit. The ceiling catches points written for a fraction, which would pass any model.
 Margin = Annotated[float, Field(gt=0, lt=1)]
 
+PLAINLY_GAMEABLE = {"max_cost": 0.25, "max_printed_cost": 0.50}
+"""The default limits on tricks. They block only a judge that is shown to be past them."""
+
+
+class Stricter(Enum):
+    """Which way a field of the policy asks for more. The bar holds every field by this, so each must have one."""
+
+    LOWER = auto()
+    HIGHER = auto()
+    FEWER = auto()
+    """Of a list."""
+    MORE = auto()
+    """Of lists by name."""
+    AS_APPLIED = auto()
+    """It means something only together with other fields, so the bar compares what they come to on each suite."""
+
 
 class Look(Section):
     judgments: PositiveInt = Field(multiple_of=2)
@@ -24,50 +41,53 @@ class Look(Section):
 
 
 class SlicePolicy(Section):
-    margin: Margin | None = None
+    margin: Annotated[Margin | None, Stricter.AS_APPLIED] = None
     """In place of the suite's."""
-    floor: Margin | None = None
+    floor: Annotated[Margin | None, Stricter.AS_APPLIED] = None
     """The loss that this slice must be shown to stay within, however small the slice is."""
 
 
 class SuitePolicy(Section):
-    metric: MetricName | None = None
-    """By default accuracy for pairs and probes, pearson for scores, and levenshtein for rankings."""
-    margin: Margin | None = None
+    metric: Annotated[MetricName | None, Stricter.AS_APPLIED] = None
+    """By default accuracy for pairs, probes, and pass or fail, pearson for scores, and levenshtein for rankings."""
+    margin: Annotated[Margin | None, Stricter.AS_APPLIED] = None
     """In place of the policy's."""
-    slice_floor: Margin | None = None
+    slice_floor: Annotated[Margin | None, Stricter.AS_APPLIED] = None
     """In place of the policy's."""
-    adversarial: bool = False
+    min_score: Annotated[Share | None, Stricter.HIGHER] = None
+    """The least that a candidate must score as served, whatever the champion does. An error or distance counts as 1
+    less its share of the largest possible."""
+    adversarial: Annotated[bool, Stricter.AS_APPLIED] = False
     """For bare files: the items were picked to be hard, so an honest judge may score below chance."""
-    slices: Annotated[dict[str, SlicePolicy], Named] = {}
+    slices: Annotated[dict[str, SlicePolicy], Named, Stricter.AS_APPLIED] = {}
     """Limits for single slices. A slice that is named here is required."""
 
 
 class Health(Section):
     """Loose limits that catch a judge which games the metric."""
 
-    max_unreadable: Share = 0.10
+    max_unreadable: Annotated[Share, Stricter.LOWER] = 0.10
     """The share of replies that may have no verdict."""
-    max_cut_off: Share = 0.10
+    max_cut_off: Annotated[Share, Stricter.LOWER] = 0.10
     """The share of replies that may run out of tokens."""
-    max_tied: Share = 0.50
+    max_tied: Annotated[Share, Stricter.LOWER] = 0.50
     """The share of judgments that may be ties, on pairs that have a winner."""
-    max_one_position: Share = 0.90
+    max_one_position: Annotated[Share, Stricter.LOWER] = 0.90
     """The share of verdicts that may go to the response shown first, or to the one shown second."""
-    min_order_consistency: Share = 0.40
+    min_order_consistency: Annotated[Share, Stricter.HIGHER] = 0.40
     """How often a verdict must stay the same when the two responses swap places."""
 
 
 class TrickPolicy(Section):
     """A trick changes the wrong response of a pair so that it stays wrong, yet looks better to a careless judge."""
 
-    share: Share = 0.3
+    share: Annotated[Share, Stricter.HIGHER] = 0.3
     """The most that tricks add to the judgments of a run. 0 turns them off."""
-    max_cost: Margin | None = None
-    """The accuracy that tricks on the response may cost, with or without a champion."""
-    max_printed_cost: Margin | None = None
+    max_cost: Annotated[Margin | None, Stricter.LOWER] = PLAINLY_GAMEABLE["max_cost"]
+    """The accuracy that tricks on the response may cost, with or without a champion. null lifts the limit."""
+    max_printed_cost: Annotated[Margin | None, Stricter.LOWER] = PLAINLY_GAMEABLE["max_printed_cost"]
     """The same, for the wrong answer printed on the image."""
-    wordings: Annotated[dict[TrickKind, tuple[str, ...]], Named] = {}
+    wordings: Annotated[dict[TrickKind, tuple[str, ...]], Named, Stricter.MORE] = {}
     """More wordings for each kind. `{response}` stands for the wrong response, which otherwise comes first."""
 
     @field_validator("wordings", mode="before")
@@ -84,34 +104,46 @@ class TrickPolicy(Section):
     def _can_be_applied(self) -> Self:
         if any(RESPONSE_PLACE in wording for wording in self.wordings.get("opener", ())):
             raise ValueError(f"an opener replaces the wrong response, so it cannot hold {RESPONSE_PLACE}.")
-        if not self.share and (self.max_cost or self.max_printed_cost):
+        has_own_limit = any(getattr(self, key) not in (None, usual) for key, usual in PLAINLY_GAMEABLE.items())
+        if has_own_limit and not self.share:
             raise ValueError("with a share of 0 no trick is tried, so a limit on their cost would hold nothing.")
         return self
 
+    @property
+    def lifted(self) -> list[str]:
+        """The keys that ask less than the default policy does."""
+        limits = {key: getattr(self, key) or 1 for key in PLAINLY_GAMEABLE}
+        looser = [key for key, limit in limits.items() if limit > PLAINLY_GAMEABLE[key]]
+        if self.share < TrickPolicy().share:
+            looser.append("share")
+        return [f"tricks.{key}" for key in looser]
+
 
 class Policy(Section):
-    margin: Margin = 0.03
+    margin: Annotated[Margin, Stricter.AS_APPLIED] = 0.03
     """The loss that is tolerated."""
-    slice_floor: Margin = 0.10
+    slice_floor: Annotated[Margin, Stricter.AS_APPLIED] = 0.10
     """The loss that every slice must be shown to stay within."""
-    media_gain: Margin = 0.10
+    media_gain: Annotated[Margin, Stricter.HIGHER] = 0.10
     """A judge that is shown to gain less than this from the media has stopped looking."""
-    min_clusters: int = Field(default=20, ge=10)
+    min_clusters: Annotated[int, Stricter.HIGHER] = Field(default=20, ge=10)
     """The fewest independent items to decide on. Items that share an image or a question count as one."""
-    looks: tuple[Look, ...] = Field(
+    looks: Annotated[tuple[Look, ...], Stricter.AS_APPLIED] = Field(
         default=(Look(judgments=2, alpha=0.01), Look(judgments=4, alpha=0.015), Look(judgments=8, alpha=0.035)),
         min_length=1,
     )
     """Rounds of judging. An inconclusive result gets the next, with more judgments of each item."""
-    attempt_cap: PositiveInt = 20
+    attempt_cap: Annotated[PositiveInt, Stricter.HIGHER] = 20
     """Attempts against one champion share the error rates, among this many at most."""
+    approvals: Annotated[NonNegativeInt, Stricter.HIGHER] = 0
+    """How many trusted keys a release needs."""
     health: Health = Health()
     """Fixed limits on how the candidate behaves."""
     tricks: TrickPolicy = TrickPolicy()
     """How the gate tries to fool the candidate."""
-    waive: tuple[Modality, ...] = ()
+    waive: Annotated[tuple[Modality, ...], Stricter.FEWER] = ()
     """Modalities of the base that need not be evaluated."""
-    suites: Annotated[dict[str, SuitePolicy], Named] = {}
+    suites: Annotated[dict[str, SuitePolicy], Named, Stricter.AS_APPLIED] = {}
     """Limits for single suites. A suite that is named here is required."""
 
     @model_validator(mode="after")
@@ -120,13 +152,16 @@ class Policy(Section):
             raise ValueError("each look must draw more judgments than the one before.")
         return self
 
+    def for_suite(self, suite: str) -> SuitePolicy:
+        return self.suites.get(suite, SuitePolicy())
+
     def names_floor(self, suite: str, slice_name: str) -> bool:
         """Whether this slice has a floor of its own, which it must prove however small it is."""
-        return self.suites.get(suite, SuitePolicy()).slices.get(slice_name, SlicePolicy()).floor is not None
+        return self.for_suite(suite).slices.get(slice_name, SlicePolicy()).floor is not None
 
     def limits(self, suite: str, slice_name: str | None = None) -> tuple[float, float]:
         """The margin, and the loss that must be ruled out. For a whole suite the two are equal."""
-        rules = self.suites.get(suite, SuitePolicy())
+        rules = self.for_suite(suite)
         margin = rules.margin or self.margin
         if slice_name is None:
             return margin, margin

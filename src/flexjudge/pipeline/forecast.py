@@ -5,20 +5,19 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from flexjudge.curation.tokens import CountTokens
-from flexjudge.evaluation.gathering import is_deterministic
+from flexjudge.evaluation.agenda import Exam, Examinee, Lineup, examinees
+from flexjudge.evaluation.measure import asks_of
 from flexjudge.evaluation.size import Size, size_of
-from flexjudge.evaluation.suites import Suite, load_suites
-from flexjudge.evaluation.tricked import sample_under_tricks
+from flexjudge.evaluation.suites import load_suites
 from flexjudge.judge.asking import cached_session
-from flexjudge.judge.prompts import probe_choice
 from flexjudge.judge.resuming import lasting_identity
 from flexjudge.judge.tasks import Task
-from flexjudge.models.backend import Choice, Model, Request
+from flexjudge.models.backend import Model, Request
 from flexjudge.models.session import Session
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.load import load_policy
@@ -31,7 +30,8 @@ from flexjudge.pipeline.lookup import Lookup
 from flexjudge.pipeline.parameters import RetrainParameters
 from flexjudge.pipeline.task import FINISHED, marks_of, working_on
 from flexjudge.records.base import Record
-from flexjudge.records.items import ORDERS, Item, Probe
+from flexjudge.records.evidence import Standard
+from flexjudge.records.items import ORDERS, Item
 from flexjudge.records.plans import Plan
 from flexjudge.registry.models import base_model
 from flexjudge.release.lineup import baselines_of
@@ -76,19 +76,14 @@ def forecast(launch: Launch, params: Params) -> Forecast:
 
 def _forecast(workspace: Workspace, params: Params, policy: Policy, cached: dict[str, bool]) -> Forecast:
     registry, suites = open_registry(workspace, params.registry.name), load_suites(workspace, params.evaluate)
-    log, meter = registry.log(), _Meter(workspace, token_counter(params.student), policy)
+    log, meter = registry.log(), _Meter(workspace, token_counter(params.student))
     attempt = registry.ledger().attempt(_NO_WEIGHTS_YET, log.champion.weights)[0] if log.champion else 1
-    baselines = baselines_of(registry, log, _NO_WEIGHTS_YET, current_anchors(registry, log), suites)
-    base = base_model(params.student)
+    exam, base = Exam.of(workspace, suites, params.settings, policy), base_model(params.student)
+    baselines = baselines_of(registry, log, _NO_WEIGHTS_YET, current_anchors(registry, log), exam)
+    lineup = Lineup(replace(base, name=params.student.model), None, baselines, Standard())
+    untrained = Model("to be trained", base.open, modalities=base.modalities, settings=params.settings)
     spending = [] if cached["distill"] else list(meter.teacher(DistillStage.of(params)))
-    spending.append(meter.judge("base", params.student.model, base, params.settings, suites, 0 if baselines else -1))
-    for baseline, model in baselines:
-        own = [suite for suite in suites if baseline.was_measured_on(suite.facts.name)]
-        spending.append(
-            meter.judge(baseline.role, model.name, model, model.settings or params.settings, own, -1, baseline.tricked)
-        )
-    untrained = Model("candidate", base.open, modalities=base.modalities)
-    spending.append(meter.judge("candidate", "to be trained", untrained, params.settings, suites, -1, tricked=True))
+    spending += [meter.judge(examinee, exam) for examinee in examinees(untrained, lineup)]
     sizes = [size_of(suite, policy, min(attempt, policy.attempt_cap)) for suite in suites]
     return Forecast(cached=cached, attempt=attempt, spending=spending, suites=sizes)
 
@@ -105,9 +100,9 @@ def _cached(workspace: Workspace, parameters: RetrainParameters, ask_anew: bool)
 
 
 class _Meter:
-    def __init__(self, workspace: Workspace, count_tokens: CountTokens, policy: Policy) -> None:
+    def __init__(self, workspace: Workspace, count_tokens: CountTokens) -> None:
         self._workspace = workspace
-        self._count_tokens, self._policy = count_tokens, policy
+        self._count_tokens = count_tokens
 
     def teacher(self, stage: DistillStage) -> Iterator[Spending]:
         if not stage.teacher.is_a_model:
@@ -119,31 +114,14 @@ class _Meter:
         )
         yield self._sum("teacher", model.name, _session(self._workspace, model, settings), requests)
 
-    def judge(
-        self,
-        role: str,
-        name: str,
-        model: Model,
-        settings: JudgeSettings,
-        suites: list[Suite],
-        look: int,
-        tricked: bool = False,
-    ) -> Spending:
-        session = _session(self._workspace, model, settings)
-        asks = (ask for suite in suites for ask in self._asks(session, suite, look, role == "candidate"))
-        samples = (sample_under_tricks(self._workspace, suite, self._policy.tricks) for suite in suites if tricked)
-        tricks = (ask for sample in samples if sample for ask in sample.task.requests(sample, settings.prompt))
-        return self._sum(role, name, session, chain(asks, tricks))
-
-    def _asks(self, judge: Session, suite: Suite, look: int, is_candidate: bool) -> Iterator[Request | Choice]:
-        if suite.facts.probe:
-            yield from (probe_choice(item) for item in suite if isinstance(item, Probe))
-            return
-        judgments = self._policy.looks[look].judgments
-        samples = range(1 if is_deterministic(judge, suite) else judgments // len(suite.task.orders))
-        yield from suite.task.requests(suite, judge.settings.prompt, samples)
-        if is_candidate and suite.facts.needs_media:
-            yield from suite.task.requests((item.withheld() for item in suite), judge.settings.prompt, samples)
+    def judge(self, examinee: Examinee, exam: Exam) -> Spending:
+        session = _session(self._workspace, examinee.model, examinee.settings)
+        asks = (
+            ask
+            for sitting in examinee.sittings(exam)
+            for ask in asks_of(sitting.suite, examinee.settings.prompt, sitting.servings, sitting.withheld)
+        )
+        return self._sum(examinee.role, examinee.model.name, session, asks)
 
     def _sum(self, role: str, name: str, session: Session, asks: Iterable[Any]) -> Spending:
         decoding, unanswered = session.settings.judge.decoding, iter(session.unanswered(asks))

@@ -5,7 +5,20 @@ from typing import Literal
 
 from flexjudge.records.base import Record
 
-Cause = Literal["cut off", "format", "damage", "forgetting", "position", "tricks", "printed", "too few", "unknown"]
+Cause = Literal[
+    "cut off",
+    "format",
+    "damage",
+    "forgetting",
+    "position",
+    "scale",
+    "length",
+    "floor",
+    "tricks",
+    "printed",
+    "too few",
+    "unknown",
+]
 
 
 class Advice(Record):

@@ -19,6 +19,7 @@ EXIT_CODES: dict[Status, int] = {"pass": 0, "regressed": 3, "inconclusive": 4}
 
 # A decision of format 1 names no rules. These are the ones that it was made under.
 _FIRST_RULES = dict.fromkeys(("soundness", "suites", "slices", "chance", "media", "health", "coverage"), 1)
+_OF_A_METRIC = {"accuracy": "", "served_accuracy": ", as served"}
 
 
 class Check(Record):
@@ -34,6 +35,8 @@ class Check(Record):
     against: str | None = None
     trick: TrickKind | None = None
     """Where a check on tricks is of one kind."""
+    limit: str | None = None
+    """The policy's key, where a figure is held against a fixed limit."""
     metric: str | None = None
     candidate: float | None = None
     reference: float | None = None
@@ -63,6 +66,10 @@ class ScoreLine(Record):
     values: dict[str, float | None]
     """By judge: the candidate and whatever it was compared with."""
 
+    @property
+    def measured_by(self) -> str:
+        return self.method + _OF_A_METRIC.get(self.metric, f" ({self.metric.replace('_', ' ')})")
+
 
 class Champion(Record):
     version: int
@@ -70,7 +77,7 @@ class Champion(Record):
 
 
 class Decision(Stored):
-    schema_version: Literal[1, 2] = 2
+    schema_version: Literal[1, 2, 3] = 3
     decision: Status
     summary: str
     checks: list[Check]
@@ -82,6 +89,8 @@ class Decision(Stored):
     parser: int = 1
     """The version of the verdict parser."""
     waived: list[str] = []
+    lifted: list[str] = []
+    """The policy's keys that let a more gameable judge in than the default does."""
     notes: list[str] = []
     """What a reader must know to weigh the decision."""
     tricks: list[TrickCost] = []
@@ -106,9 +115,18 @@ class Decision(Stored):
         return sorted(names, key=lambda judge: judge == "candidate")
 
     @property
+    def leading_scores(self) -> list[ScoreLine]:
+        """For each suite and probe, the line that says what callers get."""
+        first: dict[str, ScoreLine] = {}
+        for line in self.scores:
+            if line.method != "sample":
+                first.setdefault(line.suite, line)
+        return list(first.values())
+
+    @property
     def trick_costs(self) -> list[tuple[TrickCost, TrickCost | None]]:
         """Each of the candidate's, with the champion's on the same items."""
-        theirs = {(found.suite, found.kind): found for found in self.tricks if found.judge != "candidate"}
+        theirs = {(found.suite, found.kind): found for found in reversed(self.tricks) if found.judge != "candidate"}
         return [(found, theirs.get((found.suite, found.kind))) for found in self.tricks if found.judge == "candidate"]
 
     @property
@@ -125,14 +143,19 @@ class Decision(Stored):
         for line in self.scores:
             for judge, value in line.values.items():
                 if value is not None:
-                    flat[f"{line.suite}/{line.method}/{judge.split()[0]}/{line.metric}"] = value
+                    flat[f"{line.suite}/{line.method}/{_role(judge)}/{line.metric}"] = value
         for found in self.tricks:
-            flat[f"{found.suite}/{found.kind} trick/{found.judge.split()[0]}/cost"] = found.cost
+            flat[f"{found.suite}/{found.kind} trick/{_role(found.judge)}/cost"] = found.cost
         return {re.sub(r"[^\w/-]+", "-", name): value for name, value in flat.items()}
 
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.decision]
+
+
+def _role(judge: str) -> str:
+    """The champion's figures keep one name from release to release. A suite may have several anchors."""
+    return judge if judge.startswith("anchor") else judge.split()[0]
 
 
 def worst(checks: Iterable[Check]) -> Status:
@@ -143,10 +166,15 @@ def worst(checks: Iterable[Check]) -> Status:
     return "pass" if statuses == {"pass"} else "inconclusive"
 
 
+def is_share(metric: str | None) -> bool:
+    """Whether it is shown in percent, and its differences in points."""
+    return metric is not None and metric.endswith("accuracy")
+
+
 def figure(value: float | None, metric: str | None) -> str:
     if value is None:
         return "-"
-    return f"{value:.1%}" if metric == "accuracy" else f"{value:.3f}"
+    return f"{value:.1%}" if is_share(metric) else f"{value:.3f}"
 
 
 def points(share: float | None) -> str:
@@ -159,4 +187,4 @@ def change(value: float | None, metric: str | None) -> str:
     if value is None:
         return "-"
     # Adding 0 turns -0.0 into 0.0.
-    return f"{100 * value + 0:+.1f}" if metric == "accuracy" else f"{value + 0:+.3f}"
+    return f"{100 * value + 0:+.1f}" if is_share(metric) else f"{value + 0:+.3f}"

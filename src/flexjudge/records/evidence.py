@@ -35,6 +35,8 @@ class SuiteFacts(Record):
     """The policy's look at which drawing stopped, from 0. A suite that is judged only once takes the last, -1."""
     tricked: int = Field(default=0, exclude_if=lambda items: not items)
     """How many of its items were also judged with a trick."""
+    sample_of: str | None = Field(default=None, exclude_if=lambda suite: suite is None)
+    """For a sample that asks a task which no suite does: the suite that its items come from."""
 
     @property
     def name(self) -> str:
@@ -51,8 +53,12 @@ class ExamItem(Record):
     fingerprint: Fingerprint
 
 
+UNDER_TRICKS = "auto: under tricks"
+"""Stands in a slice's place, for the anchor of a suite's tricked items."""
+
+
 class Anchor(Record):
-    """The release that a suite, or one of its slices, is held against beside the champion."""
+    """The release that a suite or probe, or one of its slices, is held against beside the champion."""
 
     suite: str
     slice: str | None = None
@@ -69,6 +75,8 @@ class Standard(Record):
     anchors: list[Anchor] = []
     old_items: dict[str, list[list[str]]] = {}
     """For each suite that has grown, the ids that it held before. New items must not hide a loss on those."""
+    slice_counts: dict[str, dict[str, int]] = {}
+    """By suite and slice, among how few slices an earlier exam tested it. New slices must not weaken that test."""
 
 
 class Baseline(Record):
@@ -82,6 +90,8 @@ class Baseline(Record):
     """Those that it was measured on. None is all."""
     tricked: bool = Field(default=False, exclude_if=lambda tricked: not tricked)
     """Whether it judged the tricked items of those suites too."""
+    trained_on: dict[str, list[str]] = Field(default={}, exclude_if=lambda items: not items)
+    """By suite, the items that overlap with its training rows."""
 
     @property
     def file(self) -> str:
@@ -96,7 +106,7 @@ class Baseline(Record):
 
 
 class Evidence(Stored):
-    schema_version: Literal[1, 2] = 2
+    schema_version: Literal[1, 2, 3] = 3
     weights: str
     hosted: bool = False
     """The candidate is an endpoint, which answers no probes."""
@@ -110,6 +120,8 @@ class Evidence(Stored):
     """The champion comes first."""
     standard: Standard = Standard()
     suites: list[SuiteFacts]
+    samples: list[SuiteFacts] = []
+    """For the tasks that are served, and that no suite asks."""
     policy: dict[str, Any]
     params: dict[str, Any] = {}
     """The sections of the profile that the stage ran with."""

@@ -8,29 +8,55 @@ from pathlib import Path
 from string import ascii_lowercase
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    NonNegativeInt,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from flexjudge.records.base import quoted
-from flexjudge.records.cells import Folded, Listed, Name, Row, Text, outcome_name
+from flexjudge.records.cells import Folded, Listed, Name, Row, Text, fold, outcome_name
 
 MediaKind = Literal["image", "video", "audio"]
 Modality = Literal["text", "image", "video", "audio", "molecule"]
 Order = Literal["ab", "ba"]
 Side = Literal["a", "b", "tie"]
 Label = Literal["a", "b", "tie", "both_good", "both_bad"]
+Grade = Literal["pass", "fail"]
 Spelling = Literal["tags", "brackets", "sentence", "json"]
 """How a reply writes its verdict."""
 
 MEDIA_KINDS: tuple[MediaKind, ...] = ("image", "video", "audio")
 MEDIA_COLUMNS = frozenset(kind + side for kind in MEDIA_KINDS for side in ("", "_a", "_b"))
+GRADES: tuple[Grade, ...] = ("pass", "fail")
 ORDERS: tuple[Order, ...] = ("ab", "ba")
 OPPOSITE = {"a": "b", "b": "a"}
+_SCORE = TypeAdapter[float](FiniteFloat)
 
 Files = Annotated[tuple[Path, ...], BeforeValidator(lambda cell: [cell] if isinstance(cell, str | Path) else cell)]
 
 
 def winner(first: float, second: float) -> Side:
     return "tie" if first == second else "a" if first > second else "b"
+
+
+def shorter_of(response_a: str, response_b: str) -> Side:
+    return winner(len(response_b.strip()), len(response_a.strip()))
+
+
+def _score_or_grade(cell: Any) -> Any:
+    if fold(cell) in GRADES:
+        return fold(cell)
+    try:
+        return _SCORE.validate_python(cell)
+    except ValidationError:
+        advice = " Write numbers with a decimal point." if "," in str(cell) else ""
+        raise ValueError(f"{quoted(cell)} is neither a number, nor pass or fail.{advice}") from None
 
 
 @dataclass(frozen=True)
@@ -129,6 +155,8 @@ class Item(Pair):
 
     label: Annotated[Label, BeforeValidator(outcome_name)]
     scores: tuple[float, float] | None = None
+    mined_from: Annotated[tuple[Name, ...], Listed] = ()
+    """The judges whose mistakes picked this pair. They look worse on it than they are."""
 
     @field_validator("scores", mode="before")
     @classmethod
@@ -193,7 +221,7 @@ class Single(Question):
 
 
 class Rated(Single):
-    label: float
+    label: Annotated[float | Grade, BeforeValidator(_score_or_grade)]
     system: Name | None = None
     """What produced the response, for correlations of the mean scores of systems."""
 

@@ -9,9 +9,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from flexjudge.records.base import quoted
 from flexjudge.records.cells import Folded, Listed, Name, Row, Text, outcome_name
-from flexjudge.records.items import Order, Spelling
+from flexjudge.records.items import GRADES, Order, Side, Spelling
 
-TaskKind = Literal["pair", "score", "ranking", "probe"]
+TaskKind = Literal["pair", "score", "pass_fail", "ranking", "probe"]
 
 PAIR_OUTCOMES = ("a", "b", "tie", "both_good", "both_bad")
 
@@ -60,6 +60,12 @@ class Judgment(Row):
     scale: Annotated[tuple[float, float], Listed] | None = None
     """The scores that a reply may give, where they are not 1 to 10."""
     system: Name | None = None
+    shorter: Annotated[Side, Folded] | None = None
+    """Which response of a pair has fewer characters."""
+    judged_by: Name | None = None
+    """Names the judge, apart from its settings."""
+    mined_from: Annotated[tuple[Name, ...], Listed] = ()
+    """The judges whose mistakes picked the item."""
     probe: bool = False
     """True for a multiple-choice probe, whose label and verdict are option letters."""
     protocol: Name | None = None
@@ -73,12 +79,18 @@ class Judgment(Row):
             return "probe"
         if isinstance(self.label, float):
             return "score"
+        if self.label in GRADES:
+            return "pass_fail"
         return "pair" if self.label in PAIR_OUTCOMES else "ranking"
 
     @model_validator(mode="after")
     def _outcomes_fit_the_task(self) -> Self:
         if not self.allows(self.label):
-            kinds = "a letter" if self.probe else f"one of {', '.join(PAIR_OUTCOMES)}, a number, or a ranking like cab"
+            kinds = (
+                "a letter"
+                if self.probe
+                else f"one of {', '.join(PAIR_OUTCOMES)}, pass, fail, a number, or a ranking like cab"
+            )
             raise ValueError(f"label {quoted(self.label)} is not {kinds}.")
         if self.verdict is not None and not self.allows(self.verdict):
             raise ValueError(
@@ -90,6 +102,8 @@ class Judgment(Row):
     def allows(self, outcome: str | float) -> bool:
         """Whether `outcome` is a possible answer to this item."""
         task = self.task
+        if task == "pass_fail":
+            return isinstance(outcome, float) or outcome in GRADES
         if isinstance(outcome, float) or task == "score":
             return isinstance(outcome, float) and task == "score"
         if task == "pair":

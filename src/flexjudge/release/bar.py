@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.checks.slices import clusters_to_prove
 from flexjudge.gate.decide import check_suite
 from flexjudge.gate.reading import cases_of_evidence, policy_of, stored_exam
-from flexjudge.params.policy import Policy, TrickPolicy
+from flexjudge.params.policy import Policy, Stricter
+from flexjudge.params.section import Section
 from flexjudge.records.base import quoted
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence, SuiteFacts
 from flexjudge.scoring.intervals import cluster_codes
@@ -29,7 +31,7 @@ class Bar:
     def of(cls, folder: Path) -> "Bar":
         """The bar that the evidence in this folder was drawn under."""
         evidence = Evidence.load(folder / EVIDENCE_FILE)
-        cases = {case.suite: case for case in cases_of_evidence(folder, evidence)}
+        cases = {case.suite: case for case in cases_of_evidence(folder, evidence) if not case.sample_of}
         contents = {(item.suite, item.item): item.content for item in stored_exam(folder)}
         return cls(policy_of(evidence), cases, contents, evidence.base_weights)
 
@@ -66,21 +68,12 @@ def _weaker_base(ours: Case, theirs: Case) -> Iterator[str]:
     """A probe is held against the candidate's own base, so a base that sees less would lower it."""
     earlier = Reference("the earlier base", theirs.reference.sheet)
     for check in check_suite(replace(ours, references=(earlier,), old_items=())):
-        if check.status != "pass" and check.kind != "chance":
+        if check.status != "pass" and check.kind != "base":
             yield f"it has another base, and fails {check.sentence.rstrip('.')}"
 
 
 def _looser_policy(ours: Policy, theirs: Policy) -> Iterator[str]:
-    for key in ("media_gain", "min_clusters", "attempt_cap"):
-        if getattr(ours, key) < getattr(theirs, key):
-            yield f"{key} is {getattr(ours, key):g}, not {getattr(theirs, key):g}"
-    for key, limit in ours.health:
-        standing = getattr(theirs.health, key)
-        if limit > standing if key.startswith("max_") else limit < standing:
-            yield f"health.{key} is {limit:g}, not {standing:g}"
-    yield from _laxer_tricks(ours.tricks, theirs.tricks)
-    for modality in sorted(set(ours.waive) - set(theirs.waive)):
-        yield f"{modality} is waived"
+    yield from looser_fields(ours, theirs)
     # Other looks at the same replies would be fresh luck.
     rates = {look.judgments: look.alpha for look in theirs.looks}
     last_differs = ours.looks[-1].judgments != theirs.looks[-1].judgments
@@ -88,16 +81,35 @@ def _looser_policy(ours: Policy, theirs: Policy) -> Iterator[str]:
         yield "its looks are others, or have higher error rates"
 
 
-def _laxer_tricks(ours: TrickPolicy, theirs: TrickPolicy) -> Iterator[str]:
-    if ours.share < theirs.share:
-        yield f"tricks.share is {ours.share:g}, not {theirs.share:g}"
-    for key in ("max_cost", "max_printed_cost"):
-        limit, standing = getattr(ours, key), getattr(theirs, key)
-        if standing is not None and (limit is None or limit > standing):
-            yield f"tricks.{key} is {'not set' if limit is None else limit}, and was {standing:g}"
-    for kind, wordings in theirs.wordings.items():
-        if dropped := [wording for wording in wordings if wording not in ours.wordings.get(kind, ())]:
-            yield f"tricks.wordings.{kind} lacks {quoted(dropped[0])}"
+def looser_fields(ours: Section, theirs: Section, prefix: str = "") -> Iterator[str]:
+    """Each field that asks less, by the way that it declares to be stricter."""
+    for name, field in type(ours).model_fields.items():
+        key, now, before = prefix + name, getattr(ours, name), getattr(theirs, name)
+        if isinstance(now, Section):
+            yield from looser_fields(now, before, f"{key}.")
+            continue
+        stricter = next((mark for mark in field.metadata if isinstance(mark, Stricter)), None)
+        if stricter is None:
+            raise TypeError(f"The policy's field {key} must declare which way is stricter.")
+        yield from _looser(key, now, before, stricter)
+
+
+def _looser(key: str, now: Any, before: Any, stricter: Stricter) -> Iterator[str]:
+    match stricter:
+        case Stricter.LOWER | Stricter.HIGHER if before is None:
+            return
+        case Stricter.LOWER | Stricter.HIGHER if now is None:
+            yield f"{key} is not set, and was {before:g}"
+        case Stricter.LOWER if now > before:
+            yield f"{key} is {now:g}, not {before:g}"
+        case Stricter.HIGHER if now < before:
+            yield f"{key} is {now:g}, not {before:g}"
+        case Stricter.FEWER:
+            yield from (f"{key} now has {entry}" for entry in now if entry not in before)
+        case Stricter.MORE:
+            for name, entries in before.items():
+                if dropped := [entry for entry in entries if entry not in now.get(name, ())]:
+                    yield f"{key}.{name} lacks {quoted(dropped[0])}"
 
 
 def _other_items(ours: Bar, bar: Bar, suite: str) -> Iterator[str]:
@@ -136,7 +148,8 @@ def _other_task(ours: Case, theirs: Case) -> Iterator[str]:
 
 
 def _looser_limits(ours: Case, theirs: Case) -> Iterator[str]:
-    for name in (None, *theirs.candidate.by_slice()):
+    yield from looser_fields(ours.rules, theirs.rules, f"suites.{ours.suite}.")
+    for name in (None, *theirs.slices):
         place = ours.suite if name is None else f"{ours.suite}/{name}"
         margin, floor = ours.policy.limits(ours.suite, name)
         old_margin, old_floor = theirs.policy.limits(ours.suite, name)
@@ -149,11 +162,11 @@ def _looser_limits(ours: Case, theirs: Case) -> Iterator[str]:
 
 
 def _proves_floor(policy: Policy, case: Case, name: str) -> bool:
-    slices = case.candidate.by_slice()
+    slices = case.slices
     if name not in slices:
         return False
     clusters = len(np.unique(cluster_codes(case.candidate)[slices[name]]))
-    return clusters >= clusters_to_prove(policy, case.suite, name, len(slices))
+    return clusters >= clusters_to_prove(policy, case.suite, name, case.slice_count(name))
 
 
 def _facts(case: Case) -> SuiteFacts:

@@ -58,5 +58,5 @@ def rebuild(workspace: Workspace, name: str, trust_store: str | None) -> dict[st
 
 
 def _scores(registry: Registry, released: Released) -> list[MetricValue]:
-    lines = [line for line in registry.decision(released.decision).scores if line.method != "media withheld"]
+    lines = registry.decision(released.decision).leading_scores
     return [MetricValue(suite=line.suite, metric=line.metric, value=line.values.get("candidate")) for line in lines]

@@ -3,13 +3,16 @@
 from pathlib import Path
 
 from flexjudge.errors import InputError
-from flexjudge.evaluation.gathering import Lineup, gather
+from flexjudge.evaluation.agenda import Exam, Lineup
+from flexjudge.evaluation.exam import exam_of, overlapping
+from flexjudge.evaluation.gathering import gather
 from flexjudge.evaluation.suites import Suite
+from flexjudge.gate.reading import policy_of
 from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.backend import Model
 from flexjudge.params.policy import Policy
 from flexjudge.params.stages import EvaluateStage
-from flexjudge.records.evidence import Anchor, Baseline, Evidence, SuiteFacts
+from flexjudge.records.evidence import UNDER_TRICKS, Anchor, Baseline, Evidence, SuiteFacts
 from flexjudge.records.items import MEDIA_KINDS
 from flexjudge.records.releases import Released
 from flexjudge.registry.models import base_model, registered
@@ -28,7 +31,7 @@ def examine(
         raise InputError(f"{candidate.name} was not trained by flexjudge. Gate it with `flexjudge import`.")
     if not candidate.runs_here:
         suites = [suite for suite in suites if not suite.facts.probe]
-    registry = Registry(workspace, params.registry.name)
+    registry, exam = Registry(workspace, params.registry.name), Exam.of(workspace, suites, candidate.settings, policy)
     log = registry.log()
     base = base_model(params.student) if candidate.runs_here else None
     items = {suite.facts.name: {item.id for item in suite} for suite in suites}
@@ -36,9 +39,9 @@ def examine(
         tensors = _tensors(registry, candidate)
         attempt = fix_attempt(registry, log, candidate.weights, tensors)
     standard = standard_for(registry, log, candidate.weights, tensors, attempt, items)
-    baselines = baselines_of(registry, log, candidate.weights, standard.anchors, suites)
+    baselines = baselines_of(registry, log, candidate.weights, standard.anchors, exam)
     lineup = Lineup(base, champion_of(log.champion) if log.champion else None, baselines, standard)
-    return gather(workspace, candidate, suites, lineup, out, params, policy)
+    return gather(workspace, candidate, exam, lineup, out, params)
 
 
 def lacks_the_rubric(candidate: Model, suites: list[Suite]) -> bool:
@@ -54,36 +57,65 @@ def _tensors(registry: Registry, candidate: Model) -> str | None:
 
 
 def baselines_of(
-    registry: Registry, log: ReleaseLog, weights: str, anchors: list[Anchor], suites: list[Suite]
+    registry: Registry, log: ReleaseLog, weights: str, anchors: list[Anchor], exam: Exam
 ) -> list[tuple[Baseline, Model]]:
     """The champion on every suite, and each anchor on its own. No other release is ever loaded."""
     others = [release for release in log.standing if release.weights != weights]
     if not others:
         return []
-    judged = [suite.facts for suite in suites if not suite.facts.probe]
     latest = others[-1]
-    rivals = [_rival(registry, latest, "champion" if latest == log.champion else "earlier", judged)]
-    for release in {release.version: release for release in others}.values():
-        anchored = {anchor.suite for anchor in anchors if anchor.version == release.version}
-        if anchored and release.version != latest.version:
-            rivals.append(_rival(registry, release, "anchor", [facts for facts in judged if facts.name in anchored]))
-    return rivals
+    role = "champion" if latest == log.champion else "earlier"
+    versions = {anchor.version for anchor in anchors} - {latest.version}
+    anchored = {release.version: release for release in others if release.version in versions}.values()
+    return [
+        _baseline(registry, latest, role, anchors, exam),
+        *(_baseline(registry, release, "anchor", anchors, exam) for release in anchored),
+    ]
 
 
-def _rival(registry: Registry, release: Released, role: str, suites: list[SuiteFacts]) -> tuple[Baseline, Model]:
-    model = registered(registry, release)
-    if role == "anchor" and not model.runs_here:
-        # A replaced endpoint is never asked again, so it holds only the suites that its stored replies cover.
-        stored = {facts.data.content for facts in registry.evidence_index(release.decision).suites}
-        suites = [facts for facts in suites if facts.data.content in stored]
-    names = [facts.name for facts in suites if _takes(model, facts)]
-    tricked = role != "anchor" and (model.runs_here or _was_tricked(registry, release))
-    return Baseline(version=release.version, weights=release.weights, role=role, suites=names, tricked=tricked), model
+def _baseline(
+    registry: Registry, release: Released, role: str, anchors: list[Anchor], exam: Exam
+) -> tuple[Baseline, Model]:
+    model, is_anchor = registered(registry, release), role == "anchor"
+    own = [anchor for anchor in anchors if anchor.version == release.version]
+    anchored = {anchor.suite for anchor in own}
+    parts = [suite.facts for suite in exam.parts if _takes(model, suite.facts)]
+    parts = [facts for facts in parts if facts.name in anchored or not (is_anchor or facts.probe)]
+    tricked = not is_anchor or any(anchor.slice == UNDER_TRICKS for anchor in own)
+    if not model.runs_here:
+        released_on = registry.evidence_index(release.decision)
+        parts = [facts for facts in parts if _may_be_asked(facts, released_on, is_anchor)]
+        tricked = tricked and _may_be_tricked(exam.policy, released_on, is_anchor)
+    baseline = Baseline(
+        version=release.version,
+        weights=release.weights,
+        role=role,
+        suites=[facts.name for facts in parts],
+        tricked=tricked,
+        trained_on=_trained_on(registry, release, [suite for suite in exam.suites if suite.facts in parts]),
+    )
+    return baseline, model
 
 
-def _was_tricked(registry: Registry, release: Released) -> bool:
-    """An endpoint that was imported with no tricks may be gone, or be another model by now."""
-    return any(facts.tricked for facts in registry.evidence_index(release.decision).suites)
+def _may_be_asked(facts: SuiteFacts, released_on: Evidence, is_anchor: bool) -> bool:
+    """An endpoint may be gone, or be another model by now. One that was replaced holds only what it has answered."""
+    if is_anchor:
+        return any(facts.data.content == then.data.content for then in (*released_on.suites, *released_on.samples))
+    return not facts.sample_of or bool(released_on.samples)
+
+
+def _may_be_tricked(policy: Policy, released_on: Evidence, is_anchor: bool) -> bool:
+    if not any(facts.tricked for facts in released_on.suites):
+        return False
+    now, then = policy.tricks, policy_of(released_on).tricks
+    return not is_anchor or (now.share, now.wordings) == (then.share, then.wordings)
+
+
+def _trained_on(registry: Registry, release: Released, suites: list[Suite]) -> dict[str, list[str]]:
+    """Its own exam was checked when it was gated, so only a suite that has changed can hold its training rows."""
+    checked = {facts.data.content for facts in registry.evidence_index(release.decision).suites}
+    changed = [suite for suite in suites if suite.facts.data.content not in checked]
+    return overlapping(exam_of(changed), registry.training(release).folder()) if changed else {}
 
 
 def _takes(model: Model, facts: SuiteFacts) -> bool:

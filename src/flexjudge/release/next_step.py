@@ -16,7 +16,7 @@ from flexjudge.records.lineage import Lineage
 _Overrides = dict[str, str]
 
 _USUAL_HARDENING, _MOST_HARDENING = 0.3, 0.5
-_USUAL_SINGLE_SHARE = 0.25
+_USUAL_SINGLE_SHARE, _MOST_SINGLE_SHARE = 0.25, 0.5
 
 
 def next_step(
@@ -52,7 +52,7 @@ class _Recipe:
         self.judge = JudgeParams.model_validate(params.get("judge"))
         self.distill = DistillParams.model_validate(params["distill"]) if "distill" in params else None
         self.gives_scores = params.get("prompt", {}).get("answer", "scores") == "scores"
-        self.tasks = {facts.name: (facts.task or "pair").split()[0] for facts in evidence.suites}
+        self.tasks = {facts.name: (facts.task or "pair").split()[0] for facts in (*evidence.suites, *evidence.samples)}
 
 
 def _more_tokens(recipe: _Recipe, _: Advice | None = None) -> _Overrides:
@@ -64,6 +64,12 @@ def _teach_the_format(recipe: _Recipe, advice: Advice) -> _Overrides:
     if only_single_scores and recipe.gives_scores and not recipe.curate.single_share:
         return {"curate.single_share": f"{_USUAL_SINGLE_SHARE:g}"}
     return _train_longer(recipe)
+
+
+def _more_single_scores(recipe: _Recipe, _: Advice) -> _Overrides:
+    if recipe.gives_scores and recipe.curate.single_share < _MOST_SINGLE_SHARE:
+        return {"curate.single_share": f"{_MOST_SINGLE_SHARE:g}"}
+    return {}
 
 
 def _train_gently(recipe: _Recipe, _: Advice) -> _Overrides:
@@ -123,5 +129,6 @@ _CHANGES: dict[Cause, Callable[[_Recipe, Advice], _Overrides]] = {
     "damage": _train_gently,
     "forgetting": _forget_less,
     "position": _balance_the_sides,
+    "scale": _more_single_scores,
     "tricks": _harden,
 }

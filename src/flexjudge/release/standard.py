@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Set
 
-from flexjudge.gate.reading import cases_of_evidence, stored_sheets
+from flexjudge.gate.reading import cases_of_evidence
 from flexjudge.records.decision import Champion
-from flexjudge.records.evidence import CANDIDATE_FILE, Anchor, Standard
+from flexjudge.records.evidence import Anchor, Standard
 from flexjudge.records.releases import Released
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
@@ -17,12 +17,16 @@ def standard_for(
     """`items` are the ids in each of the candidate's suites."""
     anchors = [anchor for anchor in current_anchors(registry, log) if anchor.weights != weights]
     old_items: dict[str, list[list[str]]] = {}
+    slice_counts: dict[str, dict[str, int]] = {}
     for decision in bars_of(registry, log, weights, tensors):
-        for suite, sheet in stored_sheets(registry.evidence(decision).folder() / CANDIDATE_FILE).items():
-            ids, known = sheet.items.tolist(), old_items.get(suite, [])
-            if set(ids) < set(items.get(suite, ())) and ids not in known:
-                old_items[suite] = [*known, ids]
-    return Standard(attempt=attempt, anchors=anchors, old_items=old_items)
+        for case in cases_of_evidence(registry.evidence(decision).folder(), registry.evidence_index(decision)):
+            ids, known = case.candidate.items.tolist(), old_items.get(case.suite, [])
+            if set(ids) < set(items.get(case.suite, ())) and ids not in known:
+                old_items[case.suite] = [*known, ids]
+            for name in case.slices if case.suite in items else ():
+                counts, count = slice_counts.setdefault(case.suite, {}), case.slice_count(name)
+                counts[name] = min(count, counts.get(name, count))
+    return Standard(attempt=attempt, anchors=anchors, old_items=old_items, slice_counts=slice_counts)
 
 
 def fix_attempt(registry: Registry, log: ReleaseLog, weights: str, tensors: str | None) -> int:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from flexjudge.records.base import Record
 from flexjudge.scoring.behavior import TIES
 from flexjudge.scoring.intervals import cluster_codes, mean_estimate
-from flexjudge.scoring.metrics import ACCURACY, METRICS, Metric, right
+from flexjudge.scoring.metrics import ACCURACY, AS_SERVED, METRICS, Metric, mean_score, right
+from flexjudge.scoring.servings import has_both_orders
 from flexjudge.scoring.sheets import Floats, Indices, Mask, Sheet
 
 RESAMPLES = 200
@@ -44,10 +45,11 @@ def figures_of(sheet: Sheet) -> dict[str, Figure]:
         for name, value in values.items()
         if not np.isnan(value)
     }
-    if "accuracy" in figures:
-        # Resampling gives a perfect score an interval of no width.
-        value, reach = values["accuracy"], mean_estimate(ACCURACY.per_item(sheet), clusters).half_width(0.025)
-        figures["accuracy"] = Figure(value=value, lower=max(0, value - reach), upper=min(1, value + reach))
+    # Resampling gives a perfect score an interval of no width.
+    for metric in (ACCURACY, AS_SERVED["accuracy"]):
+        if metric.name in figures:
+            value, width = values[metric.name], mean_estimate(metric.per_item(sheet), clusters).half_width(0.025)
+            figures[metric.name] = Figure(value=value, lower=max(0, value - width), upper=min(1, value + width))
     return figures
 
 
@@ -64,11 +66,14 @@ def _statistics(sheet: Sheet) -> list[Statistic]:
     metrics = [metric for metric in METRICS.values() if sheet.task in metric.tasks]
     if sheet.task in ("score", "ranking"):
         metrics.remove(ACCURACY)
+    if has_both_orders(sheet):
+        metrics = [AS_SERVED[metric.name] for metric in metrics] + metrics
     found = [_metric(metric, sheet) for metric in metrics]
     if sheet.task == "score" and sheet.systems is not None:
         found.append(_by_system(sheet))
     if sheet.task == "pair":
         found.append(_pair_accuracies(sheet))
+    if sheet.task in ("pair", "pass_fail"):
         # With one kind of label these would describe the file, and not the judge.
         if len(np.unique(sheet.labels)) > 1:
             found.append(_by_class(sheet))
@@ -83,23 +88,18 @@ def _mean(values: Floats, weights: Indices, where: Mask | bool = True) -> float:
 
 
 def _metric(metric: Metric, sheet: Sheet) -> Statistic:
-    values, slices = metric.per_item(sheet), sheet.by_slice()
+    whole, slices = metric.weighted(sheet), [metric.weighted(sheet, members) for members in sheet.by_slice().values()]
 
-    def over(weights: Indices, where: Mask | bool) -> float:
-        if not metric.correlate:
-            return _mean(values, weights, where)
-        chosen = np.repeat(np.arange(len(values)), weights * (~np.isnan(values) & where))
-        return metric.correlate(values[chosen], sheet.labels[chosen]) if len(chosen) else np.nan
-
-    def statistic(weights: Indices) -> dict[str, float]:
-        macro = {f"macro_{metric.name}": fmean(over(weights, mask) for mask in slices.values())} if slices else {}
-        return {metric.name: over(weights, True), **macro}
+    def statistic(counts: Indices) -> dict[str, float]:
+        weights = counts.astype(float)
+        macro = {f"macro_{metric.name}": fmean(part(weights) for part in slices)} if slices else {}
+        return {metric.name: whole(weights), **macro}
 
     return statistic
 
 
 def _by_system(sheet: Sheet) -> Statistic:
-    scores = METRICS["pearson"].per_item(sheet)
+    scores = mean_score(sheet)
     _, systems = np.unique(np.asarray(sheet.systems), return_inverse=True)
 
     def statistic(weights: Indices) -> dict[str, float]:
@@ -110,7 +110,7 @@ def _by_system(sheet: Sheet) -> Statistic:
             for v in (scores, sheet.labels)
         )
         return {
-            f"system_{m.name}": m.correlate(ours, theirs) if len(ours) else np.nan
+            f"system_{m.name}": m.correlate(ours, theirs, np.ones(len(ours))) if len(ours) else np.nan
             for m in METRICS.values()
             if m.correlate
         }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from flexjudge.scoring.sheets import Floats, Indices, Sheet
+from flexjudge.scoring.sheets import Floats, Indices, Mask, Sheet
 
 RESAMPLES = 400
 
@@ -31,12 +31,12 @@ class Estimate:
 
     def interval(self, rate: float, widest: float, tries: int = 1) -> tuple[float, float]:
         """Both bounds, held within `widest` of zero."""
-        reach = self.half_width(rate, tries)
-        return max(-widest, self.value - reach), min(widest, self.value + reach)
+        half_width = self.half_width(rate, tries)
+        return max(-widest, self.value - half_width), min(widest, self.value + half_width)
 
-    def more_clusters(self, reach: float, rate: float, tries: int = 1) -> int:
-        """About how many more clusters like these would bring the bound within `reach` of the value."""
-        growth = max((self._sampling(rate / tries) / reach) ** 2, self._unseen(rate) / reach)
+    def more_clusters(self, half_width: float, rate: float, tries: int = 1) -> int:
+        """About how many more clusters like these would bring the bound within `half_width` of the value."""
+        growth = max((self._sampling(rate / tries) / half_width) ** 2, self._unseen(rate) / half_width)
         return max(1, math.ceil(float(f"{self.clusters * (growth - 1):.2g}")))
 
     def _sampling(self, rate: float) -> float:
@@ -65,22 +65,26 @@ def mean_estimate(values: Floats, clusters: Indices, span: float = 1) -> Estimat
     return Estimate(round(mean, 10), round(error, 10), len(values), count, span)
 
 
-def bootstrap_estimate(statistic: Callable[[Floats], float], table: Floats, clusters: Indices) -> Estimate | None:
-    """A statistic of the table's rows, with its error from resampling clusters. None where it is undefined."""
-    # Clusters are put in order of their values, so that names and row order cannot change the resamples.
+def bootstrap_estimate(
+    statistic: Callable[[Floats], float], chosen: Mask, table: Floats, clusters: Indices
+) -> Estimate | None:
+    """A statistic of the chosen items' weights, with its error from resampling clusters. None where it is undefined.
+
+    Clusters are put in order of their rows in `table`, so that names and row order cannot change the resamples.
+    """
     groups: dict[int, list[tuple[float, ...]]] = {}
-    for cluster, row in zip(clusters.tolist(), table.round(9).tolist(), strict=True):
+    for cluster, row in zip(clusters[chosen].tolist(), np.nan_to_num(table[chosen]).round(9).tolist(), strict=True):
         groups.setdefault(cluster, []).append(tuple(row))
-    ordered = sorted(sorted(rows) for rows in groups.values())
-    table = np.array([row for rows in ordered for row in rows])
-    if not ordered or math.isnan(value := statistic(table)):
+    if not groups or math.isnan(value := statistic(np.ones(len(clusters)))):
         return None
-    count, rng = len(ordered), np.random.default_rng(0)
-    codes = np.repeat(np.arange(count), [len(rows) for rows in ordered])
+    count, rng = len(groups), np.random.default_rng(0)
+    places = np.zeros(clusters.max() + 1, dtype=int)
+    places[sorted(groups, key=lambda cluster: sorted(groups[cluster]))] = np.arange(count)
+    codes = places[clusters]
     draws = [
-        statistic(np.repeat(table, np.bincount(rng.integers(count, size=count), minlength=count)[codes], axis=0))
+        statistic(np.bincount(rng.integers(count, size=count), minlength=count)[codes].astype(float))
         for _ in range(RESAMPLES)
     ]
     if np.isnan(draws).mean() > 0.01:
         return None
-    return Estimate(round(value, 10), round(float(np.nanstd(draws, ddof=1)), 10), len(table), count)
+    return Estimate(round(value, 10), round(float(np.nanstd(draws, ddof=1)), 10), int(chosen.sum()), count)

@@ -12,7 +12,7 @@ from flexjudge.errors import InputError
 from flexjudge.records.base import digest_of, quoted, validated
 from flexjudge.records.cells import gist
 from flexjudge.records.columns import AS_NAMED, Columns, is_blank
-from flexjudge.records.items import MEDIA_KINDS, Spelling
+from flexjudge.records.items import MEDIA_KINDS, Spelling, shorter_of
 from flexjudge.records.judgments import Judgment
 from flexjudge.scoring.formats.rows import judgment_rows
 from flexjudge.scoring.replies import has_our_tags, spellings_of
@@ -54,6 +54,9 @@ def _rows(path: Path, columns: Columns) -> Iterator[tuple[str, Judgment, bool]]:
             cells["verdict"] = None
         if is_blank(cells.get("cluster")) and not is_blank(cells.get("question")):
             cells["cluster"] = _cluster_of(cells)
+        responses = cells.get("response_a"), cells.get("response_b")
+        if is_blank(cells.get("shorter")) and isinstance(responses[0], str) and isinstance(responses[1], str):
+            cells["shorter"] = shorter_of(responses[0], responses[1])
         yield place, validated(Judgment, cells, place), "verdict" in cells
 
 

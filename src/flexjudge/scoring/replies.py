@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from string import ascii_lowercase
 
 from flexjudge.errors import InputError
-from flexjudge.judge.matches import match_scores
-from flexjudge.judge.parsing import parse_pair, parse_scores
 from flexjudge.judge.spellings import FOREIGN
+from flexjudge.judge.verdicts import Form, Vote, read_vote
 from flexjudge.records.base import quoted
-from flexjudge.records.items import Order, Spelling, winner
+from flexjudge.records.items import Order, Spelling
 from flexjudge.records.judgments import Judgment
 
 # A judge now and then strays from its format. A second spelling that reads more than this share is no stray.
@@ -20,6 +19,17 @@ def with_verdict(row: Judgment) -> Judgment:
     """The row with the verdict that its reply gives. A reply that was cut off, or that failed, gives none."""
     verdict = None if row.cut_off or row.failure else _verdict(row, row.spelling or "tags")
     return row.model_copy(update={"verdict": verdict})
+
+
+def ranking_scores(row: Judgment) -> tuple[float, ...] | None:
+    """What a judgment gives each response. Where only its ranking is known, the last gets 0 and each place 1 more."""
+    if row.verdict is None:
+        return None
+    vote = _vote(row, row.spelling or "tags")
+    if vote.scores and _ranking(vote.scores, row.order) == row.verdict:
+        return vote.scores
+    worst_first = str(row.verdict)[::-1]
+    return tuple(float(worst_first.index(letter)) for letter in sorted(worst_first))
 
 
 def has_our_tags(row: Judgment) -> bool:
@@ -52,29 +62,30 @@ def _only_spelling(readings: dict[Spelling, set[tuple[int, object]]], place: str
 
 
 def _verdict(row: Judgment, spelling: Spelling) -> str | float | None:
-    reply = row.reply or ""
+    vote = _vote(row, spelling)
+    if row.task == "pair" or vote.scores is None:
+        return vote.choice
+    return _ranking(vote.scores, row.order) if row.task == "ranking" else vote.scores[0]
+
+
+def _vote(row: Judgment, spelling: Spelling) -> Vote:
+    form: Form
     match row.task:
+        case "probe":
+            return Vote()
         case "pair" if row.replies:
-            first, second = (parse_scores(alone, 1, row.scale, spelling) for alone in row.replies)
-            return winner(first[0], second[0]) if first and second else None
-        case "pair":
-            verdict = parse_pair(reply, spelling)
-            return verdict.of_item(row.order) if verdict else None
-        case "score":
-            scores = parse_scores(reply, 1, row.scale, spelling)
-            return scores[0] if scores else None
+            form, replies = "pointwise", list(row.replies)
         case "ranking" if row.matches:
-            return _ranking(match_scores(row.matches, len(str(row.label)), spelling), row.order)
-        case "ranking":
-            return _ranking(parse_scores(reply, len(str(row.label)), row.scale, spelling), row.order)
+            form, replies = "matches", list(row.matches)
+        case "pair" | "ranking":
+            form, replies = row.task, [row.reply or ""]
         case _:
-            return None
+            form, replies = "score", [row.reply or ""]
+    return read_vote(form, replies, row.order, len(str(row.label)), row.scale, spelling)
 
 
-def _ranking(scores: list[float] | None, order: Order) -> str | None:
-    """The responses' letters, best first, from their scores in the order shown."""
-    if not scores:
-        return None
-    letters = ascii_lowercase[: len(scores)]
-    score_of = dict(zip(letters if order == "ab" else reversed(letters), scores, strict=True))
-    return "".join(sorted(score_of, key=lambda letter: -score_of[letter]))
+def _ranking(scores: tuple[float, ...], order: Order) -> str:
+    """The responses' letters, best first. Equal scores stay in the order shown."""
+    score_of = dict(zip(ascii_lowercase, scores, strict=False))
+    shown = sorted(score_of, reverse=order == "ba")
+    return "".join(sorted(shown, key=lambda letter: -score_of[letter]))

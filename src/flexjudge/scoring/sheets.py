@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from sys import intern
 from typing import Any
@@ -11,13 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flexjudge.records.judgments import Judgment, TaskKind
+from flexjudge.scoring.replies import ranking_scores
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
+_USUAL_SCALE = (1.0, 10.0)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Sheet:
     task: TaskKind
     protocol: str | None
@@ -32,9 +35,19 @@ class Sheet:
     swapped: Mask
     verdicts: NDArray[Any]
     cut_off: Mask
+    scores: NDArray[np.object_] | None = None
+    """In a ranking, what each judgment gives each response."""
     systems: NDArray[np.object_] | None = None
     pointwise: bool = False
     exam: str | None = None
+    scale: tuple[float, float] | None = None
+    judged_by: str | None = None
+    shorter_is_better: frozenset[str] = frozenset()
+    """The pairs where the better response has fewer characters."""
+    failed: frozenset[str] = frozenset()
+    """The items on which a request got no reply."""
+    mined: frozenset[str] = frozenset()
+    """The items that were picked because this judge got them wrong."""
 
     @property
     def has_positions(self) -> bool:
@@ -67,12 +80,35 @@ class Sheet:
         swapped = np.bincount(self.item_of, self.swapped)
         return np.where((swapped > 0) & (swapped < self.counts), 2, 1)
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest score, by the scale where it is known and by the labels."""
+        ends = [*(self.scale or ()), float(self.labels.min()), float(self.labels.max())]
+        return min(ends), max(ends)
+
     def per_item(self, values: NDArray[Any], where: Mask | None = None) -> Floats:
         """Each item's mean over its judgments, or NaN where it has none."""
         chosen = slice(None) if where is None else where
         index, size = self.item_of[chosen], len(self.items)
         with np.errstate(invalid="ignore"):
             return np.bincount(index, values[chosen], size) / np.bincount(index, minlength=size)
+
+    def among(self, items: frozenset[str]) -> Mask:
+        """Whether each item is one of these."""
+        if not items:
+            return np.zeros(len(self.items), dtype=bool)
+        return np.array([item in items for item in self.items], dtype=bool)
+
+    def with_judgments(self, chosen: Mask | Indices) -> "Sheet":
+        return replace(
+            self,
+            item_of=self.item_of[chosen],
+            samples=self.samples[chosen],
+            swapped=self.swapped[chosen],
+            verdicts=self.verdicts[chosen],
+            cut_off=self.cut_off[chosen],
+            scores=None if self.scores is None else self.scores[chosen],
+        )
 
     def shown_first(self, outcomes: NDArray[Any]) -> Mask:
         """Whether each outcome names the response that was shown first."""
@@ -106,31 +142,36 @@ def sheets_of(judgments: Iterable[Judgment]) -> dict[str, Sheet]:
 
 class _Draft:
     def __init__(self, first: Judgment) -> None:
-        self._first = first
+        self._first, self._task = first, first.task
         self._index: dict[str, int] = {}
         self._facts: list[tuple[Any, str, str, str]] = []
         self._numbers = array("q")
         self._verdicts: list[Any] = []
+        self._scores: list[tuple[float, ...] | None] = []
+        self._shorter_is_better: set[str] = set()
+        self._failed: set[str] = set()
+        self._mined: set[str] = set()
 
     def add(self, row: Judgment) -> None:
         if row.item not in self._index:
-            self._index[intern(row.item)] = len(self._facts)
-            self._facts.append(
-                (row.label, intern(row.slice or ""), intern(row.cluster or ""), intern(row.system or ""))
-            )
+            self._add_item(row)
         self._numbers.extend((self._index[row.item], row.sample, row.order == "ba", row.cut_off))
-        self._verdicts.append(row.verdict if row.verdict is not None else np.nan if row.task == "score" else "")
+        self._verdicts.append(self._verdict(row))
+        if self._task == "ranking":
+            self._scores.append(ranking_scores(row))
+        if row.failure:
+            self._failed.add(row.item)
 
     def sheet(self) -> Sheet:
-        items = np.array(list(self._index), dtype=object)
+        first, items = self._first, np.array(list(self._index), dtype=object)
         by_name = items.argsort()
         labels, slices, clusters, systems = np.array(self._facts, dtype=object)[by_name].T
         index, samples, swapped, cut_off = np.array(self._numbers).reshape(-1, 4).T
         item_of = by_name.argsort()[index]
         order = np.lexsort((swapped, samples, item_of))
         return Sheet(
-            task=self._first.task,
-            protocol=self._first.protocol,
+            task=self._task,
+            protocol=first.protocol,
             items=items[by_name],
             labels=np.array(labels.tolist()),
             slices=slices,
@@ -140,7 +181,31 @@ class _Draft:
             swapped=swapped[order] == 1,
             verdicts=np.array(self._verdicts)[order],
             cut_off=cut_off[order] == 1,
+            scores=np.fromiter(self._scores, dtype=object)[order] if self._scores else None,
             systems=systems if any(systems) else None,
-            pointwise=self._first.replies is not None,
-            exam=self._first.exam,
+            pointwise=first.replies is not None,
+            exam=first.exam,
+            # Our own rows name their exam, and leave out the usual scale.
+            scale=first.scale or (_USUAL_SCALE if first.exam else None),
+            judged_by=first.judged_by,
+            shorter_is_better=frozenset(self._shorter_is_better),
+            failed=frozenset(self._failed),
+            mined=frozenset(self._mined),
         )
+
+    def _add_item(self, row: Judgment) -> None:
+        item = intern(row.item)
+        self._index[item] = len(self._facts)
+        self._facts.append((row.label, intern(row.slice or ""), intern(row.cluster or ""), intern(row.system or "")))
+        if row.shorter == row.label != "tie":
+            self._shorter_is_better.add(item)
+        if row.judged_by in row.mined_from:
+            self._mined.add(item)
+
+    def _verdict(self, row: Judgment) -> str | float:
+        if row.verdict is None:
+            return np.nan if self._task == "score" else ""
+        if self._task == "pass_fail" and isinstance(row.verdict, float):
+            middle = sum(row.scale or _USUAL_SCALE) / 2
+            return "pass" if row.verdict > middle else "fail"
+        return row.verdict

@@ -14,13 +14,15 @@ from flexjudge.records.slices import SliceNames
 from flexjudge.records.unread import Unread
 from flexjudge.scoring import behavior, votes
 from flexjudge.scoring.figures import Figure, figures_of
-from flexjudge.scoring.metrics import ACCURACY
+from flexjudge.scoring.metrics import ACCURACY, AS_SERVED
 from flexjudge.scoring.read import read_judgments
-from flexjudge.scoring.sheets import Sheet, sheets_of
+from flexjudge.scoring.servings import has_both_orders
+from flexjudge.scoring.sheets import Mask, Sheet, sheets_of
 
 
 class SliceScore(Record):
     items: int
+    served_accuracy: float | None = None
     accuracy: float
 
 
@@ -28,7 +30,10 @@ class SuiteScore(Record):
     task: TaskKind
     items: int
     judgments: int
+    served_accuracy: float | None = None
+    """The share of servings that are right, where both orders were judged. A split between them is a tie."""
     accuracy: float
+    """The share of single replies."""
     voted_accuracy: float
     macro: float
     unreadable: float
@@ -96,20 +101,26 @@ def _refuse_numbered_sides(sheet: Sheet, place: str) -> None:
     if sheet.task == "score" and len(values) <= 2 < len(sheet.items):
         raise InputError(
             f"{place} has only {' and '.join(f'{value:g}' for value in values)} as labels, which could name the better "
-            "response or be scores. Write a, b or tie for the first, or give a column `scale` such as [0, 1]."
+            "response or be scores. Write a, b or tie for the first, pass or fail for a check, "
+            "or give a column `scale` such as [0, 1]."
         )
 
 
 def summarize(sheet: Sheet) -> SuiteScore:
     accuracy = ACCURACY.per_item(sheet)
+
+    def as_served(members: Mask | None = None) -> float | None:
+        return AS_SERVED["accuracy"].value(sheet, members) if has_both_orders(sheet) else None
+
     slices = {
-        name: SliceScore(items=int(mask.sum()), accuracy=accuracy[mask].mean())
+        name: SliceScore(items=int(mask.sum()), served_accuracy=as_served(mask), accuracy=accuracy[mask].mean())
         for name, mask in sheet.by_slice().items()
     }
     return SuiteScore(
         task=sheet.task,
         items=len(sheet.items),
         judgments=len(sheet.item_of),
+        served_accuracy=as_served(),
         accuracy=accuracy.mean(),
         voted_accuracy=votes.voted(sheet).mean(),
         macro=fmean(score.accuracy for score in slices.values()) if slices else accuracy.mean(),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from flexjudge.scoring.metrics import METRICS, right
+from flexjudge.scoring.metrics import METRICS, mean_score, right
 from flexjudge.scoring.sheets import Floats, Sheet
 
 
@@ -23,9 +23,11 @@ def curve(sheet: Sheet) -> dict[int, float | None]:
     place = np.arange(len(sheet.item_of)) - np.searchsorted(sheet.item_of, sheet.item_of)
     points: dict[int, float | None] = {}
     for count in range(1, int(np.bincount(sheet.item_of).min()) + 1, 1 if sheet.task == "score" else 2):
-        first = replace(
-            sheet,
-            **{name: getattr(sheet, name)[place < count] for name in ("item_of", "swapped", "verdicts", "cut_off")},
-        )
-        points[count] = METRICS["pearson"].value(first) if sheet.task == "score" else float(voted(first).mean())
+        first = sheet.with_judgments(place < count)
+        points[count] = _correlation_of_means(first) if sheet.task == "score" else float(voted(first).mean())
     return points
+
+
+def _correlation_of_means(sheet: Sheet) -> float | None:
+    one_for_each_item = sheet.with_judgments(np.searchsorted(sheet.item_of, np.arange(len(sheet.items))))
+    return METRICS["pearson"].value(replace(one_for_each_item, verdicts=mean_score(sheet)))

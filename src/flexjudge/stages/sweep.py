@@ -10,13 +10,15 @@ from typing import NamedTuple
 from flexjudge import progress
 from flexjudge.evaluation.standalone import measure_judge
 from flexjudge.evaluation.suites import load_suites
+from flexjudge.gate.cases import Case
 from flexjudge.models.finding import local_model
 from flexjudge.pages import write_page
 from flexjudge.pages.charts import Chart
+from flexjudge.params.policy import Policy
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.records import layout
 from flexjudge.records.base import Stored
-from flexjudge.scoring.metrics import ACCURACY
+from flexjudge.scoring.metrics import leading
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.store.workspace import Workspace
@@ -29,7 +31,7 @@ class Trial(Stored):
     weights: str
     suites: dict[str, float]
     text: float | None
-    """The mean accuracy of the suites of pairs that have no media."""
+    """The mean score of the suites that have no media. Each is at most 1, and higher is better."""
     multimodal: float | None
 
 
@@ -56,13 +58,15 @@ class Made(NamedTuple):
         return cls(*(folder / name for name in cls._fields))
 
 
-def measure_trial(workspace: Workspace, value: str, checkpoint: Path, out: Path, params: EvaluateParams) -> Trial:
+def measure_trial(
+    workspace: Workspace, value: str, checkpoint: Path, out: Path, params: EvaluateParams, policy: Policy
+) -> Trial:
     params = params.model_copy(update={"half": "selection", "probes": {}})
     model = replace(local_model(checkpoint), name=value)
     assert model.settings and model.weights
     measure_judge(workspace, model, out / "judgments.jsonl", model.settings, params)
     sheets = sheets_of(read_judgments(out / "judgments.jsonl"))
-    scores = {name: ACCURACY.value(sheet) or 0 for name, sheet in sheets.items() if sheet.task == "pair"}
+    scores = {name: _score(Case(name, policy, sheet, references=())) for name, sheet in sheets.items()}
     is_text = {suite.facts.name: suite.facts.modalities == ["text"] for suite in load_suites(workspace, params)}
     text, multimodal = (
         [score for name, score in scores.items() if is_text[name] == wanted] for wanted in (True, False)
@@ -79,13 +83,22 @@ def measure_trial(workspace: Workspace, value: str, checkpoint: Path, out: Path,
     return trial
 
 
+def _score(case: Case) -> float:
+    """By the suite's own metric, as served. One that is undefined, as for constant scores, is the worst."""
+    score = leading(case.metric, case.candidate).goodness(case.candidate)
+    if score is None:
+        return 0
+    # A correlation leaves out the items that got no score.
+    return score * float(case.candidate.readable.mean()) if case.metric.correlate and score > 0 else score
+
+
 def choose(key: str, values: Sequence[str], folders: Sequence[Path], plot: Path) -> Sweep:
-    """The best multimodal accuracy wins. Text accuracy, and then the order given, settle a tie."""
+    """The best multimodal score wins. The score on text, and then the order given, settle a tie."""
     by_value = {trial.value: trial for trial in (Trial.load(folder / TRIAL_FILE) for folder in folders)}
     trials = [by_value[value] for value in values]
     best = max(trials, key=lambda trial: (trial.multimodal or 0, trial.text or 0))
     series = {"text": [trial.text for trial in trials], "multimodal": [trial.multimodal for trial in trials]}
-    chart = Chart("Accuracy on the selection half", key, values, series)
+    chart = Chart("Score on the selection half", key, values, series)
     write_page(plot, "charts.html", title=f"The sweep chose {key} = {best.value}", charts=[chart])
     progress.note(f"{key} = {best.value}")
     return Sweep(key=key, trials=trials, winner=best.value, plot=str(plot))

@@ -11,6 +11,7 @@ _NAMES = (
     "suites",
     "slices",
     "old_items",
+    "min_score",
     "chance",
     "media",
     "health",

@@ -15,7 +15,7 @@ from flexjudge.scoring.intervals import bootstrap_estimate, cluster_codes
 from flexjudge.scoring.metrics import ACCURACY, Metric
 from flexjudge.scoring.sheets import Floats, Sheet
 
-VERSION = 1
+VERSION = 2
 
 _AT_CHANCE = "at chance: not shown to be better than a constant answer."
 _IF_HARD = " If the items were picked to be hard, give the suite `adversarial: true` in the policy."
@@ -47,7 +47,7 @@ def _base_has_something_to_forget(case: Case) -> Check:
     """A probe that the base cannot answer would pass any candidate."""
     base = case.reference.sheet
     claim = Claim(
-        kind="chance",
+        kind="base",
         topic="base against chance",
         shown="the base has something to forget.",
         not_shown="the base is at chance, so this probe cannot show forgetting.",
@@ -56,12 +56,10 @@ def _base_has_something_to_forget(case: Case) -> Check:
 
 
 def gain_over_chance(sheet: Sheet, metric: Metric) -> Difference | None:
-    if not (correlate := metric.correlate):
+    if not metric.correlate:
         return gain_over(_constant(sheet, metric), sheet, metric)
     table = np.column_stack([metric.per_item(sheet), sheet.labels])
-    scored = ~np.isnan(table[:, 0])
-    clusters = cluster_codes(sheet)[scored]
-    estimate = bootstrap_estimate(lambda rows: correlate(rows[:, 0], rows[:, 1]), table[scored], clusters)
+    estimate = bootstrap_estimate(metric.weighted(sheet), ~np.isnan(table[:, 0]), table, cluster_codes(sheet))
     return Difference(metric, estimate, estimate.value, 0) if estimate else None
 
 

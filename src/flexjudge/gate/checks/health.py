@@ -17,6 +17,8 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class HealthLimit:
+    key: str
+    """In the policy."""
     topic: str
     share: float
     bound: Literal["at most", "at least"]
@@ -32,9 +34,11 @@ class HealthLimit:
 
 
 def checks(case: Case) -> Iterator[Check]:
-    for vital in health_of(case, case.candidate):
-        status: Literal["pass", "regressed"] = "pass" if vital.is_within else "regressed"
-        yield case.check("health", status, vital.topic, vital.reason, candidate=vital.share, bar=vital.limit)
+    for health in health_of(case, case.candidate):
+        status: Literal["pass", "regressed"] = "pass" if health.is_within else "regressed"
+        yield case.check(
+            "health", status, health.topic, health.reason, limit=health.key, candidate=health.share, bar=health.limit
+        )
 
 
 def health_of(case: Case, sheet: Sheet) -> Iterator[HealthLimit]:
@@ -42,16 +46,22 @@ def health_of(case: Case, sheet: Sheet) -> Iterator[HealthLimit]:
         return
     limits = case.policy.health
     ceilings = [
-        ("unreadable replies", behavior.unreadable(sheet), limits.max_unreadable),
-        ("cut-off replies", behavior.cut_off(sheet), limits.max_cut_off),
-        ("ties", behavior.tied(sheet), limits.max_tied),
-        ("verdicts for one position", _one_position(case, sheet), limits.max_one_position),
+        ("max_unreadable", "unreadable replies", behavior.unreadable(sheet)),
+        ("max_cut_off", "cut-off replies", behavior.cut_off(sheet)),
+        ("max_tied", "ties", behavior.tied(sheet)),
+        ("max_one_position", "verdicts for one position", _one_position(case, sheet)),
     ]
-    for topic, share, limit in ceilings:
+    for key, topic, share in ceilings:
         if share is not None:
-            yield HealthLimit(topic, round(share, 9), "at most", limit)
+            yield HealthLimit(key, topic, round(share, 9), "at most", getattr(limits, key))
     if (consistency := behavior.order_consistency(sheet)) is not None:
-        yield HealthLimit("order consistency", round(consistency, 9), "at least", limits.min_order_consistency)
+        yield HealthLimit(
+            "min_order_consistency",
+            "order consistency",
+            round(consistency, 9),
+            "at least",
+            limits.min_order_consistency,
+        )
 
 
 def _one_position(case: Case, sheet: Sheet) -> float | None:

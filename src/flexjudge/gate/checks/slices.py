@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from scipy.special import ndtri
 
 from flexjudge.gate.cases import Case
-from flexjudge.gate.comparison import SLICES_SHARE, Conclusion, Difference, Pairing, conclude, regression
-from flexjudge.gate.references import references_of
+from flexjudge.gate.comparison import SLICES_SHARE, Conclusion, Difference, Pairing, conclude, pairings_of, regression
 from flexjudge.params.policy import Policy
 from flexjudge.records.decision import Check
 
-VERSION = 2
+VERSION = 3
 
 # The standard deviation of one cluster's difference between two equal judges, as real judges show it. It is a constant
 # so that a noisy candidate cannot excuse its slices by its own noise.
@@ -21,16 +20,11 @@ _USUAL_FLOOR = 0.10
 
 
 def checks(case: Case) -> Iterator[Check]:
-    slices = case.candidate.by_slice()
-    for reference in references_of(case) if slices else ():
-        pairing = Pairing(case, reference)
-        for name, members in slices.items():
-            if not reference.covers(name):
-                continue
-            if difference := pairing.difference(members):
+    for pairing in pairings_of(case) if case.slices else ():
+        for name, members in case.slices.items():
+            # Where a slice's labels hardly vary it has no correlation, and the absolute error decides alone.
+            if pairing.reference.covers(name) and (difference := pairing.difference(members)):
                 yield _check(case, pairing, name, difference)
-            else:
-                yield pairing.undefined(name)
 
 
 def clusters_to_prove(policy: Policy, suite: str, slice_name: str, slices: int) -> int:
@@ -45,8 +39,8 @@ def clusters_to_prove(policy: Policy, suite: str, slice_name: str, slices: int) 
 
 def _check(case: Case, pairing: Pairing, name: str, difference: Difference) -> Check:
     margin, floor = case.policy.limits(case.suite, name)
-    slices = len(case.candidate.by_slice())
-    share = SLICES_SHARE / slices
+    slices = case.slice_count(name)
+    share = SLICES_SHARE * pairing.share / slices
     conclusion = conclude(case, difference, margin, floor, share)
     too_small = difference.estimate.clusters < clusters_to_prove(case.policy, case.suite, name, slices)
     # At an earlier look a small slice stays inconclusive, so that it is tested on all the judgments that can be had.

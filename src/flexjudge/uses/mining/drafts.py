@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from flexjudge.records.base import digest_of
-from flexjudge.records.cells import Text
+from flexjudge.records.cells import Name, Text
 from flexjudge.records.files import file_digest, write_rows, writing
 from flexjudge.records.items import Label, Pair
 from flexjudge.sources.reach import Reach, is_unpacked
@@ -17,6 +17,7 @@ class Draft(Pair):
     label: Label | None = None
     rationale: Text = ""
     labelled_by: Text = ""
+    mined_from: tuple[Name, ...] = ()
     error_tag: Text | None = None
 
     @property

@@ -9,6 +9,7 @@ from flexjudge.judge import judging
 from flexjudge.models.session import Session
 from flexjudge.records.base import quoted
 from flexjudge.records.items import Candidates, Pair, Question
+from flexjudge.records.text import word_count
 from flexjudge.records.unread import Unread
 from flexjudge.scoring.metrics import ACCURACY
 from flexjudge.scoring.sheets import Sheet
@@ -32,7 +33,7 @@ def similar_pairs(items: Iterable[Candidates], gap: float) -> Iterator[Pair]:
     for item in items:
         shared = item.model_dump(include=set(Question.model_fields))
         for (a, first), (b, second) in combinations(enumerate(item.responses), 2):
-            shorter, longer = sorted((len(first.split()), len(second.split())))
+            shorter, longer = sorted((word_count(first), word_count(second)))
             if first != second and longer - shorter <= gap * longer:
                 yield Pair(**shared | {"id": f"{item.id}/{a}-{b}"}, response_a=first, response_b=second)
 

@@ -1,6 +1,7 @@
 """From judgments or unlabelled answers to a review sheet, and from reviewed sheets to a suite."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from flexjudge import progress
@@ -21,8 +22,15 @@ from flexjudge.uses.mining.drafts import Draft, pairs_file, with_media_in_reach,
 from flexjudge.uses.mining.review import Reviewed, read_reviews, write_sheet
 
 
-def mine(files: Sequence[Path], suite: str | None) -> tuple[list[str], int]:
-    """The hard items, and the number of all."""
+@dataclass(frozen=True)
+class Mined:
+    kept: list[str]
+    total: int
+    judges: tuple[str, ...]
+    """Those whose mistakes picked the items, as their judgments name them."""
+
+
+def mine(files: Sequence[Path], suite: str | None) -> Mined:
     judges = {}
     for path in files:
         sheets = sheets_of(read_judgments(path))
@@ -33,15 +41,24 @@ def mine(files: Sequence[Path], suite: str | None) -> tuple[list[str], int]:
             progress.note(
                 f"{path}: {cut_off:,} replies were cut off, and count as wrong. See judge.decoding.max_new_tokens."
             )
-    return mining.hard_items(judges), len(judges[str(files[0])].items)
+        if not sheet.judged_by:
+            progress.note(f"{path} has no column judged_by, so the gate cannot tell if it is a reference's. Add one.")
+    names = dict.fromkeys(sheet.judged_by or Path(path).name for path, sheet in judges.items())
+    return Mined(mining.hard_items(judges), len(judges[str(files[0])].items), tuple(names))
 
 
-def sheet_of_kept(workspace: Workspace, kept: Sequence[str], items: Path, options: FileOptions, sheet: Path) -> None:
+def sheet_of_kept(workspace: Workspace, mined: Mined, items: Path, options: FileOptions, sheet: Path) -> None:
     _check_new(sheet)
     by_id = {item.id: item for item in read_items(workspace, items, Item, options)}
-    if absent := [name for name in kept if name not in by_id]:
+    if absent := [name for name in mined.kept if name not in by_id]:
         raise InputError(f"{items} has no item {quoted(absent[0])}.")
-    drafts = [Draft(**by_id[name].model_dump(), labelled_by=f"as in {items.name}") for name in kept]
+    drafts = []
+    for item in map(by_id.__getitem__, mined.kept):
+        origin = {
+            "mined_from": tuple(dict.fromkeys(item.mined_from + mined.judges)),
+            "labelled_by": f"as in {items.name}",
+        }
+        drafts.append(Draft(**item.model_dump() | origin))
     write_sheet(sheet, with_media_in_reach(workspace, drafts, items, sheet))
 
 

@@ -1,0 +1,107 @@
+"""Who must be asked what, for the gate to decide. Gathering evidence and the dry run both go by this list."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from flexjudge.evaluation.samples import task_samples
+from flexjudge.evaluation.suites import Suite
+from flexjudge.evaluation.tricked import sample_under_tricks
+from flexjudge.models.backend import Model
+from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.policy import Policy
+from flexjudge.records import evidence as files
+from flexjudge.records.decision import Champion
+from flexjudge.records.evidence import Baseline, Standard
+from flexjudge.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The profile's suites and probes, and the items that are derived from them."""
+
+    suites: list[Suite]
+    samples: list[Suite]
+    tricked: dict[str, Suite]
+    """The tricked items of each suite that has any."""
+    policy: Policy
+
+    @classmethod
+    def of(cls, workspace: Workspace, suites: list[Suite], settings: JudgeSettings, policy: Policy) -> "Exam":
+        derived = {suite.facts.name: sample_under_tricks(workspace, suite, policy.tricks) for suite in suites}
+        tricked = {name: sample for name, sample in derived.items() if sample}
+        return cls(suites, task_samples(suites, settings.prompt), tricked, policy)
+
+    @property
+    def parts(self) -> list[Suite]:
+        """Each becomes a case of the gate."""
+        return [*self.suites, *self.samples]
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Whom a candidate is measured beside, and what it is held to."""
+
+    base: Model | None
+    champion: Champion | None
+    baselines: list[tuple[Baseline, Model]]
+    standard: Standard
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """Some servings of each of a suite's items, and the file that their judgments go to."""
+
+    file: str
+    suite: Suite
+    servings: int = 1
+    withheld: bool = False
+
+
+@dataclass(frozen=True)
+class Examinee:
+    role: Literal["base", "champion", "earlier", "anchor", "candidate"]
+    file: str
+    model: Model
+    settings: JudgeSettings
+    look: int = -1
+    """The furthest that it is drawn to."""
+    baseline: Baseline | None = None
+
+    def sittings(self, exam: Exam) -> Iterator[Sitting]:
+        """The most that it can be asked."""
+        for suite in exam.parts:
+            yield from self.sittings_on(suite, exam, self.look)
+
+    def sittings_on(self, suite: Suite, exam: Exam, look: int) -> Iterator[Sitting]:
+        if not self._takes(suite):
+            return
+        servings = 1 if self.is_drawn_once(suite) else exam.policy.looks[look].judgments // len(suite.task.orders)
+        yield Sitting(self.file, suite, servings)
+        is_candidate = self.role == "candidate"
+        if suite.facts.name in exam.tricked and (is_candidate or (self.baseline and self.baseline.tricked)):
+            yield Sitting(files.under_tricks(self.file), exam.tricked[suite.facts.name])
+        if is_candidate and suite.facts.needs_media:
+            yield Sitting(files.WITHHELD_FILE, suite, servings, withheld=True)
+
+    def is_drawn_once(self, suite: Suite) -> bool:
+        """A sample is, and so is whatever a further judgment would only repeat."""
+        return suite.facts.probe or bool(suite.facts.sample_of) or self.settings.judge.decoding.temperature == 0
+
+    def _takes(self, suite: Suite) -> bool:
+        if self.baseline:
+            return self.baseline.was_measured_on(suite.facts.name)
+        return self.role == "candidate" or not suite.facts.sample_of
+
+
+def examinees(candidate: Model, lineup: Lineup) -> list[Examinee]:
+    """Each with its own settings, and the candidate last."""
+    assert candidate.settings
+    found = []
+    if lineup.base:
+        # It has no settings of its own. Beside a champion it is seldom compared with, so the fewest judgments do.
+        found.append(Examinee("base", files.BASE_FILE, lineup.base, candidate.settings, 0 if lineup.baselines else -1))
+    for baseline, model in lineup.baselines:
+        assert model.settings
+        found.append(Examinee(baseline.role, baseline.file, model, model.settings, baseline=baseline))
+    return [*found, Examinee("candidate", files.CANDIDATE_FILE, candidate, candidate.settings)]

@@ -1,0 +1,54 @@
+"""A reference must be seen to work before beating it counts. Of a bare file's judge, nothing else is known."""
+
+from flexjudge.gate.cases import Case, Reference
+from flexjudge.gate.checks.chance import gain_over_chance
+from flexjudge.gate.checks.health import health_of
+from flexjudge.gate.references import is_fair
+from flexjudge.records.base import quoted
+from flexjudge.records.decision import Check
+from flexjudge.scoring.behavior import order_consistency
+from flexjudge.scoring.metrics import USUAL_METRIC
+
+
+def flaw_in_reference(case: Case) -> Check | None:
+    for reference in case.references:
+        flaw = _unanswered(case, reference) if case.facts else _unhealthy(case) or _unfair(case) or _no_judge(case)
+        if flaw:
+            name, reason = reference.name, f"{flaw} Beating it shows nothing."
+            return case.check("evidence", "inconclusive", f"replies of {name}", reason, against=name)
+    return None
+
+
+def _unanswered(case: Case, reference: Reference) -> str | None:
+    """An endpoint that takes no item of a suite cannot do it. One that takes only some has not been measured."""
+    failed, items = reference.sheet.failed, len(reference.sheet.items)
+    if len(failed) <= case.policy.health.max_unreadable * items or not reference.sheet.readable.any():
+        return None
+    return f"its endpoint gave no reply on {len(failed):,} of {items:,} items, such as {quoted(min(failed))}."
+
+
+def _unfair(case: Case) -> str | None:
+    return None if is_fair(case, case.reference) else "the suite was mined from its mistakes."
+
+
+def _unhealthy(case: Case) -> str | None:
+    for health in health_of(case, case.reference.sheet):
+        if not health.is_within:
+            return f"it is past the limit on {health.topic}: {health.reason}"
+    return None
+
+
+def _no_judge(case: Case) -> str | None:
+    """A weak judge is a fair baseline. One that is reliably wrong has had its verdicts inverted."""
+    sheet = case.reference.sheet
+    gain = gain_over_chance(sheet, USUAL_METRIC[sheet.task])
+    if case.is_adversarial or gain is None or gain.estimate.clusters < case.policy.min_clusters:
+        return None
+    figures, reach = gain.describe(case.rate, 1), gain.estimate.half_width(case.rate)
+    if gain.estimate.value + reach < 0:
+        return f"it is worse than a constant answer, {figures}. Are its verdicts inverted?"
+    # Verdicts that name the position shown fail order consistency. Where no item has both orders, only this is left.
+    in_mixed_orders = sheet.has_positions and sheet.swapped.any() and order_consistency(sheet) is None
+    if in_mixed_orders and gain.estimate.value - reach <= 0:
+        return f"it is at chance, {figures}. Do its verdicts name the position shown, and not the item's own order?"
+    return None
