@@ -35,10 +35,7 @@ def cases_of_files(candidate: Path, reference: Path, policy: Policy) -> list[Cas
 
 def policy_of(evidence: Evidence) -> Policy:
     """The policy by which the evidence was drawn."""
-    # Under format 1, every attempt had the whole error budget.
-    cap = {"attempt_cap": 1} if evidence.schema_version == 1 else {}
-    from_before_tricks = {"tricks": {"share": 0}}
-    return validated(Policy, from_before_tricks | evidence.policy | cap, f"The policy in {files.EVIDENCE_FILE}")
+    return validated(Policy, evidence.policy, f"The policy in {files.EVIDENCE_FILE}")
 
 
 def cases_of_evidence(folder: Path, evidence: Evidence, reparse: bool = True) -> list[Case]:

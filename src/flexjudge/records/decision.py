@@ -17,8 +17,6 @@ METRICS_FILE = "metrics.json"
 
 EXIT_CODES: dict[Status, int] = {"pass": 0, "regressed": 3, "inconclusive": 4}
 
-# A decision of format 1 names no rules. These are the ones that it was made under.
-_FIRST_RULES = dict.fromkeys(("soundness", "suites", "slices", "chance", "media", "health", "coverage"), 1)
 _OF_A_METRIC = {"accuracy": "", "served_accuracy": ", as served"}
 
 
@@ -84,7 +82,7 @@ class Decision(Stored):
     scores: list[ScoreLine]
     policy: str
     """The digest of the policy's resolved values."""
-    rules: dict[str, int] = _FIRST_RULES
+    rules: dict[str, int] = {}
     """The version of each rule that was applied."""
     parser: int = 1
     """The version of the verdict parser."""

@@ -43,3 +43,21 @@ def _tensors_and_bars(entry: Fields) -> None:
             event |= {"tensors": None, "hosted": None}
         if event["kind"] == "decided":
             event |= {"bar": event["decision"], "suites": None}
+
+
+@_upgrades("Decision", before=2)
+def _first_rules(decision: Fields) -> None:
+    """It names no rules. These are the ones that it was made under."""
+    decision["rules"] = dict.fromkeys(("soundness", "suites", "slices", "chance", "media", "health", "coverage"), 1)
+
+
+@_upgrades("Evidence", before=2)
+def _whole_error_budget(evidence: Fields) -> None:
+    """Attempts did not share the error rates."""
+    evidence["policy"]["attempt_cap"] = 1
+
+
+@_upgrades("Evidence", before=3)
+def _no_tricks(evidence: Fields) -> None:
+    """A policy that says nothing of tricks is from before they were tried."""
+    evidence["policy"].setdefault("tricks", {"share": 0})
