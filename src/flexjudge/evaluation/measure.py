@@ -100,10 +100,10 @@ def _shared(judge: Session, suite: Suite) -> dict[str, Any]:
 
 
 def _name_of(model: Model) -> str:
-    """The same for a model whether it is asked by itself or as a version."""
+    """The same for a model whether it is asked by itself or as a version, and whatever its settings."""
     if isinstance(model.reference, Endpoint):
         return digest_of(model.reference.url)[:16]
-    return (model.weights or digest_of(model.name))[:16]
+    return (model.tensors() if model.tensors else digest_of(model.name))[:16]
 
 
 def _probes(judge: Session, probes: Iterable[Probe], shared: dict[str, Any]) -> Iterator[Judgment]:

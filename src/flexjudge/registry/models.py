@@ -1,13 +1,17 @@
 """A version, or a base, as a model that can be asked."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 
+from flexjudge.errors import RefusedError
 from flexjudge.models.backend import Model
 from flexjudge.models.finding import find_model, in_process, local_model, model_folder
 from flexjudge.params.profile import ModelParams
 from flexjudge.records.lineage import ModelOrigin
 from flexjudge.records.releases import Released, Version
-from flexjudge.registry.versions import Registry, require_weights
+from flexjudge.registry.versions import Registry
+from flexjudge.store.tensors import require_weights, tensors_of
 
 
 def candidate_of(registry: Registry, version: Version) -> Model:
@@ -32,7 +36,16 @@ def registered(registry: Registry, version: Released) -> Model:
         weights=version.weights,
         modalities=frozenset(evidence.modalities or evidence.base_modalities),
         settings=settings,
+        tensors=cache(partial(_tensors, registry, version)),
     )
+
+
+def _tensors(registry: Registry, version: Released) -> str:
+    """The ledger lacks them for a version of an older format, and a damaged ledger must not stop the champion."""
+    with suppress(RefusedError, KeyError):
+        if known := registry.ledger().versions[version.version].tensors:
+            return known
+    return tensors_of(registry.checkpoint(version))
 
 
 def base_model(student: ModelParams) -> Model:
