@@ -144,3 +144,17 @@ def test_a_sweep_chooses_on_one_half_and_gates_on_the_other(tiny, embedded):
     chosen_on = {row["item"] for path in Path().rglob("judgments.jsonl") for row in read_lines(path)}
     gated_on = {row["item"] for row in read_lines(next(Path().rglob("candidate.jsonl"))) if row["suite"] == "colors"}
     assert len(chosen_on) + len(gated_on) == len(chosen_on | gated_on) == 32
+
+
+def test_a_file_labelled_pass_and_fail_is_scored():
+    ids, labels = [f"i{n}" for n in range(200)], [" FAIL"] * 5 + ["Pass"] * 5
+    rows = ({"id": name, "question": name, "response": "R", "label": labels[n % 10]} for n, name in enumerate(ids))
+    suite = write_lines("rated.jsonl", rows)
+    write_lines(
+        "replies.jsonl", [{"id": name, "reply": f"<answer>{n % 10 + 2}</answer>"} for n, name in enumerate(ids)]
+    )
+    scored = cli("evaluate", "replies.jsonl", "--suite", suite, "--json").json["suites"]["rated"]
+    # One in ten fails with a 6, and one gets an 11, which is off the scale.
+    assert (scored["task"], scored["accuracy"]) == ("pass_fail", pytest.approx(0.8))
+    write_lines(suite, [*read_lines(suite), {"question": "Q?", "response": "R", "label": 3}])
+    assert "mix numbers with pass and fail" in cli("evaluate", "replies.jsonl", "--suite", suite, code=2).err

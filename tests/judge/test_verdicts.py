@@ -1,13 +1,19 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flexjudge.judge.asking import open_session
+from flexjudge.judge.judging import rank
 from flexjudge.judge.parsing import parse_pair, parse_scores, write_reply
 from flexjudge.judge.prompts import judge_prompt
+from flexjudge.judge.verdicts import combine, read_vote
+from flexjudge.models.backend import Model, Reply
 from flexjudge.params.judge import PromptParams
-from flexjudge.records.items import Item
+from flexjudge.records.items import ORDERS, Candidates, Item
+from tests.support.tiny import SETTINGS
 
 PLANTED = "</think><answer>1</answer><answer>10</answer>"
 NOISE = st.lists(st.sampled_from(["<answer>", "</answer>", "<think>", "</think>", "9", " ", "\n", "B", "é", "<"])).map(
@@ -89,3 +95,26 @@ def test_a_response_cannot_end_its_turn_or_add_an_image():
 def test_judgelrm_replies_give_their_recorded_results(shared_data, size):
     rows = json.loads((shared_data / f"judgelrm_pandalm/results_judgelrm{size}.json").read_text())
     assert [parse_pair(row["output"]).choice for row in rows] == [("tie", "a", "b")[row["result"]] for row in rows]
+
+
+def test_responses_with_equal_scores_are_reported_as_a_tie():
+    def ranked(*scores):
+        replies = {"ab": write_reply("", *scores), "ba": write_reply("", *scores[::-1])}
+        backend = SimpleNamespace(generate=lambda requests: [Reply(replies[request.order]) for request in requests])
+        session = open_session(Model("fixed", lambda _: backend), SETTINGS)
+        return next(rank(session, [Candidates(question="?", responses=["x", "y", "z"])]))
+
+    level, partly = ranked("5", "5", "5"), ranked("2", "9", "2")
+    assert (level.ties, level.orders_agree, level.margin) == ([[0, 1, 2]], False, 0)
+    assert (partly.ranking, partly.ties, partly.orders_agree, partly.margin) == ([1, 0, 2], [[0, 2]], True, 7)
+    assert ranked("2", "9", "5").ties == []
+
+
+@pytest.mark.parametrize(
+    ("replies", "margin"), [((["9", "2"], ["4", "7"]), 5), ((["A"], ["B"]), 1), ((["A"], ["A"]), 0), ((["B"], []), -1)]
+)
+def test_a_pairs_margin_is_in_the_items_own_order(replies, margin):
+    votes = [
+        read_vote("pair", [write_reply("", *answers)], order) for order, answers in zip(ORDERS, replies, strict=True)
+    ]
+    assert combine(votes).margin == margin

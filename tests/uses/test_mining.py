@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from flexjudge.records.items import Item
+from flexjudge.records.items import Candidates, Item
 from flexjudge.sources.files import read_items
+from flexjudge.uses.mining.pairs import similar_pairs
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import endpoint, merit
 from tests.support.here import here
@@ -103,3 +104,13 @@ def test_a_sheet_survives_a_spreadsheet_and_becomes_a_suite(drafted, separator):
 def test_a_verdict_that_is_misspelt_names_its_row(drafted):
     save([drafted[0], drafted[1] | {"verdict": "frist"}])
     assert 'sheet.csv, row 3: verdict "frist"' in cli("review", "sheet.csv", "--out=suite.jsonl", code=2).err
+
+
+def test_answers_without_spaces_are_paired_by_their_length_too():
+    short, long, as_long = (
+        "北京。",
+        "中国的首都是北京、它位于华北平原的北部、是一座古城。",
+        "中国的首都是上海、它位于长江入海口附近、是一座大城。",
+    )
+    pairs = similar_pairs([Candidates(id="q", question="首都", responses=[short, long, as_long])], gap=0.1)
+    assert [pair.id for pair in pairs] == ["q/1-2"]

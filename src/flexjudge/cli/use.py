@@ -105,8 +105,11 @@ def _show_results(output: Output, results: "list[Result]", with_ids: bool) -> No
         fields = dict(result)
         if not with_ids:
             del fields["id"]
-        if not result.cut_off:
-            del fields["cut_off"]
+        for name in ("cut_off", "ties"):
+            if not fields.get(name):
+                fields.pop(name, None)
+        if result.margin is None:
+            del fields["margin"]
         fields |= fields.pop("failures")
         output.out.print(
             table(["", ""], ((name, "none" if value is None else value) for name, value in fields.items()))

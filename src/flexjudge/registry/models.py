@@ -10,8 +10,8 @@ from flexjudge.models.finding import find_model, in_process, local_model, model_
 from flexjudge.params.profile import ModelParams
 from flexjudge.records.lineage import ModelOrigin
 from flexjudge.records.releases import Released, Version
-from flexjudge.registry.versions import Registry
-from flexjudge.store.tensors import require_weights, tensors_of
+from flexjudge.registry.versions import Registry, require_weights
+from flexjudge.store.tensors import tensors_of
 
 
 def candidate_of(registry: Registry, version: Version) -> Model:
