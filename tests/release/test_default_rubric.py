@@ -65,6 +65,13 @@ def test_a_checkpoint_that_lacks_it_is_not_gated_and_a_version_is_told_how_to_ge
     assert cli("audit", "v2", "--json").json["lineage"]["params"]["prompt"]["rubric"] == RUBRIC
 
 
+def test_a_dry_run_finds_the_replies_that_were_made_under_it(factory):
+    factory.examine(graded(40), "laptop", rubric=RUBRIC)
+    factory.version()
+    spending = cli("run", "--dry-run", "--json").json["spending"]
+    assert [asked["calls"] for asked in spending if asked["role"] == "base"] == [0]
+
+
 @pytest.mark.slow
 def test_training_seals_it_into_the_checkpoint(tiny):
     tiny_model.install(tiny)

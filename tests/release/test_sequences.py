@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 
 import pytest
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from flexjudge.registry.versions import Registry
 from flexjudge.store import read
@@ -101,6 +102,8 @@ class Team:
         for path in list(here.iterdir()):
             shutil.move(path, there)
         self.monkeypatch.chdir(there)
+        # MLflow remembers where a run's files are for as long as its process lasts, which a real move outlasts.
+        _artifact_repos_cache.clear()
         os.environ["MLFLOW_TRACKING_URI"] = os.environ["MLFLOW_TRACKING_URI"].replace(str(here), str(there))
 
     def lose_mlflow(self):

@@ -10,6 +10,7 @@ from safetensors.numpy import save_file
 
 from flexjudge.store.tensors import tensors_in
 from tests.support.commands import cli, read_lines, write_lines
+from tests.support.endpoint import completion, endpoint
 from tests.support.judges import graded
 from tests.support.state import copies_of_weights
 
@@ -56,6 +57,15 @@ class TestInTheRegistry:
         refusal = cli("promote", "v3", code=5).err
         assert "v2, with the same tensors, was blocked as regressed: it was not gated on new" in refusal
         assert "v2: regressed" in cli("audit", "v3").out and "v3: pass" in cli("audit", "v2").out
+
+    def test_a_hosted_model_keeps_its_block_under_another_prompt_and_not_under_another_revision(self, factory):
+        with endpoint(lambda _: completion("<answer>A</answer>")) as url:
+            cli("import", url, "--revision=june", "--profile=laptop", code=3)
+            for words, same in ((["--set=prompt.answer=choice"], [1]), (["--revision=july"], [])):
+                made = cli("import", "v1", *words, "--json", code=3).json
+                audit = cli("audit", f"v{made['version']}", "--json").json
+                assert [other["version"] for other in audit["same_tensors"]] == same
+                assert made["decision"]["attempt"] == 1 + len(same)
 
     def test_new_settings_for_a_first_judge_are_a_further_attempt(self, factory):
         factory.version(0.5)

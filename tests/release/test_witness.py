@@ -62,6 +62,7 @@ class TestOnAFolder:
             assert cli("models", "--json").json["champion"] == 1
             audit = cli("audit").out
             assert "Not checked: the ends of the logs" in audit and "Intact as far as checked" in audit
+            assert "Not checked: the ends of the logs" in cli("audit", "--format=html").out
             assert "Promotion is refused" in cli("promote", "v2", code=1).err
         audit = cli("audit", "--json").json
         assert "still points to v3" in audit["notes"][0] and "release log from entry 4 on" in audit["unchecked"][0]

@@ -34,7 +34,7 @@ from flexjudge.records.evidence import Standard
 from flexjudge.records.items import ORDERS, Item
 from flexjudge.records.plans import Plan
 from flexjudge.registry.models import base_model
-from flexjudge.release.lineup import baselines_of
+from flexjudge.release.lineup import baselines_of, with_their_rubric
 from flexjudge.release.opening import open_registry, resolve
 from flexjudge.release.standard import current_anchors
 from flexjudge.sources.load import open_source
@@ -78,10 +78,11 @@ def _forecast(workspace: Workspace, params: Params, policy: Policy, cached: dict
     registry, suites = open_registry(workspace, params.registry.name), load_suites(workspace, params.evaluate)
     log, meter = registry.log(), _Meter(workspace, token_counter(params.student))
     attempt = registry.ledger().attempt(_NO_WEIGHTS_YET, log.champion.weights)[0] if log.champion else 1
-    exam, base = Exam.of(workspace, suites, params.settings, policy), base_model(params.student)
+    settings = with_their_rubric(params.settings, suites)
+    exam, base = Exam.of(workspace, suites, settings, policy), base_model(params.student)
     baselines = baselines_of(registry, log, _NO_WEIGHTS_YET, current_anchors(registry, log), exam)
     lineup = Lineup(replace(base, name=params.student.model), None, baselines, Standard())
-    untrained = Model("to be trained", base.open, modalities=base.modalities, settings=params.settings)
+    untrained = Model("to be trained", base.open, modalities=base.modalities, settings=settings)
     spending = [] if cached["distill"] else list(meter.teacher(DistillStage.of(params)))
     spending += [meter.judge(examinee, exam) for examinee in examinees(untrained, lineup)]
     sizes = [size_of(suite, policy, min(attempt, policy.attempt_cap)) for suite in suites]

@@ -12,7 +12,6 @@ from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.evaluation.exam import exam_of, refuse_overlap
 from flexjudge.evaluation.suites import load_suites
-from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.backend import Model
 from flexjudge.models.finding import find_model, local_model, model_folder
 from flexjudge.params import references
@@ -26,7 +25,7 @@ from flexjudge.registry.chain import now
 from flexjudge.registry.models import registered
 from flexjudge.registry.versions import Registry, registry_names
 from flexjudge.release.followers.mlflow.mirror import require_shared_store
-from flexjudge.release.lineup import examine
+from flexjudge.release.lineup import examine, with_their_rubric
 from flexjudge.release.opening import all_registries, find_released, load_judge, open_registry, params_for
 from flexjudge.release.recording import Registration, record_judge
 from flexjudge.store.bundles import files_in
@@ -60,7 +59,7 @@ def import_judge(
         _, params = load_judge(workspace, name, profile, overrides, revision)
     registry = open_registry(workspace, params.registry.name)
     policy, suites = load_policy(params.gate.policy), load_suites(workspace, params.evaluate)
-    settings = params.settings.with_rubric(shared_rubric(suite for suite in suites if not suite.facts.probe))
+    settings = with_their_rubric(params.settings, suites)
     if params.prompt.rubric not in (None, settings.prompt.rubric):
         progress.note("Every suite has one rubric, so that takes the place of prompt.rubric.")
     params = params.model_copy(update={"prompt": settings.prompt})

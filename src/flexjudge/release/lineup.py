@@ -10,6 +10,7 @@ from flexjudge.evaluation.suites import Suite
 from flexjudge.gate.reading import policy_of
 from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.backend import Model
+from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.policy import Policy
 from flexjudge.params.stages import EvaluateStage
 from flexjudge.records.evidence import UNDER_TRICKS, Anchor, Baseline, Evidence, SuiteFacts
@@ -44,10 +45,13 @@ def examine(
     return gather(workspace, candidate, exam, lineup, out, params)
 
 
+def with_their_rubric(settings: JudgeSettings, suites: list[Suite]) -> JudgeSettings:
+    return settings.with_rubric(shared_rubric(suite for suite in suites if not suite.facts.probe))
+
+
 def lacks_the_rubric(candidate: Model, suites: list[Suite]) -> bool:
     """Whether it would be gated under one rubric throughout, and then be called without it."""
-    rubric = shared_rubric(suite for suite in suites if not suite.facts.probe)
-    return bool(rubric and candidate.settings and candidate.settings.prompt.rubric != rubric)
+    return candidate.settings is not None and with_their_rubric(candidate.settings, suites) != candidate.settings
 
 
 def _tensors(registry: Registry, candidate: Model) -> str | None:
