@@ -14,6 +14,10 @@ USER = 65532
 # KFP takes only a constant here. The container runtime's own 64 MB crashes data loaders and NCCL.
 SHARED_MEMORY = "16Gi"
 RETRIES = 2
+# As in manifests/components/signing, whose ConfigMap sets the variables that point at these.
+SIGNING = "flexjudge-signing"
+TRUSTED_KEYS = "flexjudge-trusted-keys", "/keys/trusted"
+SIGNING_KEY = "flexjudge-signing-key", "/keys/signing"
 # Argo counts this from the start of the first attempt, and kills a retry that outlasts it. KFP's default is an hour.
 RETRY_WITHIN = f"{30 * 24}h"
 
@@ -43,6 +47,12 @@ class Pods:
         task.set_cpu_request(LIGHT_CPU).set_memory_request(LIGHT_MEMORY).set_memory_limit("8Gi")
         return self._common(task.set_caching_options(cached), "ops")
 
+    def promoting(self, task: Any) -> Any:
+        """No other task gets the private key, so code that trains or judges cannot sign a release."""
+        kubernetes.use_secret_as_volume(task, *SIGNING_KEY, optional=True)
+        kubernetes.use_config_map_as_env(task, SIGNING, {"SIGNING_KEY_FILE": "FLEXJUDGE_SIGNING_KEY"}, optional=True)
+        return self.cpu(task, cached=False)
+
     def gpu(self, task: Any, role: str, cached: bool = True) -> Any:
         """`role` is teacher, train or judge. A retry resumes from the cached replies or the saved state."""
         # With a count but no type, the cluster would request no GPU at all.
@@ -63,6 +73,8 @@ class Pods:
         kubernetes.mount_pvc(task, self.given["cache_volume"], "/cache")
         kubernetes.use_config_map_as_env(task, "flexjudge", _in_pod(SETTINGS), optional=True)
         kubernetes.use_secret_as_env(task, self.given["secret"], _in_pod(SECRETS), optional=True)
+        kubernetes.use_config_map_as_volume(task, *TRUSTED_KEYS, optional=True)
+        kubernetes.use_config_map_as_env(task, SIGNING, _in_pod(("FLEXJUDGE_TRUSTED_KEYS",)), optional=True)
         kubernetes.use_field_path_as_env(task, "FLEXJUDGE_KFP_RUN", "metadata.labels['pipeline/runid']")
         kubernetes.add_pod_label(task, "app.kubernetes.io/name", "flexjudge-task")
         return kubernetes.set_security_context(task, run_as_user=USER, run_as_group=USER, run_as_non_root=True)

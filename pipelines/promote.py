@@ -5,4 +5,4 @@ from pipelines.pods import Pods, pipeline
 @pipeline
 def promote(pods: Pods, plan: str, request: str) -> None:
     """Promote a version, under the one service account that may change serving."""
-    pods.cpu(promote_version(plan=plan, request=request), cached=False)
+    pods.promoting(promote_version(plan=plan, request=request))

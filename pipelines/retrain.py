@@ -46,4 +46,4 @@ def retrain(
             pods, register_plan, found["data_commit"], evaluation, traces=traces, rows=rows, model=model
         )
         with dsl.If(made.outputs["Output"] == "pass", name="passed"), dsl.If(promote == True, name="promotion"):  # noqa: E712
-            pods.cpu(promote_version(plan=register_plan, request=made.outputs["request"]), cached=False)
+            pods.promoting(promote_version(plan=register_plan, request=made.outputs["request"]))

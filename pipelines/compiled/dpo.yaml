@@ -619,6 +619,21 @@ platforms:
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
             optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
+            optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
             name: FLEXJUDGE_KFP_RUN
@@ -679,6 +694,21 @@ platforms:
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
             optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
+            optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
             name: FLEXJUDGE_KFP_RUN
@@ -738,6 +768,21 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
             optional: true
           emptyDirMounts:
           - medium: Memory
@@ -810,6 +855,21 @@ platforms:
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
             optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
+            optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
             name: FLEXJUDGE_KFP_RUN
@@ -869,6 +929,21 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
             optional: true
           emptyDirMounts:
           - medium: Memory

@@ -156,6 +156,14 @@ platforms:
       executors:
         exec-promote-version:
           configMapAsEnv:
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: SIGNING_KEY_FILE
+              envVar: FLEXJUDGE_SIGNING_KEY
+            optional: true
           - configMapName: flexjudge
             configMapNameParameter:
               runtimeValue:
@@ -173,6 +181,21 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -210,6 +233,13 @@ platforms:
             optional: true
             secretNameParameter:
               componentInputParameter: secret
+          secretAsVolume:
+          - mountPath: /keys/signing
+            optional: true
+            secretName: flexjudge-signing-key
+            secretNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing-key
           securityContext:
             runAsGroup: '65532'
             runAsNonRoot: true

@@ -1481,6 +1481,21 @@ platforms:
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
             optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
+            optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
             name: FLEXJUDGE_KFP_RUN
@@ -1540,6 +1555,21 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1601,6 +1631,21 @@ platforms:
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
             optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
+            optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
             name: FLEXJUDGE_KFP_RUN
@@ -1661,6 +1706,21 @@ platforms:
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
             optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
+            optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
             name: FLEXJUDGE_KFP_RUN
@@ -1720,6 +1780,21 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
             optional: true
           emptyDirMounts:
           - medium: Memory
@@ -1792,6 +1867,21 @@ platforms:
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
             optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
+            optional: true
           emptyDirMounts:
           - medium: Memory
             mountPath: /dev/shm
@@ -1863,6 +1953,21 @@ platforms:
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
             optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
+            optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
             name: FLEXJUDGE_KFP_RUN
@@ -1922,6 +2027,21 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1983,6 +2103,21 @@ platforms:
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
             optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
+            optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
             name: FLEXJUDGE_KFP_RUN
@@ -2042,6 +2177,21 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
             optional: true
           emptyDirMounts:
           - medium: Memory
@@ -2114,6 +2264,21 @@ platforms:
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
             optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
+            optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
             name: FLEXJUDGE_KFP_RUN
@@ -2173,6 +2338,21 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            optional: true
+          - configMapName: flexjudge-signing
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-signing
+            keyToEnv:
+            - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+              envVar: FLEXJUDGE_TRUSTED_KEYS
+            optional: true
+          configMapAsVolume:
+          - configMapName: flexjudge-trusted-keys
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-trusted-keys
+            mountPath: /keys/trusted
             optional: true
           emptyDirMounts:
           - medium: Memory

@@ -28,6 +28,8 @@ spec:
   volumes:
     - {name: cache, persistentVolumeClaim: {claimName: flexjudge-cache}}
     - {name: shared-memory, emptyDir: {medium: Memory, sizeLimit: 16Gi}}
+    # No step promotes, so none has the private key.
+    - {name: trusted-keys, configMap: {name: flexjudge-trusted-keys, optional: true}}
   templates:
     - name: retrain
       steps:
@@ -54,6 +56,7 @@ spec:
           workingDir: /cache/checkouts/{{workflow.uid}}
           envFrom:
             - configMapRef: {name: flexjudge}
+            - configMapRef: {name: flexjudge-signing, optional: true}
             - secretRef: {name: flexjudge, optional: true}
           env: [{name: FLEXJUDGE_IMAGE, value: "{{workflow.parameters.ops-image}}"}]
           resources:
@@ -64,6 +67,7 @@ spec:
           volumeMounts:
             - {name: cache, mountPath: /cache}
             - {name: shared-memory, mountPath: /dev/shm}
+            - {name: trusted-keys, mountPath: /keys/trusted, readOnly: true}
         workingDir: /tmp
         command: [flexjudge, checkout, --data-rev, "{{workflow.parameters.revision}}", --]
         args: ["{{workflow.parameters.repository}}", "/cache/checkouts/{{workflow.uid}}"]

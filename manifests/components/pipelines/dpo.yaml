@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-dpo-0516d37f3290
+  name: flexjudge-dpo-90c6757dec76
 spec:
   description: Have a judge choose between a policy's answers, tune the policy on
     its choices, and register the result.
-  displayName: flexjudge-dpo-0516d37f3290
+  displayName: flexjudge-dpo-90c6757dec76
   pipelineName: flexjudge-dpo
   pipelineSpec:
     components:
@@ -622,6 +622,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -682,6 +697,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -741,6 +771,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -813,6 +858,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -872,6 +932,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               emptyDirMounts:
               - medium: Memory

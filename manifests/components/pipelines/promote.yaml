@@ -9,10 +9,10 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-promote-7e6799a159b2
+  name: flexjudge-promote-56ae1c59ea78
 spec:
   description: Promote a version, under the one service account that may change serving.
-  displayName: flexjudge-promote-7e6799a159b2
+  displayName: flexjudge-promote-56ae1c59ea78
   pipelineName: flexjudge-promote
   pipelineSpec:
     components:
@@ -155,6 +155,14 @@ spec:
           executors:
             exec-promote-version:
               configMapAsEnv:
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: SIGNING_KEY_FILE
+                  envVar: FLEXJUDGE_SIGNING_KEY
+                optional: true
               - configMapName: flexjudge
                 configMapNameParameter:
                   runtimeValue:
@@ -172,6 +180,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -209,6 +232,13 @@ spec:
                 optional: true
                 secretNameParameter:
                   componentInputParameter: secret
+              secretAsVolume:
+              - mountPath: /keys/signing
+                optional: true
+                secretName: flexjudge-signing-key
+                secretNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing-key
               securityContext:
                 runAsGroup: '65532'
                 runAsNonRoot: true

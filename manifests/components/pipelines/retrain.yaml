@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-05ab6ca50eb9
+  name: flexjudge-retrain-790c4d48482e
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-05ab6ca50eb9
+  displayName: flexjudge-retrain-790c4d48482e
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -1712,6 +1712,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -1771,6 +1786,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1832,6 +1862,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -1891,6 +1936,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1952,6 +2012,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -2011,6 +2086,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2083,6 +2173,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -2142,6 +2247,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2214,6 +2334,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -2273,6 +2408,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2334,6 +2484,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -2376,6 +2541,14 @@ spec:
                 runAsUser: '65532'
             exec-promote-version:
               configMapAsEnv:
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: SIGNING_KEY_FILE
+                  envVar: FLEXJUDGE_SIGNING_KEY
+                optional: true
               - configMapName: flexjudge
                 configMapNameParameter:
                   runtimeValue:
@@ -2393,6 +2566,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2430,6 +2618,13 @@ spec:
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
+              secretAsVolume:
+              - mountPath: /keys/signing
+                optional: true
+                secretName: flexjudge-signing-key
+                secretNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing-key
               securityContext:
                 runAsGroup: '65532'
                 runAsNonRoot: true
@@ -2453,6 +2648,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2513,6 +2723,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               emptyDirMounts:
               - medium: Memory

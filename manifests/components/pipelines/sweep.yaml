@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-eea51275f021
+  name: flexjudge-sweep-82ac8f81874a
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-eea51275f021
+  displayName: flexjudge-sweep-82ac8f81874a
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -1487,6 +1487,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -1546,6 +1561,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1607,6 +1637,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -1667,6 +1712,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -1726,6 +1786,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -1798,6 +1873,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               emptyDirMounts:
               - medium: Memory
                 mountPath: /dev/shm
@@ -1869,6 +1959,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -1928,6 +2033,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1989,6 +2109,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -2048,6 +2183,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2120,6 +2270,21 @@ spec:
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
                 optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
+                optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
@@ -2179,6 +2344,21 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                optional: true
+              - configMapName: flexjudge-signing
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-signing
+                keyToEnv:
+                - configMapKey: FLEXJUDGE_TRUSTED_KEYS
+                  envVar: FLEXJUDGE_TRUSTED_KEYS
+                optional: true
+              configMapAsVolume:
+              - configMapName: flexjudge-trusted-keys
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-trusted-keys
+                mountPath: /keys/trusted
                 optional: true
               emptyDirMounts:
               - medium: Memory
