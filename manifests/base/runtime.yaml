@@ -1,6 +1,6 @@
 # `flexjudge serve` verifies the checkpoint against the digest that the InferenceService passes, and serves verdicts,
-# through vLLM where it has a GPU. --behind-gateway says that the cluster's ingress or mesh checks callers.
-# Where none does, set FLEXJUDGE_SERVE_TOKEN from a secret: see docs/serving.md.
+# on the version's own engine. --behind-gateway lets any pod call it with no token. Only `serving.public` opens it further.
+# Then the ingress or mesh must check callers, or set FLEXJUDGE_SERVE_TOKEN from a secret: see docs/serving.md.
 apiVersion: serving.kserve.io/v1alpha1
 kind: ServingRuntime
 metadata:

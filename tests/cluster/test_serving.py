@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from flexjudge.release.followers.kserve.resources import STORE
 from flexjudge.store.bundles import Bundle
 from tests.cluster.workspace import SERVICE
 from tests.support.here import here
@@ -79,9 +80,16 @@ def test_a_broken_checkpoint_leaves_the_old_one_serving(site, workspace, second_
         for name in store.sizes(checkpoint.key):
             content = b"".join(store.chunks(f"{checkpoint.key}/{name}"))
             store.write(f"{copy}/{checkpoint.key}/{name}", content[kept] if "safetensors" in name else content)
+
+    def moved_to(root):
+        mark = f"{STORE}={root.rstrip('/')}"
+        site.kubectl("annotate", "--overwrite", "inferenceservice", SERVICE, mark, namespace=site.serving_namespace)
+
     with watching(site, workspace) as versions:
+        moved_to(store.uri(copy))
         result = workspace.flexjudge("promote", "v2", f"--set=serving.store_uri={store.uri(copy)}", code=1)
         # The retreat served v1 from the copy too. This returns it to the store.
+        moved_to(store.uri(""))
         workspace.flexjudge("promote", "v1")
     assert "keeps failing" in result.err and "model.safetensors" in result.err and "Rolled back to v1" in result.err
     assert set(versions) == {"v1"} and answering(site, workspace)["version"] == "v1"

@@ -12,9 +12,12 @@ import pytest
 from ruamel.yaml import YAML
 
 from flexjudge.params.load import load_params
+from flexjudge.params.serving import ServingParams
 from flexjudge.pipeline import variables
 from flexjudge.pipeline.arguments import Launch
 from flexjudge.pipeline.kfp.local import run_pipeline
+from flexjudge.release.followers.kserve.resources import inference_service
+from tests.support import knative
 from tests.support.commands import ROOT, cli, shell
 from tests.support.endpoint import http_server
 from tests.support.here import here
@@ -97,6 +100,44 @@ def test_only_gpu_tasks_get_a_gpu_shared_memory_tolerations_and_retries():
         assert gpu == any(m["mountPath"] == "/dev/shm" and m["sizeLimit"] for m in pod.get("emptyDirMounts", ()))
         assert pod["pvcMount"] and pod["secretAsEnv"]
         assert gpu == ("{{" in executor["container"]["resources"]["resourceCpuRequest"])
+
+
+@pytest.mark.parametrize("name", ["retrain", "sweep", "promote", "dpo"])
+def test_every_task_gets_the_public_keys_and_only_the_promoting_one_the_private_key(name):
+    _, platform = YAML(typ="safe").load_all(ROOT / f"pipelines/compiled/{name}.yaml")
+    settings = YAML(typ="safe").load(ROOT / "manifests/components/signing/settings.yaml")
+    for task, pod in platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"].items():
+        mounts = [*pod["configMapAsVolume"], *pod.get("secretAsVolume", ())]
+        sources = [
+            source for source in pod["configMapAsEnv"] if source["configMapName"] == settings["metadata"]["name"]
+        ]
+        given = {pair["envVar"]: settings["data"][pair["configMapKey"]] for s in sources for pair in s["keyToEnv"]}
+        assert all(found["optional"] for found in (*mounts, *sources))
+        assert given["FLEXJUDGE_TRUSTED_KEYS"] == mounts[0]["mountPath"]
+        assert (task == "exec-promote-version") == ("secretAsVolume" in pod) == ("FLEXJUDGE_SIGNING_KEY" in given)
+        if "secretAsVolume" in pod:
+            assert given["FLEXJUDGE_SIGNING_KEY"] == f"{mounts[1]['mountPath']}/signing.key"
+
+
+@needs_services
+def test_with_signing_the_server_and_argos_tasks_get_the_public_keys_alone(kubectl):
+    _, objects = applied(kubectl, "existing", components=["signing"])
+    (runtime,) = (found for found in objects if found["kind"] == "ServingRuntime")
+    pod = knative.pod_of(runtime, inference_service(ServingParams(), 1, "ab", "s3://b/c", None))
+    (server,) = pod["containers"]
+    assert knative.refused(pod) == [] and {"name": "FLEXJUDGE_TRUSTED_KEYS", "value": "/keys/trusted"} in server["env"]
+
+    text = rendered(kubectl, "existing", ["argo", "signing"], {})
+    (workflow,) = (found["spec"] for found in YAML(typ="safe").load_all(text) if found["kind"] == "WorkflowTemplate")
+    tasks = [template["container"] for template in workflow["templates"] if "container" in template]
+    assert all({"configMapRef": {"name": "flexjudge-signing", "optional": True}} in task["envFrom"] for task in tasks)
+    for spec, containers in ((pod, [server]), (workflow, tasks)):
+        (volume,) = (
+            v["name"] for v in spec["volumes"] if v.get("configMap", {}).get("name") == "flexjudge-trusted-keys"
+        )
+        mount = {"name": volume, "mountPath": "/keys/trusted", "readOnly": True}
+        assert all(mount in container["volumeMounts"] for container in containers)
+    assert "flexjudge-signing-key" not in text and "FLEXJUDGE_SIGNING_KEY" not in text
 
 
 def test_a_retry_is_allowed_for_days_since_argo_counts_from_the_first_attempt():

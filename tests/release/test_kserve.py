@@ -26,10 +26,13 @@ def test_the_pods_command_serves_the_version_under_its_registry_name_with_no_tok
     on_loopback = address.bound(address.Access("127.0.0.1"), 0)
     monkeypatch.setattr(address, "bound", lambda *where: calls.append(where) or on_loopback)
     monkeypatch.setattr(served, "find_served", lambda _, *what: calls.append(what))
-    monkeypatch.setattr(run, "serve", lambda *_: None)
+    monkeypatch.setattr(run, "serve", lambda find, *_: find())
     # YAML would read this name as a number.
     cli(*container["command"][1:], *service("1e3")["spec"]["predictor"]["model"]["args"])
-    assert calls == [(address.Access("0.0.0.0", behind_gateway=True), 8080), ("/mnt/models", "1e3", "ab" * 32, 7, None)]
+    assert calls == [
+        (address.Access("0.0.0.0", behind_gateway=True), 8080),
+        ("/mnt/models", "1e3", "ab" * 32, 7, None, None),
+    ]
 
 
 def test_other_arguments_are_another_revision():

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from flexjudge.judge.limits import PROXIED_AUTHORIZATION
+from flexjudge.release.followers.kserve.resources import REGISTRY, STORE, store_of
 from tests.release.test_promotion import state
 from tests.support.commands import cli
 from tests.support.services import free_port, needs_services
@@ -60,7 +62,7 @@ def test_a_service_changed_by_hand_fails_the_audit_until_it_is_restored(factory,
     factory.champion()
     patch = {"spec": {"predictor": {"model": {"storageUri": "s3://judges/other"}}}}
     kubectl("patch", "inferenceservice", factory.name, "--type=merge", f"--patch={json.dumps(patch)}")
-    assert "serves s3://judges/other" in cli("audit", code=5).out
+    assert "from s3://judges/other" in cli("audit", code=5).out
     cli("promote", "v1")
     cli("audit")
 
@@ -78,32 +80,85 @@ def test_nothing_is_released_where_serving_could_not_follow(factory, cluster, ap
     assert state(factory) == "v1"
 
 
+@pytest.mark.parametrize("public", [False, True])
 @pytest.mark.parametrize("mode", ["knative", "standard"])
-def test_a_pod_reaches_the_newest_revision_where_the_cluster_has_no_domain(factory, cluster, monkeypatch, mode):
-    cluster.have_no_ingress(monkeypatch)
-    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-    for _ in range(2):
-        cli("promote", factory.version(), f"--set=serving.mode={mode}")
-    assert cluster.traffic == {"v2": 100}
-
-
-def test_outside_the_cluster_a_made_up_domain_is_never_called(factory, cluster, monkeypatch):
-    cluster.have_no_ingress(monkeypatch)
-    version = factory.version()
-    assert "Set serving.url" in cli("promote", version, code=1).err
-    # This API server has no nodes, so its proxy has nothing to pass the request to.
-    message = cli("promote", version, "--set=serving.mode=standard", "--set=serving.timeout=1", code=1).err
-    assert f"/services/{factory.name}-predictor:80/proxy/v1/batch" in message
-
-
-def test_a_rollback_that_could_not_be_smoke_tested_is_refused_before_it_is_recorded(factory, cluster, monkeypatch):
-    cluster.have_no_ingress(monkeypatch)
+def test_the_smoke_test_needs_no_way_in_from_outside_the_cluster(factory, cluster, monkeypatch, mode, public):
+    cluster.have_no_ingress()
+    monkeypatch.setenv("FLEXJUDGE_SERVE_TOKEN", "sesame")
+    settings = f"--set=serving.mode={mode}", f"--set=serving.public={public}"
     with monkeypatch.context() as in_a_pod:
         in_a_pod.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-        for _ in range(2):
-            cli("promote", factory.version())
-    assert "Set serving.url" in cli("rollback", code=2).err
-    assert state(factory) == "v2" and cluster.traffic == {"v2": 100}
+        cli("promote", factory.version(), *settings)
+    assert not cluster.proxied
+    cli("promote", factory.version(), *settings)
+    assert cluster.traffic == {"v2": 100} and cluster.proxied[-1][1] == {PROXIED_AUTHORIZATION: "Bearer sesame"}
+
+
+def test_a_service_is_private_until_the_profile_says_otherwise(factory, cluster):
+    def visibility():
+        return [value for label, value in cluster.live()["metadata"]["labels"].items() if "visibility" in label]
+
+    factory.configure(serving={key: value for key, value in factory.profile["serving"].items() if key != "public"})
+    factory.champion()
+    assert visibility() == ["cluster-local"] * 2
+    cli("promote", "v1", "--set=serving.public=true")
+    assert visibility() == []
+    assert "becomes private to the cluster" in cli("promote", "v1").err and visibility()
+
+
+@pytest.mark.parametrize(("mode", "right"), [("knative", "list pods"), ("standard", "create services/proxy")])
+def test_a_release_that_could_not_be_smoke_tested_is_refused_before_it_is_recorded(
+    factory, cluster, kubectl, api_server, monkeypatch, mode, right
+):
+    version = factory.version()
+    kubectl("create", "role", factory.name, "--verb=*", "--resource=inferenceservices.serving.kserve.io")
+    kubectl("create", "serviceaccount", factory.name)
+    account = f"--serviceaccount=default:{factory.name}"
+    kubectl("create", "rolebinding", factory.name, f"--role={factory.name}", account)
+    config = json.loads(api_server.read_text())
+    config["users"][0]["user"] = {"token": kubectl("create", "token", factory.name).out.strip()}
+    Path("kubeconfig").write_text(json.dumps(config))
+    monkeypatch.setenv("KUBECONFIG", "kubeconfig")
+    refused = cli("promote", version, f"--set=serving.mode={mode}", "--set=serving.public=false", code=2)
+    assert f"the right to {right}" in refused.err and state(factory) is None
+
+
+def as_earlier_versions_made_it(kubectl, name, arguments):
+    patch = {
+        "metadata": {"annotations": {REGISTRY: None, STORE: None}},
+        "spec": {"predictor": {"model": {"args": arguments}}},
+    }
+    kubectl("patch", "inferenceservice", name, "--type=merge", f"--patch={json.dumps(patch)}")
+
+
+@pytest.mark.parametrize("made_by", ["now", "0.2.0", "0.1.0"])
+def test_only_its_own_registry_and_store_may_change_a_service(factory, cluster, kubectl, monkeypatch, made_by):
+    factory.champion()
+    if made_by != "now":
+        arguments = cluster.live()["spec"]["predictor"]["model"]["args"]
+        as_earlier_versions_made_it(kubectl, factory.name, arguments[: 3 if made_by == "0.2.0" else 1])
+    before, own = cluster.live()["spec"], factory.profile["registry"]
+
+    factory.configure(registry={"name": f"other-{factory.name}"})
+    for words in (("promote", factory.version()), ("promote", "v1", "--dry-run")):
+        assert "Set another serving.name" in cli(*words, code=5).err
+    assert "has no champion yet" in cli("audit", code=2).err
+
+    factory.configure(registry=own)
+    moved = "--set=serving.store_uri=s3://judges/elsewhere"
+    assert f"{STORE}=s3://judges/elsewhere" in cli("promote", "v1", moved, code=5).err
+    same_address = f"--set=serving.store_uri={store_of(before['predictor']['model']['storageUri'])}"
+    with monkeypatch.context() as elsewhere:
+        elsewhere.delenv("MLFLOW_TRACKING_URI")
+        elsewhere.delenv("FLEXJUDGE_STORE")
+        elsewhere.setenv("FLEXJUDGE_HOME", "another")
+        assert "Set another serving.name" in cli("promote", factory.version(), same_address, code=5).err
+    assert cluster.live()["spec"] == before
+
+    factory.champion()
+    assert cluster.traffic == {"v2": 100} and cluster.live()["metadata"]["annotations"][REGISTRY] == factory.name
+    kubectl("annotate", "--overwrite", "inferenceservice", factory.name, f"{STORE}=s3://judges/elsewhere")
+    cli("promote", "v2", moved)
 
 
 def test_in_standard_mode_a_pod_that_keeps_failing_is_named_although_the_service_is_ready(factory, cluster):

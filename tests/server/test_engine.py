@@ -79,7 +79,7 @@ def test_an_engine_that_died_is_started_afresh_and_a_stopped_one_is_not(monkeypa
         first = engine.started()
         family = set(psutil.Process().children(True)) - before
         next(process for process in family if SOCKET in process.cmdline()).kill()
-        engine.wait()
+        eventually(lambda: engine.exit_code() == -9)
         second = engine.started()
         assert Path(second).is_socket() and not Path(first).parent.exists()
         eventually(lambda: not any(map(is_alive, family)))

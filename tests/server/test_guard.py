@@ -32,6 +32,8 @@ def test_every_route_but_health_needs_the_token():
             replies = {path: client.request(way, path, headers={"Authorization": wrong}) for way, path in routes}
             assert [path for path, reply in replies.items() if reply.status_code != 401] == ["/health"]
         assert client.post("/v1/compare", json=PAIR, headers=right).json()["verdict"] == "b"
+        proxied = ({limits.PROXIED_AUTHORIZATION: f"Bearer {token}"} for token in ("sesame", "other"))
+        assert [client.get("/v1/models", headers=headers).status_code for headers in proxied] == [200, 401]
 
 
 def test_off_loopback_it_starts_only_where_callers_are_checked(monkeypatch):

@@ -14,9 +14,10 @@ from flexjudge.judge.remote import VerdictClient
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Item
 from flexjudge.release.followers.kserve.smoke import smoke_failure
+from tests.support.endpoint import merit
 from tests.support.services import eventually
 from tests.support.tiny import SETTINGS
-from tests.support.verdict_server import WEIGHTS, Merit, data_url, metric, picture, verdict_server
+from tests.support.verdict_server import WEIGHTS, Merit, data_url, engine_answering, metric, picture, verdict_server
 
 PAIR = {"question": "Which?", "response_a": "worth 3", "response_b": "worth 8"}
 
@@ -32,6 +33,17 @@ def test_a_verdict_names_the_version_and_weights_that_gave_it():
     assert "Be terse." in model.prompts[0] and "Eight." in model.prompts[0] and model.media[0] == [picture()]
     assert scored["score"] == 40 and ranked["ranking"] == [2, 0, 1]
     assert all((found["version"], found["weights"]) == ("v3", WEIGHTS) for found in (reply, scored, ranked))
+
+
+def test_a_verdict_and_the_health_route_name_the_engine():
+    with verdict_server() as client:
+        assert client.post("/v1/compare", json=PAIR).json()["engine"] == "transformers"
+    with engine_answering(lambda _, body: merit(body)) as engine:
+        on_vllm = verdict_server(engine=engine, settings=SETTINGS.changed("vllm"))
+        with on_vllm as client:
+            assert client.post("/v1/compare", json=PAIR).json()["engine"] == "vllm"
+            health = client.get("/health").json()
+    assert health == {"status": "ok", "version": "v3", "weights": WEIGHTS, "engine": "vllm", "problem": None}
 
 
 def test_one_bad_item_in_a_batch_fails_alone():

@@ -2,7 +2,8 @@
 
 It writes the status through the real API server, whose schema checks it strictly. Like KServe, it reports the
 generation of the Knative Service or Deployment, which is not that of the InferenceService. In Standard mode it also
-plays the Deployment: the service stays ready on its old pod while a new one fails.
+plays the Deployment: the service stays ready on its old pod while a new one fails. For a service that is private to the
+cluster, Knative shows the inner URL, and Standard mode a public one that leads nowhere.
 """
 
 import json
@@ -24,6 +25,7 @@ from tests.support.here import here
 from tests.support.tiny import SETTINGS
 
 PODS = "/api/v1/namespaces/default/pods"
+PORTS = [{"containerPort": 8080}]
 
 
 class Controller:
@@ -33,25 +35,41 @@ class Controller:
         self.traffic = {}
         """The percentage for each version now."""
         self.history = []
+        self.proxied = []
+        """The path and the headers of each call through the API server's proxy."""
         self._cluster, self._url, self._name = Cluster(None), url, name
         self._path = f"/apis/serving.kserve.io/v1beta1/namespaces/default/inferenceservices/{name}"
         self._seen = self._ready = self._rolled_out = self._created = None
-        self._newest_host = None
+        self._newest_host = self._pod = self._is_standard = self._is_private = None
         self._generation, self._revisions, self._pair = 100, 0, known_pair(here(), sees=False)
 
-    def have_no_ingress(self, monkeypatch):
+    def have_no_ingress(self):
         """As KServe is installed: public URLs are under example.com, and its own names resolve only in a pod."""
-        port, resolve = urlsplit(self._url).port, socket.getaddrinfo
         self._url = f"http://latest-{self._name}-predictor.default.example.com"
 
+    def give_a_network(self, monkeypatch):
+        """The API server has no nodes, so what its proxy and the cluster's DNS would do is done here."""
+        port, resolve, create = urlsplit(self._url).port, socket.getaddrinfo, Cluster.create
+
+        def through_the_proxy(cluster, path, body, **options):
+            target, _, route = path.partition("/proxy")
+            if not route:
+                return create(cluster, path, body, **options)
+            self.proxied.append((path, options["headers"]))
+            service = f"/api/v1/namespaces/default/services/{self._name}-predictor:80"
+            if target != (service if self._is_standard else f"{PODS}/{self._pod}:8080"):
+                raise ServiceError(f"{target} does not lead to the newest revision.")
+            return self.answer(route, json.dumps(body))[1]
+
         def getaddrinfo(host, *others, **options):
-            if host == "127.0.0.1":
+            if host in ("127.0.0.1", "localhost"):
                 return resolve(host, *others, **options)
             if host == self._newest_host and "KUBERNETES_SERVICE_HOST" in os.environ:
                 return resolve("127.0.0.1", port, type=socket.SOCK_STREAM)
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
 
         monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+        monkeypatch.setattr(Cluster, "create", through_the_proxy)
 
     def live(self):
         return self._cluster.get(self._path)
@@ -61,7 +79,12 @@ class Controller:
         if live is None:
             self._seen = self._ready = self._rolled_out = self._created = None
             self.traffic = {}
-        if live is None or live["spec"] == self._seen:
+        if live is None:
+            return
+        self._is_standard = live["metadata"]["annotations"]["serving.kserve.io/deploymentMode"] == "Standard"
+        label = "networking.kserve.io/visibility" if self._is_standard else "networking.knative.dev/visibility"
+        was_private, self._is_private = self._is_private, live["metadata"]["labels"].get(label) == "cluster-local"
+        if live["spec"] == self._seen and was_private == self._is_private:
             return
         predictor, version = live["spec"]["predictor"], live["metadata"]["labels"]["app.kubernetes.io/version"]
         if self._seen is None or predictor["model"] != self._seen["predictor"]["model"]:
@@ -70,13 +93,18 @@ class Controller:
             self._created = f"revision-{self._revisions}", version, weights
             self._route(predictor)
             self._ready = self._ready if version in self.never_ready else self._created
+            self._add_pod(predictor["model"]["args"], starts=self._ready == self._created)
         self._generation += 1
-        is_standard = live["metadata"]["annotations"]["serving.kserve.io/deploymentMode"] == "Standard"
-        status = self._standard_status(predictor) if is_standard else self._knative_status(predictor)
-        status |= {"observedGeneration": self._generation, "url": self._url}
+        status = self._standard_status(predictor) if self._is_standard else self._knative_status(predictor)
+        status |= {"observedGeneration": self._generation, "url": self._shown_url()}
         body = {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": {"name": self._name}}
         self._cluster.apply(f"{self._path}/status", body | {"status": status})
         self._seen = live["spec"]
+
+    def _shown_url(self):
+        if not self._is_private:
+            return self._url
+        return f"http://{self._name}-default.team.test" if self._is_standard else f"http://{self._newest_host}"
 
     def _knative_status(self, predictor):
         self._newest_host = f"latest-{self._name}-predictor.default.svc.cluster.local"
@@ -91,23 +119,23 @@ class Controller:
     def _standard_status(self, predictor):
         self._newest_host = f"{self._name}-predictor.default.svc.cluster.local"
         self._route(predictor)
-        self._replace_pod(predictor["model"]["args"], starts=self._ready == self._created)
         ready = {"type": "Ready", "status": str(self._ready is not None)}
         return {"address": {"url": f"http://{self._newest_host}"}, "conditions": [ready]}
 
-    def _replace_pod(self, arguments, starts):
+    def _add_pod(self, arguments, starts):
         labels = {"serving.kserve.io/inferenceservice": self._name}
         old = self._cluster.items(PODS, labelSelector=f"serving.kserve.io/inferenceservice={self._name}")
-        spec = {"containers": [{"name": "kserve-container", "image": "infer", "args": arguments}]}
+        spec = {"containers": [{"name": "kserve-container", "image": "infer", "args": arguments, "ports": PORTS}]}
         pod = self._cluster.create(PODS, {"metadata": {"generateName": "predictor-", "labels": labels}, "spec": spec})
         container = {"name": "kserve-container", "image": "infer", "imageID": "", "ready": starts, "restartCount": 0}
-        if not starts:
+        if not starts and self._is_standard:
             container |= {"restartCount": 2, "lastState": {"terminated": {"exitCode": 5, "message": "Bad weights.\n"}}}
         status = {"conditions": [{"type": "Ready", "status": str(starts)}], "containerStatuses": [container]}
         name = pod["metadata"]["name"]
         body = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "status": status}
         self._cluster.apply(f"{PODS}/{name}/status", body)
-        for gone in old if starts else ():
+        self._pod = name if starts else self._pod
+        for gone in old if starts and self._is_standard else ():
             self._cluster.delete(f"{PODS}/{gone['metadata']['name']}")
 
     def _route(self, predictor):
@@ -121,7 +149,7 @@ class Controller:
                 "revisionName": self._ready[0],
                 "percent": share,
                 "tag": "latest",
-                "url": self._url,
+                "url": self._shown_url(),
             }
         ]
         traffic = {self._ready[1]: share}
@@ -150,10 +178,11 @@ class Controller:
 
 
 @contextmanager
-def controlling(name):
+def controlling(name, monkeypatch):
     stop, errors = threading.Event(), []
     with http_server(lambda handler, body: controller.answer(handler.path, body)) as url:
         controller = Controller(name, url)
+        controller.give_a_network(monkeypatch)
 
         def loop():
             while not stop.wait(0.08):

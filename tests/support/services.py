@@ -235,11 +235,12 @@ def kubectl(api_server, monkeypatch):
 
 
 @pytest.fixture
-def cluster(factory, kubectl):
+def cluster(factory, kubectl, monkeypatch):
     """Has the factory's releases served on the API server, with a stand-in for KServe's controller."""
     from tests.support.kserve import controlling
 
     volume = {} if "FLEXJUDGE_STORE" in os.environ else {"store_uri": "pvc://models/store"}
-    factory.configure(serving={"namespace": "default", "name": factory.name, "timeout": 20, **volume})
-    with controlling(factory.name) as controller:
+    # Public, so that commands in other processes reach the stand-in too.
+    factory.configure(serving={"namespace": "default", "name": factory.name, "timeout": 20, "public": True, **volume})
+    with controlling(factory.name, monkeypatch) as controller:
         yield controller

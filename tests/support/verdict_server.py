@@ -24,6 +24,7 @@ from flexjudge.server.app import create_app
 from flexjudge.server.engine import EngineProcess
 from flexjudge.server.loading import Loaded, judge_in_front_of
 from flexjudge.server.served import Served
+from flexjudge.server.switch import Switch
 from tests.support.tiny import SETTINGS
 
 WEIGHTS = "ab" * 32
@@ -103,20 +104,34 @@ def judge_of(backend, settings=SETTINGS):
     return LocalJudge.loading_on_demand(model_of(backend), settings, BATCH_SIZE)
 
 
-def loaded_of(backend=None, settings=SETTINGS, engine=None, version="v3", weights=WEIGHTS):
-    """With `engine: vllm` in the settings, verdicts go through `engine`."""
-    served = Served(Path("/models/judge"), model_of(backend or Merit()), settings, weights, "my-judge", version)
-    engine = engine or StandInEngine("")
-    if served.engine == "vllm":
-        return Loaded(served, judge_in_front_of(engine, served, BATCH_SIZE, None), engine)
-    return Loaded(served, LocalJudge.loading_on_demand(served.model, settings, BATCH_SIZE), engine)
+def loader_of(backend=None, engine=None):
+    """With `engine: vllm` in a version's settings, verdicts go through `engine`."""
+
+    def load(served):
+        child = engine or StandInEngine("")
+        if served.engine == "vllm":
+            return Loaded(served, judge_in_front_of(child, served, BATCH_SIZE, None), child)
+        return Loaded(served, judge_of(backend or Merit(), served.settings), child)
+
+    return load
+
+
+def served_of(settings=SETTINGS, version="v3", weights=WEIGHTS):
+    return Served(Path("/models/judge"), model_of(None), settings, weights, "my-judge", version)
 
 
 @contextmanager
 def verdict_server(backend=None, token=None, queue=128, engine=None, settings=SETTINGS, behind_gateway=False):
     """Yields a client whose `base_url` is the server's root."""
-    access = address.Access("127.0.0.1", token, behind_gateway)
-    app = create_app(loaded_of(backend, settings, engine), access, queue)
+    switch = Switch(served_of(settings), loader_of(backend, engine))
+    with server_of(switch, address.Access("127.0.0.1", token, behind_gateway), queue) as client:
+        yield client
+
+
+@contextmanager
+def server_of(switch, access=None, queue=128):
+    access = access or address.Access("127.0.0.1")
+    app = create_app(switch, access, queue)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
     with address.bound(access, 0) as listener:
         listener.listen()

@@ -145,7 +145,7 @@ def check_evaluation_and_serving_start_vllm_alike():
             model.dtype = torch.bfloat16
             assert model.head_dtype == torch.float32
     assert served.get_diff_sampling_param() == {"temperature": 0.6, "top_p": 0.95, "max_tokens": 4096}
-    assert flags.served_model_name == ["flexjudge", "flexjudge-000000000000"]
+    assert flags.served_model_name == ["flexjudge-000000000000"]
 
 
 def check_it_listens_on_no_port_and_keeps_its_inner_sockets_private():

@@ -136,6 +136,7 @@ def audit(
     trained_on: Annotated[
         str | None, Option(metavar="ID_OR_DIGEST", help="List the versions that this data went into.")
     ] = None,
+    server: Annotated[str | None, Option(metavar="URL", help="Also ask this running server what it serves.")] = None,
     form: Annotated[AuditFormat, Option("--format", help="`card` is a model card in Markdown.")] = AuditFormat.TREE,
     profile: Profile = None,
     sets: SetsOption = None,
@@ -152,6 +153,8 @@ def audit(
         from flexjudge.release import audit as stage
         from flexjudge.release.opening import all_registries, open_registry
 
+        if server and (against or trained_on is not None):
+            raise InputError("--server goes with the audit of one version. Leave out --against and --trained-on.")
         if trained_on is not None:
             uses = queries.trained_on(all_registries(workspace), trained_on)
             lines = [f"{use.name} v{use.version}{' (champion)' * use.champion}: {use.how}" for use in uses]
@@ -164,7 +167,7 @@ def audit(
             rows = [[key, *values] for key, values in found.changed.items()]
             rows.append(["rows that the other lacks", *map(len, found.rows_only_in)])
             output.result(found, lambda: output.out.print(table(["", *(f"v{n}" for n in found.versions)], rows)))
-        made = stage.audit(workspace, model, ReleaseStage.of(params))
+        made = stage.audit(workspace, model, ReleaseStage.of(params), server)
         chain, code = provenance.chain(made), 0 if made.ok else RefusedError.exit_code
         if form in (AuditFormat.TREE, AuditFormat.JSON):
             output.result(made, lambda: show_audit(output, made, chain), code)

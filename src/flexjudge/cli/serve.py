@@ -1,6 +1,7 @@
 """The command that serves a judge."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
@@ -12,7 +13,9 @@ from flexjudge.judge.limits import QUEUE_PAIRS
 
 
 def serve(
-    model: Annotated[str, Argument(help="A version, @champion, or a checkpoint's folder.")] = "@champion",
+    model: Annotated[
+        str, Argument(help="A version, a checkpoint's folder, or @champion, which it follows.")
+    ] = "@champion",
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(metavar="PORT", min=1, max=65535, help="The port to listen on.")] = 8000,
     behind_gateway: Annotated[
@@ -32,6 +35,9 @@ def serve(
     settings: Annotated[
         str | None, Option(metavar="PACKED", help="As `promote` passes them, for a version with another's weights.")
     ] = None,
+    proof: Annotated[
+        str | None, Option(metavar="SIGNED", help="As `promote` passes it, to show that a folder was released.")
+    ] = None,
     profile: Profile = None,
     sets: SetsOption = None,
 ) -> None:
@@ -39,15 +45,16 @@ def serve(
     with command(False):
         _refuse_own_settings(sets or ())
         params = params_of(profile, sets)
-        from flexjudge.server import address
+        from flexjudge.records.releases import CHAMPION
+        from flexjudge.registry.versions import Registry
+        from flexjudge.server import address, run
         from flexjudge.server.served import find_served
 
-        access = address.Access(host, address.token(), behind_gateway)
+        workspace, access = workspace_here(), address.Access(host, address.token(), behind_gateway)
         with address.bound(access, port) as listener:
-            served = find_served(workspace_here(), model, params.registry.name, weights, version, settings)
-            from flexjudge.server import run
-
-            run.serve(served, listener, access, queue, params.evaluate.batch_size)
+            find = partial(find_served, workspace, model, params.registry.name, weights, version, settings, proof)
+            followed = Registry(workspace, params.registry.name) if model.lower() == f"@{CHAMPION}" else None
+            run.serve(find, followed, listener, access, queue, params.evaluate.batch_size)
 
 
 def _refuse_own_settings(sets: Sequence[str]) -> None:

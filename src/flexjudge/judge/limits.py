@@ -18,6 +18,9 @@ UPLOAD_SECONDS = 60
 OWNER = "flexjudge"
 """What a verdict server calls itself, and a model name that it always answers to."""
 
+PROXIED_AUTHORIZATION = "X-Flexjudge-Authorization"
+"""Stands for `Authorization` through the Kubernetes API server's proxy, which takes that header for itself."""
+
 
 def served_name(weights: str) -> str:
     """A model name that only these weights answer to, so a reply proves which revision gave it."""

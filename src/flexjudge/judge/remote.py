@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Iterator, Sequence
 from http.client import HTTPException
-from typing import Any
+from typing import Any, Literal
 from urllib.error import HTTPError, URLError
 from urllib.request import Request, urlopen
 
@@ -15,7 +15,7 @@ from flexjudge.judge import limits
 from flexjudge.judge.asks import ITEM_ERRORS, AnyResult, Ask, AskKind, Outcome
 from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.limits import OWNER
-from flexjudge.records.base import validated
+from flexjudge.records.base import Record, validated
 
 TIMEOUT = 600
 """Seconds to wait for one reply, and to keep trying a server that says it is full."""
@@ -24,6 +24,18 @@ RETRIES = 5
 
 _RESULTS: dict[AskKind, type[AnyResult]] = {"compare": Comparison, "score": Score, "rank": Ranking}
 _ROOM_FOR_BRACKETS = 1000
+
+
+class ServerHealth(Record):
+    """What a server says that it serves."""
+
+    status: Literal["ok"] = "ok"
+    version: str | None
+    """Such as `v3`. A bare folder has none."""
+    weights: str
+    engine: str
+    problem: str | None = None
+    """Why a server that follows the champion may be behind."""
 
 
 class RefusalError(ServiceError):
@@ -42,14 +54,14 @@ class VerdictClient:
     def __init__(self, url: str, timeout: float = TIMEOUT, retries: int = RETRIES, key: str = "") -> None:
         """`url` is the server's root, with or without `/v1`."""
         self.url = url
-        self._base = url.rstrip("/").removesuffix("/v1") + "/v1"
+        self._root = url.rstrip("/").removesuffix("/v1")
         self._key = key
         self._timeout, self._retries = timeout, retries
 
     def is_verdict_server(self) -> bool:
         """Raises where it cannot tell, since a verdict server taken for a plain endpoint would get other prompts."""
         try:
-            listing = self._call("models")
+            listing = self._call("v1/models")
         except RefusalError as refusal:
             if refusal.is_ours or refusal.status in (421, 429) or refusal.status >= 500:
                 raise
@@ -59,6 +71,13 @@ class VerdictClient:
                 return bool(owner == OWNER)
             case _:
                 return False
+
+    def health(self) -> ServerHealth:
+        match self._call("health"):
+            case {"weights": str()} as reply:
+                return validated(ServerHealth, _known_to(ServerHealth, reply), "The server's reply")
+            case _:
+                raise ServiceError(f"{self._root}/health names no weights. It is no verdict server, or an older one.")
 
     def judge(self, asks: Sequence[Ask]) -> list[Outcome]:
         return [_outcome(ask.task, reply) for ask, reply in zip(asks, self.replies(asks), strict=True)]
@@ -79,7 +98,7 @@ class VerdictClient:
         if len(data) > limits.BODY_BYTES:
             return [{"error": f"The item is over the server's limit of {limits.BODY_BYTES:,} bytes.", "status": 413}]
         try:
-            reply = self._call("batch", data)
+            reply = self._call("v1/batch", data)
         except RefusalError as refusal:
             # A short queue, or a gateway in front, may take less than the usual limits.
             if refusal.status != 413:
@@ -91,10 +110,10 @@ class VerdictClient:
             case {"results": list(results)} if len(results) == len(bodies):
                 return results
             case _:
-                raise ServiceError(f"{self._base}/batch did not answer as a verdict server does.")
+                raise ServiceError(f"{self._root}/v1/batch did not answer as a verdict server does.")
 
     def _call(self, route: str, data: bytes | None = None) -> Any:
-        url, deadline = f"{self._base}/{route}", time.monotonic() + self._timeout
+        url, deadline = f"{self._root}/{route}", time.monotonic() + self._timeout
         pause, failures = 0.1, 0
         while True:
             try:
@@ -140,5 +159,9 @@ def _outcome(task: AskKind, reply: dict[str, Any]) -> Outcome:
     if "error" in reply:
         return ITEM_ERRORS.get(reply.get("status", 422), InputError)(reply["error"])
     kind = _RESULTS[task]
-    known = {name: value for name, value in reply.items() if name in kind.model_fields}
-    return validated(kind, known, "The server's reply")
+    return validated(kind, _known_to(kind, reply), "The server's reply")
+
+
+def _known_to(kind: type[Record], reply: dict[str, Any]) -> dict[str, Any]:
+    """A newer server may say more."""
+    return {name: value for name, value in reply.items() if name in kind.model_fields}

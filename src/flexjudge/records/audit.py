@@ -16,6 +16,15 @@ class Sibling(Record):
     """Of each decision on it, oldest first."""
 
 
+class ServerAnswer(Record):
+    """What a running server said that it serves. Where several share the address, one of them answered."""
+
+    url: str
+    version: str | None
+    weights: str
+    engine: str
+
+
 class Audit(Stored):
     name: str
     version: Version
@@ -29,6 +38,8 @@ class Audit(Stored):
     champion: int | None
     serving: str | None
     """The InferenceService that is set to serve this version, where a cluster is configured."""
+    server: ServerAnswer | None = None
+    """Only where a server was asked."""
     releases: list[Release]
     """The whole log, so that every override shows in every later audit."""
     files: dict[str, str]

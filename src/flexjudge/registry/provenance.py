@@ -43,9 +43,11 @@ def chain(audit: Audit) -> list[Link]:
 
 
 def _serving(audit: Audit) -> str:
-    if audit.serving:
-        return f"the InferenceService {audit.serving} is set to serve it"
-    return "not checked"
+    found = [f"the InferenceService {audit.serving} is set to serve it"] if audit.serving else []
+    if server := audit.server:
+        what = "it" if server.weights == audit.version.weights else f"other weights ({server.version or 'a folder'})"
+        found.append(f"{server.url} says that it serves {what}, on {server.engine}")
+    return "; ".join(found) or "not checked"
 
 
 def decision_line(decided: Decided) -> str:

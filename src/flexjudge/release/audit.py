@@ -4,10 +4,12 @@ from contextlib import suppress
 
 from flexjudge.errors import InputError, RefusedError
 from flexjudge.gate.recheck import follows_from, older_rules
-from flexjudge.params.profile import RegistryParams
+from flexjudge.judge.remote import VerdictClient
+from flexjudge.params import references
+from flexjudge.params.profile import ModelParams, RegistryParams
 from flexjudge.params.serving import ServingParams
 from flexjudge.params.stages import ReleaseStage
-from flexjudge.records.audit import Audit, Sibling
+from flexjudge.records.audit import Audit, ServerAnswer, Sibling
 from flexjudge.records.lineage import ROWS_FILE, Lineage
 from flexjudge.records.releases import CHAMPION, Decided, Trusted, Version
 from flexjudge.registry.releases import ReleaseLog
@@ -21,8 +23,11 @@ from flexjudge.release.opening import open_registry
 from flexjudge.store.bundles import Bundle
 from flexjudge.store.workspace import Workspace
 
+_SERVER_SECONDS = 10
 
-def audit(workspace: Workspace, model: str, params: ReleaseStage) -> Audit:
+
+def audit(workspace: Workspace, model: str, params: ReleaseStage, server: str | None = None) -> Audit:
+    """`server` is the URL of a verdict server that should be serving the champion."""
     registry = open_registry(workspace, params.registry.name)
     try:
         version = registry.find(model)
@@ -40,6 +45,7 @@ def audit(workspace: Workspace, model: str, params: ReleaseStage) -> Audit:
     log = found.check_releases()
     run_id = found.check_mlflow(log)
     serving = found.check_serving(log, params.serving) if log and not judge else None
+    answer = found.check_server(log, server) if server else None
     champion = log.version if log else None
     return Audit(
         name=registry.name,
@@ -51,6 +57,7 @@ def audit(workspace: Workspace, model: str, params: ReleaseStage) -> Audit:
         same_tensors=_siblings(registry, version),
         champion=champion,
         serving=serving if champion == version.number else None,
+        server=answer,
         releases=list(log.entries) if log else [],
         files=files,
         lineage=lineage,
@@ -204,6 +211,31 @@ class _Findings:
         self.problems.append(
             f"The InferenceService {service.name} serves {_served(*live)}, but the champion is {_served(*expected)}."
         )
+        return None
+
+    def check_server(self, log: ReleaseLog | None, url: str) -> ServerAnswer:
+        """`/health` needs no token, so no key goes to that address."""
+        if not isinstance(ModelParams.named(url).reference, references.Endpoint):
+            raise InputError("--server takes a verdict server's URL, as in http://127.0.0.1:8000.")
+        health = VerdictClient(url, timeout=_SERVER_SECONDS, retries=1).health()
+        answer = ServerAnswer(url=url, version=health.version, weights=health.weights, engine=health.engine)
+        if log is None:
+            self.unchecked.append(f"whether {url} serves the champion, since the release log cannot be read.")
+            return answer
+        serves = f"{url} serves {health.version or 'a folder'} with the digest {health.weights}"
+        if log.canary is not None and log.predecessor and health.weights == log.predecessor.weights:
+            self.unchecked.append(f"the canary v{log.version}. The release before it answered: {serves}.")
+        elif not log.champion or health.weights != log.champion.weights:
+            champion = f"v{log.version} with {log.champion.weights}" if log.champion else "no version"
+            self.problems.append(f"{serves}, but the champion is {champion}. {health.problem or ''}".strip())
+        elif health.engine != (gated := self._gated_engine(log)) and gated:
+            self.notes.append(f"{url} runs the champion on {health.engine}, and it was gated on {gated}.")
+        return answer
+
+    def _gated_engine(self, log: ReleaseLog) -> str | None:
+        """None where the champion's checkpoint is damaged, which its own audit reports."""
+        with suppress(RefusedError):
+            return self._registry.settings(log.champion).judge.engine if log.champion else None
         return None
 
     def _check_witness(self, mirror: Mirror) -> None:

@@ -10,6 +10,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from flexjudge.errors import InputError
+from flexjudge.judge.limits import PROXIED_AUTHORIZATION
 from flexjudge.server.failures import StatusError
 
 TOKEN_VARIABLE = "FLEXJUDGE_SERVE_TOKEN"
@@ -31,7 +32,7 @@ class Access:
 
     def require(self, route: str, headers: Mapping[str, str]) -> None:
         if self.token and route not in OPEN_ROUTES:
-            _require_token(headers.get("Authorization", ""), self.token)
+            _require_token(headers.get(PROXIED_AUTHORIZATION) or headers.get("Authorization", ""), self.token)
         # Any web page can point its own name at 127.0.0.1, and then call us from the user's browser.
         if not (self.checks_callers or self._is_this_machine(headers.get("Host", self.host))):
             raise StatusError(

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI, Request, Response
@@ -12,22 +11,23 @@ from starlette.exceptions import HTTPException
 
 from flexjudge import __version__
 from flexjudge.errors import InputError
+from flexjudge.judge.remote import ServerHealth
 from flexjudge.server.address import Access
 from flexjudge.server.capacity import ReplyQueue
 from flexjudge.server.chat import chat_routes
 from flexjudge.server.failures import Failure, failure_of, schema_error
 from flexjudge.server.guard import Guard
-from flexjudge.server.loading import Loaded
 from flexjudge.server.metrics import Metrics
+from flexjudge.server.switch import Switch
 from flexjudge.server.verdicts import verdict_routes
 
 # For requests that are being refused, and those whose caller has gone while their last batch runs.
 _SPARE_THREADS = 64
 
 
-def create_app(loaded: Loaded, access: Access, queue_pairs: int) -> FastAPI:
+def create_app(switch: Switch, access: Access, queue_pairs: int) -> FastAPI:
     queue = ReplyQueue(queue_pairs)
-    metrics = Metrics(loaded.served.label, queue)
+    metrics = Metrics(switch, queue)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -43,18 +43,21 @@ def create_app(loaded: Loaded, access: Access, queue_pairs: int) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.include_router(verdict_routes(loaded, queue, metrics))
-    app.include_router(chat_routes(loaded, queue))
+    app.include_router(verdict_routes(switch, queue, metrics))
+    app.include_router(chat_routes(switch, queue))
     app.add_middleware(Guard, access=access, metrics=metrics)
 
     @app.get("/health")
-    async def health() -> dict[str, Any]:
+    async def health() -> ServerHealth:
         """The server listens only once its model is loaded, so any answer means that it is ready."""
-        return {"status": "ok"}
+        served = switch.current.served
+        return ServerHealth(
+            version=served.version, weights=served.weights, engine=served.engine, problem=switch.problem
+        )
 
     @app.get("/metrics", response_class=Response)
     def prometheus() -> Response:
-        return Response(metrics.text() + loaded.engine.metrics(), media_type=CONTENT_TYPE_LATEST)
+        return Response(metrics.text() + switch.current.engine.metrics(), media_type=CONTENT_TYPE_LATEST)
 
     @app.exception_handler(RequestValidationError)
     async def not_in_schema(_: Request, error: RequestValidationError) -> Response:

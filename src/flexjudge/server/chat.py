@@ -15,14 +15,13 @@ from starlette.types import Receive, Scope, Send
 
 from flexjudge.errors import InputError, ServiceError
 from flexjudge.judge import limits
-from flexjudge.judge.batching import Caller
 from flexjudge.judge.scratch import Scratch
 from flexjudge.records.items import MediaKind
 from flexjudge.server.capacity import ReplyQueue
 from flexjudge.server.engine import ROOT_URL, TIMEOUT
 from flexjudge.server.failures import StatusError
-from flexjudge.server.guard import ThisCaller
-from flexjudge.server.loading import Loaded
+from flexjudge.server.guard import ThisVisit
+from flexjudge.server.switch import Switch, Visit
 from flexjudge.server.uploads import uploaded
 
 ChatText = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
@@ -175,18 +174,19 @@ class ResponseBody(Generation):
     store: Literal[False] | None = None
 
 
-def chat_routes(loaded: Loaded, queue: ReplyQueue) -> APIRouter:
+def chat_routes(switch: Switch, queue: ReplyQueue) -> APIRouter:
     router = APIRouter(responses={"4XX": {"description": "Refused here, or by the engine in its own words."}})
     scratch = Scratch()
 
-    def forwarded(route: str, body: Generation, caller: Caller) -> Response:
+    def forwarded(route: str, body: Generation, visit: Visit) -> Response:
+        queue.reserve(getattr(body, "n", None) or 1, 1, visit)
+        loaded = switch.hold(visit)
         served, engine = loaded.served, loaded.engine
         if body.model is not None and not served.answers_to(body.model):
             raise StatusError(404, f"No such model is served here. Ask for {served.name}.")
         fields = body.model_dump(exclude_none=True) | {"model": engine.model_name}
         if lacked := fields.keys() & engine.lacks:
             raise InputError(f"{min(lacked)} is not supported by this model's engine.")
-        queue.reserve(int(fields.get("n", 1)), 1, caller)
         # Only plain media reach the engine, whose decoder would open the files that a playlist names.
         for kind, url in body.media():
             with scratch.checked_file(kind, uploaded(f"The {kind}", kind, url)):
@@ -196,22 +196,22 @@ def chat_routes(loaded: Loaded, queue: ReplyQueue) -> APIRouter:
     @router.get("/v1/models")
     async def models() -> dict[str, Any]:
         """Each name of the one model."""
-        served = loaded.served
+        served = switch.current.served
         shared = {"object": "model", "created": 0, "owned_by": limits.OWNER, "root": served.weights}
         return {"object": "list", "data": [{"id": alias, **shared} for alias in served.aliases]}
 
     @router.post("/v1/chat/completions")
-    def chat_completions(body: ChatBody, caller: ThisCaller) -> Response:
+    def chat_completions(body: ChatBody, visit: ThisVisit) -> Response:
         """The bare model, with none of the judge's prompt."""
-        return forwarded("chat/completions", body, caller)
+        return forwarded("chat/completions", body, visit)
 
     @router.post("/v1/completions")
-    def completions(body: CompletionBody, caller: ThisCaller) -> Response:
-        return forwarded("completions", body, caller)
+    def completions(body: CompletionBody, visit: ThisVisit) -> Response:
+        return forwarded("completions", body, visit)
 
     @router.post("/v1/responses")
-    def responses(body: ResponseBody, caller: ThisCaller) -> Response:
-        return forwarded("responses", body, caller)
+    def responses(body: ResponseBody, visit: ThisVisit) -> Response:
+        return forwarded("responses", body, visit)
 
     return router
 

@@ -23,7 +23,6 @@ import httpx2
 
 from flexjudge.errors import ServiceError
 from flexjudge.judge.batching import Caller
-from flexjudge.judge.limits import OWNER
 from flexjudge.models.finding import modalities_of
 from flexjudge.models.vllm_options import engine_options
 from flexjudge.params.judge import JudgeSettings
@@ -66,10 +65,9 @@ class EngineProcess:
                 self._await_health(self._spawned())
             return self._socket
 
-    def wait(self) -> int:
-        """Until it ends, and then its exit code."""
-        assert self._process
-        return self._process.wait()
+    def exit_code(self) -> int | None:
+        """None while it runs, or has not been started."""
+        return self._process.poll() if self._process else None
 
     def metrics(self) -> bytes:
         """Its own Prometheus text, where it is running and has any."""
@@ -195,9 +193,8 @@ def vllm_arguments(checkpoint: Path, name: str, settings: JudgeSettings, gpus: i
         "--allowed-media-domains=none.invalid",
         # A clip's frame rate comes with its request. The verdict server passes no other such option on.
         *(["--trust-request-mm-kwargs"] if "video" in modalities_of(checkpoint) else []),
-        "--served-model-name",
-        OWNER,
-        name,
+        # Each reply then names the weights, so a client that evaluates them notices a change of champion.
+        f"--served-model-name={name}",
     ]
 
 

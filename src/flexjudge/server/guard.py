@@ -15,23 +15,23 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flexjudge.errors import ServiceError
 from flexjudge.judge import limits
-from flexjudge.judge.batching import Caller
 from flexjudge.server.address import Access
 from flexjudge.server.capacity import Capacity
 from flexjudge.server.failures import Failure, StatusError, log_without_content
 from flexjudge.server.metrics import Metrics
+from flexjudge.server.switch import Visit
 
 _DISCARD_SECONDS = 5
 _HUNG_UP = 499
 """nginx's status for a request whose client did not wait."""
 
 
-async def _caller_of(request: Request) -> Caller:
-    caller: Caller = request.scope["caller"]
-    return caller
+async def _visit_of(request: Request) -> Visit:
+    visit: Visit = request.scope["visit"]
+    return visit
 
 
-ThisCaller = Annotated[Caller, Depends(_caller_of)]
+ThisVisit = Annotated[Visit, Depends(_visit_of)]
 """For a route. The caller leaves on being answered, or by hanging up."""
 
 
@@ -43,10 +43,10 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        caller = scope["caller"] = Caller()
-        start, exchange = time.monotonic(), _Exchange(receive, send, caller.leave)
+        visit = scope["visit"] = Visit()
+        start, exchange = time.monotonic(), _Exchange(receive, send, visit.leave)
         try:
-            await self._admit_and_answer(Request(scope, exchange.receive), exchange, caller)
+            await self._admit_and_answer(Request(scope, exchange.receive), exchange, visit)
         except ClientDisconnect:
             exchange.status = _HUNG_UP
         except StatusError as error:
@@ -57,16 +57,16 @@ class Guard:
             log_without_content(error)
             await exchange.fail(Failure(error="The server failed. Its log says where.", status=500))
         finally:
-            caller.leave()
-        return self._metrics.count_request(scope["path"], exchange.status, time.monotonic() - start)
+            visit.leave()
+        return self._metrics.count_request(scope["path"], exchange.status, time.monotonic() - start, visit.answered_by)
 
-    async def _admit_and_answer(self, request: Request, exchange: "_Exchange", caller: Caller) -> None:
+    async def _admit_and_answer(self, request: Request, exchange: "_Exchange", visit: Visit) -> None:
         self._access.require(request.scope["path"], request.headers)
         if request.method != "POST":
             return await self._app(request.scope, exchange.receive, exchange.send)
         _check_size(int(request.headers.get("Content-Length", 0)))
         messages: asyncio.Queue[Message] = asyncio.Queue()
-        messages.put_nowait({"type": "http.request", "body": await self._body(request, caller)})
+        messages.put_nowait({"type": "http.request", "body": await self._body(request, visit)})
         answering = asyncio.ensure_future(self._app(request.scope, messages.get, exchange.send))
         # After the body, the only message is that the connection has closed or the reply is complete.
         closing = asyncio.ensure_future(exchange.receive())
@@ -79,13 +79,13 @@ class Guard:
             answering.cancel()
             closing.cancel()
 
-    async def _body(self, request: Request, caller: Caller) -> bytes:
+    async def _body(self, request: Request, visit: Visit) -> bytes:
         body = bytearray()
         try:
             async with asyncio.timeout(limits.UPLOAD_SECONDS):
                 async for chunk in request.stream():
                     _check_size(len(body) + len(chunk))
-                    self._bytes.reserve(len(chunk), caller)
+                    self._bytes.reserve(len(chunk), visit)
                     body += chunk
         except TimeoutError:
             raise StatusError(408, f"The body did not arrive within {limits.UPLOAD_SECONDS} seconds.") from None

@@ -1,5 +1,7 @@
 """A version that is loaded on its engine, and ready to answer."""
 
+import gc
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -23,12 +25,18 @@ _PAUSE_SECONDS = 0.03
 _EACH_CALLER_IN_VLLM = 256
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Loaded:
     served: Served
     judge: LocalJudge
     engine: EngineProcess
     """It answers the OpenAI-compatible routes. Where it is vLLM, verdicts go through it too."""
+    unload: Callable[[], None] = lambda: None
+    """Frees what the model holds in this process."""
+
+    def close(self) -> None:
+        self.engine.stop()
+        self.unload()
 
 
 def load(served: Served, batch_size: int) -> Loaded:
@@ -36,15 +44,30 @@ def load(served: Served, batch_size: int) -> Loaded:
 
 
 def _in_this_process(served: Served, batch_size: int) -> Loaded:
-    backend = served.model.open(served.settings)
-    # Each thread that runs torch keeps a pool of workers and memory of its own, so one thread runs every batch.
-    thread = ThreadPoolExecutor(1)
-    batcher = Batcher[Request, Reply | None](
-        lambda requests: thread.submit(backend.generate, requests).result(), batch_size, _PAUSE_SECONDS
-    )
+    model = _ModelThread(served)
+    batcher = Batcher[Request, Reply | None](model.generate, batch_size, _PAUSE_SECONDS)
     judge = LocalJudge(served.model, served.settings, batch_size, partial(InTurns, batcher))
     # Verdicts do not need this child, so it starts with the first chat request.
-    return Loaded(served, judge, transformers_engine(served.folder, served_name(served.weights)))
+    return Loaded(served, judge, transformers_engine(served.folder, served_name(served.weights)), model.unload)
+
+
+class _ModelThread:
+    """Each thread that runs torch keeps a pool of workers and memory of its own, so one thread runs every batch."""
+
+    def __init__(self, served: Served) -> None:
+        self._backend = served.model.open(served.settings)
+        self._thread = ThreadPoolExecutor(1)
+
+    def generate(self, requests: Sequence[Request]) -> Sequence[Reply | None]:
+        return self._thread.submit(self._backend.generate, requests).result()
+
+    def unload(self) -> None:
+        import torch
+
+        self._thread.shutdown()
+        del self._backend
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def _on_vllm(served: Served, batch_size: int) -> Loaded:

@@ -1,10 +1,15 @@
 """The gate's health figures, counted in production and labelled by version."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from collections.abc import Callable, Iterator
+from itertools import product
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
 
 from flexjudge.judge.asks import AnyResult, AskKind
 from flexjudge.judge.judging import Comparison, Score
 from flexjudge.server.capacity import ReplyQueue
+from flexjudge.server.switch import Switch
 
 _TASKS = ("compare", "score", "rank")
 _ROUTES = {f"/v1/{name}" for name in (*_TASKS, "batch", "chat/completions", "completions", "responses")} | {
@@ -22,28 +27,33 @@ _COUNTED = {
 
 
 class Metrics:
-    def __init__(self, version: str, queue: ReplyQueue) -> None:
-        self._version = version
+    def __init__(self, switch: Switch, queue: ReplyQueue) -> None:
+        self._switch = switch
         self._registry = registry = CollectorRegistry()
         self._counters = {
             name: Counter(f"flexjudge_{name}", meaning, ["version", "task"], registry=registry)
             for name, meaning in _COUNTED.items()
         }
-        # A series that starts at zero can be compared and divided before its first event.
-        for counter in self._counters.values():
-            for task in _TASKS:
-                counter.labels(version, task)
         by_route = ["version", "route"]
         self._requests = Counter("flexjudge_requests", "Requests to judge.", [*by_route, "status"], registry=registry)
         self._seconds = Histogram(
             "flexjudge_request_seconds", "Latency of answered requests.", by_route, registry=registry, buckets=_SECONDS
         )
-        items = Gauge("flexjudge_queue_items", "Items that are waiting or under way.", ["version"], registry=registry)
-        items.labels(version).set_function(lambda: queue.items.taken)
-        replies = Gauge("flexjudge_queue_replies", "Replies that those items take.", ["version"], registry=registry)
-        replies.labels(version).set_function(lambda: queue.replies.taken)
+        self._gauges: dict[str, tuple[str, Callable[[], int]]] = {
+            "queue_items": ("Items that are waiting or under way.", lambda: queue.items.taken),
+            "queue_replies": ("Replies that those items take.", lambda: queue.replies.taken),
+            "not_following": ("1 while the champion cannot be followed.", lambda: switch.problem is not None),
+        }
+        registry.register(self)
 
-    def count_result(self, task: AskKind, result: AnyResult) -> None:
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        """The gauges are of the present, so only the version that answers now has them."""
+        for name, (meaning, read) in self._gauges.items():
+            gauge = GaugeMetricFamily(f"flexjudge_{name}", meaning, labels=["version"])
+            gauge.add_metric([self._switch.current.served.label], read())
+            yield gauge
+
+    def count_result(self, version: str, task: AskKind, result: AnyResult) -> None:
         amounts = {
             "verdicts": 1,
             "replies": result.replies,
@@ -53,14 +63,18 @@ class Metrics:
             "order_disagreements": not isinstance(result, Score) and not result.orders_agree,
         }
         for name, amount in amounts.items():
-            self._counters[name].labels(self._version, task).inc(amount)
+            self._counters[name].labels(version, task).inc(amount)
 
-    def count_request(self, route: str, status: int, seconds: float) -> None:
+    def count_request(self, route: str, status: int, seconds: float, version: str | None) -> None:
         """Only known routes, since callers choose the path and each would make a series."""
+        version = version or self._switch.current.served.label
         if route in _ROUTES:
-            self._requests.labels(self._version, route, status).inc()
+            self._requests.labels(version, route, status).inc()
             if status == 200:
-                self._seconds.labels(self._version, route).observe(seconds)
+                self._seconds.labels(version, route).observe(seconds)
 
     def text(self) -> bytes:
+        # A series that starts at zero can be compared and divided before its first event.
+        for counter, task in product(self._counters.values(), _TASKS):
+            counter.labels(self._switch.current.served.label, task)
         return generate_latest(self._registry)

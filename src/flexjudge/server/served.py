@@ -12,6 +12,8 @@ from flexjudge.params import references
 from flexjudge.params.judge import JUDGE_FILE, Engine, JudgeSettings
 from flexjudge.params.profile import ModelParams
 from flexjudge.release.opening import find_released
+from flexjudge.signing.keys import Keys
+from flexjudge.signing.proofs import Servable, check_proof
 from flexjudge.store.sharing import whole_checkpoint, with_settings
 from flexjudge.store.workspace import Workspace
 
@@ -54,22 +56,26 @@ def find_served(
     weights: str | None,
     version: int | None,
     packed_settings: str | None = None,
+    proof: str | None = None,
 ) -> Served:
-    """`weights` is the digest that it must have. `version` labels a folder that was copied out of the registry."""
+    """`weights` is the digest that it must have. The rest describes a folder that was copied out of the registry."""
+    if packed_settings and not weights:
+        raise InputError("--settings needs --weights, which shows that the result is the version that was gated.")
     if isinstance(ModelParams.named(name).reference, references.RegisteredVersion):
         registry, found = find_released(workspace, registry_name, name)
         folder, version = registry.checkpoint(found).folder(), found.version
-    elif Path(name, JUDGE_FILE).exists():
-        folder = whole_checkpoint(workspace, Path(name).absolute())
+        model = _model_in(folder, name)
+        if model.weights != found.weights:
+            raise RefusedError(f"{folder} has the digest {model.weights}, but {name} has {found.weights}.")
+    elif trusted := Keys.from_environment().trusted:
+        try:
+            folder, model = _from_folder(workspace, name, packed_settings)
+        except InputError as error:
+            raise RefusedError(f"{error} So it is not a checkpoint that was released.") from None
+        assert model.weights
+        check_proof(proof, Servable(registry=registry_name, version=version or 0, weights=model.weights), trusted)
     else:
-        raise InputError(f"{name} is neither a version nor a folder that `flexjudge train` wrote.")
-    if packed_settings:
-        if not weights:
-            raise InputError("--settings needs --weights, which shows that the result is the version that was gated.")
-        folder = with_settings(folder, packed_settings)
-    if not (folder / "config.json").exists():
-        raise InputError(f"{name} is a hosted endpoint, so it has no weights to serve. Call it with `flexjudge judge`.")
-    model = local_model(folder)
+        folder, model = _from_folder(workspace, name, packed_settings)
     assert model.settings and model.weights
     if weights and weights != model.weights:
         raise RefusedError(f"{folder} has the digest {model.weights}, not {weights}.")
@@ -77,3 +83,19 @@ def find_served(
     # Errors name the model, and reach callers.
     named = replace(model, name=label or served_name(model.weights))
     return Served(folder, named, runnable(named, model.settings), model.weights, registry_name, label)
+
+
+def _from_folder(workspace: Workspace, name: str, packed_settings: str | None) -> tuple[Path, Model]:
+    if not Path(name, JUDGE_FILE).exists():
+        raise InputError(f"{name} is neither a version nor a folder that `flexjudge train` wrote.")
+    folder = whole_checkpoint(workspace, Path(name).absolute())
+    if packed_settings:
+        folder = with_settings(folder, packed_settings)
+    return folder, _model_in(folder, name)
+
+
+def _model_in(folder: Path, name: str) -> Model:
+    """Its digest comes from the files themselves."""
+    if not (folder / "config.json").exists():
+        raise InputError(f"{name} is a hosted endpoint, so it has no weights to serve. Call it with `flexjudge judge`.")
+    return local_model(folder)

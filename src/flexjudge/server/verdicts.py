@@ -1,7 +1,6 @@
 """The routes that judge, and what they take and give. The served schema is made from these."""
 
 from collections.abc import Sequence
-from functools import partial
 from math import comb
 from typing import Annotated, Any, Self
 
@@ -13,15 +12,15 @@ from flexjudge.errors import InputError
 from flexjudge.integrations import openrlhf
 from flexjudge.judge import limits
 from flexjudge.judge.asks import DATA_URL, MEDIA_FIELDS, Ask, AskKind, Outcome, TooLargeError, task_of
-from flexjudge.judge.batching import Caller
 from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.prompts import TEN
 from flexjudge.params.judge import PromptParams
 from flexjudge.server.capacity import ReplyQueue
 from flexjudge.server.failures import Failure, StatusError, failure_of, schema_error
-from flexjudge.server.guard import ThisCaller
-from flexjudge.server.loading import Loaded
+from flexjudge.server.guard import ThisVisit
 from flexjudge.server.metrics import Metrics
+from flexjudge.server.served import Served
+from flexjudge.server.switch import Switch, Visit
 from flexjudge.server.uploads import uploaded
 
 BoundedText = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
@@ -159,63 +158,69 @@ def ask_or_error(item: object) -> Ask | InputError:
         return error
 
 
-def verdict_routes(loaded: Loaded, queue: ReplyQueue, metrics: Metrics) -> APIRouter:
+def verdict_routes(switch: Switch, queue: ReplyQueue, metrics: Metrics) -> APIRouter:
     """These are plain functions, so each request waits for its verdict on a thread of its own."""
     router = APIRouter(responses={"4XX": {"model": Failure}})
-    served = loaded.served
 
-    def judged(asks: Sequence[Ask], caller: Caller) -> list[Outcome]:
+    def judged(asks: Sequence[Ask], visit: Visit) -> tuple[Served, list[Outcome]]:
         if len(asks) > queue.pairs:
             raise StatusError(413, f"The batch has more items than this server's --queue of {queue.pairs}.")
-        prompt = served.settings.prompt
-        refusals = [_over_a_limit(ask, prompt) for ask in asks]
+        # The place comes first, since it bounds how many wait while one version takes over from another.
+        prompt = switch.current.served.settings.prompt
+        sizes = [_replies(ask, prompt) for ask in asks if not _over_a_limit(ask, prompt)]
+        queue.reserve(sum(sizes), len(sizes), visit)
+        loaded = switch.hold(visit)
+        refusals = [_over_a_limit(ask, loaded.served.settings.prompt) for ask in asks]
         taken = [ask for ask, refusal in zip(asks, refusals, strict=True) if not refusal]
-        queue.reserve(sum(_replies(ask, prompt) for ask in taken), len(taken), caller)
-        answers = iter(loaded.judge.judge(taken, caller))
+        answers = iter(loaded.judge.judge(taken, visit))
         outcomes = [refusal or next(answers) for refusal in refusals]
         for ask, outcome in zip(asks, outcomes, strict=True):
             if not isinstance(outcome, InputError):
-                metrics.count_result(ask.task, outcome)
-        return outcomes
+                metrics.count_result(loaded.served.label, ask.task, outcome)
+        return loaded.served, outcomes
 
-    def reply_to(ask: Ask, outcome: Outcome) -> VersionStamp | Failure:
-        if isinstance(outcome, InputError):
-            return failure_of(outcome)
-        return REPLIES[ask.task](**outcome.model_dump(), version=served.version, weights=served.weights)
-
-    def alone(ask: Ask, caller: Caller) -> Any:
-        reply = reply_to(ask, judged([ask], caller)[0])
+    def alone(ask: Ask, visit: Visit) -> Any:
+        served, (outcome,) = judged([ask], visit)
+        reply = _reply(served, ask, outcome)
         return reply.response() if isinstance(reply, Failure) else reply
 
     @router.post("/v1/compare", response_model=CompareReply)
-    def compare(body: CompareBody, caller: ThisCaller) -> Any:
+    def compare(body: CompareBody, visit: ThisVisit) -> Any:
         """Which of two responses is better, judged in both orders."""
-        return alone(body.ask("compare"), caller)
+        return alone(body.ask("compare"), visit)
 
     @router.post("/v1/score", response_model=ScoreReply)
-    def score(body: ScoreBody, caller: ThisCaller) -> Any:
+    def score(body: ScoreBody, visit: ThisVisit) -> Any:
         """Rate one response."""
-        return alone(body.ask("score"), caller)
+        return alone(body.ask("score"), visit)
 
     @router.post("/v1/rank", response_model=RankReply)
-    def rank(body: RankBody, caller: ThisCaller) -> Any:
+    def rank(body: RankBody, visit: ThisVisit) -> Any:
         """Order several responses, best first."""
-        return alone(body.ask("rank"), caller)
+        return alone(body.ask("rank"), visit)
 
     @router.post("/v1/batch", response_model=BatchReply)
-    def batch(body: BatchBody, caller: ThisCaller) -> Any:
+    def batch(body: BatchBody, visit: ThisVisit) -> Any:
         """Any mix of the other routes' bodies. Results keep their order, and one bad item fails alone."""
         asks = [ask_or_error(item) for item in body.items]
-        outcomes = iter(judged([ask for ask in asks if isinstance(ask, Ask)], caller))
-        return {"results": [reply_to(ask, next(outcomes)) if isinstance(ask, Ask) else failure_of(ask) for ask in asks]}
+        served, outcomes = judged([ask for ask in asks if isinstance(ask, Ask)], visit)
+        found = iter(outcomes)
+        replies = [_reply(served, ask, next(found)) if isinstance(ask, Ask) else failure_of(ask) for ask in asks]
+        return {"results": replies}
 
     @router.post("/get_reward", response_model=RewardReply)
-    def get_reward(body: RewardBody, caller: ThisCaller) -> Any:
+    def get_reward(body: RewardBody, visit: ThisVisit) -> Any:
         """OpenRLHF's remote reward. A sample that gets no score has the reward 0."""
         labels = body.labels or [None] * len(body.query)
-        return openrlhf.rewards(Judge(partial(judged, caller=caller)), body.query, body.prompts, labels)
+        return openrlhf.rewards(Judge(lambda asks: judged(asks, visit)[1]), body.query, body.prompts, labels)
 
     return router
+
+
+def _reply(served: Served, ask: Ask, outcome: Outcome) -> VersionStamp | Failure:
+    if isinstance(outcome, InputError):
+        return failure_of(outcome)
+    return REPLIES[ask.task](**outcome.model_dump(), version=served.version, weights=served.weights)
 
 
 def _over_a_limit(ask: Ask, prompt: PromptParams) -> InputError | None:

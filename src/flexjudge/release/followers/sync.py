@@ -10,6 +10,7 @@ from flexjudge.records.releases import Change, Released
 from flexjudge.registry.models import registered
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
+from flexjudge.release.followers.kserve.owner import Owner
 from flexjudge.release.followers.kserve.resources import checkpoint_uri, inference_service
 from flexjudge.release.followers.kserve.rollout import RolloutError, Service, SupersededError, Target
 from flexjudge.release.followers.mlflow.mirror import CATCHES_UP, Mirror, unless_down
@@ -43,7 +44,7 @@ class Followers:
                 "It can be the champion only while nothing is served: unset serving.namespace."
             )
         if champion and self._service:
-            self._service.rehearse(self._target(champion), canary)
+            self._service.rehearse(self._owner(log), self._target(champion), canary)
 
     def manifest(self, champion: Released | None, canary: int | None) -> dict[str, Any] | None:
         if not (champion and self._gitops):
@@ -80,9 +81,9 @@ class Followers:
         if not (self._service and log.head):
             return
         if log.champion and not self._registry.hosted(log.champion):
-            self._service.roll_out(self._target(log.champion), log.canary, log.is_current)
+            self._service.roll_out(self._owner(log), self._target(log.champion), log.canary, log.is_current)
         else:
-            self._service.remove()
+            self._service.remove(self._owner(log))
 
     def _retreat(self, log: ReleaseLog, mirror: Mirror | None, error: RolloutError) -> None:
         """Undo a fresh promotion that does not serve. A rollback, or a release that once served, stays in force."""
@@ -94,6 +95,14 @@ class Followers:
         self.settle(log.append(undoing), mirror)
         outcome = f"Rolled back to {name_of(previous)}." if previous else "The release was undone."
         raise ServiceError(f"{error} {outcome}")
+
+    def _owner(self, log: ReleaseLog) -> Owner:
+        return Owner(
+            self._registry.name,
+            self._serving.store_uri or self._registry.store.uri("").rstrip("/"),
+            frozenset(release.weights for release in log.ever_released),
+            frozenset(entry.service for entry in log.entries if entry.service),
+        )
 
     def _target(self, champion: Released) -> Target:
         model = registered(self._registry, champion)

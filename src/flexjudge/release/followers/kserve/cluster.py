@@ -45,8 +45,10 @@ class Cluster:
         query |= {"dryRun": "All"} if dry_run else {}
         return self._call("PATCH", path, resource, query, "application/apply-patch+yaml") or {}
 
-    def create(self, path: str, resource: dict[str, Any], seconds: int = READ_SECONDS) -> dict[str, Any]:
-        return self._call("POST", path, resource, seconds=seconds) or {}
+    def create(
+        self, path: str, resource: dict[str, Any], seconds: int = READ_SECONDS, headers: dict[str, str] | None = None
+    ) -> dict[str, Any]:
+        return self._call("POST", path, resource, seconds=seconds, headers=headers) or {}
 
     def delete(self, path: str) -> None:
         self._call("DELETE", path, missing_ok=True)
@@ -60,6 +62,7 @@ class Cluster:
         content_type: str = "application/json",
         missing_ok: bool = False,
         seconds: int = READ_SECONDS,
+        headers: dict[str, str] | None = None,
     ) -> dict[str, Any] | None:
         place = f"Kubernetes at {self._api.configuration.host}"
         try:
@@ -67,7 +70,7 @@ class Cluster:
                 path,
                 method,
                 query_params=list((query or {}).items()),
-                header_params={"Content-Type": content_type, "Accept": "application/json"},
+                header_params={"Content-Type": content_type, "Accept": "application/json", **(headers or {})},
                 body=body,
                 response_type="object",
                 auth_settings=["BearerToken"],

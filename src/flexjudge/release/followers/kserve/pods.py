@@ -49,5 +49,16 @@ class Pods:
         return next((f"no node has room for its pod ({reason})" for reason in reasons), None)
 
     def old_one_answers(self) -> bool:
-        conditions = (condition for pod in self.old for condition in pod.get("status", {}).get("conditions", ()))
-        return any((found["type"], found["status"]) == ("Ready", "True") for found in conditions)
+        return any(map(_is_ready, self.old))
+
+    def ready_address(self) -> str | None:
+        """A new pod that answers, as NAME:PORT."""
+        for pod in filter(_is_ready, self.new):
+            for port in pod["spec"]["containers"][0].get("ports", ()):
+                return f"{pod['metadata']['name']}:{port['containerPort']}"
+        return None
+
+
+def _is_ready(pod: Resource) -> bool:
+    conditions = pod.get("status", {}).get("conditions", ())
+    return any((found["type"], found["status"]) == ("Ready", "True") for found in conditions)

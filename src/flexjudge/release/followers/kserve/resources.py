@@ -12,6 +12,12 @@ Resource = dict[str, Any]
 
 POD_LABEL = "serving.kserve.io/inferenceservice"
 _MODE = "serving.kserve.io/deploymentMode"
+# Knative reads the first, and Standard mode the second.
+_PRIVATE = {"networking.knative.dev/visibility": "cluster-local", "networking.kserve.io/visibility": "cluster-local"}
+
+REGISTRY, STORE = "flexjudge/registry", "flexjudge/store"
+"""The annotations that name a service's owner."""
+REGISTRY_ARGUMENT = "--set=registry.name="
 
 
 def inference_service(
@@ -22,6 +28,7 @@ def inference_service(
     share: int | None,
     registry_name: str | None = None,
     packed_settings: str | None = None,
+    proof: str | None = None,
 ) -> Resource:
     """`share` is the percentage of traffic for this revision, or None for all."""
     if uri.startswith("file:"):
@@ -33,9 +40,11 @@ def inference_service(
     # The pod has only the checkpoint's folder, so it is told what the registry calls that.
     arguments = [f"--weights={weights}", f"--version={version}"]
     if registry_name:
-        arguments.append(f"--set=registry.name={json.dumps(registry_name)}")
+        arguments.append(REGISTRY_ARGUMENT + json.dumps(registry_name))
     if packed_settings:
         arguments.append(f"--settings={packed_settings}")
+    if proof:
+        arguments.append(f"--proof={proof}")
     predictor: Resource = {
         "serviceAccountName": params.service_account,
         "minReplicas": params.replicas,
@@ -57,16 +66,19 @@ def inference_service(
     }
     predictor |= {field: value for field, value in optional.items() if value}
     annotations = {_MODE: params.mode.capitalize(), "serving.kserve.io/enable-tag-routing": "true"}
+    if registry_name:
+        annotations |= {REGISTRY: registry_name, STORE: store_of(uri)}
     if params.mode == "knative":
         # Knative otherwise gives a revision up after 600 s of pulling, downloading and loading.
         annotations["serving.knative.dev/progress-deadline"] = f"{math.ceil(params.timeout)}s"
+    labels = {"app.kubernetes.io/managed-by": "flexjudge", "app.kubernetes.io/version": f"v{version}"}
     return {
         "apiVersion": "serving.kserve.io/v1beta1",
         "kind": "InferenceService",
         "metadata": {
             "name": params.name,
             **({"namespace": params.namespace} if params.namespace else {}),
-            "labels": {"app.kubernetes.io/managed-by": "flexjudge", "app.kubernetes.io/version": f"v{version}"},
+            "labels": labels if params.public else labels | _PRIVATE,
             "annotations": annotations,
         },
         "spec": {"predictor": predictor | ({} if share is None else {"canaryTrafficPercent": share})},
@@ -96,6 +108,14 @@ def checkpoint_uri(params: ServingParams, checkpoint: Bundle) -> str:
     """The folder that has its weights. Where that is another version's, the arguments bring its own settings."""
     holder = checkpoint.holder
     return f"{params.store_uri}/{holder.key}" if params.store_uri else holder.uri()
+
+
+def store_of(checkpoint_uri: str) -> str:
+    return checkpoint_uri.rpartition("/checkpoints/")[0]
+
+
+def is_private(service: Resource) -> bool:
+    return any(service["metadata"].get("labels", {}).get(label) == value for label, value in _PRIVATE.items())
 
 
 def storage_uri(service: Resource | None) -> str | None:

@@ -6,14 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from flexjudge import progress
-from flexjudge.errors import InputError, ServiceError
+from flexjudge.errors import ServiceError
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.serving import ServingParams
 from flexjudge.records.items import Item
 from flexjudge.release.followers.kserve import resources
 from flexjudge.release.followers.kserve.cluster import Cluster, ConflictError
+from flexjudge.release.followers.kserve.owner import Owner
 from flexjudge.release.followers.kserve.pods import Pods
-from flexjudge.release.followers.kserve.reach import UnreachableError, client_of
+from flexjudge.release.followers.kserve.reach import client_of, require_a_way
 from flexjudge.release.followers.kserve.smoke import smoke_failure
 
 
@@ -36,6 +37,8 @@ class Target:
     """Another name for the served model to answer to."""
     packed_settings: str | None = None
     """Where the folder at `uri` has another version's."""
+    proof: str | None = None
+    """That it was released, for a server that has trusted keys."""
 
 
 class Service:
@@ -49,19 +52,21 @@ class Service:
         live = self._cluster.get(self._path)
         return resources.storage_uri(live), resources.weights_of(live)
 
-    def rehearse(self, target: Target, share: int | None) -> None:
-        """Have the API server check the manifest and our permissions, without changing anything."""
-        self._cluster.apply(self._path, self._manifest(target, share), dry_run=True)
-        if live := self._cluster.get(self._path):
-            try:
-                client_of(live, self._params, self._cluster)
-            except UnreachableError as error:
-                raise InputError(f"{self.name} could not be given its smoke test: {error}.") from None
+    def rehearse(self, owner: Owner, target: Target, share: int | None) -> None:
+        """Check whose the service is, and have the API server check the manifest and our rights. Nothing changes."""
+        manifest, live = self._manifest(target, share), self._own(owner)
+        self._cluster.apply(self._path, manifest, dry_run=True)
+        require_a_way(live, self._params, self._cluster)
+        if live and not (self._params.public or resources.is_private(live)):
+            # KServe stops making routes for a private service, but in Standard mode leaves those that it has made.
+            left = " KServe leaves its Ingress or HTTPRoutes, so delete those." * (self._params.mode == "standard")
+            progress.note(f"{self.name} becomes private to the cluster, since serving.public is not set.{left}")
 
-    def remove(self) -> None:
-        self._cluster.delete(self._path)
+    def remove(self, owner: Owner) -> None:
+        if self._own(owner):
+            self._cluster.delete(self._path)
 
-    def roll_out(self, target: Target, share: int | None, is_current: Callable[[], bool]) -> None:
+    def roll_out(self, owner: Owner, target: Target, share: int | None, is_current: Callable[[], bool]) -> None:
         """A new revision gets no traffic until it has passed the smoke test.
 
         That holds for a rollback too: Knative would otherwise send everything to the last ready revision, the bad one.
@@ -70,8 +75,13 @@ class Service:
         for step in steps:
             percent = 100 if step is None else step
             progress.note(f"serving v{target.version} at {self.name} with {percent}% of the traffic")
-            stale = self._write(self._manifest(target, step), is_current)
+            stale = self._write(owner, self._manifest(target, step), is_current)
             self._await(target, stale, is_current)
+
+    def _own(self, owner: Owner) -> resources.Resource | None:
+        if live := self._cluster.get(self._path):
+            owner.require_own(live)
+        return live
 
     def _can_hold_back_untested(self, target: Target) -> bool:
         live = self._cluster.get(self._path)
@@ -84,16 +94,18 @@ class Service:
     def _manifest(self, target: Target, share: int | None) -> resources.Resource:
         version, weights, uri = target.version, target.weights, target.uri
         return resources.inference_service(
-            self._params, version, weights, uri, share, target.registry_name, target.packed_settings
+            self._params, version, weights, uri, share, target.registry_name, target.packed_settings, target.proof
         )
 
-    def _write(self, manifest: resources.Resource, is_current: Callable[[], bool]) -> int | None:
+    def _write(self, owner: Owner, manifest: resources.Resource, is_current: Callable[[], bool]) -> int | None:
         """Returns the status's counter at the time of the write, where that write starts a new revision."""
         for _ in range(20):
             live = self._cluster.get(self._path)
             # Checked between the read and the conditional write, so an older release never overwrites a newer one.
             if not is_current():
                 raise SupersededError
+            if live:
+                owner.require_own(live)
             lock = {"resourceVersion": live["metadata"]["resourceVersion"]} if live else {}
             with suppress(ConflictError):
                 written = self._cluster.apply(self._path, manifest | {"metadata": manifest["metadata"] | lock})
@@ -141,8 +153,6 @@ class Service:
             if client is None:
                 return "it has no address"
             failure = smoke_failure(client, target.weights, target.settings, target.known_pair)
-        except UnreachableError as error:
-            raise RolloutError(f"v{target.version} cannot be given its smoke test: {error}.") from None
         except ServiceError as error:
             # Routes lag behind readiness, so the revision before may still answer.
             return str(error)
