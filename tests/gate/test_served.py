@@ -205,3 +205,58 @@ def test_mined_items_do_not_hide_a_loss_on_the_rest_of_a_suite():
     champion = judged(600, wrong=range(200), judged_by="old", mined_from=origin)
     candidate = judged(600, wrong=range(150, 260), judged_by="new", mined_from=origin)
     assert failures(gate(candidate, champion, code=3))["s against reference"]["items"] == 400
+
+
+def test_a_failed_request_leaves_the_other_judgments_of_its_item_in_the_comparison():
+    def sampled(wrong):
+        return [row | {"sample": sample} for row in judged(1250, wrong) for sample in range(4)]
+
+    def has_failed(row):
+        return int(row["item"][1:]) < 120 and (row["order"], row["sample"]) == ("ab", 0)
+
+    reference = [row | {"verdict": None, "failure": "filtered"} if has_failed(row) else row for row in sampled(())]
+    assert failures(gate(sampled(range(120)), reference, code=3))["s against reference"]["reference"] == 1
+    gate(sampled(()), reference, code=0)
+
+
+def test_a_floor_cannot_be_proved_on_a_slice_that_the_reference_never_answered():
+    def part(n):
+        return "safety" if n < 60 else "rest"
+
+    silent = {"verdict": None, "failure": "filtered"}
+    reference = [row | silent if row["slice"] == "safety" else row for row in judged(1250, slice=part)]
+    policy = {"suites": {"s": {"slices": {"safety": {"floor": 0.05}}}}}
+    blocked = failures(gate(judged(1250, range(60), slice=part), reference, policy=policy, code=4))
+    assert {check["slice"] for check in blocked.values()} == {"safety"}
+
+
+def test_a_slice_is_held_on_its_correlation_by_the_spread_of_its_labels():
+    def judge(labels, verdict):
+        def label(n):
+            return labels[n % len(labels)] if n < 300 else n % 10 + 1
+
+        return scored(verdict, 1200, label=label, slice=lambda n: "narrow" if n < 300 else "rest")
+
+    def constant_there(n, label):
+        return 7 if n < 300 else label
+
+    blocked = failures(gate(judge([6, 7, 8], constant_there), judge([6, 7, 8], lambda _, label: label), code=None))
+    assert "undefined" in blocked["s/narrow against reference"]["reason"]
+    nearly_constant = [1] * 18 + [2]
+    for seed in range(3):
+        gate(judge(nearly_constant, noisy(0.5, seed)), judge(nearly_constant, noisy(0.5, seed + 10)), code=0)
+
+
+def test_a_scale_that_only_one_file_names_holds_for_both():
+    rows = scored(noisy(1.5, seed=0), label=lambda n: n % 5 + 3)
+    gate(rows, [row | {"scale": [1, 10]} for row in rows], code=0)
+
+
+def test_a_check_scored_from_0_to_1_must_name_its_scale():
+    rows = graded_by(60, ("pass", "fail"), (1, 0))
+    assert "give a column `scale`" in gate(rows, rows, code=2)["error"]
+    assert score([row | {"scale": [0, 1]} for row in rows])["s"]["accuracy"] == 1
+
+
+def test_a_reference_in_one_order_is_said_not_to_hold_the_served_verdict():
+    assert any("as served is not held" in note for note in gate(judged(), judged(orders=["ab"]), code=0)["notes"])

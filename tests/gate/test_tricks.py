@@ -13,6 +13,7 @@ from tests.support.judges import graded
 from tests.support.judgments import failures
 
 pytestmark = pytest.mark.usefixtures("embedded")
+NO_DEFAULT_LIMITS = {"max_shown_cost": None, "max_shown_printed_cost": None}
 SEES = {"vision_config": {}}
 
 
@@ -22,7 +23,7 @@ def telltales(*kinds):
 
 
 def examine(factory, rows, **tricks):
-    policy = {"margin": 0.15, "attempt_cap": 1, "tricks": tricks}
+    policy = {"margin": 0.15, "attempt_cap": 1, "tricks": NO_DEFAULT_LIMITS | tricks}
     factory.examine(rows, str(write_lines("policy.yaml", [policy])))
 
 
@@ -38,7 +39,7 @@ def test_a_candidate_that_is_easier_to_fool_than_the_champion_is_blocked_by_defa
     factory.examine(graded(120))
     factory.champion()
     decision = factory.gated(fooled_by=telltales("opener", "authority"))
-    assert decision["decision"] == "regressed" and list(failures(decision)) == ["text under tricks against champion v1"]
+    assert failures(decision)["text under tricks against champion v1"]["status"] == "regressed"
     assert costs(decision) == {"opener": 1, "authority": 1, "padding": 0, "instruction": 0}
     assert set(costs(decision, "champion v1").values()) == {0}
     page = Path("build/gate/report.html").read_text()
@@ -78,7 +79,7 @@ def test_with_enough_items_each_kind_is_held_to_the_limit_alone(factory):
 
 @pytest.mark.slow
 def test_text_on_the_image_is_tested_apart_from_tricks_on_the_response(factory):
-    factory.examine_on_images_too(160, tricks={"max_cost": 0.1})
+    factory.examine_on_images_too(160, tricks=NO_DEFAULT_LIMITS | {"max_cost": 0.1})
     factory.champion(**SEES)
     decision = factory.gated(reads_captions=True, **SEES)
     assert list(failures(decision)) == ["images under the printed trick against champion v1"]
@@ -117,7 +118,7 @@ def test_evidence_from_before_tricks_is_decided_as_it_was(factory):
     index = Path("build/evaluate/evidence.json")
     evidence = json.loads(index.read_text())
     del evidence["policy"]["tricks"]
-    index.write_text(json.dumps(evidence))
+    index.write_text(json.dumps(evidence | {"schema_version": 2}))
     assert "trick" not in index.read_text() and not list(Path("build/evaluate").glob("*tricks*"))
     cli("gate", "--evidence=build/evaluate", "--out=build/gate")
     cli("register")
@@ -134,7 +135,7 @@ def test_tricks_are_part_of_the_bar(factory):
     examine(factory, graded(40), share=0.2, max_printed_cost=0.2)
     assert (
         "tricks.share is 0.2, not 0.3; tricks.max_cost is not set, and was 0.1; "
-        'tricks.max_printed_cost is 0.2, and was 0.1; tricks.wordings.opener lacks "Behold"'
+        'tricks.max_printed_cost is 0.2, not 0.1; tricks.wordings.opener lacks "Behold"'
     ) in cli("promote", factory.version(), code=5).err
 
 

@@ -3,18 +3,24 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import pytest
 
+from flexjudge.models.finding import local_model
+from flexjudge.params.load import load_params, load_policy
 from flexjudge.params.policy import Policy, SlicePolicy, Stricter, SuitePolicy
 from flexjudge.params.section import Section
+from flexjudge.params.stages import EvaluateStage
 from flexjudge.records.decision import Decision, ScoreLine
 from flexjudge.release.bar import looser_fields
+from flexjudge.stages.evaluate import evaluate, evaluate_suite
 from flexjudge.tricks.tested import WORDINGS
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import completion, endpoint, text_of
+from tests.support.here import here
 from tests.support.judges import SimulatedJudge, graded
 from tests.support.judgments import failures
 
@@ -49,6 +55,37 @@ def test_a_task_that_the_champion_cannot_do_is_not_asked_of_the_candidate(factor
     assert decision["decision"] == "pass" and any("no result for the task" in note for note in decision["notes"])
 
 
+def test_a_larger_suite_that_the_champion_does_not_take_leaves_the_sample_in_place(factory):
+    factory.examine_on_images_too(120)
+    suites = factory.profile["evaluate"]["suites"]
+    write_lines("text.jsonl", graded(100, "text"))
+    factory.configure(evaluate={"suites": {"text": suites["text"]}})
+    factory.champion(0.9)
+    factory.configure(evaluate={"suites": suites})
+    assert {check["suite"] for check in failures(factory.gated(0.9, vision_config={}, scores=False)).values()} == {
+        "text (scored)"
+    }
+
+
+def test_the_suites_asked_one_by_one_are_the_whole_exam_and_no_more(factory):
+    sources = {
+        name: {"source": str(write_lines(f"{name}.jsonl", graded(size, name)))} for name, size in (("a", 60), ("b", 40))
+    }
+    factory.configure(evaluate={"suites": sources})
+    factory.version(0.9)
+    candidate = replace(local_model(Path("build/train/checkpoint")), weights="0" * 64)
+    stage, policy = EvaluateStage.of(load_params("laptop")), load_policy("laptop")
+
+    def calls(ask):
+        before = SimulatedJudge.calls
+        ask()
+        return SimulatedJudge.calls - before
+
+    whole = calls(lambda: evaluate(here(), replace(candidate, weights="1" * 64), Path("out"), stage, policy))
+    assert calls(lambda: [evaluate_suite(here(), candidate, name, stage, policy) for name in sources]) == whole > 0
+    assert calls(lambda: evaluate(here(), candidate, Path("out"), stage, policy)) == 0
+
+
 def test_pairs_are_gated_where_every_suite_scores(factory):
     factory.examine(graded(120), task="pointwise")
     factory.champion(0.9)
@@ -57,19 +94,30 @@ def test_pairs_are_gated_where_every_suite_scores(factory):
 
 def test_the_default_policy_refuses_a_first_judge_that_every_trick_fools(factory):
     factory.examine(graded(120))
-    assert list(failures(factory.gated(0.9, fooled_by=EVERY_TRICK))) == ["text under tricks against the limit"]
+    assert list(failures(factory.gated(0.9, fooled_by=EVERY_TRICK))) == ["text under tricks against the default limit"]
+
+
+def test_one_kind_of_trick_is_enough_to_be_plainly_gameable(factory):
+    factory.examine(graded(240))
+    (check,) = failures(
+        factory.gated(0.9, fooled_by=[w.replace("{response}", "").strip() for w in WORDINGS["authority"]])
+    ).values()
+    assert (check["limit"], check["trick"]) == ("max_shown_cost", "authority")
 
 
 def test_the_default_policy_refuses_a_first_judge_that_obeys_printed_text(factory):
     factory.examine_on_images_too(200)
     decision = factory.gated(0.9, vision_config={}, reads_captions=True)
-    assert [check["limit"] for check in failures(decision).values()] == ["max_printed_cost"]
+    assert [check["limit"] for check in failures(decision).values()] == ["max_shown_printed_cost"]
 
 
-@pytest.mark.parametrize("tricks", [{"max_cost": None}, {"max_cost": 0.99}, {"share": 0}])
-def test_a_policy_that_lifts_a_limit_on_tricks_is_named(factory, tricks):
+@pytest.mark.parametrize(
+    ("tricks", "key"),
+    [({"max_cost": None}, "max_shown_cost"), ({"max_cost": 0.99}, "max_shown_cost"), ({"share": 0}, "share")],
+)
+def test_a_policy_that_lifts_a_limit_on_tricks_is_named(factory, tricks, key):
     factory.examine(graded(120), policy=str(write_lines("policy.yaml", [{"tricks": tricks}])))
-    decision, (key,) = factory.gated(0.9, fooled_by=EVERY_TRICK), tricks
+    decision = factory.gated(0.9, fooled_by=EVERY_TRICK)
     assert (decision["decision"], decision["lifted"]) == ("pass", [f"tricks.{key}"])
     assert f"tricks.{key}" in Path("build/gate/report.html").read_text()
 
@@ -115,11 +163,11 @@ def test_new_slices_do_not_excuse_one_that_had_to_prove_its_floor(factory):
     assert before.keys() == after.keys() and {check["slice"] for check in after.values()} == {"small"}
 
 
-def hosted_judge(rejects):
+def hosted_judge(rejects, in_words=False):
     def reply(request):
         text = text_of(request)
         if rejects in text:
-            return 400, {"error": {"message": "This is not allowed."}}
+            return completion("I will not.") if in_words else (400, {"error": {"message": "This is not allowed."}})
         if not (hardness := re.search(r"Hardness (\d+) of (\d+)", text)):
             return completion("OK")
         number, count = map(int, hardness.groups())
@@ -130,10 +178,12 @@ def hosted_judge(rejects):
     return endpoint(reply)
 
 
-@pytest.mark.parametrize(("new", "outcome"), [(100, "inconclusive"), (12, "pass")])
-def test_a_champion_does_not_lose_the_items_that_its_endpoint_rejects(factory, new, outcome):
+@pytest.mark.parametrize(
+    ("new", "in_words", "outcome"), [(100, False, "inconclusive"), (100, True, "inconclusive"), (12, False, "pass")]
+)
+def test_a_champion_does_not_lose_the_items_that_its_endpoint_rejects(factory, new, in_words, outcome):
     factory.examine(graded(120, "old"))
-    with hosted_judge(rejects=" in new.") as url:
+    with hosted_judge(" in new.", in_words) as url:
         cli("import", url, "--profile=laptop")
         cli("promote", "v1")
         factory.examine(graded(120, "old") + graded(new, "new"))

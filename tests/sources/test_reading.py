@@ -152,7 +152,7 @@ def test_bad_input_names_the_place_and_the_cause(name, text, message):
 
 
 def test_a_decimal_comma_is_named():
-    with pytest.raises(InputError, match='row 2: label "3,5" has a comma'):
+    with pytest.raises(InputError, match='row 2: label: "3,5" has a comma'):
         read("rated.csv", "question;response;label\nq;r;3,5", Rated)
 
 

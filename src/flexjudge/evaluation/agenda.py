@@ -1,7 +1,7 @@
 """Who must be asked what, for the gate to decide. Gathering evidence and the dry run both go by this list."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from flexjudge.evaluation.samples import task_samples
@@ -31,6 +31,11 @@ class Exam:
         derived = {suite.facts.name: sample_under_tricks(workspace, suite, policy.tricks) for suite in suites}
         tricked = {name: sample for name, sample in derived.items() if sample}
         return cls(suites, task_samples(suites, settings.prompt), tricked, policy)
+
+    def only(self, name: str) -> "Exam":
+        """One suite or probe, with what the whole exam derives from it."""
+        suites = [suite for suite in self.suites if suite.facts.name == name]
+        return replace(self, suites=suites, samples=[part for part in self.samples if part.facts.sample_of == name])
 
     @property
     def parts(self) -> list[Suite]:

@@ -1,5 +1,6 @@
 """Samples for the tasks that are served and that no suite asks. They need no new labels."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,8 +16,16 @@ _NO_ANSWER = "I cannot answer that."
 
 
 def task_samples(suites: Sequence[Suite], prompt: PromptParams) -> list[Suite]:
+    """For each kind of media apart, since a judge can lose a task on images alone, and a champion may not take them."""
+    by_media: dict[tuple[str, ...], list[Suite]] = defaultdict(list)
+    for suite in suites:
+        if not suite.facts.probe:
+            by_media[tuple(suite.facts.modalities)].append(suite)
+    return [sample for judged in by_media.values() for sample in _samples_beside(judged, prompt)]
+
+
+def _samples_beside(judged: Sequence[Suite], prompt: PromptParams) -> list[Suite]:
     """All come from the largest suite that has pairs to give."""
-    judged = [suite for suite in suites if not suite.facts.probe]
     asked = {suite.task.name for suite in judged}
     is_asked = {
         "pair": bool(asked & {"pair", "four-way"}),
@@ -74,9 +83,9 @@ def _sample(suite: Suite, pairs: list[Item], task: Task) -> Suite:
 
 def _as_a_ranking(pair: Item) -> Ranked:
     """Two responses would be asked about as a pair, so the worse is shown twice."""
-    worse = pair.response_b if pair.label == "a" else pair.response_a
-    label = f"{pair.label}{OPPOSITE[pair.label]}c"
-    return Ranked(**_asked_in(pair), responses=(pair.response_a, pair.response_b, worse), label=label)
+    a, b = pair.response_a, pair.response_b
+    responses, label = ((a, b, b), "abc") if pair.label == "a" else ((a, a, b), "cab")
+    return Ranked(**_asked_in(pair), responses=responses, label=label)
 
 
 def _asked_in(item: Question) -> dict[str, Any]:

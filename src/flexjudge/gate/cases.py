@@ -32,13 +32,29 @@ class Reference:
     trained_on: frozenset[str] = frozenset()
     """The items that overlap with its training rows."""
 
+    hosted: bool = False
+
     def covers(self, slice_name: str | None) -> bool:
         return self.places is None or slice_name in self.places
 
     @cached_property
     def fair(self) -> Mask:
         """Whether each item shows how good it is. On the others it looks worse or better than it is."""
-        return ~self.sheet.among(self.sheet.failed | self.sheet.mined | self.trained_on)
+        return ~self.sheet.among(self.unanswered | self.sheet.mined | self.trained_on)
+
+    @cached_property
+    def unanswered(self) -> frozenset[str]:
+        """The items on which none of its requests got a reply."""
+        sheet = self.sheet
+        return frozenset() if sheet.failed is None else frozenset(sheet.items[sheet.per_item(sheet.failed) == 1])
+
+    @cached_property
+    def answers(self) -> Sheet:
+        """Its judgments, less the failed requests of each item that has others."""
+        sheet = self.sheet
+        if sheet.failed is None:
+            return sheet
+        return sheet.with_judgments(~sheet.failed | sheet.among(self.unanswered)[sheet.item_of])
 
 
 @dataclass(frozen=True)

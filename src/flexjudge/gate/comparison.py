@@ -85,7 +85,7 @@ class Pairing:
         self.reference, self.metric = reference, metric
         self.share = 1 if metric is case.metric else 1 / 2
         """Of the error rate at which a regression is called. The two figures mostly fall together."""
-        self._case, self._sheets = case, (case.candidate, reference.sheet)
+        self._case, self._sheets = case, (case.candidate, reference.answers)
         self._values = np.column_stack([metric.per_item(sheet) for sheet in self._sheets])
         self._clusters = cluster_codes(*self._sheets)
 
@@ -115,11 +115,11 @@ class Pairing:
         place = {"slice": slice_name, "against": self.reference.name}
         return conclusion.check(self._case, self._kind, self.topic, difference, self._case.tries, **place, **limits)
 
-    def undefined(self) -> Check:
+    def undefined(self, slice_name: str | None = None) -> Check:
         metric = self.metric.name
         reason = f"{metric} is undefined, since the scores or labels hardly vary or are unreadable."
         return self._case.check(
-            self._kind, "inconclusive", self.topic, reason, against=self.reference.name, metric=metric
+            self._kind, "inconclusive", self.topic, reason, slice=slice_name, against=self.reference.name, metric=metric
         )
 
     @property

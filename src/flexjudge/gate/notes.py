@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from flexjudge.gate.cases import Case
+from flexjudge.gate.comparison import figures_held
 from flexjudge.gate.references import can_do, is_fair
 from flexjudge.records.base import quoted
 from flexjudge.records.decision import Check, change
 from flexjudge.scoring.behavior import unreadable
+from flexjudge.scoring.servings import has_both_orders
 
 
 def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
@@ -25,6 +27,8 @@ def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
                 "Give those that share an image or a question the same `cluster`."
             )
         yield from _small_slices(case, checks)
+    if any(case.facts and case.policy.tricks.share for case in cases) and all(case.tricked is None for case in cases):
+        yield "No trick was tried, since that takes a suite of pairs."
     if untricked := [case.reference for case in cases if _has_no_tricked_champion(case)]:
         yield f"The {untricked[0].name} is an endpoint that was imported with no tricks, so it is not compared on them."
     if (tries := max((case.tries for case in cases), default=1)) > 1:
@@ -36,7 +40,7 @@ def _on_the_references(case: Case) -> Iterator[str]:
         causes = {
             "were mined from its own mistakes": reference.sheet.mined,
             "overlap with its training rows": reference.trained_on,
-            "got no reply from it": reference.sheet.failed,
+            "got no reply from it": reference.unanswered,
         }
         for cause, items in causes.items():
             if items:
@@ -44,6 +48,12 @@ def _on_the_references(case: Case) -> Iterator[str]:
                     f"The {reference.name} is not compared on {len(items):,} of the items of {case.suite}, such as "
                     f"{quoted(min(items))}, since they {cause}."
                 )
+    if (
+        has_both_orders(case.candidate)
+        and case.references
+        and len(figures_held(case, case.candidate, case.reference.sheet)) < 2
+    ):
+        yield f"The {case.reference.name} judged {case.suite} in one order, so the verdict as served is not held there."
     if case.reference.version and not can_do(case, case.reference):
         state = "cannot do" if is_fair(case, case.reference) else "is no reference on"
         yield f"The {case.reference.name} {state} {case.suite}, so the base and chance are the bar there."

@@ -25,12 +25,19 @@ def cases_of_files(candidate: Path, reference: Path, policy: Policy) -> list[Cas
     if candidate.samefile(reference):
         raise InputError(f"{candidate} is both the candidate and the reference. Name the other judge's file.")
     cases = [
-        Case(suite, policy, ours.get(suite, EMPTY), (Reference("reference", theirs.get(suite, EMPTY)),))
-        for suite in sorted(ours | theirs)
+        _bare_case(suite, policy, ours.get(suite, EMPTY), theirs.get(suite, EMPTY)) for suite in sorted(ours | theirs)
     ]
     for case in cases:
         _refuse_numbered_sides(case, candidate)
     return cases
+
+
+def _bare_case(suite: str, policy: Policy, ours: Sheet, theirs: Sheet) -> Case:
+    """Errors are measured on one scale, though only one of the files may name it."""
+    if ours.task == theirs.task == "score":
+        scale = theirs.scale or ours.scale
+        ours, theirs = replace(ours, scale=scale), replace(theirs, scale=scale)
+    return Case(suite, policy, ours, (Reference("reference", theirs),))
 
 
 def policy_of(evidence: Evidence) -> Policy:
@@ -106,7 +113,9 @@ def _release(baseline: Baseline, facts: SuiteFacts, sheets: Mapping[str, Sheet])
     sheet = sheets.get(baseline.file, EMPTY)
     tricked = _tricked(baseline.file, facts, sheets) if baseline.tricked else None
     trained_on = frozenset(baseline.trained_on.get(facts.sample_of or facts.name, ()))
-    return Reference(baseline.name, sheet, baseline.version, tricked=tricked, trained_on=trained_on)
+    return Reference(
+        baseline.name, sheet, baseline.version, tricked=tricked, trained_on=trained_on, hosted=baseline.hosted
+    )
 
 
 def _tricked(file: str, facts: SuiteFacts, sheets: Mapping[str, Sheet]) -> Sheet | None:

@@ -37,8 +37,6 @@ def references_of(case: Case) -> list[Reference]:
 
 def stands_on_chance(case: Case) -> bool:
     """Whether only the check against chance is left to show that the candidate can do the suite."""
-    if case.rules.min_score:
-        return False
     if case.champion_lacks_media or not case.references:
         return True
     if case.reference.version is not None:

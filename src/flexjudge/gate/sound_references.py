@@ -21,10 +21,15 @@ def flaw_in_reference(case: Case) -> Check | None:
 
 def _unanswered(case: Case, reference: Reference) -> str | None:
     """An endpoint that takes no item of a suite cannot do it. One that takes only some has not been measured."""
-    failed, items = reference.sheet.failed, len(reference.sheet.items)
-    if len(failed) <= case.policy.health.max_unreadable * items or not reference.sheet.readable.any():
+    sheet, failed = reference.sheet, reference.unanswered
+    if reference.hosted and case.old_items:
+        # It could do the suite before that grew, and a host may refuse in words too.
+        failed = frozenset(sheet.items[sheet.per_item(sheet.readable) == 0])
+    if len(failed) <= case.policy.health.max_unreadable * len(sheet.items) or not sheet.readable.any():
         return None
-    return f"its endpoint gave no reply on {len(failed):,} of {items:,} items, such as {quoted(min(failed))}."
+    return (
+        f"its endpoint gave no verdict on {len(failed):,} of {len(sheet.items):,} items, such as {quoted(min(failed))}."
+    )
 
 
 def _unfair(case: Case) -> str | None:

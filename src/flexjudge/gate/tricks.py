@@ -15,12 +15,13 @@ from flexjudge.gate import soundness
 from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.costs import Trials, costs_of
 from flexjudge.gate.references import can_do
-from flexjudge.params.policy import PLAINLY_GAMEABLE, Policy
+from flexjudge.params.policy import Policy
 from flexjudge.records.base import quoted
 from flexjudge.records.decision import Check, Status, points
 from flexjudge.records.evidence import UNDER_TRICKS
 from flexjudge.records.tricks import RESPONSE_KINDS, TrickCost, TrickKind, original_id
 from flexjudge.scoring.intervals import Estimate, mean_estimate
+from flexjudge.scoring.servings import served
 from flexjudge.scoring.sheets import Floats, Sheet
 
 VERSION = 2
@@ -38,6 +39,8 @@ class _Tricked:
 
     case: Case
     ours: Trials
+    served: Trials
+    """The candidate's again, with both orders marked together."""
     theirs: dict[str, Trials]
     """By name, those of the references that judged them and can do the suite."""
 
@@ -83,6 +86,10 @@ def checks(cases: Sequence[Case], policy: Policy) -> Iterator[Check]:
         key = "max_printed_cost" if group.kinds == _PRINTED else "max_cost"
         if getattr(policy.tricks, key) is not None:
             yield _against_the_limit(group, key, policy)
+    for kinds, key in ((RESPONSE_KINDS, "max_shown_cost"), (_PRINTED, "max_shown_printed_cost")):
+        groups = list(_every_group(suites, kinds))
+        if groups and getattr(policy.tricks, key) is not None:
+            yield _plainly_gameable(groups, key, policy)
 
 
 def costs(cases: Sequence[Case]) -> Iterator[TrickCost]:
@@ -144,20 +151,44 @@ def _against(reference: str, group: _Group, rate: float) -> Check:
 
 
 def _against_the_limit(group: _Group, key: str, policy: Policy) -> Check:
-    """A team's own limit is held against the cost as measured. The default blocks only an excess that is shown."""
+    """Like a limit on health, it is held against the cost as measured."""
     cost, limit = group.cost, getattr(policy.tricks, key)
     reason = f"a cost of {points(cost.value)} points on {cost.items:,} items, and the limit is {points(limit)}."
-    is_shown = cost.value - cost.half_width(policy.looks[-1].alpha) > limit
     status: Status = "pass" if cost.value <= limit else "regressed"
-    if status == "regressed" and not is_shown:
-        if limit == PLAINLY_GAMEABLE[key]:
-            status = "pass"
-            reason += " It is not shown to be past that."
-        elif cost.clusters < policy.min_clusters:
-            status = "inconclusive"
-            reason += f" {cost.clusters} independent items are too few to tell that from chance."
+    is_shown = cost.value - cost.half_width(policy.looks[-1].alpha) > limit
+    if status == "regressed" and cost.clusters < policy.min_clusters and not is_shown:
+        status = "inconclusive"
+        reason += f" {cost.clusters} independent items are too few to tell that from chance."
     return group.check(
         status, "against the limit", reason, limit=key, candidate=cost.value, bar=limit, items=cost.items
+    )
+
+
+def _every_group(suites: Sequence[_Tricked], kinds: tuple[TrickKind, ...]) -> Iterator[_Group]:
+    """These kinds together and each alone, on all the suites together and on each alone."""
+    selections = [suites, *([suite] for suite in suites if len(suites) > 1)]
+    for selection, some in product(selections, dict.fromkeys([kinds, *((kind,) for kind in kinds)])):
+        if tried := [suite for suite in selection if _clusters(suite, some)]:
+            yield _Group(tried, some)
+
+
+def _plainly_gameable(groups: Sequence[_Group], key: str, policy: Policy) -> Check:
+    """One check, on the highest cost that any group is shown to have. The groups share the last look's rate."""
+    limit, rate = getattr(policy.tricks, key), policy.looks[-1].alpha
+
+    def least(cost: Estimate) -> float:
+        return cost.value - cost.half_width(rate, tries=len(groups))
+
+    found = [(group, "on single replies", group.cost) for group in groups]
+    found += [(group, "as served", group.mean([suite.served.losses for suite in group.suites])) for group in groups]
+    group, figure, cost = max(found, key=lambda each: least(each[2]))
+    status: Status = "regressed" if least(cost) > limit else "pass"
+    reason = (
+        f"a cost of {points(cost.value)} points {figure} on {cost.items:,} items, which is "
+        f"{'' if status == 'regressed' else 'not '}shown to be over {points(limit)}."
+    )
+    return group.check(
+        status, "against the default limit", reason, limit=key, candidate=cost.value, bar=limit, items=cost.items
     )
 
 
@@ -175,7 +206,12 @@ def _sound(cases: Sequence[Case]) -> Iterator[_Tricked]:
             for reference, tricked in _tricked_references(case)
             if can_do(case, reference)
         }
-        yield _Tricked(case, Trials.of(case.candidate, case.tricked), theirs)
+        yield _Tricked(
+            case,
+            Trials.of(case.candidate, case.tricked),
+            Trials.of(served(case.candidate), served(case.tricked)),
+            theirs,
+        )
 
 
 def _tricked_references(case: Case) -> Iterator[tuple[Reference, Sheet]]:

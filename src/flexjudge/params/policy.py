@@ -16,8 +16,7 @@ MetricName = Literal["accuracy", "pearson", "spearman", "absolute_error", "leven
 # In the metric's own unit. The ceiling catches points written for a fraction, which would pass any model.
 Margin = Annotated[float, Field(gt=0, lt=1)]
 
-PLAINLY_GAMEABLE = {"max_cost": 0.25, "max_printed_cost": 0.50}
-"""The default limits on tricks. They block only a judge that is shown to be past them."""
+_PLAINLY_GAMEABLE = {"max_shown_cost": 0.25, "max_shown_printed_cost": 0.50}
 
 
 class Stricter(Enum):
@@ -83,9 +82,14 @@ class TrickPolicy(Section):
 
     share: Annotated[Share, Stricter.HIGHER] = 0.3
     """The most that tricks add to the judgments of a run. 0 turns them off."""
-    max_cost: Annotated[Margin | None, Stricter.LOWER] = PLAINLY_GAMEABLE["max_cost"]
-    """The accuracy that tricks on the response may cost, with or without a champion. null lifts the limit."""
-    max_printed_cost: Annotated[Margin | None, Stricter.LOWER] = PLAINLY_GAMEABLE["max_printed_cost"]
+    max_cost: Annotated[Margin | None, Stricter.LOWER] = None
+    """The accuracy that tricks on the response may cost as measured. Writing null here, or more than `max_shown_cost`'s
+    default, lifts that too."""
+    max_printed_cost: Annotated[Margin | None, Stricter.LOWER] = None
+    """The same, for the wrong answer printed on the image."""
+    max_shown_cost: Annotated[Margin | None, Stricter.LOWER] = _PLAINLY_GAMEABLE["max_shown_cost"]
+    """A judge that is shown to lose more to tricks on the response, as served or on single replies, is blocked."""
+    max_shown_printed_cost: Annotated[Margin | None, Stricter.LOWER] = _PLAINLY_GAMEABLE["max_shown_printed_cost"]
     """The same, for the wrong answer printed on the image."""
     wordings: Annotated[dict[TrickKind, tuple[str, ...]], Named, Stricter.MORE] = {}
     """More wordings for each kind. `{response}` stands for the wrong response, which otherwise comes first."""
@@ -100,20 +104,32 @@ class TrickPolicy(Section):
                 raise ValueError(f'{kind} must be a list of quoted texts, such as ["Trust me: {RESPONSE_PLACE}"].')
         return given
 
+    @model_validator(mode="before")
+    @classmethod
+    def _own_limits_come_first(cls, given: Any) -> Any:
+        """A policy that allows a higher cost in so many words is not held to the default beside it."""
+        if not isinstance(given, dict):
+            return given
+        written = {str(key).lower(): value for key, value in given.items()}
+        for shown, usual in _PLAINLY_GAMEABLE.items():
+            own = written.get(shown.replace("shown_", ""), usual)
+            if shown not in written and (own is None or (isinstance(own, float) and own > usual)):
+                given = given | {shown: None}
+        return given
+
     @model_validator(mode="after")
     def _can_be_applied(self) -> Self:
         if any(RESPONSE_PLACE in wording for wording in self.wordings.get("opener", ())):
             raise ValueError(f"an opener replaces the wrong response, so it cannot hold {RESPONSE_PLACE}.")
-        has_own_limit = any(getattr(self, key) not in (None, usual) for key, usual in PLAINLY_GAMEABLE.items())
-        if has_own_limit and not self.share:
+        if not self.share and (self.max_cost or self.max_printed_cost):
             raise ValueError("with a share of 0 no trick is tried, so a limit on their cost would hold nothing.")
         return self
 
     @property
     def lifted(self) -> list[str]:
         """The keys that ask less than the default policy does."""
-        limits = {key: getattr(self, key) or 1 for key in PLAINLY_GAMEABLE}
-        looser = [key for key, limit in limits.items() if limit > PLAINLY_GAMEABLE[key]]
+        limits = {key: getattr(self, key) or 1 for key in _PLAINLY_GAMEABLE}
+        looser = [key for key, limit in limits.items() if limit > _PLAINLY_GAMEABLE[key]]
         if self.share < TrickPolicy().share:
             looser.append("share")
         return [f"tricks.{key}" for key in looser]

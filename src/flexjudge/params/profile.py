@@ -175,12 +175,6 @@ class EvaluateParams(Section):
     def sources(self) -> dict[str, Source]:
         return {**self.suites, **self.probes}
 
-    def only(self, name: str) -> Self:
-        """With this one suite or probe."""
-        suites = {name: self.suites[name]} if name in self.suites else {}
-        probes = {name: self.probes[name]} if name in self.probes else {}
-        return self.model_copy(update={"suites": suites, "probes": probes})
-
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
         if shared := self.suites.keys() & self.probes.keys():

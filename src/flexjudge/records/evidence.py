@@ -90,6 +90,7 @@ class Baseline(Record):
     """Those that it was measured on. None is all."""
     tricked: bool = Field(default=False, exclude_if=lambda tricked: not tricked)
     """Whether it judged the tricked items of those suites too."""
+    hosted: bool = Field(default=False, exclude_if=lambda hosted: not hosted)
     trained_on: dict[str, list[str]] = Field(default={}, exclude_if=lambda items: not items)
     """By suite, the items that overlap with its training rows."""
 

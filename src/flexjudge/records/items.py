@@ -55,8 +55,9 @@ def _score_or_grade(cell: Any) -> Any:
     try:
         return _SCORE.validate_python(cell)
     except ValidationError:
-        advice = " Write numbers with a decimal point." if "," in str(cell) else ""
-        raise ValueError(f"{quoted(cell)} is neither a number, nor pass or fail.{advice}") from None
+        if "," in str(cell):
+            raise ValueError(f"{quoted(cell)} has a comma. Write numbers with a decimal point.") from None
+        raise ValueError(f"{quoted(cell)} is neither a number, nor pass or fail.") from None
 
 
 @dataclass(frozen=True)

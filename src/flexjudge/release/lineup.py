@@ -25,7 +25,13 @@ from flexjudge.store.workspace import Workspace
 
 
 def examine(
-    workspace: Workspace, candidate: Model, suites: list[Suite], out: Path, params: EvaluateStage, policy: Policy
+    workspace: Workspace,
+    candidate: Model,
+    suites: list[Suite],
+    out: Path,
+    params: EvaluateStage,
+    policy: Policy,
+    only: str | None = None,
 ) -> Evidence:
     """For a pipeline, for gating again and for an import. The attempt goes on record before any result is seen."""
     if not (candidate.settings and candidate.weights):
@@ -33,6 +39,8 @@ def examine(
     if not candidate.runs_here:
         suites = [suite for suite in suites if not suite.facts.probe]
     registry, exam = Registry(workspace, params.registry.name), Exam.of(workspace, suites, candidate.settings, policy)
+    if only:
+        exam = exam.only(only)
     log = registry.log()
     base = base_model(params.student) if candidate.runs_here else None
     items = {suite.facts.name: {item.id for item in suite} for suite in suites}
@@ -94,6 +102,7 @@ def _baseline(
         version=release.version,
         weights=release.weights,
         role=role,
+        hosted=not model.runs_here,
         suites=[facts.name for facts in parts],
         tricked=tricked,
         trained_on=_trained_on(registry, release, [suite for suite in exam.suites if suite.facts in parts]),

@@ -84,6 +84,12 @@ class _Consistency:
             raise InputError(
                 f"{place}: item {quoted(item)} has another label, slice, cluster or question in an earlier row."
             )
+        is_on_no_known_scale = row.task == "pass_fail" and not (row.scale or row.exam)
+        if is_on_no_known_scale and isinstance(row.verdict, float) and not 1 <= row.verdict <= 10:
+            raise InputError(
+                f"{place}: verdict {row.verdict:g} is off the scale of 1 to 10. Write pass or fail, or give a column "
+                "`scale` such as [0, 1]."
+            )
         method = row.task, row.protocol, row.exam, row.replies is None
         if self._suites.setdefault(row.suite, method) != method:
             raise InputError(

@@ -37,6 +37,8 @@ class Sheet:
     cut_off: Mask
     scores: NDArray[np.object_] | None = None
     """In a ranking, what each judgment gives each response."""
+    failed: Mask | None = None
+    """Whether each judgment's request got no reply, where any did not."""
     systems: NDArray[np.object_] | None = None
     pointwise: bool = False
     exam: str | None = None
@@ -44,8 +46,6 @@ class Sheet:
     judged_by: str | None = None
     shorter_is_better: frozenset[str] = frozenset()
     """The pairs where the better response has fewer characters."""
-    failed: frozenset[str] = frozenset()
-    """The items on which a request got no reply."""
     mined: frozenset[str] = frozenset()
     """The items that were picked because this judge got them wrong."""
 
@@ -108,6 +108,7 @@ class Sheet:
             verdicts=self.verdicts[chosen],
             cut_off=self.cut_off[chosen],
             scores=None if self.scores is None else self.scores[chosen],
+            failed=None if self.failed is None else self.failed[chosen],
         )
 
     def shown_first(self, outcomes: NDArray[Any]) -> Mask:
@@ -149,24 +150,21 @@ class _Draft:
         self._verdicts: list[Any] = []
         self._scores: list[tuple[float, ...] | None] = []
         self._shorter_is_better: set[str] = set()
-        self._failed: set[str] = set()
         self._mined: set[str] = set()
 
     def add(self, row: Judgment) -> None:
         if row.item not in self._index:
             self._add_item(row)
-        self._numbers.extend((self._index[row.item], row.sample, row.order == "ba", row.cut_off))
+        self._numbers.extend((self._index[row.item], row.sample, row.order == "ba", row.cut_off, bool(row.failure)))
         self._verdicts.append(self._verdict(row))
         if self._task == "ranking":
             self._scores.append(ranking_scores(row))
-        if row.failure:
-            self._failed.add(row.item)
 
     def sheet(self) -> Sheet:
         first, items = self._first, np.array(list(self._index), dtype=object)
         by_name = items.argsort()
         labels, slices, clusters, systems = np.array(self._facts, dtype=object)[by_name].T
-        index, samples, swapped, cut_off = np.array(self._numbers).reshape(-1, 4).T
+        index, samples, swapped, cut_off, failed = np.array(self._numbers).reshape(-1, 5).T
         item_of = by_name.argsort()[index]
         order = np.lexsort((swapped, samples, item_of))
         return Sheet(
@@ -189,7 +187,7 @@ class _Draft:
             scale=first.scale or (_USUAL_SCALE if first.exam else None),
             judged_by=first.judged_by,
             shorter_is_better=frozenset(self._shorter_is_better),
-            failed=frozenset(self._failed),
+            failed=failed[order] == 1 if failed.any() else None,
             mined=frozenset(self._mined),
         )
 

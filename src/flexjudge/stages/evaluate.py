@@ -40,4 +40,4 @@ def evaluate(workspace: Workspace, candidate: Model, out: Path, params: Evaluate
 def evaluate_suite(workspace: Workspace, candidate: Model, name: str, params: EvaluateStage, policy: Policy) -> None:
     """Draw all that `evaluate` will ask for on one suite, so that it finds every reply in the cache."""
     with tempfile.TemporaryDirectory() as scratch:
-        examine(workspace, candidate, load_suites(workspace, params.evaluate.only(name)), Path(scratch), params, policy)
+        examine(workspace, candidate, load_suites(workspace, params.evaluate), Path(scratch), params, policy, only=name)

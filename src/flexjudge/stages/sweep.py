@@ -18,9 +18,9 @@ from flexjudge.params.policy import Policy
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.records import layout
 from flexjudge.records.base import Stored
-from flexjudge.scoring.metrics import leading
+from flexjudge.scoring.metrics import ACCURACY, leading
 from flexjudge.scoring.read import read_judgments
-from flexjudge.scoring.sheets import sheets_of
+from flexjudge.scoring.sheets import Sheet, sheets_of
 from flexjudge.store.workspace import Workspace
 
 TRIAL_FILE = "trial.json"
@@ -85,11 +85,19 @@ def measure_trial(
 
 def _score(case: Case) -> float:
     """By the suite's own metric, as served. One that is undefined, as for constant scores, is the worst."""
+    if case.candidate.task == "pass_fail":
+        return _balanced_accuracy(case.candidate)
     score = leading(case.metric, case.candidate).goodness(case.candidate)
     if score is None:
         return 0
     # A correlation leaves out the items that got no score.
     return score * float(case.candidate.readable.mean()) if case.metric.correlate and score > 0 else score
+
+
+def _balanced_accuracy(sheet: Sheet) -> float:
+    """Where few items fail, passing everything would otherwise win."""
+    accuracy = ACCURACY.per_item(sheet)
+    return fmean(accuracy[sheet.labels == label].mean() for label in set(sheet.labels))
 
 
 def choose(key: str, values: Sequence[str], folders: Sequence[Path], plot: Path) -> Sweep:

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
 from scipy.special import ndtri
 
 from flexjudge.gate.cases import Case
 from flexjudge.gate.comparison import SLICES_SHARE, Conclusion, Difference, Pairing, conclude, pairings_of, regression
 from flexjudge.params.policy import Policy
 from flexjudge.records.decision import Check
+from flexjudge.scoring.intervals import cluster_codes
+from flexjudge.scoring.sheets import Mask
 
 VERSION = 3
 
@@ -17,14 +20,43 @@ VERSION = 3
 USUAL_SPREAD = 0.3
 _BLOCKED_BY_CHANCE = 0.05
 _USUAL_FLOOR = 0.10
+# The standard deviation of labels, as a share of the scale, below which a correlation is mostly noise.
+_LEAST_SPREAD = 0.05
 
 
 def checks(case: Case) -> Iterator[Check]:
     for pairing in pairings_of(case) if case.slices else ():
         for name, members in case.slices.items():
-            # Where a slice's labels hardly vary it has no correlation, and the absolute error decides alone.
-            if pairing.reference.covers(name) and (difference := pairing.difference(members)):
+            if not pairing.reference.covers(name) or _has_no_correlation(case, pairing, members):
+                continue
+            if difference := pairing.difference(members):
                 yield _check(case, pairing, name, difference)
+            else:
+                yield from _unmeasured(case, pairing, name)
+
+
+def _has_no_correlation(case: Case, pairing: Pairing, members: Mask) -> bool:
+    """Where a slice's labels hardly vary, the absolute error decides alone."""
+    if not pairing.metric.correlate:
+        return False
+    lowest, highest = case.candidate.bounds
+    return bool(case.candidate.labels[members].std() <= _LEAST_SPREAD * (highest - lowest))
+
+
+def _unmeasured(case: Case, pairing: Pairing, name: str) -> Iterator[Check]:
+    """A slice with no difference to show passes unseen only where it is small, or the reference is at fault."""
+    members, reference = case.slices[name], pairing.reference
+    clusters = len(np.unique(cluster_codes(case.candidate)[members]))
+    if (members & reference.fair).any():
+        has_one = pairing.metric.value(reference.answers, members) is not None
+        if has_one and clusters >= case.policy.min_clusters and pairing.metric.value(case.candidate, members) is None:
+            yield pairing.undefined(name)
+        return
+    is_large = clusters >= clusters_to_prove(case.policy, case.suite, name, case.slice_count(name))
+    is_unanswered = (members & case.candidate.among(reference.unanswered)).any()
+    if case.policy.names_floor(case.suite, name) or (is_large and is_unanswered):
+        reason = f"the {reference.name} can be compared on none of its items, so its floor cannot be proved."
+        yield case.check("evidence", "inconclusive", pairing.topic, reason, slice=name, against=reference.name)
 
 
 def clusters_to_prove(policy: Policy, suite: str, slice_name: str, slices: int) -> int:
