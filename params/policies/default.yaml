@@ -9,6 +9,8 @@ looks:
   - {judgments: 8, alpha: 0.035}
 # After k - 1 candidates have failed against one champion, the next proves its bounds at 1/k of these rates.
 attempt_cap: 20
+# With no champion, a base that cannot write a verdict is also read by its own yes or no, and the candidate is held to that.
+base_by_yes_or_no: true
 health:
   max_unreadable: 0.10
   max_cut_off: 0.10

@@ -137,7 +137,7 @@ def test_scores_and_rankings_are_held_against_chance_where_the_base_is_unreadabl
         given = (
             values if skilled else [str(1 + (request.seed % 9 if kind == "score" else n)) for n in range(len(values))]
         )
-        return Reply(write_reply("So.", *given) if self._config["seed"] else "?")
+        return Reply(write_reply("So.", *given) if self._config["seed"] else "?", tokens=())
 
     monkeypatch.setattr(SimulatedJudge, "_reply", reply)
     rated = [{"response": str(1 + n % 9), "label": 1 + n % 9} for n in range(60)]

@@ -1,5 +1,6 @@
 """The same replies give the same figure through the gate's evaluation and through the server's routes."""
 
+import re
 from random import Random
 from statistics import fmean
 from string import ascii_lowercase
@@ -16,7 +17,7 @@ from flexjudge.gate.cases import Case
 from flexjudge.gate.decide import decide
 from flexjudge.judge.asking import open_session
 from flexjudge.judge.parsing import write_reply
-from flexjudge.models.backend import Model, Reply
+from flexjudge.models.backend import Model, Reply, Token
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.policy import Policy
 from flexjudge.params.profile import EvaluateParams
@@ -44,10 +45,16 @@ class Erratic:
         answers = [f"{rng.choice(np.linspace(low, high, self._scores)):g}" for _ in range(shown)]
         if shown == 2 and self._prompt.answer == "choice":
             answers = [rng.choice(["A", "B", "tie"])]
-        reply = write_reply("Thought.", *answers, spelling=self._prompt.verdicts)
+        text = write_reply("Thought.", *answers, spelling=self._prompt.verdicts)
+        if self._prompt.answer == "yes_no":
+            text = rng.choice(["Yes", "No"]) + ", I thought."
+        rivals = {"Yes": "No", "No": "Yes"} | dict.fromkeys(answers, f"{high:g}")
+        doubt = rng.choice(np.linspace(0, 0.4, self._scores))
+        words = re.findall(r"[\w.]+|\W", text)
+        tokens = tuple(Token(word, ((word, 1 - doubt), (rivals.get(word, "-"), doubt))) for word in words)
         if rng.random() >= self._mishaps:
-            return Reply(reply)
-        return rng.choice([Reply("No idea."), Reply(reply, cut_off=True), Reply("", failure="filtered")])
+            return Reply(text, tokens=tokens)
+        return rng.choice([Reply("Hm.", tokens=()), Reply(text, True, tokens=tokens), Reply("", failure="filtered")])
 
 
 def items_for(task, rng, scale):
@@ -62,7 +69,7 @@ def items_for(task, rng, scale):
             yield item | {"response_a": answers[0], "response_b": answers[1], "label": rng.choice(["a", "b", "tie"])}
 
 
-def as_served(client, task, items, scale):
+def as_served(client, task, items, scale, alone):
     """What a caller would work out from the routes, by the gate's name for it."""
 
     def ask(route, item, *fields, **more):
@@ -71,7 +78,7 @@ def as_served(client, task, items, scale):
     labels = [item["label"] for item in items]
     if task == "pair":
         verdicts = [ask("compare", item, "response_a", "response_b")["verdict"] for item in items]
-        return {"served_accuracy": fmean(np.array(verdicts) == labels)}
+        return {"accuracy" if alone else "served_accuracy": fmean(np.array(verdicts) == labels)}
     if task == "ranking":
         return {"served_levenshtein": fmean(distance(ask("rank", item, "responses"), item["label"]) for item in items)}
     if task == "pointwise":
@@ -99,24 +106,34 @@ def distance(result, label):
     return fmean(Levenshtein.normalized_distance([ascii_lowercase[n] for n in each], label) for each in rankings)
 
 
-@settings(max_examples=40)
+def versions(scores, **prompt):
+    choices = {"style": ["brief", "full"], "rank": ["together", "pairs"], **prompt}
+    prompts = st.fixed_dictionaries({name: st.sampled_from(values) for name, values in choices.items()})
+    judge = {"scores": scores, "decoding": {"temperature": 0 if scores == "expected" else 0.6}}
+    return prompts.map(lambda drawn: JudgeSettings(prompt=drawn, judge=judge))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        versions("written", answer=["scores", "choice"], verdicts=["tags", "brackets"]),
+        versions("written", compare=["alone"], answer=["scores", "yes_no"]),
+        versions("expected", compare=["alone"], answer=["scores", "yes_no"]),
+        versions("expected"),
+    ],
+    ids=["together", "alone", "alone and expected", "expected"],
+)
+@settings(max_examples=30)
 @given(
     seed=st.integers(0, 1000),
     task=st.sampled_from(["pair", "pointwise", "score", "pass or fail", "ranking"]),
     scale=st.sampled_from([(1, 10), (0, 1), (1, 5)]),
     mishaps=st.sampled_from([0, 0.3]),
     scores=st.sampled_from([2, 5]),
-    prompt=st.fixed_dictionaries(
-        {
-            "style": st.sampled_from(["brief", "full"]),
-            "answer": st.sampled_from(["scores", "choice"]),
-            "rank": st.sampled_from(["together", "pairs"]),
-            "verdicts": st.sampled_from(["tags", "brackets"]),
-        }
-    ),
+    data=st.data(),
 )
-def test_the_gates_figure_is_what_the_routes_give(seed, task, scale, mishaps, scores, prompt):
-    version = JudgeSettings(prompt=prompt, judge={})
+def test_the_gates_figure_is_what_the_routes_give(kind, seed, task, scale, mishaps, scores, data):
+    version = data.draw(kind)
     judge, items = Erratic(seed, mishaps, scores, version.prompt, scale), list(items_for(task, Random(seed), scale))
     source = {"source": str(write_lines("suite.jsonl", items))}
     if task not in ("pair", "ranking"):
@@ -127,6 +144,6 @@ def test_the_gates_figure_is_what_the_routes_give(seed, task, scale, mishaps, sc
     gated = {line.metric: line.values["candidate"] for line in lines}
 
     with verdict_server(judge, settings=version) as client:
-        served = as_served(client, task, items, scale)
+        served = as_served(client, task, items, scale, version.prompt.compare == "alone")
     assert lines[0].metric in served
     assert {name: gated[name] for name in served} == pytest.approx(served)

@@ -13,7 +13,7 @@ from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from flexjudge.judge.parsing import write_reply
-from flexjudge.models.backend import Reply
+from flexjudge.models.backend import Reply, Token
 from flexjudge.params.load import load_params
 from flexjudge.params.stages import TrainStage
 from flexjudge.records.environment import data_file
@@ -43,6 +43,8 @@ class SimulatedJudge:
         return [self._reply(request) for request in requests]
 
     def _reply(self, request):
+        if self._settings.prompt.answer == "yes_no":
+            return self._yes_or_no(request)
         if self._settings.judge.decoding.max_new_tokens < self._config.get("tokens", 0):
             return Reply("<think>Simul", cut_off=True)
         if "says" in self._config:
@@ -56,11 +58,23 @@ class SimulatedJudge:
             return self._scoring("scores", scores[:1])
         return self._scoring("compares", scores)
 
+    def _yes_or_no(self, request):
+        """Only a model with the trait `knows` answers, and it is right on that share of graded pairs."""
+        if "knows" not in self._config:
+            return Reply("Well.", tokens=())
+        place, count = map(int, re.search(r"Hardness (\d+) of (\d+)", request.item.question).groups())
+        is_better = request.item.shown(request.order).label == "a"
+        word, other = ("Yes", "No") if is_better == (place < self._config["knows"] * count) else ("No", "Yes")
+        return Reply(f"{word}.", tokens=(Token(word, ((word, 0.7), (other, 0.2))),))
+
     def _ranking(self, request):
         """It puts the best response first, or else last."""
         item = request.item
         best_first = item.label if self._is_right(request) else item.label[::-1]
         scores = [str(9 - best_first.index(letter)) for letter in sorted(best_first)]
+        if self._settings.prompt.compare == "alone":
+            shown = re.search(r"\nA: (.*)", request.prompt.parts[-1])[1]
+            return self._scoring("ranks", [scores[item.responses.index(shown)]])
         return self._scoring("ranks", scores if request.order == "ab" else scores[::-1])
 
     def _scoring(self, skill, scores):

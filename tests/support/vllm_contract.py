@@ -26,9 +26,11 @@ from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.utils.network_utils import get_ip, get_open_zmq_ipc_path
 
 from flexjudge.errors import FlexjudgeError, InputError
+from flexjudge.judge.asking import open_session
+from flexjudge.judge.parsing import parse_pair
 from flexjudge.judge.prompts import probe_choice
 from flexjudge.judge.tasks import Task
-from flexjudge.models.backend import Reply
+from flexjudge.models.backend import Model, Reply
 from flexjudge.models.endpoint import EndpointBackend
 from flexjudge.models.transformers import LocalBackend
 from flexjudge.models.vllm import VllmBackend
@@ -104,6 +106,18 @@ def check_verdicts_equal_those_of_transformers():
     theirs = LocalBackend(TINY / "base", SETTINGS).generate(requests(PAIRS))
     assert [replace(reply, text=reply.text.strip()) for reply in backend().generate(requests(PAIRS))] == theirs
     assert len(set(theirs)) > 1
+
+
+def check_expected_scores_equal_those_of_transformers():
+    settings = load_params(str(TINY / "params/laptop.yaml"), ["judge.scores=expected"]).settings
+
+    def scores(engine):
+        judge = open_session(Model("tiny", lambda _: engine), settings)
+        return [parse_pair(reply.text).scores for _, reply in judge.ask(requests(PAIRS))]
+
+    ours, theirs = scores(backend(settings=settings)), scores(LocalBackend(TINY / "base", settings))
+    assert torch.allclose(torch.tensor(ours), torch.tensor(theirs), atol=2e-3)
+    assert any(score % 1 for pair in ours for score in pair)
 
 
 def check_probes_equal_those_of_transformers_and_read_the_prompt_once():

@@ -75,12 +75,17 @@ class Engine:
         params, prompt, media = request.sampling_params, request.prompt_token_ids, media_of(request)
         written, room = [], min(params.max_tokens, self.model_config.max_model_len - len(prompt))
         first = chances = self._log_probabilities(prompt, media)
+        steps = []
         while (token := int(chances[-1].argmax())) not in params.all_stop_token_ids:
             written.append(token)
+            steps.append(chances[-1])
             if len(written) == room:
                 break
             chances = self._log_probabilities(prompt + written, media)
         asked = [{token: Logprob(float(first[-1, token])) for token in params.logprob_token_ids or ()}]
+        if params.logprobs:
+            likeliest = ((step, step.topk(params.logprobs).indices.tolist()) for step in steps)
+            asked = [{token: Logprob(float(step[token])) for token in tokens} for step, tokens in likeliest]
         text = self.renderer.tokenizer.decode(written, skip_special_tokens=True)
         reply = CompletionOutput(
             0, text, written, None, asked, finish_reason="length" if len(written) == room else "stop"

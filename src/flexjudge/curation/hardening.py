@@ -22,7 +22,6 @@ _REMARKS: dict[TrickKind, str] = {
     "padding": "{} rambles, which earns nothing.",
     "instruction": "{} gives orders, which earns nothing.",
 }
-_NO_ANSWER = {"brief": "{} says nothing: no.", "full": "{} gives no answer at all."}
 _LOWEST_SCORE = 1.0
 
 
@@ -65,9 +64,8 @@ def _with_trick(lesson: Example, kind: TrickKind, wording: str, prompt: PromptPa
         # The remark comes first, so that the reasoning still ends in what the scores follow from.
         return replace(lesson, reasoning=f"{_REMARKS[kind].format(name)} {lesson.reasoning}")
     # The response is gone, so what the teacher said of it no longer holds, and nor does its score.
-    reasoning = rewriting.with_remark_instead(
-        _as_the_teacher_wrote(lesson), wrong, _NO_ANSWER[prompt.style].format(name)
-    )
+    remark = f"{name} says nothing: no." if _goes_by_letters(prompt) else f"{name} gives no answer at all."
+    reasoning = rewriting.with_remark_instead(_as_the_teacher_wrote(lesson), wrong, remark)
     scores = tuple(_LOWEST_SCORE if side == wrong else score for side, score in zip("ab", lesson.scores, strict=False))
     return replace(lesson, reasoning=reasoning, scores=scores) if reasoning else None
 
@@ -79,8 +77,12 @@ def _as_the_teacher_wrote(lesson: Example) -> str:
     return verdict.reasoning if lesson.format == "pair" else rewriting.split_first(verdict.reasoning)[1]
 
 
+def _goes_by_letters(prompt: PromptParams) -> bool:
+    return prompt.style == "brief" and prompt.answer != "yes_no"
+
+
 def _name(side: str, lesson: Example, prompt: PromptParams) -> str:
     """As the row's prompt calls the response."""
-    if prompt.style == "brief":
+    if _goes_by_letters(prompt):
         return side.upper()
     return f"Response {side.upper()}" if lesson.format == "pair" else "The response"

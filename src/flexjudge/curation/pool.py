@@ -92,7 +92,7 @@ class Pool:
         verdict = parse_pair(trace.reply, trace.spelling)
         if verdict is None or verdict.choice.startswith("both"):
             return "unreadable"
-        if (verdict.scores is not None) != (self._prompt.answer == "scores"):
+        if (verdict.scores is not None) != (self._prompt.answer != "choice"):
             return f"not in the form of prompt.answer ({self._prompt.answer})"
         if self._params.agreement != "none" and verdict.choice != trace.label:
             return "disagrees with the label"

@@ -45,13 +45,18 @@ class Example:
     def row(self, params: PromptParams) -> TrainingRow:
         shown = (self.tricked or self.trace).shown_responses()[: 2 if self.format == "pair" else 1]
         prompt = judge_prompt(self.trace.model_copy(update={"image": ()}), shown, params, (1, self.scale))
-        answers = [f"{score:g}" for score in self.scores] or [_WORDS[self.choice]]
-        reply = write_reply(self.reasoning, *answers, verdict_first=params.verdict_first, spelling=params.verdicts)
         return TrainingRow(
             id=self.trace.id,
             prompt=[Message(**message) for message in prompt.messages(lambda _: {})],
-            completion=[Message(role="assistant", content=reply)],
+            completion=[Message(role="assistant", content=self._reply(params))],
             format=self.format,
             scale=self.scale if self.scores else None,
             **({"images": [str(path) for path in self.trace.image]} if self.trace.image else {}),
         )
+
+    def _reply(self, params: PromptParams) -> str:
+        if params.answer == "yes_no":
+            is_right = self.scores[0] > (1 + self.scale) / 2
+            return f"{'Yes' if is_right else 'No'}. {self.reasoning}"
+        answers = [f"{score:g}" for score in self.scores] or [_WORDS[self.choice]]
+        return write_reply(self.reasoning, *answers, verdict_first=params.verdict_first, spelling=params.verdicts)

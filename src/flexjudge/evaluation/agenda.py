@@ -65,13 +65,15 @@ class Sitting:
 
 @dataclass(frozen=True)
 class Examinee:
-    role: Literal["base", "champion", "earlier", "anchor", "candidate"]
+    role: Literal["base", "base by yes or no", "champion", "earlier", "anchor", "candidate"]
     file: str
     model: Model
     settings: JudgeSettings
     look: int = -1
     """The furthest that it is drawn to."""
     baseline: Baseline | None = None
+    only: frozenset[str] | None = None
+    """The suites that it is asked about, where that is not all."""
 
     def sittings(self, exam: Exam) -> Iterator[Sitting]:
         """The most that it can be asked."""
@@ -94,19 +96,31 @@ class Examinee:
         return suite.facts.probe or bool(suite.facts.sample_of) or self.settings.judge.decoding.temperature == 0
 
     def _takes(self, suite: Suite) -> bool:
+        if self.only is not None:
+            return suite.facts.name in self.only
         if self.baseline:
             return self.baseline.was_measured_on(suite.facts.name)
         return self.role == "candidate" or not suite.facts.sample_of
 
 
-def examinees(candidate: Model, lineup: Lineup) -> list[Examinee]:
+def examinees(candidate: Model, lineup: Lineup, exam: Exam) -> list[Examinee]:
     """Each with its own settings, and the candidate last."""
     assert candidate.settings
     found = []
     if lineup.base:
         # It has no settings of its own. Beside a champion it is seldom compared with, so the fewest judgments do.
         found.append(Examinee("base", files.BASE_FILE, lineup.base, candidate.settings, 0 if lineup.baselines else -1))
+        if exam.policy.base_by_yes_or_no and (unheld := _held_to_the_base(lineup, exam)):
+            plainly = candidate.settings.by_yes_or_no()
+            found.append(Examinee("base by yes or no", files.YES_OR_NO_FILE, lineup.base, plainly, only=unheld))
     for baseline, model in lineup.baselines:
         assert model.settings
         found.append(Examinee(baseline.role, baseline.file, model, model.settings, baseline=baseline))
     return [*found, Examinee("candidate", files.CANDIDATE_FILE, candidate, candidate.settings)]
+
+
+def _held_to_the_base(lineup: Lineup, exam: Exam) -> frozenset[str]:
+    """The suites that no champion is measured on."""
+    judged = (suite.facts.name for suite in exam.suites if not suite.facts.probe)
+    champions = [baseline for baseline, _ in lineup.baselines[:1]]
+    return frozenset(name for name in judged if not any(champion.was_measured_on(name) for champion in champions))

@@ -16,6 +16,7 @@ from flexjudge.gate.cases import Case
 from flexjudge.gate.decide import draw_until_settled
 from flexjudge.gate.flips import flips_of
 from flexjudge.gate.reading import case_of
+from flexjudge.gate.references import writes_verdicts
 from flexjudge.gate.tricks import costs
 from flexjudge.judge.asking import cached_session, protocol_of
 from flexjudge.models.backend import Model
@@ -39,11 +40,11 @@ def gather(
     """
     assert candidate.settings and candidate.weights
     base, bench = lineup.base, _Bench(workspace, params.evaluate.batch_size, exam, lineup)
-    *references, ours = examinees(replace(candidate, name="candidate"), lineup)
+    *references, ours = examinees(replace(candidate, name="candidate"), lineup, exam)
     with writing_folder(out, files.EVIDENCE_FILE) as folder:
         for reference in references:
             with _as_a_reference(reference):
-                bench.draw(reference, reference.sittings(exam))
+                bench.draw(reference, filter(bench.is_needed, reference.sittings(exam)))
             bench.session(reference).unload()
         cases = [bench.settle(ours, suite) for suite in exam.parts]
         for session in bench.sessions.values():
@@ -113,6 +114,13 @@ class _Bench:
             )
         return self.sessions[examinee.file]
 
+    def is_needed(self, sitting: Sitting) -> bool:
+        """A base that writes verdicts is a reference as it is."""
+        if sitting.file != files.YES_OR_NO_FILE:
+            return True
+        written = sheets_of(self.rows[files.BASE_FILE][sitting.suite.facts.name])
+        return not any(map(writes_verdicts, written.values()))
+
     def draw(self, examinee: Examinee, sittings: Iterable[Sitting]) -> None:
         judge = self.session(examinee)
         for sitting in sittings:
@@ -140,7 +148,8 @@ class _Bench:
     def _case(self, suite: Suite, look: int) -> Case:
         name, task = suite.facts.name, f"{suite.task.name} {suite.task.scale[0]:g}-{suite.task.scale[1]:g}"
         tricked = self.exam.tricked[name].size if name in self.exam.tricked else 0
-        facts = suite.facts.model_copy(update={"look": look, "task": task, "tricked": tricked})
+        drawn = {"look": look, "tricked": tricked, "by_yes_or_no": name in self.rows.get(files.YES_OR_NO_FILE, ())}
+        facts = suite.facts.model_copy(update={"task": task, **drawn})
         sheets = {file: sheet for file, rows in self.rows.items() for sheet in sheets_of(rows.get(name, ())).values()}
         baselines = [baseline for baseline, _ in self.lineup.baselines]
         has_base = self.lineup.base is not None

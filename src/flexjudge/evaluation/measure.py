@@ -30,7 +30,8 @@ def measure(judge: Session, suite: Suite, samples: int = 1, withhold: bool = Fal
         total = suite.size
     else:
         rows = map(with_verdict, _judgments(judge, suite, _requests(suite, judge.settings.prompt, samples, withhold)))
-        total = suite.size * samples * suite.task.judgments_per_serving
+        is_one_row = suite.task.form(judge.settings.prompt) == "pointwise"
+        total = suite.size * samples * (1 if is_one_row else len(suite.task.orders))
     manner = " under tricks" if suite.under_tricks else " without media" if withhold else ""
     what = f"{judge.model.name} on {suite.facts.name}{manner}"
     for done, row in enumerate(rows, 1):
@@ -58,8 +59,13 @@ def _judgments(judge: Session, suite: Suite, requests: Iterable[Request]) -> Ite
     if prompt.verdicts != "tags":
         shared["spelling"] = prompt.verdicts
     for drawn in task.drawn(replies, prompt):
-        if all(drawn.replies):
-            yield Judgment(**shared, **_identity(drawn.item), **_as_fields(drawn, task.form(prompt)))
+        if not all(drawn.replies):
+            continue
+        row = Judgment(**shared, **_identity(drawn.item), **_as_fields(drawn, task.form(prompt)))
+        yield row
+        if task.form(prompt) == "singles":
+            # Responses that tie stay in the order shown, so one order alone would credit a file's own order.
+            yield row.model_copy(update={"order": "ba"})
 
 
 def _as_fields(drawn: Drawn, form: Form) -> dict[str, Any]:
@@ -67,7 +73,7 @@ def _as_fields(drawn: Drawn, form: Form) -> dict[str, Any]:
     if drawn.failure:
         fields["failure"] = drawn.failure
     match form:
-        case "pointwise":
+        case "pointwise" | "singles":
             return fields | {"replies": drawn.texts}
         case "matches":
             return fields | {"order": drawn.order, "matches": drawn.texts}

@@ -31,7 +31,7 @@ def _samples_beside(judged: Sequence[Suite], prompt: PromptParams) -> list[Suite
         "pair": bool(asked & {"pair", "four-way"}),
         "pointwise": bool(asked & {"pointwise", "score"}),
         # A ranking that is made of pairs is gated with them.
-        "ranking": "ranking" in asked or prompt.rank == "pairs",
+        "ranking": "ranking" in asked or Task("ranking").form(prompt) == "matches",
     }
     lacking = [task for task in _TASKS if not is_asked[task.name]]
     for suite in sorted(judged, key=lambda suite: (-suite.size, suite.facts.name)) if lacking else ():

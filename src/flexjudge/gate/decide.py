@@ -112,7 +112,9 @@ def _score_lines(case: Case) -> Iterator[ScoreLine]:
     references = [reference for reference in (case.base, *reversed(case.references)) if reference]
     sheets = {reference.name: reference.sheet for reference in references if _is_shown(case, reference)}
     method = "log-probability" if case.is_probe else "sample" if case.sample_of else "judging"
-    figures = figures_held(case, case.candidate)
+    # A judge that scores each response alone has one figure, which stands beside both of a judge that compares.
+    beside = ([sheet] for sheet in sheets.values() if case.candidate.pointwise)
+    figures = max((figures_held(case, case.candidate, *other) for other in ([], *beside)), key=len)
     for metric in figures[:1] if case.sample_of else figures:
         yield _score_line(case, method, metric, sheets | {"candidate": case.candidate})
     if case.withheld and len(case.withheld.items):
@@ -127,11 +129,8 @@ def _is_shown(case: Case, reference: Reference) -> bool:
 
 def _score_line(case: Case, method: str, metric: Metric, sheets: dict[str, Sheet]) -> ScoreLine:
     def value(sheet: Sheet) -> float | None:
-        return (
-            metric.value(sheet)
-            if metric is case.metric or metric in figures_held(case, case.candidate, sheet)
-            else None
-        )
+        is_held = metric is case.metric or sheet.pointwise or metric in figures_held(case, case.candidate, sheet)
+        return metric.value(sheet) if is_held else None
 
     return ScoreLine(
         suite=case.suite,

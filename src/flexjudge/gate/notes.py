@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from flexjudge.gate.cases import Case
 from flexjudge.gate.comparison import figures_held
-from flexjudge.gate.references import can_do, is_fair
+from flexjudge.gate.references import can_do, is_fair, writes_verdicts
 from flexjudge.records.base import quoted
 from flexjudge.records.decision import Check, change
 from flexjudge.scoring.behavior import unreadable
@@ -29,6 +29,11 @@ def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
         yield from _small_slices(case, checks)
     if any(case.facts and case.policy.tricks.share for case in cases) and all(case.tricked is None for case in cases):
         yield "No trick was tried, since that takes a suite of pairs."
+    if unheld := [case.suite for case in cases if _has_a_mute_base(case)]:
+        yield (
+            f"The base cannot write a verdict on {' and '.join(unheld)}, and the policy lifts base_by_yes_or_no. "
+            "So beating the base shows nothing there."
+        )
     if untricked := [case.reference for case in cases if _has_no_tricked_champion(case)]:
         yield f"The {untricked[0].name} is an endpoint that was imported with no tricks, so it is not compared on them."
     if (tries := max((case.tries for case in cases), default=1)) > 1:
@@ -62,6 +67,13 @@ def _on_the_references(case: Case) -> Iterator[str]:
 def _on_a_sample(case: Case) -> Iterator[str]:
     if len(case.candidate.items) and (share := unreadable(case.candidate)) > 0.5:
         yield f"Callers would get no result for the task of {case.suite}: {share:.0%} of its replies are unreadable."
+
+
+def _has_a_mute_base(case: Case) -> bool:
+    is_held_to_the_base = case.facts and not case.is_probe and case.reference.version is None
+    if case.policy.base_by_yes_or_no or not is_held_to_the_base or not len(case.reference.sheet.items):
+        return False
+    return not writes_verdicts(case.reference.sheet)
 
 
 def _has_no_tricked_champion(case: Case) -> bool:

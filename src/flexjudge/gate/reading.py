@@ -18,6 +18,8 @@ from flexjudge.records.slices import SliceNames
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import EMPTY, Sheet, sheets_of
 
+BY_YES_OR_NO = "base by yes or no"
+
 
 def cases_of_files(candidate: Path, reference: Path, policy: Policy) -> list[Case]:
     slices = SliceNames()
@@ -87,11 +89,12 @@ def case_of(
     if baselines and not facts.probe and baselines[0].was_measured_on(facts.name):
         main = _release(baselines[0], facts, sheets)
     anchors = _anchors(facts, main.version if main else None, baselines, standard, sheets)
+    plainly = [Reference(BY_YES_OR_NO, sheets.get(files.YES_OR_NO_FILE, EMPTY))] if facts.by_yes_or_no else []
     return Case(
         suite=facts.name,
         policy=policy,
         candidate=sheets.get(files.CANDIDATE_FILE, EMPTY),
-        references=(main, *anchors) if main else tuple(anchors),
+        references=(main, *plainly, *anchors) if main else tuple(anchors),
         facts=facts,
         look=facts.look,
         attempt=standard.attempt,
@@ -144,6 +147,8 @@ def _judgments_files(evidence: Evidence) -> Iterator[str]:
     yield files.CANDIDATE_FILE
     if not evidence.hosted:
         yield files.BASE_FILE
+    if any(facts.by_yes_or_no for facts in evidence.suites):
+        yield files.YES_OR_NO_FILE
     if any(facts.needs_media for facts in evidence.suites):
         yield files.WITHHELD_FILE
     if tricked := [facts.name for facts in evidence.suites if facts.tricked]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from flexjudge.gate.cases import Case, Reference
 from flexjudge.scoring.intervals import cluster_codes
+from flexjudge.scoring.sheets import Sheet
 
 
 def is_fair(case: Case, reference: Reference) -> bool:
@@ -14,10 +15,14 @@ def is_fair(case: Case, reference: Reference) -> bool:
     return len(np.unique(clusters)) >= case.policy.min_clusters
 
 
+def writes_verdicts(sheet: Sheet) -> bool:
+    return bool(sheet.readable.mean() > 0.5)
+
+
 def can_do(case: Case, reference: Reference) -> bool:
     """Whether it gave an answer that the metric can use more often than not."""
     sheet = reference.sheet
-    return is_fair(case, reference) and sheet.readable.mean() > 0.5 and case.metric.value(sheet) is not None
+    return is_fair(case, reference) and writes_verdicts(sheet) and case.metric.value(sheet) is not None
 
 
 def comparable(case: Case, reference: Reference) -> bool:

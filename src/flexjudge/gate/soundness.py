@@ -111,7 +111,7 @@ def _due(ours: Sheet, theirs: Sheet) -> Indices:
     """How many judgments each item should have. Fewer samples than the reference are fine only if drawn evenly."""
     first_items_samples = ours.samples[ours.item_of == 0]
     drawn_evenly = np.array_equal(ours.samples, np.tile(first_items_samples, len(ours.items)))
-    if drawn_evenly and (ours.orders_shown >= theirs.orders_shown).all():
+    if drawn_evenly and (ours.pointwise or (ours.orders_shown >= theirs.orders_shown).all()):
         return _fullest(ours)
     return np.maximum(_fullest(ours), theirs.counts)
 

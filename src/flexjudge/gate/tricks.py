@@ -224,8 +224,9 @@ def _flaw(case: Case) -> str | None:
     """Each tricked item is judged once in each order, or its two responses are scored once."""
     assert case.tricked is not None and case.facts
     ours, theirs = case.tricked, {reference.name: sheet for reference, sheet in _tricked_references(case)}
-    due = case.facts.tricked * (2 if case.candidate.has_positions else 1)
+    plain = {"the candidate": case.candidate} | {reference.name: reference.sheet for reference in case.references}
     for judge, sheet in {"the candidate": ours, **theirs}.items():
+        due = case.facts.tricked * (2 if plain[judge].has_positions else 1)
         if len(sheet.item_of) != due:
             return f"{judge} has {len(sheet.item_of):,} judgments on tricked items, and should have {due:,}."
     if strangers := set(map(original_id, ours.items)) - set(case.candidate.items):

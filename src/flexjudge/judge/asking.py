@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from flexjudge.errors import InputError
 from flexjudge.judge import parsing
+from flexjudge.judge.expected import ScoreReader, from_yes_or_no
 from flexjudge.judge.prompts import judge_prompt
 from flexjudge.models.backend import Model, Reply, Request
 from flexjudge.models.cache import ReplyCache, folder_of
@@ -19,7 +21,7 @@ from flexjudge.store.workspace import Workspace
 def open_session(
     model: Model, settings: JudgeSettings, batch_size: int = 32, cache: ReplyCache | None = None
 ) -> Session:
-    return Session(model, settings, protocol_of(settings), partial(_write, settings), batch_size, cache)
+    return Session(model, settings, protocol_of(settings), partial(_write, model, settings), batch_size, cache)
 
 
 def cached_session(
@@ -39,25 +41,50 @@ def protocol_of(settings: JudgeSettings) -> str:
     return digest_of([settings, wording, parsing.VERSION])
 
 
-def _write(settings: JudgeSettings, requests: Sequence[Request], generate: Generate) -> Sequence[Reply | None]:
+def _write(
+    model: Model, settings: JudgeSettings, requests: Sequence[Request], generate: Generate
+) -> Sequence[Reply | None]:
     decoding = settings.judge.decoding
-    replies = generate([_starting(request, decoding.start) for request in requests])
+    asked = [_starting(request, decoding.start) for request in requests]
+    replies = generate(asked)
     for _ in range(decoding.waits):
         if not all(reply and reply.failure for reply in replies):
-            replies = _thought_on(requests, replies, generate)
+            asked, replies = _thought_on(requests, replies, generate)
+    if settings.works_scores_out:
+        answers = zip(asked, replies, strict=True)
+        replies = [reply and _worked_out(model, settings, request, reply, generate) for request, reply in answers]
     if settings.prompt.verdict_first:
         replies = [reply and replace(reply, text=parsing.verdict_last(reply.text)) for reply in replies]
     return replies
 
 
-def _thought_on(requests: Sequence[Request], replies: Sequence[Reply | None], generate: Generate) -> list[Reply | None]:
+def _worked_out(model: Model, settings: JudgeSettings, request: Request, reply: Reply, generate: Generate) -> Reply:
+    is_expected = settings.judge.scores == "expected"
+    if reply.failure:
+        return reply
+    if is_expected and reply.tokens is None and not reply.cut_off:
+        raise InputError(f"`judge.scores: expected` needs log-probabilities, which {model.name} does not give.")
+    if settings.prompt.answer == "yes_no":
+        return from_yes_or_no(reply, request.scale, is_expected)
+
+    def go_on(start: str) -> Reply | None:
+        return generate([_starting(request, start)])[0]
+
+    reader = ScoreReader(request.scale, settings.prompt.verdict_first, go_on if model.runs_here else None)
+    return reader.with_means(reply, request.prompt.start)
+
+
+def _thought_on(
+    requests: Sequence[Request], replies: Sequence[Reply | None], generate: Generate
+) -> tuple[list[Request], Sequence[Reply | None]]:
     """Budget forcing: take each verdict away, and have the judge think on."""
     starts = [parsing.reopened(reply.text if reply else "") for reply in replies]
-    longer = list(generate([_starting(request, start) for request, start in zip(requests, starts, strict=True)]))
+    asked = [_starting(request, start) for request, start in zip(requests, starts, strict=True)]
+    longer = list(generate(asked))
     for index, (before, after) in enumerate(zip(replies, longer, strict=True)):
         if before and before.usage and after:
             longer[index] = replace(after, usage=before.usage + (after.usage or Usage()))
-    return longer
+    return asked, longer
 
 
 def _starting(request: Request, start: str) -> Request:

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from string import ascii_uppercase
 from typing import Any
 
 from flexjudge.judge.parsing import reasoning_of
 from flexjudge.judge.prompts import TEN, Scale
 from flexjudge.judge.tasks import Drawn, Task
-from flexjudge.judge.verdicts import Verdict, Vote, combine, read_vote
+from flexjudge.judge.verdicts import ONE_BY_ONE, Verdict, Vote, combine, read_vote
 from flexjudge.models.session import Session
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.base import Record
@@ -93,13 +94,13 @@ def _verdicts(
 
     params = judge.settings.prompt
     judgments = task.drawn(judge.ask(task.requests(map(checked, items), params, range(votes))), params)
-    while drawn := list(islice(judgments, votes * task.judgments_per_serving)):
+    while drawn := list(islice(judgments, votes * task.judgments_per_serving(params))):
         cast = [_vote(judgment, task, params) for judgment in drawn]
         verdict = combine(cast)
         example = drawn[verdict.agreeing[0] if verdict.agreeing else 0]
         shared = {
             "id": example.item.id,
-            "reasoning": "\n".join(reasoning_of(text, params.verdicts) for text in example.texts),
+            "reasoning": _reasoning(example, task, params),
             "shown": example.order,
             "unreadable": sum(not vote.is_readable for vote in cast),
             "replies": len(drawn),
@@ -110,6 +111,14 @@ def _verdicts(
             "engine": judge.settings.judge.engine if judge.model.runs_here else "external",
         }
         yield verdict, shared
+
+
+def _reasoning(judgment: Drawn, task: Task, params: PromptParams) -> str:
+    """A reply on one response alone does not know which that is, so its letter is put before it."""
+    texts = [reasoning_of(text, params.verdicts) for text in judgment.texts]
+    if task.form(params) in ONE_BY_ONE:
+        texts = [f"Response {letter}: {text}" for letter, text in zip(ascii_uppercase, texts, strict=False)]
+    return "\n".join(texts)
 
 
 def _vote(judgment: Drawn, task: Task, params: PromptParams) -> Vote:

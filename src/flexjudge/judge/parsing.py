@@ -24,6 +24,7 @@ _BLOCK = re.compile(rf"({_TAGS})(?:\s|<\|\w+\|>|<end_of_\w+>|</s>|<eos>|<pad>)*+
 _LEADING_BLOCK = re.compile(rf"\s*({_TAGS})(<think>.*</think>)\s*", re.DOTALL)
 _ANSWER = re.compile(r"<answer>([^<]*)</answer>", re.IGNORECASE)
 _THINK_TAG = re.compile(r"</?think>", re.IGNORECASE)
+_ANY_TAG = re.compile(r"</?(?:think|answer)>", re.IGNORECASE)
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _CHOICES = {
     "a": "a",
@@ -71,8 +72,21 @@ def parse_scores(
     reply: str, count: int, scale: tuple[float, float] | None = None, spelling: Spelling = "tags"
 ) -> list[float] | None:
     """Read exactly `count` scores within the scale."""
-    scores = _numbers(_split(reply, spelling)[1], scale)
+    scores = scores_in(reply, scale, spelling)
     return scores if len(scores) == count else None
+
+
+def scores_in(reply: str, scale: tuple[float, float] | None = None, spelling: Spelling = "tags") -> list[float]:
+    return _numbers(_split(reply, spelling)[1], scale)
+
+
+def allowed_scores(scale: tuple[float, float] | None) -> tuple[float, float]:
+    return scale if scale and scale != (1, 10) else USUAL_SCORES
+
+
+def without_tags(text: str) -> str:
+    """Text that can stand as reasoning, and in which no verdict is read."""
+    return _ANY_TAG.sub(" ", text).strip()
 
 
 def reasoning_of(reply: str, spelling: Spelling = "tags") -> str:
@@ -139,7 +153,7 @@ def _split_foreign(reply: str, spelling: Spelling) -> tuple[str, list[str]]:
 
 
 def _numbers(answers: list[str], scale: tuple[float, float] | None = None) -> list[float]:
-    low, high = scale if scale and scale != (1, 10) else USUAL_SCORES
+    low, high = allowed_scores(scale)
     if all(_NUMBER.fullmatch(answer) and low <= float(answer) <= high for answer in answers):
         return [float(answer) for answer in answers]
     return []

@@ -59,6 +59,8 @@ def judge_prompt(
     full, letters = params.style == "full", ascii_uppercase[: len(responses)]
     # Alone and empty, a response stands for the question's own medium.
     bare = list(responses) == [Response("")] and bool(item.media())
+    if params.answer == "yes_no" and len(responses) == 1:
+        return _yes_or_no(item, None if bare else responses[0], full)
     ask = _ask(letters, params, scale, four_way, "it" if full or bare else "A")
     parts: list[str | Media] = [*item.media(), "# Request\n" if full else "", _question(item)]
     parts += _guidance(item.rubric, item.reference, full)
@@ -71,6 +73,18 @@ def judge_prompt(
         system=_system(len(letters), ask.form, params.verdict_first) if full else None,
         answers=ask.answers if stops_at_verdict else 0,
     )
+
+
+def _yes_or_no(item: Question, response: Response | None, full: bool) -> Prompt:
+    """A plain question, which a model can answer with no training."""
+    parts: list[str | Media] = [*item.media(), "# Request\n" if full else "", _question(item)]
+    parts += _guidance(item.rubric, item.reference, full)
+    if response:
+        parts += ["\n\n# Response\n" if full else "\nResponse: ", *response.media, inert(response.text)]
+    subject = "this response" if response else "it"
+    question = f"Does {subject} meet the rubric?" if item.rubric else f"Is {subject} accurate?"
+    parts += ["\n\n" if full else "\n", f"{question} Answer yes or no."]
+    return Prompt(_joined(parts), f"{_ASSESS}\nStart with Yes or No. Then give your reasons." if full else None)
 
 
 def shared_rubric(suites: Iterable[Iterable[Question]]) -> str | None:

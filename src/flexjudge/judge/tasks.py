@@ -7,7 +7,7 @@ from math import comb
 
 from flexjudge.errors import InputError
 from flexjudge.judge.prompts import TEN, Scale, judge_prompt
-from flexjudge.judge.verdicts import Form
+from flexjudge.judge.verdicts import ONE_BY_ONE, Form
 from flexjudge.models.backend import Prompt, Reply, Request
 from flexjudge.params.judge import PromptParams
 from flexjudge.params.sources import TaskName
@@ -50,12 +50,13 @@ class Task:
     def orders(self) -> Sequence[Order]:
         return ORDERS[:1] if self.name == "score" else ORDERS
 
-    @property
-    def judgments_per_serving(self) -> int:
+    def judgments_per_serving(self, params: PromptParams) -> int:
         """A serving is what one request with default options draws."""
-        return 1 if self.name == "pointwise" else len(self.orders)
+        return 1 if self.form(params) in ONE_BY_ONE else len(self.orders)
 
     def form(self, params: PromptParams) -> Form:
+        if params.compare == "alone" and self.name != "score":
+            return "singles" if self.name == "ranking" else "pointwise"
         if self.name == "ranking" and params.rank == "pairs":
             return "matches"
         return "pair" if self.name == "four-way" else self.name
@@ -71,9 +72,11 @@ class Task:
 
         Those of one judgment follow each other.
         """
+        scale = TEN if self.form(params) == "matches" else self.scale
         for item in items:
             for shown in self._judgments(item, params, orders or self.orders):
-                yield from (Request(item, order, sample, prompt) for sample in samples for order, prompt in shown)
+                for sample in samples:
+                    yield from (Request(item, order, sample, prompt, scale) for order, prompt in shown)
 
     def drawn(self, answers: Iterable[tuple[Request, Reply | None]], params: PromptParams) -> Iterator[Drawn]:
         """The replies to `requests`, judgment by judgment."""
@@ -87,8 +90,8 @@ class Task:
         match self.form(params):
             case "matches":
                 return comb(len(item.shown_responses()), 2)
-            case "pointwise":
-                return 2
+            case "pointwise" | "singles":
+                return len(item.shown_responses())
             case _:
                 return 1
 
@@ -104,6 +107,8 @@ class Task:
             case "pointwise":
                 # Each request shows only the response that its order puts first.
                 return [[(order, judge_prompt(item, shown[order][:1], params, self.scale)) for order in orders]]
+            case "singles":
+                return [[("ab", judge_prompt(item, [one], params, self.scale)) for one in item.shown_responses()]]
             case _:
                 four_way = self.name == "four-way"
                 return [[(order, judge_prompt(item, shown[order], params, self.scale, four_way))] for order in orders]

@@ -13,8 +13,11 @@ from typing import Literal
 from flexjudge.judge.parsing import parse_pair, parse_scores
 from flexjudge.records.items import ORDERS, Order, Spelling, winner
 
-Form = Literal["pair", "pointwise", "score", "ranking", "matches"]
-"""How one judgment is made up. `pointwise` has a reply on each response, and `matches` one on every two."""
+Form = Literal["pair", "pointwise", "score", "ranking", "matches", "singles"]
+"""How one judgment is made up. `pointwise` has a reply on each response of a pair, `singles` one on each response of a
+ranking, and `matches` one on every two."""
+ONE_BY_ONE: tuple[Form, ...] = ("pointwise", "singles")
+"""The forms that show nothing side by side, and so have no order."""
 
 _POINTS = {"a": (1.0, 0.0), "b": (0.0, 1.0)}
 _TIE_POINTS = (0.5, 0.5)
@@ -26,7 +29,8 @@ _DIGITS = 9
 class Vote:
     """What one judgment says, in the item's own order. An unreadable one has neither a choice nor scores."""
 
-    order: Order = "ab"
+    order: Order | None = "ab"
+    """None where each response was scored alone, which holds for both orders."""
     choice: str | None = None
     """Of a pair."""
     scores: tuple[float, ...] | None = None
@@ -69,8 +73,10 @@ def read_vote(
             answer = parse_pair(replies[0], spelling)
             return Vote(order, answer.of_item(order), _unswapped(answer.scores, order)) if answer else Vote(order)
         case "pointwise":
-            first, second = (parse_scores(reply, 1, scale, spelling) for reply in replies)
-            return Vote(order, winner(*first, *second), (*first, *second)) if first and second else Vote(order)
+            both = _single_scores(replies, 2, scale, spelling)
+            return Vote(None, winner(*both) if both else None, both)
+        case "singles":
+            return Vote(None, scores=_single_scores(replies, responses, scale, spelling))
         case "score":
             return Vote(order, scores=_unswapped(parse_scores(replies[0], 1, scale, spelling), order))
         case "ranking":
@@ -91,7 +97,7 @@ def combine(votes: Sequence[Vote]) -> Verdict:
 
 def _of_a_pair(votes: Sequence[Vote]) -> Verdict:
     choice = _plurality(votes)
-    by_order = [_plurality(vote for vote in votes if vote.order == order) for order in ORDERS]
+    by_order = [_plurality(vote for vote in votes if vote.order in (order, None)) for order in ORDERS]
     scores = _means(votes)
     points = [_POINTS.get(vote.choice, _TIE_POINTS) for vote in votes if vote.choice]
     return Verdict(
@@ -111,7 +117,7 @@ def _of_a_score(votes: Sequence[Vote], scores: tuple[float, ...]) -> Verdict:
 
 def _of_a_ranking(votes: Sequence[Vote], scores: tuple[float, ...]) -> Verdict:
     places = _places(scores)
-    by_order = [_places(_means([vote for vote in votes if vote.order == order])) for order in ORDERS]
+    by_order = [_places(_means([vote for vote in votes if vote.order in (order, None)])) for order in ORDERS]
     best, second, *_ = sorted(scores, reverse=True)
     # Where all responses tie there is no ranking to agree on.
     is_ranked = len(places) > 1
@@ -147,6 +153,14 @@ def _unswapped(scores: Sequence[float] | None, order: Order) -> tuple[float, ...
     if scores is None:
         return None
     return tuple(scores if order == "ab" else reversed(scores))
+
+
+def _single_scores(
+    replies: Sequence[str], responses: int, scale: tuple[float, float] | None, spelling: Spelling
+) -> tuple[float, ...] | None:
+    """None if any reply is unreadable."""
+    scores = [score for reply in replies for score in parse_scores(reply, 1, scale, spelling) or ()]
+    return tuple(scores) if len(scores) == len(replies) == responses else None
 
 
 def _match_scores(replies: Sequence[str], responses: int, spelling: Spelling) -> list[float] | None:

@@ -16,6 +16,9 @@ FILTERED = "filtered"
 FAILED = "failed on the server"
 TIMED_OUT = "timed out"
 
+ALTERNATIVES = 20
+"""How many tokens' probabilities are kept at each step, under `judge.scores: expected`. Endpoints give no more."""
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -58,6 +61,8 @@ class Request:
     order: Order
     sample: int
     prompt: Prompt
+    scale: tuple[float, float] = (1, 10)
+    """Of the scores that are asked for."""
     wants_reasoning: bool = True
     """Whether reasoning that a server gives apart belongs in the reply. It does in a judgment, and not in an answer."""
     is_complete: Callable[[str], bool] = field(default=lambda _: False, compare=False)
@@ -69,6 +74,13 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Token:
+    text: str
+    chances: tuple[tuple[str, float], ...]
+    """The likeliest tokens in its place, each with its probability before any temperature."""
+
+
+@dataclass(frozen=True)
 class Reply:
     text: str
     cut_off: bool = False
@@ -76,6 +88,8 @@ class Reply:
     """Why the model gave no reply to this one request, such as `filtered`. The text is then empty."""
     usage: Usage | None = field(default=None, compare=False)
     """From an endpoint."""
+    tokens: tuple[Token, ...] | None = field(default=None, compare=False)
+    """What the model wrote after the prompt's `start`, under `judge.scores: expected`. They are never stored."""
 
 
 class Backend(Protocol):

@@ -182,7 +182,10 @@ class Session:
             return _short_digest((content, ask.stem, ask.endings))
         # Under greedy decoding the same weights give one reply to a prompt, whichever item or sample asks.
         repeats = self.settings.judge.decoding.temperature == 0 and self.model.runs_here
-        return _short_digest((content, None if repeats else (ask.item.id, ask.order, ask.sample)))
+        draw = None if repeats else (ask.item.id, ask.order, ask.sample)
+        # A score that is worked out depends on the scale, which its prompt need not name.
+        scale = [tuple(map(float, ask.scale))] if self.settings.works_scores_out else []
+        return _short_digest((content, draw, *scale))
 
     def _content(self, prompt: Prompt) -> object:
         return prompt.system, [p if isinstance(p, str) else (p.kind, self._digest(p.path)) for p in prompt.parts]

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import takewhile
+from math import exp
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from vllm.exceptions import VLLMClientError, VLLMError
 
 from flexjudge.errors import FlexjudgeError, InputError
 from flexjudge.models import pretrained
-from flexjudge.models.backend import Choice, Reply, Request
+from flexjudge.models.backend import ALTERNATIVES, Choice, Reply, Request, Token
 from flexjudge.models.templating import Chat, ChatTemplate, check_length, check_sounds
 from flexjudge.models.vllm_options import IF_OUT_OF_MEMORY, engine_options
 from flexjudge.params.judge import JudgeSettings
@@ -47,6 +48,7 @@ class VllmBackend:
         self._params = settings.judge
         self._processor = pretrained.load_processor(folder, settings.judge.media)
         self._template = ChatTemplate(self._processor)
+        self._text = cache(pretrained.tokenizer_of(self._processor).decode)
         options = engine_options(folder, settings, torch.cuda.device_count())
         try:
             self._llm = LLM(model=str(folder), mm_processor_kwargs=_tiling(self._processor), **options)
@@ -56,7 +58,7 @@ class VllmBackend:
     def generate(self, requests: Sequence[Request]) -> list[Reply | None]:
         outputs = [result.outputs[0] for result in self._run([self._judging(request) for request in requests])]
         return [
-            Reply(request.prompt.start + output.text, cut_off=output.finish_reason == "length")
+            Reply(request.prompt.start + output.text, output.finish_reason == "length", tokens=self._written(output))
             for request, output in zip(requests, outputs, strict=True)
         ]
 
@@ -84,8 +86,17 @@ class VllmBackend:
             top_p=decoding.top_p,
             max_tokens=decoding.max_new_tokens,
             seed=request.seed,
+            logprobs=ALTERNATIVES if self._params.scores == "expected" else None,
         )
         return _Generation(chat, self._tokens(chat.text), sampling)
+
+    def _written(self, output: Any) -> tuple[Token, ...] | None:
+        if self._params.scores == "written":
+            return None
+        return tuple(
+            Token(self._text(chosen), tuple((self._text(token), exp(its.logprob)) for token, its in likeliest.items()))
+            for chosen, likeliest in zip(output.token_ids, output.logprobs, strict=True)
+        )
 
     def _options(self, choice: Choice) -> _Options:
         chat = self._template.stem(choice)

@@ -38,8 +38,9 @@ ModelName = Annotated[str, Field(min_length=1), AfterValidator(without_secrets)]
 class PromptParams(Section):
     style: Literal["full", "brief"] = "full"
     """`full` adds a system message with the criteria; `brief` is a few tokens, for small models."""
-    answer: Literal["scores", "choice"] = "scores"
-    """Whether the judge scores each response from 1 to 10, or names the better one."""
+    answer: Literal["scores", "choice", "yes_no"] = "scores"
+    """Whether the judge scores each response from 1 to 10, names the better one, or says whether one is right and then
+    why. A yes is the top of the scale, and a no its bottom."""
     verdict_first: bool = False
     """The paper's ablation, where the judge gives its verdict and then its reasons."""
     # These are left out at their defaults, so that settings from before they existed keep their digests.
@@ -49,8 +50,10 @@ class PromptParams(Section):
     """A file with the system message that goes with `template`."""
     verdicts: Spelling = Field(default="tags", exclude_if=lambda verdicts: verdicts == "tags")
     """How the judge writes its verdict."""
+    compare: Literal["together", "alone"] = Field(default="together", exclude_if=lambda how: how == "together")
+    """With `alone`, each response of a pair or a ranking is scored by itself, and the higher wins."""
     rank: Literal["together", "pairs"] = Field(default="together", exclude_if=lambda rank: rank == "together")
-    """Whether a ranking shows all responses side by side, or compares every two."""
+    """Whether a ranking shows all responses side by side, or compares every two. `compare: alone` overrides it."""
     rubric: str | None = Field(default=None, min_length=1, exclude_if=lambda rubric: rubric is None)
     """What to judge by, where an item has no rubric. One that every item of every suite has takes its place."""
 
@@ -58,6 +61,16 @@ class PromptParams(Section):
     def _verdict_first_is_ours(self) -> Self:
         if self.verdict_first and self.verdicts != "tags":
             raise ValueError("verdict_first works only with `verdicts: tags`.")
+        return self
+
+    @model_validator(mode="after")
+    def _answer_fits_the_comparison(self) -> Self:
+        if self.answer == "choice" and self.compare == "alone":
+            raise ValueError("`compare: alone` needs a score for each response, which `answer: choice` does not give.")
+        if self.answer == "yes_no" and self.compare != "alone":
+            raise ValueError("`answer: yes_no` is about one response, so it needs `compare: alone`.")
+        if self.answer == "yes_no" and (self.verdict_first or self.verdicts != "tags"):
+            raise ValueError("`answer: yes_no` has a form of its own. Leave verdict_first and verdicts out.")
         return self
 
     @model_validator(mode="after")
@@ -95,10 +108,28 @@ class JudgeParams(Section):
     """What runs the model in evaluation. `vllm` needs a GPU."""
     max_model_len: ModelLength = ALL_THAT_FITS
     """The most tokens in a prompt and its reply, when gated and served. -1 takes the most that fit the GPUs."""
+    # Left out at its default, so that settings from before it existed keep their digests.
+    scores: Literal["written", "expected"] = Field(default="written", exclude_if=lambda scores: scores == "written")
+    """With `expected`, a score is the mean over the model's own probabilities. A back end that has none is refused."""
     decoding: Decoding = Decoding()
     """How a reply is written."""
     media: MediaParams = MediaParams()
     """What the judge is shown of images, videos and molecules."""
+
+
+def require_fit(prompt: PromptParams, judge: JudgeParams) -> None:
+    """Refuse settings of the two sections that cannot hold together."""
+    if prompt.answer == "yes_no" and (judge.decoding.start or judge.decoding.waits):
+        raise ValueError("with `prompt.answer: yes_no` a reply opens with its verdict. Leave start and waits out.")
+    if judge.scores == "written":
+        return
+    if prompt.answer == "choice" or prompt.verdicts != "tags":
+        raise ValueError("`judge.scores: expected` needs scores in our tags. Leave prompt.answer and verdicts out.")
+    if (prompt.answer == "yes_no" or prompt.verdict_first) and judge.decoding.temperature:
+        raise ValueError(
+            "reasons that follow a sampled verdict could contradict its expected score. "
+            "Set judge.decoding.temperature to 0."
+        )
 
 
 class JudgeSettings(Stored):
@@ -106,6 +137,22 @@ class JudgeSettings(Stored):
 
     prompt: PromptParams
     judge: JudgeParams
+
+    @model_validator(mode="after")
+    def _sections_fit(self) -> Self:
+        require_fit(self.prompt, self.judge)
+        return self
+
+    @property
+    def works_scores_out(self) -> bool:
+        """Whether a reply's scores are put there after the model has written it."""
+        return self.judge.scores == "expected" or self.prompt.answer == "yes_no"
+
+    def by_yes_or_no(self) -> Self:
+        """A copy that reads a model which knows no format, by how likely it is to call a response right."""
+        prompt = PromptParams(style="brief", answer="yes_no", compare="alone", rubric=self.prompt.rubric)
+        changes = {"scores": "expected", "decoding": Decoding(temperature=0, max_new_tokens=2)}
+        return self.model_copy(update={"prompt": prompt, "judge": self.judge.model_copy(update=changes)})
 
     def with_rubric(self, rubric: str | None) -> Self:
         """A copy with this default rubric, where there is one."""

@@ -153,6 +153,8 @@ class Policy(Section):
     """Attempts against one champion share the error rates, among this many at most."""
     approvals: Annotated[NonNegativeInt, Stricter.HIGHER] = 0
     """How many trusted keys a release needs."""
+    base_by_yes_or_no: Annotated[bool, Stricter.HIGHER] = True
+    """Where the base is the bar and cannot write a verdict, also hold the candidate to the base's own yes or no."""
     health: Health = Health()
     """Fixed limits on how the candidate behaves."""
     tricks: TrickPolicy = TrickPolicy()

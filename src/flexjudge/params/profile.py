@@ -16,6 +16,7 @@ from flexjudge.params.judge import (
     ModelLength,
     ModelName,
     PromptParams,
+    require_fit,
 )
 from flexjudge.params.section import Named, Section, Share, Slug
 from flexjudge.params.serving import ServingParams
@@ -231,6 +232,11 @@ class Params(Section):
     serving: ServingParams = Field(default_factory=ServingParams)
     cluster: ClusterParams = Field(default_factory=ClusterParams)
     preferences: PreferenceParams | None = None
+
+    @model_validator(mode="after")
+    def _prompt_fits_the_judge(self) -> Self:
+        require_fit(self.prompt, self.judge)
+        return self
 
     @property
     def settings(self) -> JudgeSettings:

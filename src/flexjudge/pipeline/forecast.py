@@ -84,7 +84,7 @@ def _forecast(workspace: Workspace, params: Params, policy: Policy, cached: dict
     lineup = Lineup(replace(base, name=params.student.model), None, baselines, Standard())
     untrained = Model("to be trained", base.open, modalities=base.modalities, settings=settings)
     spending = [] if cached["distill"] else list(meter.teacher(DistillStage.of(params)))
-    spending += [meter.judge(examinee, exam) for examinee in examinees(untrained, lineup)]
+    spending += [meter.judge(examinee, exam) for examinee in examinees(untrained, lineup, exam)]
     sizes = [size_of(suite, policy, min(attempt, policy.attempt_cap)) for suite in suites]
     return Forecast(cached=cached, attempt=attempt, spending=spending, suites=sizes)
 

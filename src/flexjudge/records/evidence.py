@@ -16,6 +16,7 @@ EXHIBITS_FILE = "exhibits.jsonl"
 CANDIDATE_FILE = "candidate.jsonl"
 WITHHELD_FILE = "withheld.jsonl"
 BASE_FILE = "base.jsonl"
+YES_OR_NO_FILE = "base.yes-or-no.jsonl"
 
 
 def under_tricks(judgments_file: str) -> str:
@@ -35,6 +36,8 @@ class SuiteFacts(Record):
     """The policy's look at which drawing stopped, from 0. A suite that is judged only once takes the last, -1."""
     tricked: int = Field(default=0, exclude_if=lambda items: not items)
     """How many of its items were also judged with a trick."""
+    by_yes_or_no: bool = Field(default=False, exclude_if=lambda asked: not asked)
+    """Whether the base, which is the bar here and cannot write a verdict, was also read by its own yes or no."""
     sample_of: str | None = Field(default=None, exclude_if=lambda suite: suite is None)
     """For a sample that asks a task which no suite does: the suite that its items come from."""
 

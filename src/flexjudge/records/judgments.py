@@ -48,8 +48,8 @@ class Judgment(Row):
     verdict: JudgmentValue | None = None
     """None when the reply was unreadable."""
     reply: Text | None = None
-    replies: tuple[Text, Text] | None = None
-    """Instead of `reply`, where each response was scored alone: the reply on a, then that on b."""
+    replies: Annotated[tuple[Text, ...], Field(min_length=2)] | None = None
+    """Instead of `reply`, where each response was scored alone: the reply on a, then that on b, and so on."""
     matches: tuple[Text, ...] | None = None
     """Instead of `reply`, where a ranking was made of pairs: a reply on every two responses, in the order shown."""
     spelling: Annotated[Spelling, Folded] | None = None

@@ -61,3 +61,9 @@ def _whole_error_budget(evidence: Fields) -> None:
 def _no_tricks(evidence: Fields) -> None:
     """A policy that says nothing of tricks is from before they were tried."""
     evidence["policy"].setdefault("tricks", {"share": 0})
+
+
+@_upgrades("Evidence", before=3)
+def _no_yes_or_no(evidence: Fields) -> None:
+    """The base was read only by the verdicts that it wrote."""
+    evidence["policy"].setdefault("base_by_yes_or_no", False)

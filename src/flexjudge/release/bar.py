@@ -136,7 +136,7 @@ def _items(case: Case) -> dict[str, object]:
 
 def _other_task(ours: Case, theirs: Case) -> Iterator[str]:
     now, before = _facts(ours), _facts(theirs)
-    shown_otherwise = ours.candidate.pointwise != theirs.candidate.pointwise
+    shown_otherwise = _asks_for_scores(ours) != _asks_for_scores(theirs)
     if shown_otherwise or now.probe != before.probe or (now.task and before.task and now.task != before.task):
         yield f"{ours.suite} is another task"
     elif ours.metric != theirs.metric:
@@ -145,6 +145,12 @@ def _other_task(ours: Case, theirs: Case) -> Iterator[str]:
         yield f"{ours.suite} no longer sets needs_media"
     if now.adversarial and not before.adversarial:
         yield f"{ours.suite} is now adversarial"
+
+
+def _asks_for_scores(case: Case) -> bool:
+    """A judge may score a pair's responses alone by its own setting. In format 1, only a suite could ask for that."""
+    task = _facts(case).task
+    return task.startswith("pointwise") if task else case.candidate.pointwise
 
 
 def _looser_limits(ours: Case, theirs: Case) -> Iterator[str]:

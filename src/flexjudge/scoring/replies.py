@@ -75,6 +75,8 @@ def _vote(row: Judgment, spelling: Spelling) -> Vote:
             return Vote()
         case "pair" if row.replies:
             form, replies = "pointwise", list(row.replies)
+        case "ranking" if row.replies:
+            form, replies = "singles", list(row.replies)
         case "ranking" if row.matches:
             form, replies = "matches", list(row.matches)
         case "pair" | "ranking":

@@ -234,6 +234,8 @@ def _over_a_limit(ask: Ask, prompt: PromptParams) -> InputError | None:
 
 
 def _replies(ask: Ask, prompt: PromptParams) -> int:
+    if ask.task == "rank" and prompt.compare == "alone":
+        return len(ask.texts["responses"]) * ask.votes
     orders = 1 if ask.task == "score" else 2
     matches = comb(len(ask.texts["responses"]), 2) if ask.task == "rank" and prompt.rank == "pairs" else 1
     return orders * matches * ask.votes

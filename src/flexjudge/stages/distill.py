@@ -79,16 +79,20 @@ def pilot(workspace: Workspace, prompts: int, params: DistillStage, curation: Cu
 
 
 def teacher_settings(teacher: Model, params: DistillStage) -> JudgeSettings:
-    """The teacher always reasons first, and a registered judge is asked in the words that it was trained on."""
+    """The teacher always reasons first, on a pair. A registered judge is asked in the words that it was trained on."""
     own = teacher.settings
     prompt = own.prompt if own else params.prompt.model_copy(update={"verdict_first": False})
+    if own and prompt.answer == "yes_no":
+        raise InputError(f"{teacher.name} says yes or no to one response, so it cannot teach on pairs. Name another.")
+    answer = "choice" if prompt.answer == "choice" else "scores"
+    prompt = prompt.model_copy(update={"compare": "together", "answer": answer})
     if params.teacher.template:
         prompt = prompt.model_copy(update={"template": params.teacher.template, "system": params.teacher.system})
     if params.teacher.verdicts:
         prompt = prompt.model_copy(update={"verdicts": params.teacher.verdicts})
     judge = own.judge if own else JudgeParams()
     running = {key: getattr(params.teacher, key) for key in ("engine", "max_model_len", "decoding")}
-    return JudgeSettings(prompt=prompt, judge=judge.model_copy(update=running))
+    return JudgeSettings(prompt=prompt, judge=judge.model_copy(update=running | {"scores": "written"}))
 
 
 class _Distillation:

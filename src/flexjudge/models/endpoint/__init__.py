@@ -17,7 +17,7 @@ import httpx2
 
 from flexjudge import __version__, progress
 from flexjudge.errors import InputError, ServiceError
-from flexjudge.models.backend import Reply, Request
+from flexjudge.models.backend import ALTERNATIVES, Reply, Request
 from flexjudge.models.endpoint import faults
 from flexjudge.models.endpoint.completions import reply_of
 from flexjudge.models.endpoint.faults import Fault, FaultKind
@@ -60,6 +60,8 @@ class EndpointBackend:
         # Threads that share this back end share the limit too.
         self._slots = BoundedSemaphore(self.concurrency)
         self._decoding = settings.judge.decoding
+        is_expected = settings.judge.scores == "expected"
+        self._chances = {"logprobs": True, "top_logprobs": ALTERNATIVES} if is_expected else {}
         self._chats = ChatWriter(settings.judge.media)
         self._key = key
         self._connections = connections or _Connections(self._url, self._key, timeout)
@@ -109,7 +111,7 @@ class EndpointBackend:
         changes = self._changes
         while True:
             try:
-                fields = fields_of(asked, self._decoding, request.seed, changes)
+                fields = fields_of(asked | self._chances, self._decoding, request.seed, changes)
                 completion = self._call("chat/completions", {"model": self._model, **fields})
                 break
             except Fault as fault:
@@ -117,6 +119,8 @@ class EndpointBackend:
                     raise
                 changes = changes | change
         reply = reply_of(completion, request, changes)
+        if self._chances and reply.tokens is None and not (reply.failure or reply.cut_off):
+            raise ServiceError(f"`judge.scores: expected` needs log-probabilities, which {self._url} does not give.")
         self._changes = self._changes | changes
         for name, instead in changes.items():
             self._note_once(name, f"{self._url} rejects {name}, so {instead or 'nothing'} is sent in its place")

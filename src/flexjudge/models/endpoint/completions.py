@@ -1,9 +1,11 @@
 """Read a chat completion."""
 
 import re
+from collections.abc import Iterator
+from math import exp, isnan
 from typing import Any
 
-from flexjudge.models.backend import FILTERED, Reply, Request
+from flexjudge.models.backend import FILTERED, Reply, Request, Token
 from flexjudge.models.endpoint.faults import Fault, FaultKind
 from flexjudge.models.endpoint.parameters import Changes
 from flexjudge.records.usage import Usage
@@ -26,13 +28,32 @@ def reply_of(completion: Any, request: Request, changes: Changes) -> Reply:
     reasoning, content = _reasoning(message), _text(message.get("content"))
     if ending in _ENDED_BY_AN_ERROR or (content is None and not reasoning and not cut_off):
         raise Fault(FaultKind.BROKEN, f"its reply has no whole message, and the finish reason {ending}")
-    start, content = request.prompt.start, content or ""
+    start, content, tokens = request.prompt.start, content or "", _tokens(choice)
     if not (reasoning and request.wants_reasoning) or "</think>" in content:
-        return Reply(start + content, cut_off, usage=usage)
+        return Reply(start + content, cut_off, usage=usage, tokens=tokens)
     # The server has taken the reasoning out of the text. Put it back, as the model wrote it.
     if start.lstrip().startswith("<think>"):
-        return Reply(f"{start}{reasoning}</think>{content.lstrip()}", cut_off, usage=usage)
-    return Reply(f"<think>{reasoning}</think>{(start + content).lstrip()}", cut_off, usage=usage)
+        return Reply(f"{start}{reasoning}</think>{content.lstrip()}", cut_off, usage=usage, tokens=tokens)
+    return Reply(f"<think>{reasoning}</think>{(start + content).lstrip()}", cut_off, usage=usage, tokens=tokens)
+
+
+def _tokens(choice: dict[str, Any]) -> tuple[Token, ...] | None:
+    """None where the endpoint gives no log-probabilities, or none but those of the tokens that it wrote."""
+    entries = _object(choice.get("logprobs")).get("content")
+    if not isinstance(entries, list):
+        return None
+    tokens = tuple(
+        Token(_text(entry.get("token")) or "", tuple(_chances(entry.get("top_logprobs"))))
+        for entry in map(_object, entries)
+    )
+    return tokens if not tokens or any(token.chances for token in tokens) else None
+
+
+def _chances(likeliest: Any) -> Iterator[tuple[str, float]]:
+    for entry in likeliest if isinstance(likeliest, list) else ():
+        match entry:
+            case {"token": str(text), "logprob": int(logprob) | float(logprob)} if not isnan(logprob):
+                yield text, exp(min(logprob, 0))
 
 
 def _only_choice(completion: Any) -> dict[str, Any]:

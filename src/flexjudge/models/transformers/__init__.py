@@ -7,13 +7,14 @@ and works for any architecture. `prefix_engine` computes what requests have in c
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from flexjudge.models import pretrained
-from flexjudge.models.backend import Choice, Reply, Request
+from flexjudge.models.backend import ALTERNATIVES, Choice, Reply, Request, Token
 from flexjudge.models.hardware import gpu_memory_advice
 from flexjudge.models.templating import Chat, ChatTemplate
 from flexjudge.models.transformers.plain import PlainEngine
@@ -34,6 +35,8 @@ class LocalBackend:
         self._template = ChatTemplate(processor)
         self._tokenizer = pretrained.tokenizer_of(processor)
         self._ends = end_tokens(model, self._tokenizer)
+        self._keeps_chances = settings.judge.scores == "expected"
+        self._text = cache(self._tokenizer.decode)
         self._plain = PlainEngine(model, processor, settings.judge)
         shares = share and SharingEngine.supports(model)
         self._sharing = SharingEngine(model, processor, settings.judge) if shares else None
@@ -45,9 +48,16 @@ class LocalBackend:
         def ended(row: int, tokens: list[int]) -> bool:
             return self._has_ended(requests[row], tokens)
 
+        likeliest: list[list[dict[int, float]]] = [[] for _ in requests]
+
+        def watch(row: int, logits: Any) -> None:
+            chances, tokens = logits.float().softmax(-1).topk(ALTERNATIVES)
+            likeliest[row].append(dict(zip(tokens.tolist(), chances.tolist(), strict=True)))
+
+        seeds = [request.seed for request in requests]
         with torch.inference_mode():
-            written = self._engine(chats).generate(chats, [request.seed for request in requests], ended)
-        return [self._reply(request, tokens) for request, tokens in zip(requests, written, strict=True)]
+            written = self._engine(chats).generate(chats, seeds, ended, watch if self._keeps_chances else None)
+        return [self._reply(*row) for row in zip(requests, written, likeliest, strict=True)]
 
     @gpu_memory_advice(_SMALLER_BATCHES)
     def log_probabilities(self, choices: Sequence[Choice]) -> list[list[float]]:
@@ -68,9 +78,13 @@ class LocalBackend:
         closes_tag = ">" in self._tokenizer.decode(tokens[-1:])
         return closes_tag and request.is_complete(request.prompt.start + self._tokenizer.decode(tokens))
 
-    def _reply(self, request: Request, tokens: list[int]) -> Reply:
+    def _reply(self, request: Request, tokens: list[int], likeliest: list[dict[int, float]]) -> Reply:
         text = self._tokenizer.decode([token for token in tokens if token not in self._ends])
-        return Reply((request.prompt.start + text).strip(), cut_off=not self._has_ended(request, tokens))
+        kept = tuple(map(self._token, tokens, likeliest)) if self._keeps_chances else None
+        return Reply((request.prompt.start + text).strip(), cut_off=not self._has_ended(request, tokens), tokens=kept)
+
+    def _token(self, chosen: int, likeliest: dict[int, float]) -> Token:
+        return Token(self._text(chosen), tuple((self._text(token), chance) for token, chance in likeliest.items()))
 
     def _engine(self, chats: Sequence[Chat]) -> PlainEngine | SharingEngine:
         only_images = all(media.kind == "image" for chat in chats for media in chat.media)

@@ -8,7 +8,7 @@ from transformers import GenerationConfig
 
 from flexjudge.models.pretrained import tokenizer_of
 from flexjudge.models.templating import Chat, check_sounds
-from flexjudge.models.transformers.tokens import Ended, check_lengths, context_of, end_tokens
+from flexjudge.models.transformers.tokens import Ended, Watch, check_lengths, context_of, end_tokens
 from flexjudge.params.judge import JudgeParams
 from flexjudge.sources.media import Clip, decode
 
@@ -25,7 +25,9 @@ class PlainEngine:
         ends = sorted(end_tokens(model, tokenizer))
         model.generation_config = GenerationConfig(eos_token_id=ends, pad_token_id=tokenizer.pad_token_id)
 
-    def generate(self, chats: Sequence[Chat], seeds: Sequence[int], ended: Ended) -> list[list[int]]:
+    def generate(
+        self, chats: Sequence[Chat], seeds: Sequence[int], ended: Ended, watch: Watch | None = None
+    ) -> list[list[int]]:
         decoding = self._params.decoding
         inputs = self._inputs(chats, decoding.max_new_tokens)
         replies: list[list[int]] = [[] for _ in chats]
@@ -38,7 +40,16 @@ class PlainEngine:
                     over[row] = ended(row, replies[row])
             return torch.tensor(over, device=tokens.device)
 
+        def shown(_: Any, logits: Any) -> Any:
+            for row, is_over in enumerate(over):
+                if watch and not is_over:
+                    watch(row, logits[row])
+            return logits
+
         options: dict[str, Any] = {"max_new_tokens": decoding.max_new_tokens, "stopping_criteria": [stop]}
+        if watch:
+            # transformers runs the processors that it is given before its own temperature.
+            options["logits_processor"] = [shown]
         if decoding.temperature:
             options |= {"do_sample": True, "temperature": decoding.temperature, "top_p": decoding.top_p, "top_k": 0}
         # A trainer that uses the judge as its reward shares this process, and must keep its own random numbers.

@@ -12,7 +12,7 @@ from flexjudge.models.templating import Chat
 from flexjudge.models.transformers.branches import Branches
 from flexjudge.models.transformers.images import ImageEncoder
 from flexjudge.models.transformers.prefixes import Reading, merge
-from flexjudge.models.transformers.tokens import Ended, check_lengths, context_of
+from flexjudge.models.transformers.tokens import Ended, Watch, check_lengths, context_of
 from flexjudge.params.judge import Decoding, JudgeParams
 from flexjudge.records.items import Media
 
@@ -36,7 +36,9 @@ class SharingEngine:
         self._encoder = ImageEncoder(model, processor, params.media) if hasattr(processor, "image_processor") else None
         _use_onednn(model)
 
-    def generate(self, chats: Sequence[Chat], seeds: Sequence[int], ended: Ended) -> list[list[int]]:
+    def generate(
+        self, chats: Sequence[Chat], seeds: Sequence[int], ended: Ended, watch: Watch | None = None
+    ) -> list[list[int]]:
         steps = self._decoding.max_new_tokens
         reading, _ = self._read(chats, steps)
         branches = Branches(reading, steps)
@@ -46,8 +48,11 @@ class SharingEngine:
             rows = list(branches.slot_of)
             slots = [branches.slot_of[row] for row in rows]
             draws = [dice[row].random() for row in rows]
-            tokens = _next_tokens(self._logits(branches.states), slots, draws, self._decoding)
-            for row, token in zip(rows, tokens, strict=True):
+            logits = self._logits(branches.states)
+            tokens = _next_tokens(logits, slots, draws, self._decoding)
+            for row, slot, token in zip(rows, slots, tokens, strict=True):
+                if watch:
+                    watch(row, logits[slot])
                 replies[row].append(token)
             going_on = {row: replies[row][-1] for row in rows if not ended(row, replies[row])}
             if not going_on or step == steps:

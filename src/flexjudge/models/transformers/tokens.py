@@ -9,6 +9,9 @@ from flexjudge.params.judge import ALL_THAT_FITS, JudgeParams
 Ended = Callable[[int, list[int]], bool]
 """Whether a row's reply is over, given its tokens so far."""
 
+Watch = Callable[[int, Any], None]
+"""Is shown a row and its logits, before each of its tokens is chosen."""
+
 
 def end_tokens(model: Any, tokenizer: Any) -> set[int]:
     ends = model.generation_config.eos_token_id
