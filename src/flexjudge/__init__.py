@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from flexjudge.api import Judge
 
 __all__ = ["Judge"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Libraries read these when first imported, and child processes inherit them.
 for _name, _value in {
