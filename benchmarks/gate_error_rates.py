@@ -86,11 +86,18 @@ def passes_through_files(world, folder):
 
 
 def show_one_attempt(trials):
-    print("| With every check on | Passed | Target | Judgments an item | Passed with twice the model noise |")
+    print("| With every check on | Passed | Target | Judgments an item |")
     for case, (name, (traits, target)) in enumerate(ONE_ATTEMPT.items()):
         passed, judgments = np.mean([one_attempt((1, case, seed), traits) for seed in trials], axis=0)
-        noisier, _ = np.mean([one_attempt((2, case, seed), traits, quirk_sd=2 * QUIRK_SD) for seed in trials], axis=0)
-        print(f"| {name} | {passed:.1%} | {target} | {judgments:.1f} | {noisier:.1%} |")
+        print(f"| {name} | {passed:.1%} | {target} | {judgments:.1f} |")
+
+
+def show_noisier(trials):
+    for case, (name, (traits, _)) in enumerate(list(ONE_ATTEMPT.items())[:2]):
+        passed, judgments = np.mean(
+            [one_attempt((2, case, seed), traits, quirk_sd=2 * QUIRK_SD) for seed in trials], axis=0
+        )
+        print(f"{name}, with twice the model noise: {passed:.1%} pass, at {judgments:.1f} judgments an item")
 
 
 def show_scorers(trials):
@@ -154,6 +161,7 @@ def show_real_noise(trials):
 
 PARTS = {
     "once": show_one_attempt,
+    "noisier": show_noisier,
     "scorers": show_scorers,
     "simpler": show_simpler_rules,
     "tricks": show_tricks,

@@ -1,9 +1,13 @@
 """The gate holds what callers get. Each judge here looks level, or better, on the mean of its replies."""
 
+from dataclasses import replace
 from random import Random
 
 import pytest
 
+from flexjudge.records.judgments import Judgment
+from flexjudge.scoring.metrics import AS_SERVED
+from flexjudge.scoring.sheets import sheets_of
 from tests.support.judgments import failures, gate, judged, score
 
 
@@ -260,3 +264,16 @@ def test_a_check_scored_from_0_to_1_must_name_its_scale():
 
 def test_a_reference_in_one_order_is_said_not_to_hold_the_served_verdict():
     assert any("as served is not held" in note for note in gate(judged(), judged(orders=["ab"]), code=0)["notes"])
+
+
+def test_replies_that_were_drawn_apart_make_a_serving_with_each_in_the_other_order():
+    verdicts = {"i0": {"ab": "aab", "ba": "ab"}, "i1": {"ab": "a", "ba": ""}, "i2": {"ab": "a", "ba": "aaab"}}
+    sheet = sheets_of(
+        Judgment(suite="s", item=item, label="a", order=order, sample=sample, verdict=verdict)
+        for item, by_order in verdicts.items()
+        for order, drawn in by_order.items()
+        for sample, verdict in enumerate(drawn)
+    )["s"]
+    as_served = AS_SERVED["accuracy"].per_item
+    assert as_served(sheet).tolist() == [1 / 2, 1, 1]
+    assert as_served(replace(sheet, independent=True)).tolist() == [2 / 6, 1, 3 / 4]

@@ -83,6 +83,7 @@ def case_of(
     has_base: bool,
 ) -> Case:
     """Probes are held against the base. So is a suite, where there is no champion that takes its media."""
+    sheets = {file: replace(sheet, independent=True) for file, sheet in sheets.items()}
     is_suite = not (facts.probe or facts.sample_of)
     base = Reference("base", sheets.get(files.BASE_FILE, EMPTY)) if has_base and not facts.sample_of else None
     main = base

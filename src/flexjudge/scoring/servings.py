@@ -43,28 +43,44 @@ def _shows_orders(sheet: Sheet) -> bool:
 
 def _servings(sheet: Sheet) -> tuple[Indices, Indices]:
     """The two judgments of each serving. One that stands alone is named twice, which gives the same verdict."""
-    partner = np.arange(len(sheet.item_of))
     if not _shows_orders(sheet):
-        return partner, partner
-    swapped = np.bincount(sheet.item_of, sheet.swapped)
-    whole = np.minimum(swapped, sheet.counts - swapped)
-    straight_rows, swapped_rows = (_earliest(sheet, np.flatnonzero(sheet.swapped == way), whole) for way in (0, 1))
-    partner[straight_rows] = swapped_rows
-    firsts = np.union1d(straight_rows, np.flatnonzero(whole[sheet.item_of] == 0))
-    return firsts, partner[firsts]
+        return np.arange(len(sheet.item_of)), np.arange(len(sheet.item_of))
+    straight, swapped = np.flatnonzero(~sheet.swapped), np.flatnonzero(sheet.swapped)
+    firsts, seconds = (_every_two if sheet.independent else _in_turn)(sheet, straight, swapped)
+    alone = np.flatnonzero(sheet.orders_shown[sheet.item_of] == 1)
+    firsts, seconds = np.concatenate([firsts, alone]), np.concatenate([seconds, alone])
+    by_item = firsts.argsort(kind="stable")
+    return firsts[by_item], seconds[by_item]
 
 
-def _earliest(sheet: Sheet, rows: Indices, counts: Indices) -> Indices:
-    """Of these rows, each item's first few."""
-    items = sheet.item_of[rows]
-    place = np.arange(len(rows)) - np.searchsorted(items, items)
-    return rows[place < counts[items]]
+def _every_two(sheet: Sheet, straight: Indices, swapped: Indices) -> tuple[Indices, Indices]:
+    """Each judgment with each of its item's in the other order. The mean is the same, and less noisy."""
+    starts, ends = (
+        np.searchsorted(sheet.item_of[swapped], sheet.item_of[straight], side) for side in ("left", "right")
+    )
+    firsts = np.repeat(straight, ends - starts)
+    return firsts, swapped[np.repeat(starts, ends - starts) + _places(firsts)]
+
+
+def _in_turn(sheet: Sheet, straight: Indices, swapped: Indices) -> tuple[Indices, Indices]:
+    """An item's first judgment in each order, then its second, for as long as both orders have one."""
+    in_swapped = np.bincount(sheet.item_of, sheet.swapped)
+    whole = np.minimum(in_swapped, sheet.counts - in_swapped)
+    firsts, seconds = (rows[_places(sheet.item_of[rows]) < whole[sheet.item_of[rows]]] for rows in (straight, swapped))
+    return firsts, seconds
+
+
+def _places(ordered: Indices) -> Indices:
+    """For each entry, how many equal ones come before it."""
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
 
 
 def _distinct_votes(sheet: Sheet) -> tuple[list[Vote], Indices]:
     """Most judgments say one of a few things, so each combination is reduced only once."""
     if sheet.scores is not None:
-        return [Vote(scores=scores) for scores in sheet.scores], np.arange(len(sheet.scores))
+        codes: dict[tuple[float, ...] | None, int] = {}
+        code_of = np.array([codes.setdefault(scores, len(codes)) for scores in sheet.scores])
+        return [Vote(scores=scores) for scores in codes], code_of
     outcomes, code_of = np.unique(sheet.verdicts, return_inverse=True)
     if sheet.task == "score":
         return [Vote() if np.isnan(score) else Vote(scores=(score,)) for score in outcomes.tolist()], code_of

@@ -41,6 +41,8 @@ class Sheet:
     """Whether each judgment's request got no reply, where any did not."""
     systems: NDArray[np.object_] | None = None
     pointwise: bool = False
+    independent: bool = False
+    """Whether each judgment is known to have been drawn by itself, so that any two orders make a serving."""
     exam: str | None = None
     scale: tuple[float, float] | None = None
     judged_by: str | None = None
