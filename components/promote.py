@@ -12,6 +12,6 @@ def promote_version(plan: str, request: str) -> None:
 
     with task("promote", plan) as this:
         result = Releaser(this.workspace, this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))
-        outcome.record(this.workspace, "promote", outcome.Reached(version=result.champion))
+        outcome.record(this.workspace, "promote", outcome.Reached(version=result.champion, awaits=result.awaits))
         this.report(result)
-        progress.note(f"v{result.champion} is the champion")
+        progress.note("it waits for approval" if result.awaits else f"v{result.champion} is the champion")

@@ -55,9 +55,10 @@ deploymentSpec:
           \ import task\n    from flexjudge.release.promotion import Promotion, Releaser\n\
           \n    with task(\"promote\", plan) as this:\n        result = Releaser(this.workspace,\
           \ this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
-          \        outcome.record(this.workspace, \"promote\", outcome.Reached(version=result.champion))\n\
-          \        this.report(result)\n        progress.note(f\"v{result.champion}\
-          \ is the champion\")\n\n"
+          \        outcome.record(this.workspace, \"promote\", outcome.Reached(version=result.champion,\
+          \ awaits=result.awaits))\n        this.report(result)\n        progress.note(\"\
+          it waits for approval\" if result.awaits else f\"v{result.champion} is the\
+          \ champion\")\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5

@@ -44,6 +44,12 @@ def test_the_outcome_follows_from_the_steps_that_were_reached(heard, steps, prom
     assert heard(promotes) == expected
 
 
+def test_a_version_that_waits_for_approval_is_neither_a_success_nor_a_crash(heard):
+    record(here(), "register", Reached(version=2, decision="pass"))
+    record(here(), "promote", Reached(version=1, awaits="Ask risk."))
+    assert heard(True) == ("SUCCEEDED", "unapproved", "pass")
+
+
 def test_a_store_that_cannot_be_opened_does_not_silence_the_webhook(heard, monkeypatch):
     monkeypatch.setenv("FLEXJUDGE_STORE", "gs://judges")
     assert heard(False) == ("FAILED", "crashed", None)

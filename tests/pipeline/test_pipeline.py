@@ -10,7 +10,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from flexjudge.params import stages as sections
+from flexjudge.params.load import load_params, load_policy
 from tests.support.commands import ROOT, cli, read_lines, shell, write_lines
+from tests.support.keys import Keyring
 from tests.support.tiny import TOO_HOT, install
 
 
@@ -47,6 +49,12 @@ def test_a_run_passes_is_promoted_and_then_blocks_an_overtrained_model(tiny, tmp
     assert "Executing task" not in first.out + first.err
     assert "Executing task" in next(Path(".flexjudge/logs").iterdir()).read_text()
     assert cli("models", "--json").json["champion"] is None
+
+    with monkeypatch.context() as with_keys:
+        Keyring("ops", "risk").use(with_keys, "ops")
+        policy = load_policy(load_params(None).gate.policy).model_dump(mode="json") | {"approvals": 2}
+        waiting = cli("run", "--promote", f"--set=gate.policy={write_lines('two.yaml', [policy])}", code=5)
+    assert "Passed all" in waiting.out and "Ask risk to run `flexjudge approve v1`" in " ".join(waiting.out.split())
 
     again = cli("run", "--promote", "--json")
     assert reused(again) == ["distill", "curate", "train"] and "from 0 new model calls" in again.err

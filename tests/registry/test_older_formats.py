@@ -13,12 +13,17 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from flexjudge.evaluation import suites
 from flexjudge.params.load import load_params, load_policy
+from flexjudge.records.items import OPPOSITE
 from flexjudge.server.served import find_served
+from flexjudge.sources.load import Items
 from flexjudge.store import read
 from tests.support.commands import ROOT, cli, shell
 from tests.support.here import here
+from tests.support.judges import graded
 from tests.support.judgments import failures
+from tests.support.keys import Keyring
 from tests.support.processes import killed_before
 from tests.support.services import needs_services
 from tests.support.state import contents, copies_of_weights, lose_mlflow, mlflow_down, mlflow_of
@@ -184,3 +189,43 @@ def test_the_first_releases_profiles_and_policies_load(code_of):
     profiles = [*first_release.glob("params/*.yaml"), *first_release.glob("examples/*/profile.yaml")]
     assert len({load_params(str(path)).registry.name for path in profiles}) == 5
     assert {load_policy(str(path)).margin for path in first_release.glob("params/policies/*")} == {0.03, 0.15}
+
+
+@pytest.mark.parametrize("number", COMMITS)
+def test_an_older_log_is_signed_and_goes_on_with_keys(written, factory, monkeypatch, number):
+    with opened_whole(written(number)):
+        Keyring("ops").use(monkeypatch, "ops")
+        cli("audit", code=5)
+        cli("sign")
+        assert cli("audit", "--json").json["releases"][-1]["signed_by"] == "ops"
+        cli("rollback")
+        assert served(factory) == {1: "v1", 2: "v2"}[number]
+
+
+def test_an_exam_of_format_1_is_amended_as_far_as_its_one_digest_shows(in_a_folder, monkeypatch):
+    def amend(*options, code=0, **edits):
+        def edited(items, half):
+            for place, item in enumerate(chosen(items, half)):
+                is_mended = place == 3 and isinstance(items, Items)
+                yield item.model_copy(update={"label": OPPOSITE[item.label], **edits}) if is_mended else item
+
+        monkeypatch.setattr(suites, "_chosen", edited)
+        return cli("amend", "--reason=x", "--json", *options, code=code).json
+
+    chosen, fewer = suites._chosen, "--set=evaluate.suites.text.limit=199"
+    with opened_whole(in_a_folder):
+        assert "more than the labels" in amend(code=5, response_a="Another.")["error"]
+        assert "on the suites as they were" in amend(fewer, code=5)["error"]
+        assert len(amend()["corrections"]) == 1
+        assert [made["label"] for made in amend(fewer)["corrections"]] == [None]
+        cli("rollback")
+        assert cli("run", "--dry-run", fewer, "--json").json["obstacles"] == []
+
+
+def test_an_exam_of_format_2_is_amended_with_no_word_to_a_replaced_endpoint(written, factory):
+    with opened_whole(written(2)):
+        cli("rollback")
+        rows = graded(120, "old")
+        factory.examine([rows[0] | {"label": "b"}, *rows[2:]], policy="laptop")
+        assert len(cli("amend", "--reason=x", "--json").json["corrections"]) == 2
+        factory.champion(0.95)

@@ -61,6 +61,20 @@ def test_the_first_retrained_judge_must_beat_the_hosted_one_from_its_stored_repl
     assert cli("evaluate", "@champion", "--json").json["suites"]["text"]["accuracy"] == 0.9 and not asked
 
 
+def test_a_replaced_endpoint_is_still_the_anchor_after_an_amendment_and_is_not_asked(factory, hosted):
+    url, asked = hosted
+    Path("other.txt").write_text("Please. " + Path("prompt.txt").read_text())
+    imported(url, "--revision=june")
+    cli("promote", "v1")
+    imported(url, "--revision=june", "--set=prompt.template=other.txt")
+    cli("promote", "v2")
+    factory.examine([row | {"label": "b"} if row["id"] == "item-0" else row for row in graded(120)[:-1]])
+    asked.clear()
+    cli("amend", "--reason=x")
+    assert "anchor v1" in {check["against"] for check in factory.gated()["checks"]}
+    assert all(text.startswith("Please.") for text in asked)
+
+
 def test_a_new_prompt_for_the_same_hosted_model_is_gated_like_new_weights(hosted):
     url, asked = hosted
     imported(url, "--revision=june")

@@ -6,9 +6,13 @@ from pathlib import Path
 import pytest
 
 from flexjudge.judge.limits import PROXIED_AUTHORIZATION
+from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.kserve.resources import REGISTRY, STORE, store_of
+from flexjudge.signing.proofs import Servable, check_proof
 from tests.release.test_promotion import state
 from tests.support.commands import cli
+from tests.support.here import here
+from tests.support.keys import Keyring
 from tests.support.services import free_port, needs_services
 
 pytestmark = [needs_services, pytest.mark.usefixtures("servers")]
@@ -178,3 +182,27 @@ def test_where_and_how_the_pod_starts_are_settings_that_kserve_accepts(factory, 
     assert live["metadata"]["annotations"]["serving.knative.dev/progress-deadline"] == "1500s"
     fields = [live["spec"]["predictor"][name] for name in ("nodeSelector", "tolerations", "storageContainerName")]
     assert fields == [*placed.values(), "roomy"]
+
+
+def test_each_signed_release_gives_the_service_its_proof(factory, cluster, monkeypatch):
+    def proof():
+        return cluster.live()["spec"]["predictor"]["model"]["args"][-1].removeprefix("--proof=")
+
+    def prover(version):
+        weights = Registry(here(), factory.name).find(f"v{version}").weights
+        return check_proof(proof(), Servable(registry=factory.name, version=version, weights=weights), ring.trusted)
+
+    ring = Keyring("ops", "risk")
+    factory.champion()
+    ring.use(monkeypatch, "ops")
+    cli("sign")
+    assert prover(1) == "ops"
+    cluster.misjudging.add(factory.version())
+    ring.use(monkeypatch, "risk")
+    cli("promote", "v2", code=1)
+    assert prover(1) == "risk"
+    cli("promote", factory.version(), "--canary", 10)
+    ring.use(monkeypatch, "ops")
+    cli("promote", "v3")
+    assert prover(3) == "risk" and cluster.traffic == {"v3": 100}
+    cli("audit")

@@ -5,7 +5,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
 from flexjudge.errors import InputError, RefusedError
-from flexjudge.signing.keys import SIGNING_KEY, Keys, SigningKey, TrustedKeys
+from flexjudge.signing.keys import Keys, SigningKey, TrustedKeys
+from flexjudge.store.workspace import SIGNING_KEY
+from tests.support.here import here
 from tests.support.keys import Keyring, private_pem, public_pem
 
 P256 = ec.generate_private_key(ec.SECP256R1())
@@ -14,13 +16,13 @@ ED25519 = ed25519.Ed25519PrivateKey.generate()
 
 
 def test_with_no_variables_there_are_no_keys():
-    keys = Keys.from_environment()
+    keys = Keys.of(here())
     assert (keys.signing, keys.trusted) == (None, None)
 
 
 def test_a_key_is_known_by_the_name_of_its_public_file(monkeypatch):
     Keyring("ops", "risk.2027").use(monkeypatch, "risk.2027")
-    keys = Keys.from_environment()
+    keys = Keys.of(here())
     assert keys.trusted.names == ["ops", "risk.2027"]
     assert keys.trusted.name_of(keys.signing.id) == "risk.2027"
 
@@ -72,7 +74,7 @@ def test_a_key_pasted_into_the_variable_is_never_printed(monkeypatch, with_heade
     lines = private_pem(P256).decode().splitlines()
     monkeypatch.setenv(SIGNING_KEY, "\n".join(lines if with_header else lines[1:-1]))
     with pytest.raises(InputError, match=SIGNING_KEY) as refused:
-        Keys.from_environment().signing.sign(b"")
+        Keys.of(here()).signing.sign(b"")
     assert lines[2] not in str(refused.value)
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from flexjudge.signing.keys import SIGNING_KEY, TRUSTED_KEYS, SigningKey, TrustedKeys
+from flexjudge.signing.keys import SigningKey, TrustedKeys
+from flexjudge.store.workspace import SIGNING_KEY, TRUSTED_KEYS
 
 
 def private_pem(key, password=None):

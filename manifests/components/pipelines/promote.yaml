@@ -9,10 +9,10 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-promote-56ae1c59ea78
+  name: flexjudge-promote-16fb2d5cd0fa
 spec:
   description: Promote a version, under the one service account that may change serving.
-  displayName: flexjudge-promote-56ae1c59ea78
+  displayName: flexjudge-promote-16fb2d5cd0fa
   pipelineName: flexjudge-promote
   pipelineSpec:
     components:
@@ -53,8 +53,9 @@ spec:
               \    from flexjudge.pipeline.task import task\n    from flexjudge.release.promotion\
               \ import Promotion, Releaser\n\n    with task(\"promote\", plan) as\
               \ this:\n        result = Releaser(this.workspace, this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
-              \        outcome.record(this.workspace, \"promote\", outcome.Reached(version=result.champion))\n\
-              \        this.report(result)\n        progress.note(f\"v{result.champion}\
+              \        outcome.record(this.workspace, \"promote\", outcome.Reached(version=result.champion,\
+              \ awaits=result.awaits))\n        this.report(result)\n        progress.note(\"\
+              it waits for approval\" if result.awaits else f\"v{result.champion}\
               \ is the champion\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:

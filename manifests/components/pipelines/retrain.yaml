@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-790c4d48482e
+  name: flexjudge-retrain-93714b27e639
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-790c4d48482e
+  displayName: flexjudge-retrain-93714b27e639
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -1436,8 +1436,9 @@ spec:
               \    from flexjudge.pipeline.task import task\n    from flexjudge.release.promotion\
               \ import Promotion, Releaser\n\n    with task(\"promote\", plan) as\
               \ this:\n        result = Releaser(this.workspace, this.params(ReleaseStage)).promote(Promotion.model_validate_json(request))\n\
-              \        outcome.record(this.workspace, \"promote\", outcome.Reached(version=result.champion))\n\
-              \        this.report(result)\n        progress.note(f\"v{result.champion}\
+              \        outcome.record(this.workspace, \"promote\", outcome.Reached(version=result.champion,\
+              \ awaits=result.awaits))\n        this.report(result)\n        progress.note(\"\
+              it waits for approval\" if result.awaits else f\"v{result.champion}\
               \ is the champion\")\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:

@@ -21,6 +21,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Retrain, stage by stage": [cluster.checkout, stages.distill, stages.curate, stages.train, stages.register],
     "Evaluate": [evaluate.evaluate, evaluate.score, gate.gate, evaluate.compare, evaluate.suites, evaluate.fetch],
     "Release": [release.import_, release.promote, release.rollback, release.models, release.audit, serve.serve],
+    "Approve and amend": [release.approve, release.sign, release.amend],
     "Use": [use.judge, use.best_of, use.dpo, mine.mine, mine.draft, mine.review],
 }
 

@@ -77,6 +77,60 @@ def rollback(
         output.result(result, lambda: show_release(output, result))
 
 
+def amend(
+    reason: Annotated[str, Option(metavar="TEXT", help="Why. It is recorded for good, with who did it.")],
+    dry_run: DryRun = False,
+    profile: Profile = None,
+    sets: SetsOption = None,
+    as_json: Json = False,
+) -> None:
+    """Make the profile's suites the bar's exam, after you mended labels or removed items. It moves no limit."""
+    with command(as_json) as output:
+        workspace = workspace_here()
+        params = params_of(profile, sets)
+        from flexjudge.cli.views import show_amendment
+        from flexjudge.release import amending
+
+        with workspace.lock():
+            made = amending.amend(workspace, params, sets or (), reason, dry_run)
+        output.result(made, lambda: show_amendment(output, made), RefusedError.exit_code if made.awaits else 0)
+
+
+def approve(model: VersionArgument, profile: Profile = None, sets: SetsOption = None, as_json: Json = False) -> None:
+    """Sign a version's latest decision with your key, for a policy that sets `approvals`."""
+    with command(as_json) as output:
+        workspace = workspace_here()
+        params = params_of(profile, sets)
+        from flexjudge.cli.views import show_approval
+        from flexjudge.release import approvals
+        from flexjudge.release.opening import open_registry
+
+        with workspace.lock():
+            made = approvals.approve(open_registry(workspace, params.registry.name), model)
+        output.result(made, lambda: show_approval(output, made))
+
+
+def sign(
+    reason: Reason = None,
+    dry_run: DryRun = False,
+    manifest: ManifestOption = False,
+    profile: Profile = None,
+    sets: SetsOption = None,
+    as_json: Json = False,
+) -> None:
+    """Sign the release log as it stands, to start using keys or to change to a new one."""
+    with command(as_json) as output:
+        workspace = workspace_here()
+        params = params_of(profile, sets)
+        from flexjudge.cli.views import show_release
+        from flexjudge.params.stages import ReleaseStage
+        from flexjudge.release.promotion import Releaser
+
+        with workspace.lock():
+            result = Releaser(workspace, ReleaseStage.of(params), dry_run, manifest).sign(reason)
+        output.result(result, lambda: show_release(output, result))
+
+
 def models(
     rebuild: Annotated[bool, Option("--rebuild", help="First restore a lost or new MLflow from the store.")] = False,
     trust_store: Annotated[

@@ -19,6 +19,7 @@ from flexjudge.cli.options import (
     workspace_here,
 )
 from flexjudge.cli.output import Output, command, table
+from flexjudge.errors import RefusedError
 from flexjudge.records import layout
 
 if TYPE_CHECKING:
@@ -54,7 +55,10 @@ def run(
         )
         made = Registration.model_validate_json(results["register"])
         if "promote" in results:
-            made = made.model_copy(update={"champion": json.loads(results["promote"])["champion"] == made.version})
+            released = json.loads(results["promote"])
+            made = made.model_copy(
+                update={"champion": released["champion"] == made.version, "awaits": released["awaits"]}
+            )
 
         def show() -> None:
             output.line()
@@ -64,7 +68,7 @@ def run(
             output.line()
             show_registration(output, made, repeated_flags(profile, sets), sets or ())
 
-        output.result(made, show, made.decision.exit_code)
+        output.result(made, show, RefusedError.exit_code if made.awaits else made.decision.exit_code)
 
 
 def show_dry_run(output: Output, launch: "Launch", params: "Params") -> NoReturn:

@@ -15,7 +15,10 @@ from flexjudge.records.tricks import TRICK_KINDS, TrickCost
 if TYPE_CHECKING:
     from flexjudge.pipeline.forecast import Forecast
     from flexjudge.records.audit import Audit
+    from flexjudge.records.releases import Correction
     from flexjudge.registry.provenance import Link
+    from flexjudge.release.amending import Amendment
+    from flexjudge.release.approvals import ApprovalResult
     from flexjudge.release.history import History
     from flexjudge.release.promotion import ReleaseResult
     from flexjudge.release.recording import Registration
@@ -79,6 +82,8 @@ def show_registration(output: Output, made: "Registration", flags: str, sets: Se
         output.line(f"It was {made.decision.occasion}.")
     if made.objection:
         output.line(made.objection, "yellow")
+    if made.awaits:
+        output.line(made.awaits, "yellow")
     promotable = passed and not made.champion and not made.objection
     step = made.next_step or NextStep(words=["promote" if promotable else "audit", name])
     output.line(f"Next: {next_command(step, flags, sets)}", "bold")
@@ -143,6 +148,8 @@ def show_forecast(output: Output, forecast: "Forecast") -> None:
     for size in forecast.suites:
         if size.clusters_for_an_equal:
             output.line(too_small(size), "yellow")
+    for obstacle in forecast.obstacles:
+        output.line(obstacle, "yellow")
     output.line(f"\nA new candidate would be attempt {forecast.attempt}. Dry run: nothing was changed.")
 
 
@@ -161,6 +168,46 @@ def show_release(output: Output, result: "ReleaseResult") -> None:
         from ruamel.yaml import YAML
 
         YAML().dump(result.manifest, output.out.file)
+
+
+def show_approval(output: Output, made: "ApprovalResult") -> None:
+    show_decision(output, made.decision)
+    output.line()
+    if made.objection:
+        output.line(f"This also approves an override. {made.objection}", "yellow")
+    if made.corrections:
+        output.line("This also approves an amendment of the exam:", "yellow")
+        _show_corrections(output, made.corrections)
+    place = "as the champion" if made.champion in (None, made.version) else f"to replace v{made.champion}"
+    output.line(f"Approved {made.name} v{made.version} {place}, on the decision {made.digest[:12]}.", "bold")
+    if made.approved_by:
+        given = " and ".join(made.approved_by)
+        output.line(f"It has the approval of {given}, and needs {made.needed}. Whoever releases it counts as one.")
+
+
+def show_amendment(output: Output, made: "Amendment") -> None:
+    _show_corrections(output, made.corrections)
+    if made.decision:
+        output.line()
+        show_decision(output, made.decision)
+        output.line()
+    for change in made.changes:
+        output.line(f"  {change}")
+    if made.awaits:
+        output.line(f"The exam is not amended yet. {made.awaits}", "yellow")
+    elif made.decision:
+        output.line(f"The exam is amended, and {made.name} v{made.champion} is still the champion.", "bold")
+    elif made.corrections:
+        output.line("Dry run: nothing was changed.")
+    else:
+        output.line("Nothing to amend: the profile's suites are the bar's exam.")
+
+
+def _show_corrections(output: Output, corrections: "list[Correction]") -> None:
+    from flexjudge.registry.provenance import correction_lines
+
+    for line in correction_lines(corrections, most=len(corrections)):
+        output.line(f"  {line}")
 
 
 def show_audit(output: Output, audit: "Audit", chain: "list[Link]") -> None:

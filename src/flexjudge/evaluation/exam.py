@@ -1,6 +1,6 @@
 """The exam is what both sides of a comparison must share: the items, their labels, and the bytes of their media."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
@@ -11,6 +11,7 @@ from flexjudge.evaluation.suites import Suite
 from flexjudge.records.base import digest_of, quoted
 from flexjudge.records.evidence import ExamItem
 from flexjudge.records.files import file_digest, read_rows
+from flexjudge.records.items import LABEL_FIELDS, Labelled
 from flexjudge.records.lineage import FINGERPRINTS_FILE, ROWS_FILE, Fingerprint, TrainingRow
 
 
@@ -18,8 +19,19 @@ def exam_of(suites: Sequence[Suite]) -> Iterator[ExamItem]:
     media_digest = lru_cache(maxsize=64)(file_digest)
     for suite in suites:
         for item in suite:
-            content = digest_of(item.model_dump(exclude_defaults=True) | item.with_files(media_digest))
-            yield ExamItem(suite=suite.facts.name, item=item.id, content=content[:32], fingerprint=fingerprint(item))
+            yield ExamItem(
+                suite=suite.facts.name,
+                item=item.id,
+                content=content_of(item, media_digest),
+                unlabelled=content_of(item, media_digest, without={"id", *LABEL_FIELDS}),
+                fingerprint=fingerprint(item),
+            )
+
+
+def content_of(
+    item: Labelled, media_digest: Callable[[Path], str] = file_digest, without: Set[str] = frozenset()
+) -> str:
+    return digest_of(item.model_dump(exclude_defaults=True, exclude=set(without)) | item.with_files(media_digest))[:32]
 
 
 def refuse_overlap(exam: Iterable[ExamItem], training: Path, name: str) -> None:

@@ -146,7 +146,7 @@ class _Bench:
         return case
 
     def _case(self, suite: Suite, look: int) -> Case:
-        name, task = suite.facts.name, f"{suite.task.name} {suite.task.scale[0]:g}-{suite.task.scale[1]:g}"
+        name, task = suite.facts.name, suite.task.title
         tricked = self.exam.tricked[name].size if name in self.exam.tricked else 0
         drawn = {"look": look, "tricked": tricked, "by_yes_or_no": name in self.rows.get(files.YES_OR_NO_FILE, ())}
         facts = suite.facts.model_copy(update={"task": task, **drawn})

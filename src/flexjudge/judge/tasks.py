@@ -47,6 +47,11 @@ class Task:
             raise InputError(f"The scale {self.scale[0]:g} to {self.scale[1]:g} must go from low to high.")
 
     @property
+    def title(self) -> str:
+        """As the evidence names it."""
+        return f"{self.name} {self.scale[0]:g}-{self.scale[1]:g}"
+
+    @property
     def orders(self) -> Sequence[Order]:
         return ORDERS[:1] if self.name == "score" else ORDERS
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from flexjudge.errors import InputError
 from flexjudge.params import references
+from flexjudge.params.load import load_policy
 from flexjudge.params.profile import Params
 from flexjudge.params.stages import DistillStage, ReleaseStage
 from flexjudge.pipeline.lookup import Lookup, Needs
@@ -20,7 +21,9 @@ from flexjudge.pipeline.parameters import (
 from flexjudge.pipeline.plan import Planner, Plans, can_change_unseen, stage_plan, workspace_paths
 from flexjudge.records.base import digest_of
 from flexjudge.records.plans import Plan, as_argument
+from flexjudge.registry.versions import Registry
 from flexjudge.release.promotion import Promotion
+from flexjudge.release.prospects import require_keys
 from flexjudge.store.dvc import read_pins
 from flexjudge.store.workspace import Workspace
 
@@ -40,8 +43,10 @@ class Launch:
         return self.data_rev or ("HEAD" if self.on_cluster else None)
 
     def retrain(self, params: Params, promote: bool) -> RetrainParameters:
-        plans = self._planner.retrain(params)
-        lookup = self._lookup([params], plans.evaluate)
+        if promote and not self.on_cluster:
+            require_keys(Registry(self.workspace, params.registry.name), load_policy(params.gate.policy))
+        plans = self._planner.retrain(params, promote=promote)
+        lookup = self._lookup([params], plans.evaluate).model_copy(update={"promotes": promote})
         # Fanning out pays only where pods run side by side, and only for a teacher whose replies are cached.
         shards = range(params.distill.shards) if self.on_cluster and params.teacher.is_a_model else ()
         stage_plans = self._stage_plans(plans, params, lookup)

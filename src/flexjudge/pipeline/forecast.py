@@ -36,6 +36,7 @@ from flexjudge.records.plans import Plan
 from flexjudge.registry.models import base_model
 from flexjudge.release.lineup import baselines_of, with_their_rubric
 from flexjudge.release.opening import open_registry, resolve
+from flexjudge.release.prospects import obstacles
 from flexjudge.release.standard import current_anchors
 from flexjudge.sources.load import open_source
 from flexjudge.stages.curate import token_counter
@@ -61,6 +62,8 @@ class Forecast(Record):
     attempt: int
     spending: list[Spending]
     suites: list[Size]
+    obstacles: list[str]
+    """Why no candidate of this run could be promoted."""
 
 
 def forecast(launch: Launch, params: Params) -> Forecast:
@@ -86,7 +89,8 @@ def _forecast(workspace: Workspace, params: Params, policy: Policy, cached: dict
     spending = [] if cached["distill"] else list(meter.teacher(DistillStage.of(params)))
     spending += [meter.judge(examinee, exam) for examinee in examinees(untrained, lineup, exam)]
     sizes = [size_of(suite, policy, min(attempt, policy.attempt_cap)) for suite in suites]
-    return Forecast(cached=cached, attempt=attempt, spending=spending, suites=sizes)
+    found = obstacles(registry, suites, policy)
+    return Forecast(cached=cached, attempt=attempt, spending=spending, suites=sizes, obstacles=found)
 
 
 def _cached(workspace: Workspace, parameters: RetrainParameters, ask_anew: bool) -> dict[str, bool]:

@@ -49,6 +49,7 @@ class Lookup(Record):
     """An endpoint with no revision is asked, so no earlier run's replies may stand for its own."""
     evaluation: Plan | None = None
     """Set where the suites could not be checked at submission."""
+    promotes: bool = False
     pins: Pins | None = None
     """None where the tasks run in the workspace itself."""
     revision: str | None = None
@@ -79,7 +80,7 @@ def look_up(workspace: Workspace, lookup: Lookup) -> LookupResult:
         _check_registry(workspace, lookup.name)
     if lookup.evaluation:
         with working_on(data.evaluate):
-            _check_suites(workspace, lookup.evaluation)
+            _check_suites(workspace, lookup.evaluation, lookup.promotes)
     if commit:
         progress.note(f"data from commit {commit[:12]}")
     return LookupResult(
@@ -109,10 +110,13 @@ def _check_registry(workspace: Workspace, name: str) -> None:
     check_reachable(workspace, name)
 
 
-def _check_suites(workspace: Workspace, plan: Plan) -> None:
+def _check_suites(workspace: Workspace, plan: Plan, promotes: bool) -> None:
     from flexjudge.evaluation.size import require_decidable
     from flexjudge.evaluation.suites import load_suites
+    from flexjudge.registry.versions import Registry
+    from flexjudge.release.prospects import require_prospects
 
-    require_decidable(
-        load_suites(workspace, EvaluateStage.model_validate(plan.params).evaluate), Policy.model_validate(plan.policy)
-    )
+    params, policy = EvaluateStage.model_validate(plan.params), Policy.model_validate(plan.policy)
+    suites = load_suites(workspace, params.evaluate)
+    require_decidable(suites, policy)
+    require_prospects(Registry(workspace, params.registry.name), suites, policy, promotes)

@@ -11,6 +11,8 @@ from contextlib import suppress
 from typing import Literal, TypeVar
 from urllib.request import Request, urlopen
 
+from pydantic import Field
+
 from flexjudge import progress
 from flexjudge.errors import FlexjudgeError
 from flexjudge.records.base import Record, Stored
@@ -26,6 +28,8 @@ class Reached(Stored):
 
     version: int | None
     decision: Status | None = None
+    awaits: str | None = None
+    """Whose approval the version needs, where that kept it from being promoted."""
 
 
 class TaskFailure(Stored):
@@ -33,14 +37,15 @@ class TaskFailure(Stored):
 
 
 class Ending(Record):
-    outcome: Literal["succeeded", "blocked", "crashed"]
+    outcome: Literal["succeeded", "blocked", "crashed", "unapproved"]
     version: int | None = None
     decision: Status | None = None
+    awaits: str | None = Field(default=None, exclude_if=lambda awaits: awaits is None)
 
     @property
     def state(self) -> str:
         """As KFP's pages show it."""
-        return "SUCCEEDED" if self.outcome == "succeeded" else "FAILED"
+        return "SUCCEEDED" if self.outcome in ("succeeded", "unapproved") else "FAILED"
 
 
 def record(workspace: Workspace, step: Literal["register", "promote"], reached: Reached) -> None:
@@ -60,7 +65,10 @@ def ending_of(workspace: Workspace, run: str, promotes: bool) -> Ending:
     version, decision = registered.version, registered.decision
     if decision not in (None, "pass"):
         return Ending(outcome="blocked", version=version, decision=decision)
-    if promotes and _read(workspace, run, "promote", Reached) is None:
+    promoted = _read(workspace, run, "promote", Reached)
+    if promoted and promoted.awaits:
+        return Ending(outcome="unapproved", version=version, decision=decision, awaits=promoted.awaits)
+    if promotes and promoted is None:
         return Ending(outcome="crashed", version=version, decision=decision)
     return Ending(outcome="succeeded", version=version, decision=decision)
 
@@ -104,7 +112,8 @@ def _post(run: str, ending: Ending) -> None:
     if not webhook.startswith(("https://", "http://")):
         return
     # Only our own words go out, so that a chat service has no user's text to read as markup.
-    text = f"flexjudge run {run} {'was blocked' if ending.outcome == 'blocked' else ending.outcome}."
+    words = {"blocked": "was blocked", "unapproved": "waits for approval"}
+    text = f"flexjudge run {run} {words.get(ending.outcome, ending.outcome)}."
     if ending.decision:
         text += f" The gate's decision on v{ending.version}: {ending.decision}."
     body = json.dumps({"text": text, "run": run, "state": ending.state, **ending.model_dump()}).encode()

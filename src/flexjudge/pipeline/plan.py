@@ -30,8 +30,10 @@ from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.items import MEDIA_KINDS, Item, Question
 from flexjudge.records.lineage import DataSet
 from flexjudge.records.plans import Plan
+from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.mlflow.mirror import check_reachable
 from flexjudge.release.opening import resolve
+from flexjudge.release.prospects import require_prospects
 from flexjudge.sources.load import benchmark_of, describe, local_path, open_source, resolve_revision
 from flexjudge.store.bundles import manifest_of, sealed_digest
 from flexjudge.store.workspace import Workspace
@@ -57,13 +59,13 @@ class Planner:
     versioned: bool = False
     """Whether the workspace's files come from DVC when the tasks run. Their hashes then stand for their content."""
 
-    def retrain(self, params: Params, policy: Policy | None = None) -> Plans:
+    def retrain(self, params: Params, policy: Policy | None = None, promote: bool = False) -> Plans:
         policy = policy or load_policy(params.gate.policy)
         if unknown := policy.suites.keys() - params.evaluate.sources.keys():
             raise InputError(f"The policy {params.gate.policy} names the suite {min(unknown)}, which evaluate lacks.")
         params = self._with_pinned_sources(params)
         prompts = self._described(params.distill.prompts, Item)
-        suites = self._checked_suites(params, policy)
+        suites = self._checked_suites(params, policy, promote)
         student, base = self._pinned(params.student, params.registry)
         teacher, teachers_content = self._pinned(params.teacher, params.registry)
         params = params.model_copy(update={"student": student, "teacher": teacher})
@@ -112,7 +114,7 @@ class Planner:
     def _described(self, source: Source, kind: type[Question]) -> DataSet | None:
         return None if self.versioned else describe("prompts", open_source(self.workspace, source, kind))
 
-    def _checked_suites(self, params: Params, policy: Policy) -> list[SuiteFacts]:
+    def _checked_suites(self, params: Params, policy: Policy, promote: bool) -> list[SuiteFacts]:
         if self.versioned:
             return []
         suites = load_suites(self.workspace, params.evaluate)
@@ -121,6 +123,9 @@ class Planner:
             if lacking := set(MEDIA_KINDS) & set(suite.facts.modalities) - modalities_of(base_folder):
                 raise InputError(f"{suite.facts.name} has {min(lacking)}, which {params.student.model} does not take.")
         require_decidable(suites, policy)
+        # A dry run lists the obstacles itself.
+        if not self.workspace.read_only:
+            require_prospects(Registry(self.workspace, params.registry.name), suites, policy, promote)
         return [suite.facts for suite in suites]
 
     def _pinned(self, model: M, registry: RegistryParams) -> tuple[M, str | None]:

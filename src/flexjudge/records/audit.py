@@ -4,7 +4,7 @@ from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Decision
 from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import Lineage
-from flexjudge.records.releases import Release, Version
+from flexjudge.records.releases import ShownRelease, Version
 
 
 class Sibling(Record):
@@ -40,8 +40,12 @@ class Audit(Stored):
     """The InferenceService that is set to serve this version, where a cluster is configured."""
     server: ServerAnswer | None = None
     """Only where a server was asked."""
-    releases: list[Release]
+    releases: list[ShownRelease]
     """The whole log, so that every override shows in every later audit."""
+    signing: str
+    """Whether the release log is signed, and whether that was checked."""
+    signatures: dict[str, list[str]]
+    """The addresses of the checkpoint's signatures that hold, by the name of their trusted key."""
     files: dict[str, str]
     """The SHA-256 of each file of the checkpoint."""
     # Each is None where its files failed verification.

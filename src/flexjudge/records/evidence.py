@@ -53,6 +53,8 @@ class ExamItem(Record):
     item: str
     content: str
     """The digest of all that the item holds, with its label and the bytes of its media."""
+    unlabelled: str | None = None
+    """The same without its id and its label, so that a mended one is known. Formats 1 and 2 have none."""
     fingerprint: Fingerprint
 
 

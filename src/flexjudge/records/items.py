@@ -284,6 +284,8 @@ class Probe(Question):
 
 
 Labelled = Item | Rated | Ranked | Probe
+LABEL_FIELDS = frozenset({"label", "scores", "answer", "lettered"})
+"""Those that say what is right, and that no judge is shown."""
 Q = TypeVar("Q", bound=Question)
 
 

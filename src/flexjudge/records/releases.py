@@ -8,6 +8,7 @@ from pydantic import Field
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Champion
 from flexjudge.records.evidence import Anchor
+from flexjudge.records.signatures import Envelope
 
 HOSTED_FILE = "endpoint.json"
 CHAMPION = "champion"
@@ -43,10 +44,29 @@ class Released(Record):
     """Its policy and its exam are the bar, for as long as this version is the champion."""
 
 
-class Change(Record):
-    """A change of champion."""
+class Correction(Record):
+    """An item of the exam that got another label, or was removed."""
 
-    action: Literal["promote", "rollback"]
+    suite: str
+    item: str
+    old_label: str | float
+    old_content: str | None
+    """The item's digest. Format 1 kept none."""
+    label: str | float | None = None
+    """None where it was removed."""
+    content: str | None = None
+    renamed: str | None = None
+    """Its new id, where its file gives none. It is then named after its content, label and all."""
+
+    @property
+    def new_item(self) -> str:
+        return self.renamed or self.item
+
+
+class Change(Record):
+    """A change of champion or of the bar's exam. `sign` changes neither, and answers for the log so far."""
+
+    action: Literal["promote", "rollback", "amend", "sign"]
     champion: Released | None
     """The champion from here on. None after a first release that failed to serve."""
     reason: str | None = None
@@ -57,10 +77,31 @@ class Change(Record):
     """The InferenceService that follows this release, as NAMESPACE/NAME."""
     anchors: list[Anchor] | None = None
     """Those in force from here on, where a promotion brings a new champion. Format 1 has none."""
+    corrections: list[Correction] = []
+    """Those of an amendment. They also hold for the bar of any earlier release that a rollback brings back."""
+    suites: dict[str, str] = {}
+    """The digest of each suite after an amendment, by its digest before, where the old replies still answer it."""
+    quorum: int = 0
+    """The `approvals` of its policy, where it brings a new decision."""
+    approvals: list[Envelope] = []
 
 
 class Release(Entry, Change):
     """An entry of the release log."""
+
+    proof: str | None = None
+    """For a server that has no store. It shows that the champion was released."""
+    signature: Envelope | None = None
+
+
+class ShownRelease(Release):
+    """An entry with what the trusted keys make of it. Where one of them signed it, that one's name is the actor."""
+
+    signed_by: str | None = None
+    approved_by: list[str] = []
+    """With the signer, for an entry that brings a new decision."""
+    unverified: bool = False
+    """There are trusted keys, and none of them signed it, so its actor is only a claim."""
 
 
 class Registered(Record):

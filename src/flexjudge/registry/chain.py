@@ -6,7 +6,7 @@ only a cache: the newest entries come from their own files, and their chain of h
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -59,12 +59,13 @@ class Chain(Generic[E]):
         unread = replace(self, entries=(), lines=())
         return unread._read_to(max(at_least, unread._stored_length()) if known.entries else length)
 
-    def appended(self, content: Record) -> Self | None:
-        """None where the log has grown since it was read."""
+    def appended(self, content: Record, finished: Callable[[E], E] = lambda entry: entry) -> Self | None:
+        """None where the log has grown since it was read. `finished` may sign the entry, once it has its place."""
         head = self.head
         entry = self.kind(
             number=head.number + 1, previous=head.digest, actor=self.workspace.actor, time=now(), **dict(content)
         )
+        entry = finished(entry)
         line = entry.model_dump_json().encode()
         if not self.store.create(self._key(entry.number), _sealed(line)):
             return None

@@ -1,13 +1,15 @@
 """An audit as others read it: a chain from serving back to the prompts, and an in-toto statement."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from flexjudge.records.audit import Audit
+from flexjudge.records.base import quoted
 from flexjudge.records.decision import Decision, figure
 from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import DataSet, Environment, Lineage, ModelOrigin
-from flexjudge.records.releases import NOT_GATED, Decided, Release
+from flexjudge.records.releases import NOT_GATED, Change, Correction, Decided, ShownRelease
 
 
 @dataclass(frozen=True)
@@ -19,13 +21,16 @@ class Link:
 def chain(audit: Audit) -> list[Link]:
     version = audit.version
     role = "the champion" if audit.champion == version.number else "not the champion"
+    signatures = [Link(f"signed by {name}: {uri}") for name, uris in audit.signatures.items() for uri in uris]
     links = [
         Link(f"in the release log: {role}"),
+        Link(f"signatures: {audit.signing}"),
         Link(f"serving: {_serving(audit)}"),
+        Link("releases" if audit.releases else "releases: none", [_release(entry) for entry in audit.releases]),
         Link(
-            "releases" if audit.releases else "releases: none", [Link(release_line(entry)) for entry in audit.releases]
+            f"checkpoint: {version.weights}",
+            [Link(version.source), *signatures, Link(f"MLflow run {version.run_id or 'none'}")],
         ),
-        Link(f"checkpoint: {version.weights}", [Link(version.source), Link(f"MLflow run {version.run_id or 'none'}")]),
     ]
     if version.decisions:
         links.append(Link("decisions", [Link(decision_line(decided)) for decided in version.decisions]))
@@ -40,6 +45,20 @@ def chain(audit: Audit) -> list[Link]:
     return links + (
         [Link(f"judge: {audit.judge.name} v{audit.judge.version.number}", chain(audit.judge))] if audit.judge else []
     )
+
+
+def _release(entry: ShownRelease) -> Link:
+    return Link(release_line(entry), [Link(line) for line in correction_lines(entry.corrections)])
+
+
+def correction_lines(corrections: Sequence[Correction], most: int = 20) -> list[str]:
+    lines = [
+        f"{made.suite}, {quoted(made.item)}: "
+        + ("removed" if made.label is None else f"label {made.old_label} is now {made.label}")
+        for made in corrections[:most]
+    ]
+    more = len(corrections) - most
+    return [*lines, f"and {more:,} more, which --json lists"] if more > 0 else lines
 
 
 def _serving(audit: Audit) -> str:
@@ -59,10 +78,24 @@ def decision_line(decided: Decided) -> str:
     return f"{outcome}: {when}{occasion}, decision {decided.decision[:12]}"
 
 
-def release_line(entry: Release) -> str:
-    target = f"v{entry.champion.version}" if entry.champion else "no version"
-    line = f"{entry.number}. {entry.time:%Y-%m-%d %H:%M} UTC, {entry.actor}: {entry.action} to {target}"
+def action_of(change: Change) -> str:
+    target = f"v{change.champion.version}" if change.champion else "no version"
+    match change.action:
+        case "sign":
+            return f"sign the log, with {target} as the champion"
+        case "amend":
+            removed = sum(correction.label is None for correction in change.corrections)
+            return f"amend the exam of {target} (mended {len(change.corrections) - removed:,}, removed {removed:,})"
+        case _:
+            return f"{change.action} to {target}"
+
+
+def release_line(entry: ShownRelease) -> str:
+    actor = entry.actor + (" (signed)" if entry.signed_by else " (unverified)" if entry.unverified else "")
+    line = f"{entry.number}. {entry.time:%Y-%m-%d %H:%M} UTC, {actor}: {action_of(entry)}"
     line += f", as a {entry.canary}% canary" if entry.canary else ""
+    if set(entry.approved_by) - {entry.signed_by}:
+        line += f", approved by {' and '.join(entry.approved_by)}"
     if entry.overrides:
         return f"{line}. OVERRIDE, because: {entry.reason}. The gate said: {entry.overrides}"
     return f"{line}. {entry.reason}" if entry.reason else line
@@ -114,7 +147,7 @@ def _gate(decision: Decision, evidence: Evidence) -> Link:
     champion = f"v{decision.champion.version}" if decision.champion else "none"
     scores = [
         Link(
-            f"{line.suite}, {line.method}: "
+            f"{line.suite}, {line.measured_by}: "
             + ", ".join(f"{who} {figure(v, line.metric)}" for who, v in line.values.items())
         )
         for line in decision.scores

@@ -30,7 +30,7 @@ from flexjudge.registry.ledger import Ledger
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.store.bundles import Bundle
 from flexjudge.store.tensors import tensors_of
-from flexjudge.store.workspace import Workspace
+from flexjudge.store.workspace import TRUSTED_KEYS, Workspace
 
 _NUMBERS_SHOWN = 8
 
@@ -81,6 +81,21 @@ class Registry:
             raise
         require_weights(version)
         return version.released
+
+    def champion(self) -> Released:
+        """The one to run. With trusted keys, only a log that they signed can name it."""
+        champion = self.released(f"@{CHAMPION}")
+        self._log.require_signed()
+        return champion
+
+    def require_released(self, version: Released) -> None:
+        """With trusted keys, a server takes only what a log that they signed has released, now or earlier."""
+        if not self.workspace.trusted_keys:
+            return
+        log = self.log()
+        log.require_signed()
+        if not any((known.version, known.weights) == (version.version, version.weights) for known in log.ever_released):
+            raise RefusedError(f"v{version.version} was never released, and {TRUSTED_KEYS} is set. Promote it first.")
 
     def version_of(self, released: Released) -> Version:
         """The log names a version by its digests, so a number that was used again cannot stand in for it."""

@@ -20,8 +20,11 @@ from flexjudge.release.followers.mlflow.mirror import CATCHES_UP, REBUILD, Mirro
 from flexjudge.release.followers.mlflow.runs import copy_problems
 from flexjudge.release.followers.mlflow.tracking import MlflowError
 from flexjudge.release.opening import open_registry
+from flexjudge.signing.checkpoints import checkpoint_signatures
+from flexjudge.signing.keys import TrustedKeys
+from flexjudge.signing.proofs import Servable, check_proof
 from flexjudge.store.bundles import Bundle
-from flexjudge.store.workspace import Workspace
+from flexjudge.store.workspace import TRUSTED_KEYS, Workspace
 
 _SERVER_SECONDS = 10
 
@@ -46,6 +49,7 @@ def audit(workspace: Workspace, model: str, params: ReleaseStage, server: str | 
     run_id = found.check_mlflow(log)
     serving = found.check_serving(log, params.serving) if log and not judge else None
     answer = found.check_server(log, server) if server else None
+    signatures = found.check_signatures(log, has_files=bool(files)) if log else {}
     champion = log.version if log else None
     return Audit(
         name=registry.name,
@@ -58,13 +62,25 @@ def audit(workspace: Workspace, model: str, params: ReleaseStage, server: str | 
         champion=champion,
         serving=serving if champion == version.number else None,
         server=answer,
-        releases=list(log.entries) if log else [],
+        releases=log.shown() if log else [],
+        signing=_signing(log),
+        signatures=signatures,
         files=files,
         lineage=lineage,
         evidence=registry.evidence_index(version.decision) if version.decision in sound else None,
         decision=registry.decision(version.decision) if version.decision in sound else None,
         judge=judge,
     )
+
+
+def _signing(log: ReleaseLog | None) -> str:
+    if log is None:
+        return "not checked, since the release log cannot be read"
+    if not any(entry.signature for entry in log.entries):
+        return "nothing is signed, so the names in the release log are only claims"
+    if (trusted := log.keys.trusted) is None:
+        return f"not checked, since {TRUSTED_KEYS} is not set"
+    return f"{'refused by' if log.objection() else 'checked against'} the keys of {', '.join(trusted.names)}"
 
 
 def _siblings(registry: Registry, version: Version) -> list[Sibling]:
@@ -196,6 +212,23 @@ class _Findings:
                 self.problems.append(f"{self._name} was released on a decision that the ledger lacks.")
         return log
 
+    def check_signatures(self, log: ReleaseLog, has_files: bool) -> dict[str, list[str]]:
+        """Returns those of the checkpoint."""
+        trusted = log.keys.trusted
+        if not (trusted and log.entries):
+            return {}
+        if objection := log.objection():
+            self.problems.append(objection)
+            return {}
+        self.problems += log.forgeries(trusted)
+        self._check_signed_ledger(log, trusted)
+        if unverified := [entry.number for entry in log.shown() if entry.unverified]:
+            self.notes.append(
+                f"No key that is trusted now signed {len(unverified):,} of the releases, the last being "
+                f"release {unverified[-1]}. A later signer answers for them."
+            )
+        return self._check_signed_checkpoint(log, trusted) if has_files else {}
+
     def check_serving(self, log: ReleaseLog, params: ServingParams) -> str | None:
         """Returns the InferenceService, where it serves the champion."""
         if not params.namespace:
@@ -237,6 +270,35 @@ class _Findings:
         with suppress(RefusedError):
             return self._registry.settings(log.champion).judge.engine if log.champion else None
         return None
+
+    def _check_signed_ledger(self, log: ReleaseLog, trusted: TrustedKeys) -> None:
+        """The ledger has no signatures of its own. The latest release that names its head answers for it so far."""
+        chain = self._registry.ledger().chain
+        for entry in reversed(log.entries):
+            with suppress(RefusedError):
+                signer, signed = log.signature_of(entry, trusted)
+                if head := signed.ledger:
+                    if head.number > len(chain.entries) or head.digest != chain.digest_at(head.number):
+                        self.problems.append(
+                            f"The ledger is not the one on which {signer} made release {entry.number}. "
+                            "Restore it from a backup."
+                        )
+                    return
+
+    def _check_signed_checkpoint(self, log: ReleaseLog, trusted: TrustedKeys) -> dict[str, list[str]]:
+        version = self._version
+        try:
+            found = checkpoint_signatures(self._registry.checkpoint(version), trusted)
+            if log.version == version.number:
+                check_proof(
+                    log.proof, Servable(registry=log.name, version=version.number, weights=version.weights), trusted
+                )
+                if not found:
+                    raise RefusedError(f"The checkpoint of {self._name} has no signature by a trusted key.")
+        except RefusedError as error:
+            self.problems.append(f"{error} `flexjudge sign` signs the champion anew.")
+            return {}
+        return found
 
     def _check_witness(self, mirror: Mirror) -> None:
         try:

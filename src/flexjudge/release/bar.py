@@ -1,12 +1,15 @@
 """A bar is a policy and an exam. A candidate may tighten a limit, add a suite or grow one, and nothing less passes."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from flexjudge.evaluation.exam import exam_of
+from flexjudge.evaluation.suites import Suite
 from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.checks.slices import clusters_to_prove
 from flexjudge.gate.decide import check_suite
@@ -14,16 +17,38 @@ from flexjudge.gate.reading import cases_of_evidence, policy_of, stored_exam
 from flexjudge.params.policy import Policy, Stricter
 from flexjudge.params.section import Section
 from flexjudge.records.base import quoted
-from flexjudge.records.evidence import EVIDENCE_FILE, Evidence, SuiteFacts
+from flexjudge.records.evidence import EVIDENCE_FILE, Evidence, ExamItem, SuiteFacts
+from flexjudge.records.judgments import Judgment
+from flexjudge.records.releases import Correction
 from flexjudge.scoring.intervals import cluster_codes
+from flexjudge.scoring.sheets import sheets_of
+
+_LISTED = 4
+
+
+@dataclass(frozen=True)
+class HeldItem:
+    label: str | float
+    slice: str
+    cluster: str
+    content: str | None = None
+    """Its digest. Evidence of format 1 has none."""
+    unlabelled: str | None = None
+
+    def is_as(self, label: str | float, content: str | None) -> bool:
+        return self.label == label and (self.content == content or not (self.content and content))
 
 
 @dataclass(frozen=True)
 class Bar:
     policy: Policy
     cases: dict[str, Case]
-    contents: dict[tuple[str, str], str]
-    """The digest of each item, by suite and id. Evidence of format 1 has none."""
+    items: dict[str, dict[str, HeldItem]]
+    """By suite and id. These follow amendments, and the cases do not."""
+    wholes: dict[str, str | None]
+    """The digest of each suite that no amendment has changed."""
+    has_digests: bool
+    """Whether each item has its own."""
     base: str | None
     """The weights that its probes were held against. None for a hosted judge, which answers no probes."""
 
@@ -31,9 +56,100 @@ class Bar:
     def of(cls, folder: Path) -> "Bar":
         """The bar that the evidence in this folder was drawn under."""
         evidence = Evidence.load(folder / EVIDENCE_FILE)
-        cases = {case.suite: case for case in cases_of_evidence(folder, evidence) if not case.sample_of}
-        contents = {(item.suite, item.item): item.content for item in stored_exam(folder)}
-        return cls(policy_of(evidence), cases, contents, evidence.base_weights)
+        cases = [case for case in cases_of_evidence(folder, evidence) if not case.sample_of]
+        return cls._of_cases(policy_of(evidence), cases, stored_exam(folder), evidence.base_weights)
+
+    @classmethod
+    def planned(cls, suites: Sequence[Suite], policy: Policy) -> "Bar":
+        """The bar that evidence on these suites would be drawn under, as far as that is known with no judgment."""
+        return cls._of_cases(policy, [_unjudged(suite, policy) for suite in suites], exam_of(suites), "not yet known")
+
+    @classmethod
+    def _of_cases(cls, policy: Policy, cases: list[Case], exam: Iterable[ExamItem], base: str | None) -> "Bar":
+        digests = {(item.suite, item.item): (item.content, item.unlabelled) for item in exam}
+        items = {}
+        for case in cases:
+            sheet = case.candidate
+            rows = zip(sheet.items, sheet.labels.tolist(), sheet.slices, sheet.clusters, strict=True)
+            items[case.suite] = {
+                item: HeldItem(label, part, cluster, *digests.get((case.suite, item), ()))
+                for item, label, part, cluster in rows
+            }
+        wholes = {case.suite: _facts(case).data.content for case in cases}
+        return cls(policy, {case.suite: case for case in cases}, items, wholes, bool(digests), base)
+
+    def corrected(self, corrections: Iterable[Correction]) -> "Bar":
+        """Each correction holds only for the very item that it was made to."""
+        items, wholes = {suite: dict(held) for suite, held in self.items.items()}, dict(self.wholes)
+        for made in corrections:
+            held = items.get(made.suite, {}).get(made.item)
+            if held is None or not held.is_as(made.old_label, made.old_content):
+                continue
+            wholes.pop(made.suite, None)
+            del items[made.suite][made.item]
+            if made.label is not None:
+                items[made.suite][made.new_item] = replace(held, label=made.label, content=made.content)
+        return replace(self, items=items, wholes=wholes)
+
+
+def _unjudged(suite: Suite, policy: Policy) -> Case:
+    name, facts = suite.facts.name, suite.facts.model_copy(update={"task": suite.task.title})
+    rows = (
+        Judgment(suite=name, item=item.id, slice=item.slice, cluster=item.cluster, label=item.label, probe=facts.probe)
+        for item in suite
+    )
+    sheet = replace(sheets_of(rows)[name], pointwise=suite.task.name == "pointwise")
+    return Case(name, policy, sheet, references=(), facts=facts)
+
+
+def corrections_between(ours: Bar, bar: Bar) -> list[Correction]:
+    """Those that would give the bar's items as `ours` has them. They say nothing of what else differs."""
+    found = []
+    for suite in sorted(bar.items.keys() & ours.items.keys()):
+        now, before = ours.items[suite], bar.items[suite]
+        renamed = dict(_renamed(now, before))
+        for item, old in before.items():
+            new = now.get(renamed.get(item, item))
+            if new is None or not old.is_as(new.label, new.content):
+                mend = {"label": new.label, "content": new.content, "renamed": renamed.get(item)} if new else {}
+                found.append(Correction(suite=suite, item=item, old_label=old.label, old_content=old.content, **mend))
+    return found
+
+
+def _renamed(now: dict[str, HeldItem], before: dict[str, HeldItem]) -> Iterator[tuple[str, str]]:
+    """Each lost id with the new one that its item has under another label. Older evidence only allows a guess."""
+    by_likeness = defaultdict(list)
+    for item in sorted(now.keys() - before.keys()):
+        by_likeness[now[item].unlabelled].append(item)
+        by_likeness[now[item].cluster].append(item)
+    taken = set()
+    for item in sorted(before.keys() - now.keys()):
+        old = before[item]
+        alike = (new for new in by_likeness[old.unlabelled or old.cluster] if now[new].label != old.label)
+        if match := next((new for new in alike if new not in taken), None):
+            taken.add(match)
+            yield item, match
+
+
+def revived(ours: Bar, bar: Bar, corrections: Iterable[Correction]) -> Iterator[str]:
+    """An exam may grow, but not by an item as it was before an amendment mended or removed it."""
+    withdrawn: set[tuple[str, str, str | float, str | None]] = set()
+    for made in corrections:
+        withdrawn.add((made.suite, made.item, made.old_label, made.old_content))
+        if made.label is not None:
+            withdrawn.discard((made.suite, made.new_item, made.label, made.content))
+    found: dict[str, list[str]] = {}
+    for suite, item, label, content in withdrawn:
+        held = ours.items.get(suite, {}).get(item)
+        if held and held.is_as(label, content) and item not in bar.items.get(suite, {}):
+            found.setdefault(suite, []).append(item)
+    for suite, items in sorted(found.items()):
+        yield f"{suite} has {len(items):,} items that an amendment mended or removed, such as {quoted(min(items))}"
+
+
+def listed(texts: Sequence[str]) -> str:
+    more = len(texts) - _LISTED
+    return "; ".join(texts[:_LISTED]) + (f"; and {more} more" if more > 0 else "")
 
 
 def shortfalls(ours: Bar, bar: Bar) -> Iterator[str]:
@@ -51,7 +167,7 @@ def probe_shortfalls(ours: Bar, bar: Bar) -> Iterator[str]:
             continue
         found = list(_on_suite(ours, bar, name))
         yield from found
-        if not found and ours.base != bar.base:
+        if not found and ours.base != bar.base and ours.cases[name].references:
             yield from _weaker_base(ours.cases[name], theirs)
 
 
@@ -113,25 +229,20 @@ def _looser(key: str, now: Any, before: Any, stricter: Stricter) -> Iterator[str
 
 
 def _other_items(ours: Bar, bar: Bar, suite: str) -> Iterator[str]:
-    now, before = _items(ours.cases[suite]), _items(bar.cases[suite])
+    now, before = ours.items[suite], bar.items[suite]
     if lost := sorted(before.keys() - now.keys()):
         yield f"{suite} lacks {len(lost):,} of its {len(before):,} items, such as {quoted(lost[0])}"
-    changed = []
-    for item in before.keys() & now.keys():
-        contents = {side.contents[suite, item] for side in (ours, bar) if (suite, item) in side.contents}
-        if now[item] != before[item] or len(contents) > 1:
-            changed.append(item)
+    changed = [
+        item
+        for item, old in before.items()
+        if (new := now.get(item)) and not (old.is_as(new.label, new.content) and old.slice == new.slice)
+    ]
     # With no digest for each item, only the whole suite's can show an edit.
-    same_ids_in_format_1 = not (ours.contents and bar.contents) and now.keys() == before.keys()
+    same_ids_in_format_1 = not (ours.has_digests and bar.has_digests) and now.keys() == before.keys()
     if changed:
         yield f"{len(changed):,} of the items of {suite} have changed, such as {quoted(min(changed))}"
-    elif same_ids_in_format_1 and _facts(ours.cases[suite]).data.content != _facts(bar.cases[suite]).data.content:
+    elif same_ids_in_format_1 and len({side.wholes[suite] for side in (ours, bar) if suite in side.wholes}) > 1:
         yield f"the items of {suite} have changed"
-
-
-def _items(case: Case) -> dict[str, object]:
-    sheet = case.candidate
-    return dict(zip(sheet.items, zip(sheet.labels.tolist(), sheet.slices, strict=True), strict=True))
 
 
 def _other_task(ours: Case, theirs: Case) -> Iterator[str]:

@@ -10,10 +10,8 @@ from flexjudge.gate.recheck import follows_from
 from flexjudge.records.releases import Version
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry, require_weights
-from flexjudge.release.bar import Bar, probe_shortfalls, shortfalls
-from flexjudge.release.standard import attempt_of, bars_of, standard_for
-
-_SHORTFALLS_SHOWN = 4
+from flexjudge.release.bar import Bar, listed, probe_shortfalls, revived, shortfalls
+from flexjudge.release.standard import attempt_of, bar_of, blocks_of, standard_for
 
 
 def verify(registry: Registry, version: Version) -> None:
@@ -43,7 +41,8 @@ def objection(registry: Registry, log: ReleaseLog, version: Version) -> str | No
     if lower := " ".join(_lower_bars(registry, log, version)):
         return (
             f"{lower} Run `flexjudge gate {name}` with that policy and those suites, "
-            "or promote it with --override REASON, which moves the bar."
+            "or promote it with --override REASON, which moves the bar. "
+            "If you mended labels or removed items, run `flexjudge amend --reason TEXT` instead."
         )
     if stale := _stale(registry, log, version):
         return f"{name} {stale} Run `flexjudge gate {name}` again."
@@ -54,14 +53,25 @@ def shortfalls_by_bar(
     registry: Registry, log: ReleaseLog, weights: str, tensors: str | None, evidence: Path
 ) -> dict[str, list[str]]:
     """Each way in which the evidence was drawn under less than a bar, by how to speak of that bar."""
-    ours, found = Bar.of(evidence), dict[str, list[str]]()
-    for decision, title in bars_of(registry, log, weights, tensors).items():
+    ours = Bar.of(evidence)
+    found = shortfalls_of_releases(registry, log, ours)
+    for decision, title in blocks_of(registry, log, weights, tensors).items():
         found.setdefault(title, []).extend(shortfalls(ours, Bar.of(registry.evidence(decision).folder())))
+    return {title: texts for title, texts in found.items() if texts}
+
+
+def shortfalls_of_releases(registry: Registry, log: ReleaseLog, ours: Bar) -> dict[str, list[str]]:
+    """The same for the bars that hold for every candidate."""
+    if log.champion is None:
+        return {}
+    bar, corrections = bar_of(registry, log, log.champion), [made for old in log.entries for made in old.corrections]
+    found = {
+        f"the bar under which v{log.version} was released": [*shortfalls(ours, bar), *revived(ours, bar, corrections)]
+    }
     # A hosted champion answers no probes, so those of the last model that did still stand.
-    probed = registry.with_weights(log.standing)
-    if probed and probed[-1] != log.champion:
-        bar = Bar.of(registry.evidence(probed[-1].decision).folder())
-        found[f"the probes on which v{probed[-1].version} was released"] = list(probe_shortfalls(ours, bar))
+    if bar.base is None and (probed := registry.with_weights(log.standing)):
+        title = f"the probes on which v{probed[-1].version} was released"
+        found[title] = list(probe_shortfalls(ours, bar_of(registry, log, probed[-1])))
     return {title: texts for title, texts in found.items() if texts}
 
 
@@ -70,9 +80,7 @@ def _lower_bars(registry: Registry, log: ReleaseLog, version: Version) -> Iterat
     for title, texts in shortfalls_by_bar(registry, log, version.weights, version.tensors, evidence).items():
         if new := [text for text in dict.fromkeys(texts) if text not in said]:
             said.update(new)
-            more = len(new) - _SHORTFALLS_SHOWN
-            listed = "; ".join(new[:_SHORTFALLS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
-            yield f"v{version.number} passed under less than {title}: {listed}."
+            yield f"v{version.number} passed under less than {title}: {listed(new)}."
 
 
 def _stale(registry: Registry, log: ReleaseLog, version: Version) -> str | None:

@@ -1,7 +1,7 @@
 """A registered model at a glance: its versions, its releases, and how their scores have moved."""
 
 from flexjudge.records.base import Record
-from flexjudge.records.releases import Release, Released, Version
+from flexjudge.records.releases import Released, ShownRelease, Version
 from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.mlflow import rebuilding
 from flexjudge.release.followers.mlflow.mirror import Mirror, unless_down
@@ -26,7 +26,7 @@ class History(Record):
     name: str
     champion: int | None
     versions: list[Version]
-    releases: list[Release]
+    releases: list[ShownRelease]
     scores: list[ReleaseScores]
     """For each entry of the log that changed the champion."""
 
@@ -47,7 +47,7 @@ def history_of(registry: Registry, run_ids: bool = False) -> History:
         for before, entry in zip(champions, log.entries, strict=False)
         if entry.champion and entry.champion != before
     ]
-    return History(name=registry.name, champion=log.version, versions=versions, releases=log.entries, scores=scores)
+    return History(name=registry.name, champion=log.version, versions=versions, releases=log.shown(), scores=scores)
 
 
 def rebuild(workspace: Workspace, name: str, trust_store: str | None) -> dict[str, list[int]]:

@@ -1,5 +1,6 @@
 """Work out from the registry whom a candidate is compared with, and have them all measured."""
 
+from collections.abc import Set
 from pathlib import Path
 
 from flexjudge.errors import InputError
@@ -80,13 +81,13 @@ def baselines_of(
     versions = {anchor.version for anchor in anchors} - {latest.version}
     anchored = {release.version: release for release in others if release.version in versions}.values()
     return [
-        _baseline(registry, latest, role, anchors, exam),
-        *(_baseline(registry, release, "anchor", anchors, exam) for release in anchored),
+        _baseline(registry, log, latest, role, anchors, exam),
+        *(_baseline(registry, log, release, "anchor", anchors, exam) for release in anchored),
     ]
 
 
 def _baseline(
-    registry: Registry, release: Released, role: str, anchors: list[Anchor], exam: Exam
+    registry: Registry, log: ReleaseLog, release: Released, role: str, anchors: list[Anchor], exam: Exam
 ) -> tuple[Baseline, Model]:
     model, is_anchor = registered(registry, release), role == "anchor"
     own = [anchor for anchor in anchors if anchor.version == release.version]
@@ -96,8 +97,13 @@ def _baseline(
     tricked = not is_anchor or any(anchor.slice == UNDER_TRICKS for anchor in own)
     if not model.runs_here:
         released_on = registry.evidence_index(release.decision)
-        parts = [facts for facts in parts if _may_be_asked(facts, released_on, is_anchor)]
-        tricked = tricked and _may_be_tricked(exam.policy, released_on, is_anchor)
+        is_replaced = role != "champion"
+        answered = {then.data.content for then in (*released_on.suites, *released_on.samples)}
+        # Its replies hold whatever the labels, but a trick goes on the worse response.
+        known = log.amended(answered) if is_replaced else None
+        parts = [facts for facts in parts if _may_be_asked(facts, released_on, known)]
+        is_amended = is_replaced and any(facts.data.content not in answered for facts in parts)
+        tricked = tricked and not is_amended and _may_be_tricked(exam.policy, released_on, is_replaced)
     baseline = Baseline(
         version=release.version,
         weights=release.weights,
@@ -110,18 +116,18 @@ def _baseline(
     return baseline, model
 
 
-def _may_be_asked(facts: SuiteFacts, released_on: Evidence, is_anchor: bool) -> bool:
+def _may_be_asked(facts: SuiteFacts, released_on: Evidence, known: Set[str | None] | None) -> bool:
     """An endpoint may be gone, or be another model by now. One that was replaced holds only what it has answered."""
-    if is_anchor:
-        return any(facts.data.content == then.data.content for then in (*released_on.suites, *released_on.samples))
+    if known is not None:
+        return facts.data.content in known
     return not facts.sample_of or bool(released_on.samples)
 
 
-def _may_be_tricked(policy: Policy, released_on: Evidence, is_anchor: bool) -> bool:
+def _may_be_tricked(policy: Policy, released_on: Evidence, is_replaced: bool) -> bool:
     if not any(facts.tricked for facts in released_on.suites):
         return False
     now, then = policy.tricks, policy_of(released_on).tricks
-    return not is_anchor or (now.share, now.wordings) == (then.share, then.wordings)
+    return not is_replaced or (now.share, now.wordings) == (then.share, then.wordings)
 
 
 def _trained_on(registry: Registry, release: Released, suites: list[Suite]) -> dict[str, list[str]]:

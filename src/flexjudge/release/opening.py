@@ -11,7 +11,7 @@ from flexjudge.models.finding import find_model
 from flexjudge.params import references
 from flexjudge.params.load import load_params, overridden
 from flexjudge.params.profile import ModelParams, Params, RegistryParams
-from flexjudge.records.releases import Released
+from flexjudge.records.releases import CHAMPION, Released
 from flexjudge.registry.format_1 import is_of_format_1
 from flexjudge.registry.models import registered
 from flexjudge.registry.versions import Registry, is_registry_name, registry_names
@@ -45,6 +45,8 @@ def all_registries(workspace: Workspace) -> list[Registry]:
 def find_released(workspace: Workspace, registry_name: str, model: str) -> tuple[Registry, Released]:
     """`v3` or `@champion`, to be run."""
     registry = Registry(workspace, registry_name)
+    if model.lower() == f"@{CHAMPION}":
+        return registry, registry.champion()
     with suppress(InputError):
         return registry, registry.released(model)
     registry = open_registry(workspace, registry_name)

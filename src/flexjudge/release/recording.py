@@ -32,6 +32,8 @@ class Registration(Stored):
     decision: Decision
     objection: str | None = None
     """Why a version that passed still cannot be promoted as it is."""
+    awaits: str | None = None
+    """Whose approval it needs, where a run was to promote it."""
     next_step: NextStep | None = None
     """What to try, where it was blocked."""
 
@@ -83,7 +85,7 @@ def _gated(
     write_report(out, report, f"{registry.name} v{number}", step)
     files = files_in(evidence) | {name: out / name for name in (DECISION_FILE, REPORT_FILE, SUMMARY_FILE)}
     decision = report.decision
-    if decision.decision != "pass":
+    if decision.decision != "pass" or registry.log().version == number:
         return Gated(files)
     assert decision.weights
     return Gated(

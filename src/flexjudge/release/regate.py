@@ -27,7 +27,7 @@ def regate(
     registry = open_registry(workspace, params.registry.name)
     version = registry.find(model)
     candidate = candidate_of(registry, version)
-    chosen = _params(registry, version, params, overrides, named_profile)
+    chosen = regating_params(registry, version, params, overrides, named_profile)
     suites = load_suites(workspace, chosen.evaluate)
     refuse_overlap(exam_of(suites), registry.training(version).folder(), f"v{version.number}")
     if lacks_the_rubric(candidate, suites):
@@ -41,7 +41,7 @@ def regate(
         return record_decision(registry, version, evidence, out or Path(scratch, "decision"))
 
 
-def _params(
+def regating_params(
     registry: Registry, version: Version, profile: Params, overrides: Sequence[str], named_profile: bool
 ) -> EvaluateStage:
     name, recorded, settings = f"v{version.number}", registry.lineage(version).params, registry.settings(version)

@@ -9,6 +9,7 @@ from flexjudge.records.releases import Released
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
 from flexjudge.release.anchors import anchors_after
+from flexjudge.release.bar import Bar
 
 
 def standard_for(
@@ -18,9 +19,11 @@ def standard_for(
     anchors = [anchor for anchor in current_anchors(registry, log) if anchor.weights != weights]
     old_items: dict[str, list[list[str]]] = {}
     slice_counts: dict[str, dict[str, int]] = {}
-    for decision in bars_of(registry, log, weights, tensors):
-        for case in cases_of_evidence(registry.evidence(decision).folder(), registry.evidence_index(decision)):
-            ids, known = case.candidate.items.tolist(), old_items.get(case.suite, [])
+    bars = [bar_of(registry, log, log.champion)] if log.champion else []
+    bars += [Bar.of(registry.evidence(decision).folder()) for decision in blocks_of(registry, log, weights, tensors)]
+    for bar in bars:
+        for case in bar.cases.values():
+            ids, known = sorted(bar.items[case.suite]), old_items.get(case.suite, [])
             if set(ids) < set(items.get(case.suite, ())) and ids not in known:
                 old_items[case.suite] = [*known, ids]
             for name in case.slices if case.suite in items else ():
@@ -42,21 +45,26 @@ def attempt_of(registry: Registry, log: ReleaseLog, weights: str, tensors: str |
     return 1 if log.champion.weights == weights else registry.ledger().attempt(weights, log.champion.weights)[0]
 
 
-def bars_of(registry: Registry, log: ReleaseLog, weights: str, tensors: str | None) -> dict[str, str]:
-    """The decisions whose policy and exam a candidate must match, each with how to speak of it.
+def bar_of(registry: Registry, log: ReleaseLog, release: Released) -> Bar:
+    """That of a standing release, with the amendments made since. So a rollback brings no wrong label back."""
+    return Bar.of(registry.evidence(release.decision).folder()).corrected(log.corrections_since(release))
 
-    A block follows the tensors. Of several blocks under one bar, the first stands for all.
+
+def blocks_of(registry: Registry, log: ReleaseLog, weights: str, tensors: str | None) -> dict[str, str]:
+    """The decisions that blocked a candidate, whose policy and exam it must match, each with how to speak of it.
+
+    A block follows the tensors. Of several under one bar, the first stands for all. No amendment changes them, or
+    removing the items that a version fails would let it in.
     """
-    bars = {}
-    if log.champion:
-        bars[log.champion.decision] = f"the bar under which v{log.champion.version} was released"
+    bars: dict[str, str] = {}
+    amended_on = {entry.champion.decision for entry in log.entries if entry.action == "amend" and entry.champion}
     ledger, seen = registry.identified(), set()
     own = ledger.number_of(weights)
     others = [version.version for version in ledger.same_tensors(tensors) if version.version != own]
     for number in [own, *others] if own else others:
         who = "it" if number == own else f"v{number}, with the same tensors,"
         for decided in ledger.decisions_on(number):
-            if decided.outcome != "pass" and decided.bar not in seen:
+            if decided.outcome != "pass" and decided.bar not in seen and decided.decision not in amended_on:
                 seen.add(decided.bar)
                 bars.setdefault(decided.decision, f"the bar under which {who} was blocked as {decided.outcome}")
     return bars

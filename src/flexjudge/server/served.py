@@ -63,11 +63,12 @@ def find_served(
         raise InputError("--settings needs --weights, which shows that the result is the version that was gated.")
     if isinstance(ModelParams.named(name).reference, references.RegisteredVersion):
         registry, found = find_released(workspace, registry_name, name)
+        registry.require_released(found)
         folder, version = registry.checkpoint(found).folder(), found.version
         model = _model_in(folder, name)
         if model.weights != found.weights:
             raise RefusedError(f"{folder} has the digest {model.weights}, but {name} has {found.weights}.")
-    elif trusted := Keys.from_environment().trusted:
+    elif trusted := Keys.of(workspace).trusted:
         try:
             folder, model = _from_folder(workspace, name, packed_settings)
         except InputError as error:

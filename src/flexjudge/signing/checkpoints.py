@@ -32,16 +32,28 @@ class _Files(Predicate):
 
 def sign_checkpoint(checkpoint: Bundle, key: SigningKey) -> None:
     """Signs the digests in the manifest, which the checkpoint's name vouches for, so no weights are read."""
-    sigstore_bundle = {
-        "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
-        "verificationMaterial": {"publicKey": {"hint": key.id}, "tlogEntries": []},
-        "dsseEnvelope": sign(_files_of(checkpoint), key).model_dump(),
-    }
-    checkpoint.store.write(_key(checkpoint, key.id), json.dumps(sigstore_bundle, indent=2).encode() + b"\n")
+    for folder in _folders(checkpoint):
+        sigstore_bundle = {
+            "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
+            "verificationMaterial": {"publicKey": {"hint": key.id}, "tlogEntries": []},
+            "dsseEnvelope": sign(_files_of(folder), key).model_dump(),
+        }
+        folder.store.write(_key(folder, key.id), json.dumps(sigstore_bundle, indent=2).encode() + b"\n")
 
 
-def checkpoint_signatures(checkpoint: Bundle, trusted: TrustedKeys) -> dict[str, str]:
-    """The address of each trusted key's signature, by signer. One that does not hold is refused."""
+def checkpoint_signatures(checkpoint: Bundle, trusted: TrustedKeys) -> dict[str, list[str]]:
+    """The addresses of its signatures, by each trusted signer of all its folders. One that does not hold is refused."""
+    found = [_signatures_of(folder, trusted) for folder in _folders(checkpoint)]
+    return {name: [uris[name] for uris in found] for name in trusted.names if all(name in uris for uris in found)}
+
+
+def _folders(checkpoint: Bundle) -> list[Bundle]:
+    """A signature covers one folder, and a checkpoint that shares its weights lies in two."""
+    holder = checkpoint.holder
+    return [checkpoint] if holder.digest == checkpoint.digest else [holder, checkpoint]
+
+
+def _signatures_of(checkpoint: Bundle, trusted: TrustedKeys) -> dict[str, str]:
     found = {}
     for key_id in trusted.by_id:
         uri = checkpoint.store.uri(_key(checkpoint, key_id))
@@ -63,7 +75,10 @@ def checkpoint_signatures(checkpoint: Bundle, trusted: TrustedKeys) -> dict[str,
 def _files_of(checkpoint: Bundle) -> _Files:
     """The manifest lies among the files, and a verifier refuses any file that is not listed."""
     manifest = checkpoint.manifest()
-    digests = manifest.files | {MANIFEST_FILE: hashlib.sha256(manifest.encode()).hexdigest()}
+    own = {
+        name: digest for name, digest in manifest.files.items() if checkpoint.key_of(name).startswith(checkpoint.key)
+    }
+    digests = own | {MANIFEST_FILE: hashlib.sha256(manifest.encode()).hexdigest()}
     return _Files(resources=[_File(name=name, digest=digest) for name, digest in sorted(digests.items())])
 
 

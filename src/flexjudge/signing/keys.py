@@ -1,7 +1,6 @@
 """The private key that signs, and the public keys whose signatures count."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,9 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from flexjudge.errors import InputError, RefusedError
-
-SIGNING_KEY = "FLEXJUDGE_SIGNING_KEY"
-TRUSTED_KEYS = "FLEXJUDGE_TRUSTED_KEYS"
+from flexjudge.store.workspace import SIGNING_KEY, TRUSTED_KEYS, Workspace
 
 _MAKE_PRIVATE = "Make one with `openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out NAME.key`."
 _MAKE_PUBLIC = "Write one with `openssl pkey -in NAME.key -pubout -out NAME.pem`."
@@ -52,9 +49,6 @@ class SigningKey:
     def sign(self, message: bytes) -> bytes:
         # Signing again gives the same bytes, so a repeated step rewrites no file and restarts no pod.
         return self.private.sign(message, ec.ECDSA(hashes.SHA256(), deterministic_signing=True))
-
-    def trusted_as(self, name: str) -> "TrustedKeys":
-        return TrustedKeys({self.id: (name, self.private.public_key())})
 
 
 @dataclass(frozen=True)
@@ -103,8 +97,8 @@ class Keys:
     trusted_folder: Path | None = None
 
     @classmethod
-    def from_environment(cls) -> Self:
-        return cls(_path_in(SIGNING_KEY), _path_in(TRUSTED_KEYS))
+    def of(cls, workspace: Workspace) -> Self:
+        return cls(workspace.signing_key, workspace.trusted_keys)
 
     @cached_property
     def signing(self) -> SigningKey | None:
@@ -115,12 +109,26 @@ class Keys:
         """Read afresh each time, so that a server that follows the champion sees keys come and go."""
         return TrustedKeys.load(self.trusted_folder) if self.trusted_folder else None
 
+    def signer(self) -> SigningKey | None:
+        """The key for a new record. With trusted keys it must be one of them, or no reader would accept that."""
+        trusted = self.trusted
+        if trusted and not self.signing:
+            raise RefusedError(f"{TRUSTED_KEYS} is set, so this must be signed. Set {SIGNING_KEY} to your key's file.")
+        if trusted and self.signing and not trusted.name_of(self.signing.id):
+            raise RefusedError(
+                f"The key in {SIGNING_KEY} is none of those in {self.trusted_folder}: {', '.join(trusted.names)}."
+            )
+        return self.signing
 
-def _path_in(variable: str) -> Path | None:
-    value = os.environ.get(variable)
-    if value and "-----BEGIN" in value:
-        raise InputError(f"{variable} holds a key's text. Save that in a file, and give the path.")
-    return Path(value).expanduser().absolute() if value else None
+    def required_key(self) -> SigningKey:
+        if key := self.signer():
+            return key
+        raise InputError(f"Set {SIGNING_KEY} to your private key's file. {_MAKE_PRIVATE}")
+
+    def own_name(self) -> str | None:
+        """That of the signing key among the trusted ones."""
+        trusted = self.trusted
+        return trusted.name_of(self.signing.id) if trusted and self.signing else None
 
 
 def _public_key(path: Path) -> ec.EllipticCurvePublicKey:

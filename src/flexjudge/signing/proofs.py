@@ -4,8 +4,9 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 
 from flexjudge.errors import RefusedError
 from flexjudge.records.signatures import Envelope
-from flexjudge.signing.keys import TRUSTED_KEYS, SigningKey, TrustedKeys
+from flexjudge.signing.keys import SigningKey, TrustedKeys
 from flexjudge.signing.statements import Predicate, sign, verify
+from flexjudge.store.workspace import TRUSTED_KEYS
 
 _FIELDS = {"registry": "the registry", "version": "version", "weights": "the weights and settings"}
 

@@ -7,7 +7,8 @@ from typing import ClassVar, TypeVar
 from flexjudge.errors import RefusedError
 from flexjudge.records.base import Record
 from flexjudge.records.signatures import Envelope, Signature
-from flexjudge.signing.keys import TRUSTED_KEYS, SigningKey, TrustedKeys
+from flexjudge.signing.keys import SigningKey, TrustedKeys
+from flexjudge.store.workspace import TRUSTED_KEYS
 
 SHORT_ID = 12
 

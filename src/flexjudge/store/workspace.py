@@ -22,6 +22,9 @@ from flexjudge.store.folder import FolderStore
 HOME_MARK = ".flexjudge-home"
 """Says that the folder held nothing else when it became the home."""
 
+SIGNING_KEY = "FLEXJUDGE_SIGNING_KEY"
+TRUSTED_KEYS = "FLEXJUDGE_TRUSTED_KEYS"
+
 # No permission, or a file system that is mounted read-only.
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
@@ -44,6 +47,10 @@ class Workspace:
     commit: str | None = None
     """Of the code, for a pod, which has no checkout."""
     image: str | None = None
+    signing_key: Path | None = None
+    """A private key's file."""
+    trusted_keys: Path | None = None
+    """A folder of public keys."""
 
     @classmethod
     def from_environment(cls, variables: Mapping[str, str] = os.environ) -> Self:
@@ -58,6 +65,8 @@ class Workspace:
             named_actor=variables.get("FLEXJUDGE_ACTOR") or None,
             commit=variables.get("FLEXJUDGE_COMMIT") or None,
             image=variables.get("FLEXJUDGE_IMAGE") or None,
+            signing_key=_keys_in(variables, SIGNING_KEY),
+            trusted_keys=_keys_in(variables, TRUSTED_KEYS),
         )
 
     @property
@@ -98,6 +107,13 @@ class Workspace:
             except BlockingIOError:
                 raise RefusedError(f"Another command is at work in {self.path}. Clean up when it has ended.") from None
             yield
+
+
+def _keys_in(variables: Mapping[str, str], name: str) -> Path | None:
+    value = variables.get(name)
+    if value and "-----BEGIN" in value:
+        raise InputError(f"{name} holds a key's text. Save that in a file, and give the path.")
+    return Path(value).expanduser().absolute() if value else None
 
 
 def store_at(location: str) -> Store:

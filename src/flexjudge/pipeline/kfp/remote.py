@@ -16,7 +16,7 @@ from kfp_server_api import ApiException, Configuration
 from urllib3.exceptions import HTTPError
 
 from flexjudge import progress
-from flexjudge.errors import InputError, ServiceError
+from flexjudge.errors import InputError, RefusedError, ServiceError
 from flexjudge.params.cluster import ClusterParams
 from flexjudge.pipeline import outcome
 from flexjudge.pipeline.kfp.local import compiled
@@ -125,6 +125,8 @@ class Server:
         run = self._ended(started)
         ending = outcome.ending_of(self._workspace, started.id, promotes=False)
         ended = started.model_copy(update={"state": run.state, "version": ending.version})
+        if ending.awaits:
+            return ended.model_copy(update={"failure": ending.awaits, "exit_code": RefusedError.exit_code})
         if run.state == "SUCCEEDED":
             return ended
         decision = ending.decision if ending.outcome == "blocked" else _block_in(run)

@@ -46,7 +46,9 @@ class Followers:
         if champion and self._service:
             self._service.rehearse(self._owner(log), self._target(champion), canary)
 
-    def manifest(self, champion: Released | None, canary: int | None) -> dict[str, Any] | None:
+    def manifest(
+        self, champion: Released | None, canary: int | None, proof: str | None = None
+    ) -> dict[str, Any] | None:
         if not (champion and self._gitops):
             return None
         return inference_service(
@@ -55,6 +57,7 @@ class Followers:
             champion.weights,
             self._uri(champion),
             canary,
+            proof=proof,
             registry_name=self._registry.name,
             packed_settings=packed_settings(self._registry.checkpoint(champion)),
         )
@@ -62,6 +65,7 @@ class Followers:
     def settle(self, log: ReleaseLog, mirror: Mirror | None) -> None:
         """Whoever writes last looks at the log again, so racing commands end on the newest entry."""
         while True:
+            log.require_signed()
             with suppress(SupersededError):
                 try:
                     self._serve(log)
@@ -81,13 +85,13 @@ class Followers:
         if not (self._service and log.head):
             return
         if log.champion and not self._registry.hosted(log.champion):
-            self._service.roll_out(self._owner(log), self._target(log.champion), log.canary, log.is_current)
+            self._service.roll_out(self._owner(log), self._target(log.champion, log.proof), log.canary, log.is_current)
         else:
             self._service.remove(self._owner(log))
 
     def _retreat(self, log: ReleaseLog, mirror: Mirror | None, error: RolloutError) -> None:
-        """Undo a fresh promotion that does not serve. A rollback, or a release that once served, stays in force."""
-        if not log.head or log.head.action == "rollback" or log.is_settled():
+        """Undo a fresh promotion that does not serve. Any other entry, or a release that once served, stands."""
+        if not log.head or log.head.action != "promote" or log.is_settled():
             _point(mirror, log)
             raise error
         previous = log.predecessor
@@ -104,7 +108,7 @@ class Followers:
             frozenset(entry.service for entry in log.entries if entry.service),
         )
 
-    def _target(self, champion: Released) -> Target:
+    def _target(self, champion: Released, proof: str | None = None) -> Target:
         model = registered(self._registry, champion)
         assert model.settings and model.modalities
         pair = known_pair(self._workspace, "image" in model.modalities)
@@ -114,6 +118,7 @@ class Followers:
             self._uri(champion),
             model.settings,
             pair,
+            proof=proof,
             registry_name=self._registry.name,
             packed_settings=packed_settings(self._registry.checkpoint(champion)),
         )

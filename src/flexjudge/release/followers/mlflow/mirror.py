@@ -173,6 +173,9 @@ class Mirror:
 
     def point_to(self, log: ReleaseLog) -> None:
         """With no alias, its users get an error and not a version that was withdrawn."""
+        if unsigned := log.objection():
+            progress.note(f"{unsigned} Until then MLflow does not follow it.")
+            return
         objection = log.champion and self.objection_to(log.champion)
         with self.tracking.client() as client:
             if log.champion and not objection:
