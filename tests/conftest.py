@@ -122,3 +122,16 @@ def random_model(build_once):
 def gpu_python():
     """An interpreter that has vLLM and DeepSpeed."""
     return os.environ.get("FLEXJUDGE_TEST_GPU_PYTHON") or pytest.skip("FLEXJUDGE_TEST_GPU_PYTHON is not set")
+
+
+@pytest.fixture(scope="session")
+def code_of(build_once):
+    """Gives the folder of the code that wrote format 1 or 2."""
+    from tests.support.commands import ROOT, shell
+
+    def extract(commit, folder):
+        shell("git", "-C", ROOT, "archive", f"--output={folder}/code.tar", commit)
+        shell("tar", "-xf", "code.tar", cwd=folder)
+
+    commits = {1: "b2a0d80", 2: "f39ad63"}
+    return lambda number: build_once(f"release-{number}", lambda folder: extract(commits[number], folder))

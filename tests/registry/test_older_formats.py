@@ -30,16 +30,6 @@ from tests.support.state import contents, copies_of_weights, lose_mlflow, mlflow
 
 pytestmark = pytest.mark.slow
 everywhere = pytest.mark.parametrize("where", ["folder", pytest.param("s3", marks=needs_services)])
-COMMITS = {1: "b2a0d80", 2: "f39ad63"}
-
-
-@pytest.fixture(scope="session")
-def code_of(build_once):
-    def extract(commit, folder):
-        shell("git", "-C", ROOT, "archive", f"--output={folder}/code.tar", commit)
-        shell("tar", "-xf", "code.tar", cwd=folder)
-
-    return lambda number: build_once(f"release-{number}", partial(extract, COMMITS[number]))
 
 
 @pytest.fixture
@@ -191,7 +181,7 @@ def test_the_first_releases_profiles_and_policies_load(code_of):
     assert {load_policy(str(path)).margin for path in first_release.glob("params/policies/*")} == {0.03, 0.15}
 
 
-@pytest.mark.parametrize("number", COMMITS)
+@pytest.mark.parametrize("number", [1, 2])
 def test_an_older_log_is_signed_and_goes_on_with_keys(written, factory, monkeypatch, number):
     with opened_whole(written(number)):
         Keyring("ops").use(monkeypatch, "ops")

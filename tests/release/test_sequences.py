@@ -14,7 +14,7 @@ from flexjudge.store import read
 from tests.support.commands import cli, write_lines
 from tests.support.here import here
 from tests.support.judges import graded
-from tests.support.state import entry_in, lose_mlflow, mlflow_down, write_entry
+from tests.support.state import contents, entry_in, lose_mlflow, mlflow_down, write_entry
 
 pytestmark = [pytest.mark.usefixtures("embedded"), pytest.mark.slow]
 MARGINS, SIZES, ACCURACIES = (0.05, 0.05, 0.3), (120, 120, 90), (1.0, 0.975, 0.95, 0.9, 0.8)
@@ -28,6 +28,7 @@ class Gated:
     size: int
     passed: bool
     champion: int | None
+    erased: int
 
     def meets(self, bar):
         return self.margin <= bar.margin and self.size >= bar.size
@@ -38,7 +39,7 @@ class Team:
         self.factory, self.rng, self.empty_database = factory, rng, empty_database
         self.monkeypatch, self.new_folder = monkeypatch, new_folder
         self.accuracy, self.decisions, self.standing, self.released = {}, {}, [], set()
-        self.freed = set()
+        self.freed, self.erased = set(), 0
 
     @property
     def champion(self):
@@ -57,14 +58,14 @@ class Team:
         passed = self.factory.gated(accuracy)["decision"] == "pass"
         number = cli("register", "--json", code=None).json["version"]
         assert number not in self.decisions
-        self.accuracy[number], self.decisions[number] = accuracy, [Gated(*bar, passed, self.champion)]
+        self.accuracy[number], self.decisions[number] = accuracy, [Gated(*bar, passed, self.champion, self.erased)]
 
     def gate_again(self):
         if number := self._a_version():
             bar = self._choose_bar()
             code = cli("gate", f"v{number}", "--profile=laptop", code=None).code
             assert code in (0, 3, 4)
-            self.decisions[number].append(Gated(*bar, code == 0, self.champion))
+            self.decisions[number].append(Gated(*bar, code == 0, self.champion, self.erased))
 
     def promote(self, *override):
         if (number := self._a_version()) in (None, self.champion):
@@ -72,6 +73,8 @@ class Team:
         latest = self.decisions[number][-1]
         bars = [made for made in self.decisions[number] if not made.passed] + [bar for _, bar in self.standing[-1:]]
         deserved = latest.passed and latest.champion == self.champion and all(map(latest.meets, bars))
+        # An erased item leaves the champion's bar, and no bar under which a version was blocked.
+        deserved &= all(made.passed or made.erased == latest.erased for made in self.decisions[number])
         code = cli("promote", f"v{number}", *override, code=0 if deserved or override else 5).code
         if code == 0:
             entry = cli("models", "--json").json["releases"][-1]
@@ -96,6 +99,12 @@ class Team:
             "disk", f"--free=v{number}", code=5 * (number in self.released)
         ).code:
             self.freed.add(number)
+
+    def erase(self):
+        item = f"item-{self.erased}"
+        cli("erase", item, "--reason=asked to")
+        assert not any(f"Hardness {self.erased} of".encode() in data for data in contents(here().home).values())
+        self.erased += 1
 
     def move(self):
         here, there = Path.cwd(), self.new_folder()
@@ -141,7 +150,7 @@ class Team:
 
 
 STEPS = {"register": 5, "gate_again": 3, "promote": 6, "override": 2, "roll_back": 2}
-STEPS |= {"clean": 1, "free": 1, "move": 1, "lose_mlflow": 1, "outage": 2, "tamper": 2}
+STEPS |= {"clean": 1, "free": 1, "move": 1, "lose_mlflow": 1, "outage": 2, "tamper": 2, "erase": 2}
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -32,6 +32,8 @@ EXAMPLES = {
     "sign": "sign --reason 'Rotated the key'",
     "models": "models --rebuild",
     "audit": "audit v2 --against v1",
+    "report": "report v2 --out v2.html",
+    "erase": "erase ticket-4711 --reason 'Deletion request 2027-003'",
     "serve": "serve @champion --port 8000",
     "judge": "judge -q 'What is this?' -r 'A cat.' -r 'A dog.' --image photo.jpg",
     "best-of": "best-of candidates.jsonl --judge @champion",

@@ -1,8 +1,11 @@
 """Small copies of items and their media, for the report."""
 
 import base64
+import io
 from string import ascii_lowercase
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from flexjudge.records.evidence import Exhibit, Thumbnail
@@ -35,4 +38,13 @@ def _thumbnail(media: Media) -> str:
             return decoder.image_base64(strip, "JPEG")
         case "audio":
             samples = decoder.load_audio(media.path)[: SECONDS * decoder.SAMPLE_RATE]
-            return base64.b64encode(decoder.wav_bytes(samples)).decode()
+            return base64.b64encode(_mp3_bytes(samples)).decode()
+
+
+def _mp3_bytes(samples: NDArray[np.float32]) -> bytes:
+    """Not Ogg, whose random serial number would give the same evidence another digest."""
+    import soundfile
+
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples, decoder.SAMPLE_RATE, format="MP3")
+    return buffer.getvalue()

@@ -15,6 +15,7 @@ from flexjudge.evaluation.suites import Suite
 from flexjudge.gate.cases import Case
 from flexjudge.gate.decide import draw_until_settled
 from flexjudge.gate.flips import flips_of
+from flexjudge.gate.mistakes import mistakes_of
 from flexjudge.gate.reading import case_of
 from flexjudge.gate.references import writes_verdicts
 from flexjudge.gate.tricks import costs
@@ -158,7 +159,7 @@ class _Bench:
 
 def _exhibits(exam: Exam, cases: list[Case]) -> Iterator[Exhibit]:
     for suite, case in zip(exam.parts, cases, strict=True):
-        shown = dict(flips_of(case).shown)
+        shown = {*dict(flips_of(case).shown), *mistakes_of(case)}
         yield from (exhibit(case.suite, item) for item in suite if item.id in shown)
     fooled = {(found.suite, found.example) for found in costs(cases) if found.judge == "candidate"}
     for name, sample in exam.tricked.items():

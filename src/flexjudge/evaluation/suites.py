@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from flexjudge import progress
+from flexjudge.curation.overlap import fingerprint
 from flexjudge.errors import InputError
 from flexjudge.judge.prompts import TEN
 from flexjudge.judge.tasks import Task
@@ -17,6 +18,7 @@ from flexjudge.records.cells import gist
 from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import GRADES, Item, Labelled, Modality, Probe, Question, Ranked, Rated
+from flexjudge.registry.erasures import ErasureLog
 from flexjudge.sources.load import Items, benchmark_of, describe, kind_of, open_source
 from flexjudge.sources.media import check
 from flexjudge.store.workspace import Workspace
@@ -47,7 +49,8 @@ class Suite:
 
 
 def load_suites(workspace: Workspace, params: EvaluateParams) -> list[Suite]:
-    return [_suite(workspace, name, source, params) for name, source in params.sources.items()]
+    erasures = ErasureLog.read(workspace)
+    return [_suite(workspace, name, source, params, erasures) for name, source in params.sources.items()]
 
 
 def spread_over_clusters(items: Iterable[Question]) -> list[str]:
@@ -61,10 +64,12 @@ def spread_over_clusters(items: Iterable[Question]) -> list[str]:
     return sorted(rounds, key=rounds.__getitem__)
 
 
-def _suite(workspace: Workspace, name: str, source: Source, params: EvaluateParams) -> Suite:
+def _suite(workspace: Workspace, name: str, source: Source, params: EvaluateParams, erasures: ErasureLog) -> Suite:
     options = source if isinstance(source, SuiteParams) else None
     kind, benchmark = kind_of(source) if options else Probe, benchmark_of(source)
     items: Items[Any] = open_source(workspace, source, kind)
+    if erased := erasures.ids:
+        items = items.without(lambda item: item.id in erased and erasures.has_erased(name, item.id, fingerprint(item)))
     half = None if kind is Probe else params.half
     survey = _Survey(name, params.skip_bad_media)
     data = describe(name, items, map(survey.add, _chosen(items, half)))

@@ -9,7 +9,8 @@ from typing import Any
 
 from flexjudge.gate.cases import Case
 from flexjudge.gate.flips import flips_of
-from flexjudge.pages import render
+from flexjudge.gate.mistakes import mistakes_of
+from flexjudge.pages import render, write_page
 from flexjudge.records import decision as files
 from flexjudge.records.advice import NextStep
 from flexjudge.records.decision import Check, Decision, is_share
@@ -51,18 +52,31 @@ class Report:
 def write_report(out: Path, report: Report, version: str | None = None, step: NextStep | None = None) -> None:
     """The candidate has a `version` and a next `step` once it is registered. The decision is written last."""
     decision = report.decision
-    shown = {"decision": decision, "version": version, "step": step}
-    flipped = list(_flipped(report.cases, report.sources, report.exhibits))
-    figures = {"plots": list(_plots(decision)), "flipped": flipped, "fooled": list(_fooled(report)), "width": WIDTH}
     pages = {
-        files.REPORT_FILE: render("gate.html", **shown, **figures),
-        files.SUMMARY_FILE: render("gate.md", **shown),
+        files.REPORT_FILE: render("gate.html", **_page(report, version, step), mistaken=[]),
+        files.SUMMARY_FILE: render("gate.md", decision=decision, version=version, step=step),
         files.METRICS_FILE: json.dumps(decision.metrics, indent=2) + "\n",
     }
     for name, text in pages.items():
         with writing(out / name) as file:
             file.write(text.encode())
     decision.save(out / files.DECISION_FILE)
+
+
+def write_page_with_mistakes(out: Path, report: Report, version: str, step: NextStep | None) -> None:
+    write_page(out, "gate.html", **_page(report, version, step), mistaken=list(_mistaken(report)))
+
+
+def _page(report: Report, version: str | None, step: NextStep | None) -> dict[str, Any]:
+    return {
+        "decision": report.decision,
+        "version": version,
+        "step": step,
+        "plots": list(_plots(report.decision)),
+        "flipped": list(_flipped(report.cases, report.sources, report.exhibits)),
+        "fooled": list(_fooled(report)),
+        "width": WIDTH,
+    }
 
 
 def _plots(decision: Decision) -> Iterator[_Plot]:
@@ -127,6 +141,27 @@ def _flipped(cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence
         ]
         if cards:
             yield {"suite": case.suite, "against": case.reference.name, "flips": flips[case.suite], "cards": cards}
+
+
+def _mistaken(report: Report) -> Iterator[dict[str, Any]]:
+    mistakes = {case.suite: mistakes_of(case) for case in report.cases}
+    rows: dict[tuple[str, str], list[Judgment]] = {(suite, item): [] for suite in mistakes for item in mistakes[suite]}
+    for row in read_judgments(report.sources["candidate"]):
+        if (row.suite, row.item) in rows:
+            rows[row.suite, row.item].append(row)
+    shown = {(exhibit.suite, exhibit.item): exhibit for exhibit in report.exhibits}
+    for case in report.cases:
+        cards = [
+            {
+                "item": item,
+                "label": rows[case.suite, item][0].label,
+                "exhibit": shown.get((case.suite, item)),
+                "judgments": {"candidate": _telling(rows[case.suite, item], wrong=True)},
+            }
+            for item in mistakes[case.suite]
+        ]
+        if cards:
+            yield {"suite": case.suite, "size": len(case.candidate.items), "cards": cards}
 
 
 def _telling(rows: list[Judgment], wrong: bool) -> list[Judgment]:

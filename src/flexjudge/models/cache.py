@@ -9,21 +9,24 @@ import json
 import os
 import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from threading import RLock
 from typing import Any
 
 from flexjudge.errors import ServiceError
+from flexjudge.models.backend import Reply
+from flexjudge.records.usage import Usage
 from flexjudge.store import Store, read
 
 # Objects are merged until they hold this many replies, and those again. So no reply is written more than three times.
 _SIZES = (32, 1024)
+_ROOT = "replies"
 
 CachedReplies = dict[str, Any]
 
 
 def folder_of(identity: str, protocol: str) -> str:
-    return f"replies/{identity}/{protocol}"
+    return f"{_ROOT}/{identity}/{protocol}"
 
 
 class ReplyCache:
@@ -65,7 +68,7 @@ class ReplyCache:
         with self._lock:
             self._store.delete_all(self._outdated)
             self._outdated = []
-            name = self._write(replies)
+            name = _write(self._store, self._own, replies)
             self._replies.add(replies)
             self._merge_when_due(name, replies)
 
@@ -78,7 +81,7 @@ class ReplyCache:
             for name in sorted({f"{folder}/{name}" for name in self._store.sizes(folder)} - seen):
                 seen.add(name)
                 try:
-                    replies = self._read(name)
+                    replies = _read(self._store, name)
                 except FileNotFoundError:
                     complete = False
                     continue
@@ -102,7 +105,7 @@ class ReplyCache:
             return
         try:
             # In this order, and into a larger object than any that it replaces, so that no kill or race loses a reply.
-            merged = self._write(together)
+            merged = _write(self._store, self._own, together)
             self._store.delete_all(list(objects))
         except (OSError, ServiceError):
             # A store that may only be read, or added to, still serves as a cache.
@@ -111,16 +114,51 @@ class ReplyCache:
         objects.clear()
         self._merge_when_due(merged, together)
 
-    def _write(self, replies: CachedReplies) -> str:
-        data = json.dumps({"schema_version": 1, "replies": replies}).encode()
-        name = f"{self._own}/{_file_name(data)}"
-        self._store.write(name, data)
-        return name
 
-    def _read(self, name: str) -> CachedReplies:
-        """A damaged object counts as absent, so its replies are made again."""
-        data = read(self._store, name)
-        return json.loads(data)["replies"] if name.endswith(f"/{_file_name(data)}") else {}
+def stored_reply(reply: Reply, item: str) -> list[Any]:
+    """With its item's id, by which an erasure finds it."""
+    usage = reply.usage and reply.usage.model_dump(exclude_defaults=True)
+    return [reply.text, reply.cut_off, reply.failure, usage, item]
+
+
+def restored_reply(stored: list[Any] | None) -> Reply | None:
+    """The first format had only the text and whether it was cut off."""
+    if not stored:
+        return None
+    text, cut_off, *later = stored
+    failure, usage = [*later, None, None][:2]
+    return Reply(text, cut_off, failure, None if usage is None else Usage(**usage))
+
+
+def forget_replies(store: Store, is_unwanted: Callable[[str, str | None], bool], drop_damaged: bool) -> None:
+    """Take replies out of all caches. Each is judged by its text and its item's id, which older formats lack."""
+
+    def is_kept(stored: list[Any] | None) -> bool:
+        # A probe's answer is a list of numbers.
+        if not (stored and isinstance(stored[0], str)):
+            return True
+        return not is_unwanted(stored[0], stored[4] if len(stored) > 4 else None)
+
+    for name in [f"{_ROOT}/{name}" for name in store.sizes(_ROOT)]:
+        replies = _read(store, name)
+        kept = {key: stored for key, stored in replies.items() if is_kept(stored)}
+        if kept and kept != replies:
+            _write(store, name.rpartition("/")[0], kept)
+        if kept != replies or (drop_damaged and not replies):
+            store.delete(name)
+
+
+def _write(store: Store, folder: str, replies: CachedReplies) -> str:
+    data = json.dumps({"schema_version": 1, "replies": replies}).encode()
+    name = f"{folder}/{_file_name(data)}"
+    store.write(name, data)
+    return name
+
+
+def _read(store: Store, name: str) -> CachedReplies:
+    """A damaged object counts as absent, so its replies are made again."""
+    data = read(store, name)
+    return json.loads(data)["replies"] if name.endswith(f"/{_file_name(data)}") else {}
 
 
 class _Shelf:

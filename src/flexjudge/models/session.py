@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from flexjudge.errors import InputError
 from flexjudge.models.backend import FILTERED, Backend, Choice, ConcurrentBackend, Model, Prompt, Reply, Request, Scorer
-from flexjudge.models.cache import ReplyCache
+from flexjudge.models.cache import ReplyCache, restored_reply, stored_reply
 from flexjudge.models.ordered_map import ordered_map
 from flexjudge.models.tally import Tally
 from flexjudge.params.judge import JudgeSettings
@@ -142,16 +142,17 @@ class Session:
             assert self.cache
             # Other failures may pass, or be mended at the server, and are then worth asking again.
             lasting = [(request, reply) for request, reply in made if reply.failure in (None, FILTERED)]
-            self.cache.add({self._key(request): _stored(reply) for request, reply in lasting})
+            self.cache.add({self._key(request): stored_reply(reply, request.item.id) for request, reply in lasting})
 
         return ordered_map(requests, work, backend.concurrency, self._cached, keep if self.cache else None)
 
     def _batched(self, backend: Backend, requests: Iterator[Request]) -> Iterator[tuple[Request, Reply | None]]:
         def make(batch: Sequence[Request]) -> list[Any]:
-            return [reply and _stored(reply) for reply in self._write(batch, backend.generate)]
+            replies = zip(batch, self._write(batch, backend.generate), strict=True)
+            return [reply and stored_reply(reply, request.item.id) for request, reply in replies]
 
         for request, stored in self._in_batches(requests, make):
-            yield request, _restored(stored)
+            yield request, restored_reply(stored)
 
     def _in_batches(
         self, asks: Iterable[_Asked], make: Callable[[Sequence[_Asked]], list[Any]]
@@ -174,7 +175,7 @@ class Session:
             yield from zip(window, (known[name] for name in keys), strict=True)
 
     def _cached(self, request: Request) -> Reply | None:
-        return _restored(self.cache.get(self._key(request))) if self.cache else None
+        return restored_reply(self.cache.get(self._key(request))) if self.cache else None
 
     def _key(self, ask: Request | Choice) -> str:
         content = self._content(ask.prompt)
@@ -205,19 +206,6 @@ class Session:
 def _folder_on_demand(stack: ExitStack) -> Callable[[], Path]:
     """Drawings of molecules last only as long as the call that needs them, since what users judge is not stored."""
     return cache(lambda: Path(stack.enter_context(TemporaryDirectory())))
-
-
-def _stored(reply: Reply) -> list[Any]:
-    return [reply.text, reply.cut_off, reply.failure, reply.usage and reply.usage.model_dump(exclude_defaults=True)]
-
-
-def _restored(stored: list[Any] | None) -> Reply | None:
-    """The first format had only the text and whether it was cut off."""
-    if not stored:
-        return None
-    text, cut_off, *later = stored
-    failure, usage = [*later, None, None][:2]
-    return Reply(text, cut_off, failure, None if usage is None else Usage(**usage))
 
 
 def _short_digest(value: object) -> str:

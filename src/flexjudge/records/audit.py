@@ -2,6 +2,7 @@
 
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Decision
+from flexjudge.records.erasures import ErasureEntry
 from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import Lineage
 from flexjudge.records.releases import ShownRelease, Version
@@ -46,6 +47,8 @@ class Audit(Stored):
     """Whether the release log is signed, and whether that was checked."""
     signatures: dict[str, list[str]]
     """The addresses of the checkpoint's signatures that hold, by the name of their trusted key."""
+    erasures: list[ErasureEntry]
+    """All that count, of the whole store."""
     files: dict[str, str]
     """The SHA-256 of each file of the checkpoint."""
     # Each is None where its files failed verification.

@@ -1,5 +1,6 @@
 """What an evaluation hands to the gate: a folder of judgments files, and this index to them."""
 
+import base64
 from typing import Any, Literal
 
 from pydantic import Field
@@ -141,11 +142,17 @@ class Thumbnail(Record):
     caption: str
     kind: MediaKind
     data: str
-    """Base64: a JPEG for an image or a video's frames, a WAV for audio."""
+    """Base64: a JPEG for an image or a video's frames, an MP3 for audio. Formats 1 and 2 have a WAV."""
+
+    @property
+    def media_type(self) -> str:
+        if self.kind != "audio":
+            return "image/jpeg"
+        return "audio/wav" if base64.b64decode(self.data[:8]).startswith(b"RIFF") else "audio/mpeg"
 
 
 class Exhibit(Record):
-    """An item that flipped or fooled the candidate, kept so that the report needs no access to the suite."""
+    """An item that the candidate got wrong, or that flipped, kept so that the report needs no access to the suite."""
 
     suite: str
     item: str

@@ -171,7 +171,14 @@ class Trusted(Record):
     despite: str
 
 
-Event = Registered | Identified | Attempted | Decided | Freed | Trusted
+class Erased(Record):
+    """An erasure rewrote files of this model's versions. MLflow witnesses the erasure log through this."""
+
+    kind: Literal["erased"] = "erased"
+    head: Head
+
+
+Event = Registered | Identified | Attempted | Decided | Freed | Trusted | Erased
 
 
 class LedgerEntry(Entry):

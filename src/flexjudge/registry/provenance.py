@@ -10,6 +10,7 @@ from flexjudge.records.decision import Decision, figure
 from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import DataSet, Environment, Lineage, ModelOrigin
 from flexjudge.records.releases import NOT_GATED, Change, Correction, Decided, ShownRelease
+from flexjudge.registry.erasures import erasure_line
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ def chain(audit: Audit) -> list[Link]:
             [Link(version.source), *signatures, Link(f"MLflow run {version.run_id or 'none'}")],
         ),
     ]
+    if audit.erasures:
+        links.append(Link("erasures", [Link(erasure_line(entry)) for entry in audit.erasures]))
     if version.decisions:
         links.append(Link("decisions", [Link(decision_line(decided)) for decided in version.decisions]))
     if audit.same_tensors:

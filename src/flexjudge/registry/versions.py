@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from flexjudge import progress
 from flexjudge.errors import InputError, RefusedError, ServiceError
@@ -26,6 +26,7 @@ from flexjudge.records.releases import (
 from flexjudge.registry import format_1
 from flexjudge.registry import ledger as ledgers
 from flexjudge.registry import releases as logs
+from flexjudge.registry.erasures import ErasureLog
 from flexjudge.registry.ledger import Ledger
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.store.bundles import Bundle
@@ -51,7 +52,11 @@ class Registry:
         self.workspace, self.store = workspace, workspace.store
         self._ledger = Ledger.unread(workspace, name)
         self._log = ReleaseLog.unread(workspace, name)
-        self._bundle = cache(partial(Bundle, workspace))
+        self._bundle = cache(partial(Bundle, workspace, history=lambda digest: self.erasures.history(digest)))
+
+    @cached_property
+    def erasures(self) -> ErasureLog:
+        return ErasureLog.read(self.workspace)
 
     def versions(self) -> list[Version]:
         """Oldest first."""

@@ -10,8 +10,9 @@ from flexjudge.params.profile import ModelParams, RegistryParams
 from flexjudge.params.serving import ServingParams
 from flexjudge.params.stages import ReleaseStage
 from flexjudge.records.audit import Audit, ServerAnswer, Sibling
+from flexjudge.records.erasures import ErasureEntry
 from flexjudge.records.lineage import ROWS_FILE, Lineage
-from flexjudge.records.releases import CHAMPION, Decided, Trusted, Version
+from flexjudge.records.releases import CHAMPION, Decided, Erased, Trusted, Version
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry, registry_names
 from flexjudge.release.followers.kserve.resources import checkpoint_uri
@@ -44,6 +45,7 @@ def audit(workspace: Workspace, model: str, params: ReleaseStage, server: str | 
     lineage = found.check_lineage()
     sound = [decided.decision for decided in version.decisions if found.check_decision(decided)]
     found.check_ledger()
+    erasures = found.check_erasures()
     judge = found.check_judge(lineage, params) if lineage else None
     log = found.check_releases()
     run_id = found.check_mlflow(log)
@@ -65,6 +67,7 @@ def audit(workspace: Workspace, model: str, params: ReleaseStage, server: str | 
         releases=log.shown() if log else [],
         signing=_signing(log),
         signatures=signatures,
+        erasures=erasures,
         files=files,
         lineage=lineage,
         evidence=registry.evidence_index(version.decision) if version.decision in sound else None,
@@ -122,7 +125,9 @@ class _Findings:
         self._intact.append(training)
         lineage = self._registry.lineage(self._version)
         rows = lineage.train.rows.sha256 if lineage.train else None
-        if lineage.weights != self._version.weights or rows != training.manifest().files.get(ROWS_FILE):
+        # An import copies the rows as they are, which may be after an erasure.
+        copies = self._registry.erasures.history(rows) if rows else [None]
+        if lineage.weights != self._version.weights or training.manifest().files.get(ROWS_FILE) not in copies:
             self.problems.append(
                 f"{training.uri()} is the lineage of other weights or rows than those of {self._name}."
             )
@@ -160,6 +165,18 @@ class _Findings:
                         f"On {entry.time:%Y-%m-%d}, {entry.actor} rebuilt MLflow against what it had seen, "
                         f"because: {event.reason}. {event.despite}"
                     )
+
+    def check_erasures(self) -> list[ErasureEntry]:
+        try:
+            log = self._registry.erasures
+        except RefusedError as error:
+            self.problems.append(str(error))
+            return []
+        self.problems += [*log.chain.problems(), *log.untrusted]
+        for seen in (event.head for event in self._registry.ledger().of_kind(Erased)):
+            if seen.number > len(log.chain.entries) or seen.digest != log.chain.digest_at(seen.number):
+                self.problems.append(f"The erasure log is broken: entry {seen.number} is not the one in the ledger.")
+        return log.entries
 
     def check_mlflow(self, log: ReleaseLog | None) -> str:
         """Returns the version's run. An MLflow that is down or lost is no damage, but it vouches for nothing."""

@@ -20,6 +20,7 @@ from flexjudge.records.base import quoted
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence, ExamItem, SuiteFacts
 from flexjudge.records.judgments import Judgment
 from flexjudge.records.releases import Correction
+from flexjudge.registry.erasures import ErasureLog
 from flexjudge.scoring.intervals import cluster_codes
 from flexjudge.scoring.sheets import sheets_of
 
@@ -89,6 +90,14 @@ class Bar:
             del items[made.suite][made.item]
             if made.label is not None:
                 items[made.suite][made.new_item] = replace(held, label=made.label, content=made.content)
+        return replace(self, items=items, wholes=wholes)
+
+    def without(self, erasures: ErasureLog) -> "Bar":
+        items, wholes = dict(self.items), dict(self.wholes)
+        for suite, held in self.items.items():
+            if erased := erasures.of_suite(suite) & held.keys():
+                items[suite] = {item: facts for item, facts in held.items() if item not in erased}
+                wholes.pop(suite, None)
         return replace(self, items=items, wholes=wholes)
 
 

@@ -8,6 +8,7 @@ from flexjudge.errors import InputError, RefusedError
 from flexjudge.params.stages import ReleaseStage
 from flexjudge.records.base import Record
 from flexjudge.records.releases import CHAMPION, Change, Released, ShownRelease, Version
+from flexjudge.registry.erasures import ErasureLog
 from flexjudge.registry.provenance import action_of, release_line
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
@@ -98,6 +99,7 @@ class Releaser:
         """Answer for the log as it stands, with a key that may be new to it."""
         key = self.registry.log().keys.required_key()
         self._require_witness()
+        ErasureLog.read(self.registry.workspace).countersign(self._dry_run)
         log = self.registry.log()
         if not log.head:
             return self._result(log, None, [])

@@ -9,17 +9,19 @@ from flexjudge.gate.reading import stored_exam
 from flexjudge.gate.report import Report, write_report
 from flexjudge.gate.run import gate_evidence
 from flexjudge.records.advice import NextStep
-from flexjudge.records.base import Stored
+from flexjudge.records.base import Stored, quoted
 from flexjudge.records.decision import DECISION_FILE, REPORT_FILE, SUMMARY_FILE, Decision
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
-from flexjudge.records.lineage import LINEAGE_FILE, Lineage
+from flexjudge.records.lineage import LINEAGE_FILE, ROWS_FILE, Lineage
 from flexjudge.records.releases import Version
 from flexjudge.registry import registration
+from flexjudge.registry.erasures import ErasureLog
 from flexjudge.registry.registration import Gated
 from flexjudge.registry.versions import Registry
 from flexjudge.release.eligibility import objection, shortfalls_by_bar
 from flexjudge.release.followers.mlflow.mirror import following, require_shared_store
 from flexjudge.release.next_step import next_step
+from flexjudge.release.scrubbing import unerased_ids
 from flexjudge.store.bundles import files_in
 
 
@@ -45,6 +47,7 @@ def record_judge(registry: Registry, checkpoint: Path, training: Path, evidence:
         known = registry.ledger().number_of(Lineage.load(training / LINEAGE_FILE).weights)
         # Weights that are a version already keep their lineage, so the evidence must fit that one.
         own = registry.training(registry.find(f"v{known}")).folder() if known else training
+        _refuse_erased(registry, evidence, own)
         report = _report(evidence, own, f"v{known}" if known else "The candidate")
 
         def gated_as(number: int, tensors: str) -> Gated:
@@ -57,12 +60,25 @@ def record_judge(registry: Registry, checkpoint: Path, training: Path, evidence:
 def record_decision(registry: Registry, version: Version, evidence: Path, out: Path) -> Registration:
     """A further decision on a version. Its report is also left in `out`."""
     training = registry.training(version).folder()
+    _refuse_erased(registry, evidence, training)
     report = _report(evidence, training, f"v{version.number}")
     with following(registry):
         tensors = registry.identified().versions[version.number].tensors
         gated = _gated(registry, version.number, tensors, report, training, evidence, out)
         version = registration.record_decision(registry, version, gated)
     return _registration(registry, version, new=False)
+
+
+def _refuse_erased(registry: Registry, evidence: Path, training: Path) -> None:
+    """What was made before an erasure would bring the item back. The log is read anew, since a run takes hours."""
+    erasures = ErasureLog.read(registry.workspace)
+    if not erasures.footprints:
+        return
+    for item in stored_exam(evidence):
+        if erasures.has_erased(item.suite, item.item, item.fingerprint):
+            raise RefusedError(f"The evidence holds the erased item {quoted(item.item)}. Evaluate and gate again.")
+    if trained := erasures.prompts & unerased_ids(training / ROWS_FILE):
+        raise RefusedError(f"The training data holds the erased item {quoted(min(trained))}. Distill and train again.")
 
 
 def _report(folder: Path, training: Path, name: str) -> Report:
@@ -81,7 +97,7 @@ def _gated(
     registry: Registry, number: int, tensors: str | None, report: Report, training: Path, evidence: Path, out: Path
 ) -> Gated:
     lineage, index = Lineage.load(training / LINEAGE_FILE), Evidence.load(evidence / EVIDENCE_FILE)
-    step = _next_step(registry, report.decision, number, lineage, index)
+    step = next_step_for(registry, report.decision, number, lineage, index)
     write_report(out, report, f"{registry.name} v{number}", step)
     files = files_in(evidence) | {name: out / name for name in (DECISION_FILE, REPORT_FILE, SUMMARY_FILE)}
     decision = report.decision
@@ -104,13 +120,13 @@ def _registration(registry: Registry, version: Version, new: bool) -> Registrati
         report=registry.evidence(version.decision).uri(REPORT_FILE),
         decision=decision,
         objection=objection(registry, log, version) if decision.decision == "pass" and not is_champion else None,
-        next_step=_next_step(
+        next_step=next_step_for(
             registry, decision, version.number, registry.lineage(version), registry.evidence_index(version.decision)
         ),
     )
 
 
-def _next_step(
+def next_step_for(
     registry: Registry, decision: Decision, number: int, lineage: Lineage, evidence: Evidence
 ) -> NextStep | None:
     if not decision.advice:

@@ -46,8 +46,9 @@ def attempt_of(registry: Registry, log: ReleaseLog, weights: str, tensors: str |
 
 
 def bar_of(registry: Registry, log: ReleaseLog, release: Released) -> Bar:
-    """That of a standing release, with the amendments made since. So a rollback brings no wrong label back."""
-    return Bar.of(registry.evidence(release.decision).folder()).corrected(log.corrections_since(release))
+    """That of a standing release, with the amendments and erasures since. So a rollback undoes none of them."""
+    bar = Bar.of(registry.evidence(release.decision).folder())
+    return bar.corrected(log.corrections_since(release)).without(registry.erasures)
 
 
 def blocks_of(registry: Registry, log: ReleaseLog, weights: str, tensors: str | None) -> dict[str, str]:

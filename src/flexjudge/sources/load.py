@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Generic
 
+from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.params.section import suggest
 from flexjudge.params.sources import GENERATED as GENERATED
@@ -32,11 +33,22 @@ class Items(Generic[Q]):
     source: Source
     read: Callable[[], Iterator[Q]]
     revision: str | None = None
+    left_out: frozenset[str] = frozenset()
+    """The ids of items that were erased. No other takes their place under the limit."""
 
     def __iter__(self) -> Iterator[Q]:
         generated = self.source.source.startswith(GENERATED)
         items = islice(self.read(), self.source.limit or (GENERATED_SIZE if generated else None))
-        return (item.guided(self.source.rubric, self.source.reference) for item in items)
+        return (
+            item.guided(self.source.rubric, self.source.reference) for item in items if item.id not in self.left_out
+        )
+
+    def without(self, is_erased: Callable[[Q], bool]) -> "Items[Q]":
+        erased = frozenset(item.id for item in self if is_erased(item))
+        if erased:
+            more = f" and {len(erased) - 1:,} more" if len(erased) > 1 else ""
+            progress.note(f"{self.source.source}: leaving out the erased item {quoted(min(erased))}{more}")
+        return replace(self, left_out=erased)
 
 
 def benchmark_of(source: Source) -> Benchmark | None:

@@ -9,16 +9,18 @@ from flexjudge import progress
 from flexjudge.curation.overlap import Place, Suites, fingerprint
 from flexjudge.curation.selection import Selection
 from flexjudge.curation.tokens import CountTokens, counter_of
-from flexjudge.errors import InputError
+from flexjudge.errors import InputError, RefusedError
 from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.finding import model_folder
 from flexjudge.params.profile import ModelParams
 from flexjudge.params.stages import CurateStage
+from flexjudge.records.base import quoted
 from flexjudge.records.environment import data_file
 from flexjudge.records.files import check_output, file_digest, write_rows
 from flexjudge.records.items import Probe, Trace
 from flexjudge.records.layout import dropped_of, fingerprints_of, summary_of
 from flexjudge.records.lineage import CurateSummary, PreferenceRow, TrainingRow
+from flexjudge.registry.erasures import ErasureLog
 from flexjudge.sources.files import read_items
 from flexjudge.sources.load import GENERATED, benchmark_of, kind_of, local_path, open_source
 from flexjudge.store.workspace import Workspace
@@ -31,7 +33,10 @@ def curate(workspace: Workspace, traces: Path, out: Path, params: CurateStage) -
     check_output(out, traces, *(source.source for source in params.evaluate.sources.values()))
     suites, checked = evaluation_items(workspace, params)
     selection = Selection(params.prompt, params.curate, token_counter(params.student), suites)
+    erased = ErasureLog.read(workspace).prompts
     for trace in read_items(workspace, traces, Trace):
+        if trace.id in erased:
+            raise RefusedError(f"{traces} holds the erased item {quoted(trace.id)}. Take it out, or distill again.")
         selection.add(trace)
     selected = selection.finish()
     rows = [lesson.row(params.prompt) for lesson in selected.lessons]

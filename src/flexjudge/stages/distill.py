@@ -19,12 +19,14 @@ from flexjudge.models.session import Session
 from flexjudge.models.tally import Tally
 from flexjudge.params import references
 from flexjudge.params.judge import JudgeParams, JudgeSettings
+from flexjudge.params.sources import Source
 from flexjudge.params.stages import CurateStage, DistillStage
 from flexjudge.records.environment import data_file
 from flexjudge.records.files import check_output, write_rows
-from flexjudge.records.items import Item, Modality, Trace
+from flexjudge.records.items import Item, Modality, Q, Trace
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import DataSet, DistillSummary
+from flexjudge.registry.erasures import ErasureLog
 from flexjudge.registry.models import origin_of
 from flexjudge.release.opening import resolve
 from flexjudge.sources.load import Items, describe, open_source
@@ -95,11 +97,17 @@ def teacher_settings(teacher: Model, params: DistillStage) -> JudgeSettings:
     return JudgeSettings(prompt=prompt, judge=judge.model_copy(update=running | {"scores": "written"}))
 
 
+def open_prompts(workspace: Workspace, source: Source, kind: type[Q]) -> Items[Q]:
+    """Without those that were erased."""
+    prompts, erased = open_source(workspace, source, kind), ErasureLog.read(workspace).prompts
+    return prompts.without(lambda prompt: prompt.id in erased) if erased else prompts
+
+
 class _Distillation:
     def __init__(self, workspace: Workspace, params: DistillStage) -> None:
         self._workspace = workspace
         self._params, self._modalities = params, set[Modality]()
-        self._items: Items[Item] = open_source(workspace, params.distill.prompts, Item)
+        self._items: Items[Item] = open_prompts(workspace, params.distill.prompts, Item)
         self.prompts: DataSet = describe("prompts", self._items, map(self._noted, self._items))
         self.model = resolve(workspace, params.teacher, params.registry)
         self.settings = teacher_settings(self.model, params)

@@ -21,8 +21,9 @@ from flexjudge.registry.models import origin_of
 from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.mlflow.mirror import following, require_shared_store
 from flexjudge.release.opening import resolve
-from flexjudge.sources.load import describe, open_source
+from flexjudge.sources.load import describe
 from flexjudge.stages.curate import with_images
+from flexjudge.stages.distill import open_prompts
 from flexjudge.stages.train import tune
 from flexjudge.store.bundles import files_in
 from flexjudge.store.workspace import Workspace
@@ -38,7 +39,7 @@ class PolicyVersion(Stored):
 
 def prefer(workspace: Workspace, out: Path, params: PreferenceStage) -> PreferenceSummary:
     wanted = params.preferences
-    source = open_source(workspace, wanted.prompts, Question)
+    source = open_prompts(workspace, wanted.prompts, Question)
     items, policy, judge = (
         list(source),
         resolve(workspace, wanted.policy, params.registry),

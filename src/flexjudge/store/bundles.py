@@ -4,9 +4,9 @@ import atexit
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal, TypeVar
@@ -53,6 +53,11 @@ def is_settings_file(name: str) -> bool:
     return name in (JUDGE_FILE, MLFLOW_FILE) or (name.endswith("processor_config.json") and "/" not in name)
 
 
+def can_hold_items(name: str) -> bool:
+    """Whether an erasure may rewrite a file of evidence or lineage. It never changes a decision or a summary."""
+    return name.endswith((".jsonl", ".html"))
+
+
 def assembled(files: dict[str, Path], manifest: Manifest | None = None) -> Path:
     """A folder of links to the files, which lasts as long as the process. The workspace may be read-only."""
     folder = Path(tempfile.mkdtemp(prefix="flexjudge-"))
@@ -91,6 +96,8 @@ class Bundle:
     workspace: Workspace
     kind: BundleKind
     digest: str
+    history: Callable[[str], list[str]] = field(default=lambda digest: [digest], compare=False)
+    """From a file's digest in the manifest to all that it has had, since an erasure gives it a new one."""
 
     @classmethod
     def put(
@@ -141,19 +148,26 @@ class Bundle:
     def manifest(self) -> Manifest:
         return self._manifest
 
+    def digests(self) -> dict[str, str]:
+        """The SHA-256 that each file must have now."""
+        return {name: self._history_of(name, digest)[-1] for name, digest in self.manifest().files.items()}
+
     def problems(self) -> list[str]:
         """Hash every file again, and name each one that is changed, missing or not in the manifest."""
         try:
             manifest = self._read_manifest()
+            keys = {
+                self._key_under(manifest, name): self._history_of(name, digest)
+                for name, digest in manifest.files.items()
+            }
         except RefusedError as error:
             return [str(error)]
-        keys = {self._key_under(manifest, name): digest for name, digest in manifest.files.items()}
         with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
             found = dict(zip(keys, pool.map(lambda key: _hash(self.store, key), keys), strict=True))
-        wrong = [key for key in keys if found[key] != keys[key]]
+        wrong = [key for key in keys if found[key] != keys[key][-1]]
         stored = {f"{self.key}/{name}" for name in self.store.sizes(self.key) if "/." not in f"/{name}"}
         extra = sorted(stored - {*keys, f"{self.key}/{MANIFEST_FILE}"})
-        return [f"{self.store.uri(key)} {'has changed' if found[key] else 'is missing'}." for key in wrong] + [
+        return [self._problem(key, found[key], keys[key]) for key in wrong] + [
             f"{self.store.uri(key)} is not in the manifest." for key in extra
         ]
 
@@ -164,8 +178,7 @@ class Bundle:
     def read(self, name: str) -> bytes:
         """One small file, verified."""
         data = b"".join(self._chunks(name))
-        if hashlib.sha256(data).hexdigest() != self.manifest().files.get(name):
-            raise RefusedError(f"{self.store.uri(self.key_of(name))} has changed.")
+        self._require(name, hashlib.sha256(data).hexdigest())
         return data
 
     def record(self, kind: type[S], name: str) -> S:
@@ -178,7 +191,7 @@ class Bundle:
             self.verify()
         else:
             root = self._downloads
-            for name, digest in manifest.files.items():
+            for name, digest in self.digests().items():
                 self._download(name, digest)
             manifest.save(root / self.key / MANIFEST_FILE)
         if manifest.weights_in is None:
@@ -229,8 +242,20 @@ class Bundle:
             for chunk in self._chunks(name):
                 received.update(chunk)
                 file.write(chunk)
-            if received.hexdigest() != digest:
-                raise RefusedError(f"{self.store.uri(self.key_of(name))} has changed.")
+            self._require(name, received.hexdigest())
+
+    def _history_of(self, name: str, digest: str) -> list[str]:
+        return self.history(digest) if self.kind != "checkpoints" and can_hold_items(name) else [digest]
+
+    def _require(self, name: str, found: str) -> None:
+        history = self._history_of(name, self.manifest().files.get(name, ""))
+        if found != history[-1]:
+            raise RefusedError(self._problem(self.key_of(name), found, history))
+
+    def _problem(self, key: str, found: str | None, history: list[str]) -> str:
+        if found in history:
+            return f"{self.store.uri(key)} still holds an erased item. Run `flexjudge erase` again."
+        return f"{self.store.uri(key)} {'has changed' if found else 'is missing'}."
 
     def _chunks(self, name: str) -> Iterator[bytes]:
         try:

@@ -23,6 +23,7 @@ _REMADE = {
     "cache": "downloaded copies of stored files",
     "media": "generated and extracted media",
     "logs": "KFP's logs",
+    "reports": "pages that `flexjudge report` wrote",
 }
 _KEPT = {"replies": "cached replies", "decisions": "evidence and decisions", "lineage": "training rows and lineage"}
 _RELEASED, _UNLISTED = "released", "registered in another MLflow"

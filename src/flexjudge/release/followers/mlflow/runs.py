@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from flexjudge.records.evidence import Evidence
 from flexjudge.records.lineage import DataSet, Lineage
 from flexjudge.release.followers.mlflow.relocation import ARTIFACTS
 from flexjudge.release.followers.mlflow.tracking import EXPERIMENT, TAG, Tracking, unless
+from flexjudge.store import read
 from flexjudge.store.bundles import Bundle, files_in, manifest_of
 from flexjudge.store.workspace import Workspace
 
@@ -135,11 +137,30 @@ def log_files(tracking: Tracking, run_id: str, bundle: Bundle) -> None:
                 client.log_artifact(run_id, str(folder / name), _folder(bundle))
 
 
+def replace_copies(tracking: Tracking, files: dict[Bundle, list[str]]) -> None:
+    """Overwrite every run's copies of these files with what the store has now. A deleted run keeps its artifacts."""
+    from mlflow.entities import ViewType
+
+    by_folder = {_folder(bundle): bundle for bundle in files}
+    with tracking.client() as client, tempfile.TemporaryDirectory() as scratch:
+        experiment, token = client.get_experiment_by_name(EXPERIMENT), None
+        while experiment and files:
+            page = client.search_runs([experiment.experiment_id], run_view_type=ViewType.ALL, page_token=token)
+            for run_id, kind in product((run.info.run_id for run in page), {bundle.kind for bundle in files}):
+                for folder in by_folder.keys() & {found.path for found in client.list_artifacts(run_id, kind)}:
+                    bundle = by_folder[folder]
+                    for name in files[bundle]:
+                        Path(scratch, name).write_bytes(read(bundle.store, bundle.key_of(name)))
+                        client.log_artifact(run_id, str(Path(scratch, name)), folder)
+            if not (token := page.token):
+                return
+
+
 def copy_problems(tracking: Tracking, run_id: str, bundle: Bundle) -> list[str]:
     """Name each of MLflow's copies that is missing or differs from the bundle."""
     with _copies(tracking, run_id, _folder(bundle)) as (place, folder):
         found = manifest_of(files_in(folder)).files
-    wrong = [name for name, digest in bundle.manifest().files.items() if found.get(name) != digest]
+    wrong = [name for name, digest in bundle.digests().items() if found.get(name) != digest]
     return [f"{place}/{name} {'has changed' if name in found else 'is missing'}." for name in wrong]
 
 
