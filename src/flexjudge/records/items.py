@@ -49,7 +49,7 @@ def shorter_of(response_a: str, response_b: str) -> Side:
     return winner(len(response_b.strip()), len(response_a.strip()))
 
 
-def _score_or_grade(cell: Any) -> Any:
+def score_or_grade(cell: Any) -> Any:
     if fold(cell) in GRADES:
         return fold(cell)
     try:
@@ -222,7 +222,7 @@ class Single(Question):
 
 
 class Rated(Single):
-    label: Annotated[float | Grade, BeforeValidator(_score_or_grade)]
+    label: Annotated[float | Grade, BeforeValidator(score_or_grade)]
     system: Name | None = None
     """What produced the response, for correlations of the mean scores of systems."""
 

@@ -62,6 +62,20 @@ def excel_rows(path: Path, headers: Sequence[Header]) -> Rows:
             yield f"{path}, row {number}", _named(header, cells)
 
 
+def inert(cell: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from reading the text as a formula."""
+    return f"'{cell}" if _is_like_a_formula(cell) else cell
+
+
+def as_typed(cell: Any) -> Any:
+    """Without the apostrophe that `inert` added."""
+    return cell[1:] if isinstance(cell, str) and cell.startswith("'") and _is_like_a_formula(cell[1:]) else cell
+
+
+def _is_like_a_formula(cell: str) -> bool:
+    return cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+
+
 @cache
 def _note_sheet(path: Path, title: str) -> None:
     """Once, though a file is read in several passes."""

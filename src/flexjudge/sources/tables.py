@@ -39,6 +39,11 @@ def read_table(path: Path, *headers: Header, columns: Columns = AS_NAMED) -> Ite
         yield place, columns.applied(row)
 
 
+def table_of_lines(lines: Iterator[str], path: Path, *headers: Header) -> Iterator[PlacedRow]:
+    """As `read_table`, for the lines of a CSV or JSON Lines file that are already at hand. It may have no rows."""
+    return _named(_rows_of_lines(lines, path, headers), headers)
+
+
 def format_of(path: Path) -> str:
     """The name's ending, such as `.jsonl`, whether or not `.gz` follows it."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
@@ -72,28 +77,30 @@ def read_json(path: Path) -> Any:
 def _named_rows(path: Path, headers: Sequence[Header]) -> Iterator[PlacedRow]:
     empty = True
     with reading(path):
-        for place, row in _rows(path, headers):
-            if not isinstance(row, dict):
-                raise InputError(f"{place}: expected an object with {', '.join(headers[0])}.")
-            named = dict(zip(plain_names(tuple(row)), row.values(), strict=True))
-            if len(named) < len(row):
-                raise InputError(f"{place}: two of the columns {', '.join(row)} have the same name.")
-            if any(value not in (None, "") for value in named.values()):
-                empty = False
-                yield place, named
+        for placed in _named(_rows(path, headers), headers):
+            empty = False
+            yield placed
     if empty:
         raise InputError(f"{path} has no rows.")
 
 
+def _named(rows: Rows, headers: Sequence[Header]) -> Iterator[PlacedRow]:
+    for place, row in rows:
+        if not isinstance(row, dict):
+            raise InputError(f"{place}: expected an object with {', '.join(headers[0])}.")
+        named = dict(zip(plain_names(tuple(row)), row.values(), strict=True))
+        if len(named) < len(row):
+            raise InputError(f"{place}: two of the columns {', '.join(row)} have the same name.")
+        if any(value not in (None, "") for value in named.values()):
+            yield place, named
+
+
 def _rows(path: Path, headers: Sequence[Header]) -> Rows:
     match format_of(path):
-        case ".jsonl" | ".ndjson":
-            return _json_lines(path)
+        case ".jsonl" | ".ndjson" | ".csv" | ".tsv" | ".txt":
+            return _rows_of_lines(_lines(path), path, headers)
         case ".json":
             return _json(path)
-        case ".csv" | ".tsv" | ".txt":
-            csv.field_size_limit(MAX_ROW_CHARACTERS)
-            return delimited_rows(_lines(path), path, headers)
         case ".parquet" if path.suffix.lower() != ".gz":
             return _parquet(path)
         case ".xlsx" if path.suffix.lower() != ".gz":
@@ -116,8 +123,15 @@ def _lines(path: Path) -> Iterator[str]:
             yield line
 
 
-def _json_lines(path: Path) -> Rows:
-    for number, line in enumerate(_lines(path), 1):
+def _rows_of_lines(lines: Iterator[str], path: Path, headers: Sequence[Header]) -> Rows:
+    if format_of(path) in (".jsonl", ".ndjson"):
+        return _json_lines(lines, path)
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
+    return delimited_rows(lines, path, headers)
+
+
+def _json_lines(lines: Iterator[str], path: Path) -> Rows:
+    for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         place = f"{path}, line {number}"

@@ -17,6 +17,7 @@ from flexjudge.errors import InputError
 from flexjudge.records.base import Record, quoted, validated
 from flexjudge.records.cells import Folded, Row
 from flexjudge.records.files import writing
+from flexjudge.sources.spreadsheets import inert
 from flexjudge.sources.tables import read_table
 from flexjudge.uses.mining.drafts import Draft, pairs_file, write_items
 
@@ -62,7 +63,7 @@ def _sheet_row(draft: Draft, folder: Path) -> dict[str, str]:
     media = "\n".join(os.path.relpath(found.path, folder) for found in draft.all_media())
     cells = dict(draft) | {"key": draft.key, "media": media or draft.smiles, "draft_label": draft.label}
     cells |= dict.fromkeys(_TO_FILL_IN)
-    return {column: _inert(cells.get(column) or "") for column in (*_COLUMNS, *_GUIDANCE)}
+    return {column: inert(_within_a_cell(cells.get(column) or "")) for column in (*_COLUMNS, *_GUIDANCE)}
 
 
 def read_reviews(sheets: Sequence[Path], drafts: Sequence[Draft], keep_drafts: bool) -> tuple[list[Draft], Reviewed]:
@@ -138,9 +139,7 @@ def _agreement(verdicts: dict[str, dict[str, str]]) -> Iterator[Agreement]:
         yield Agreement(reviewers=(first, second), pairs=len(shared), kappa=kappa)
 
 
-def _inert(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from reading the text as a formula."""
-    cell = (
-        cell if len(cell) <= _CELL_CHARACTERS else f"{cell[:_CELL_CHARACTERS]} [cut here; the pairs file has the rest]"
-    )
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell
+def _within_a_cell(text: str) -> str:
+    if len(text) <= _CELL_CHARACTERS:
+        return text
+    return f"{text[:_CELL_CHARACTERS]} [cut here; the pairs file has the rest]"
