@@ -124,7 +124,7 @@ def test_the_bar_holds_the_need_for_media_and_the_metric():
     def bar(**fields):
         rows = judged(orders=["ab"], label=lambda n: n % 9, verdict=lambda n: n % 9)
         made = case(rows, rows, **fields)
-        return Bar(made.policy, {"s": made}, {}, "base")
+        return Bar(made.policy, {"s": made}, items={"s": {}}, wholes={"s": None}, has_digests=False, base="base")
 
     assert list(shortfalls(bar(needs_media=True), bar())) == []
     assert list(shortfalls(bar(), bar(needs_media=True))) == ["s no longer sets needs_media"]

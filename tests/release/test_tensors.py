@@ -79,12 +79,13 @@ class TestInTheRegistry:
         factory.configure(distill={"prompts": {"source": "generated:scenes", "limit": 12, "licence": "CC-BY-NC-4.0"}})
         factory.champion()
         source = f"{factory.name}/v1" if how == "name" else shutil.copytree("build/train/checkpoint", "copy")
-        production = "--set=registry.name=production"
+        other = f"{factory.name}-production"
+        production = f"--set=registry.name={other}"
         assert cli("import", source, production, "--json").json["version"] == 1 and copies_of_weights() == 1
         cli("promote", "v1", production)
         assert "CC-BY-NC-4.0" in cli("audit", "--format=card", production).out
         assert f"it has the tensors of {factory.name}/v1" in cli("audit", production).out
         uses = cli("audit", "--trained-on", read_lines("build/curate/rows.jsonl")[0]["id"], "--json").json["versions"]
-        assert {(use["name"], use["champion"]) for use in uses} == {(factory.name, True), ("production", True)}
+        assert {(use["name"], use["champion"]) for use in uses} == {(factory.name, True), (other, True)}
         cli("audit")
         assert 'has no version "v7"' in cli("import", f"{factory.name}/v7", production, code=2).err
