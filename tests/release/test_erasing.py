@@ -10,15 +10,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flexjudge.errors import RefusedError
 from flexjudge.evaluation.exhibits import exhibit
 from flexjudge.judge.spellings import FOREIGN
+from flexjudge.params.load import load_params
+from flexjudge.params.stages import PreferenceStage
+from flexjudge.records.environment import data_file
 from flexjudge.records.erasures import Erasure, Footprint
 from flexjudge.records.items import Question
 from flexjudge.records.judgments import Judgment
+from flexjudge.records.layout import summary_of
+from flexjudge.records.lineage import PreferenceSummary, TrainSummary
 from flexjudge.registry.erasures import ErasureLog
 from flexjudge.registry.versions import Registry
 from flexjudge.release.scrubbing import scrubbed
 from flexjudge.scoring.replies import ranking_scores, with_verdict
+from flexjudge.stages.preferences import register_policy
 from flexjudge.store import read
 from flexjudge.store.workspace import HOME_MARK, store_at
 from tests.support import personal
@@ -149,6 +156,39 @@ def test_an_erased_item_that_is_still_in_the_users_files_does_not_come_back(peop
     factory.configure(curate=factory.profile["curate"] | {"rows": 6})
     cli("promote", factory.version())
     assert holders(CUSTOMER, *traces_of_the_patient()) == []
+
+
+def test_an_item_that_no_version_had_does_not_come_back_either(people):
+    people()
+    write_lines("new.jsonl", [personal.pair("private", 0, "Nightingale"), personal.pair("other", 1, BYSTANDER)])
+    cli("evaluate", "v1", "--suite=new.jsonl")
+    assert holders("Nightingale")
+    cli("erase", "private", BECAUSE)
+    assert "leaving out" in cli("evaluate", "v1", "--suite=new.jsonl").err
+    assert "leaving out" in cli("distill", "--set=distill.prompts.source=new.jsonl", "--set=curate.rows=1").err
+    assert holders("Nightingale") == []
+
+
+def test_a_policy_that_was_tuned_on_an_erased_prompt_is_named_and_no_other_is_registered(people):
+    people()
+    trained = TrainSummary.load(summary_of(checkpoint := Path("build/train/checkpoint")))
+    asked = [{"role": "user", "content": CUSTOMER}]
+    rows = write_lines("preferred.jsonl", [{"id": PROMPT, "prompt": asked, "chosen": asked, "rejected": asked}])
+    data = data_file("preferences", rows, 1)
+    made = {"judge": trained.base, "policy": trained.base, "prompts": data, "rows": data, "dropped": {}}
+    PreferenceSummary(registry="judge", environment=trained.environment, **made).save(summary_of(rows))
+    trained.model_copy(update={"rows": data}).save(summary_of(checkpoint))
+
+    def register_as(name):
+        wanted = {"name": name, "policy": {"model": "base"}, "prompts": {"source": "prompts.jsonl"}}
+        params = load_params("laptop", [f"preferences={json.dumps(wanted)}"])
+        return register_policy(here(), rows, checkpoint, PreferenceStage.of(params))
+
+    register_as("tuned")
+    assert "Trained on it: tuned v1" in cli("erase", PROMPT, BECAUSE).out
+    with pytest.raises(RefusedError, match="holds the erased item"):
+        register_as("tuned-again")
+    assert holders(CUSTOMER) == []
 
 
 def test_only_the_erased_item_may_leave_the_exam(people):
@@ -285,8 +325,32 @@ def test_with_trusted_keys_only_a_signed_erasure_excuses_a_changed_file(people, 
     forge(stored(factory, "v1", "candidate.jsonl"), lambda data: data.replace(BYSTANDER.encode(), b"Someone"))
     assert "candidate.jsonl has changed" in problems("v1")
     keys.use(monkeypatch, "ops")
-    cli("erase", PROMPT, BECAUSE)
-    assert "candidate.jsonl has changed" in problems("v1")
+    assert "Nothing was erased. Erasure 2" in cli("erase", PROMPT, BECAUSE, code=5).err
+
+
+def test_an_unsigned_erasure_must_be_signed_before_the_next_so_that_no_file_fails_for_good(people, monkeypatch):
+    people()
+    keys = Keyring("ops")
+    keys.use(monkeypatch, "ops")
+    cli("sign")
+    keys.use(monkeypatch, None, trusting=False)
+    assert "readers with trusted keys refuse this" in cli("erase", CASE, BECAUSE).err
+    keys.use(monkeypatch, "ops")
+    assert "run `flexjudge sign`" in cli("erase", "case-8", BECAUSE, code=5).err
+    cli("sign")
+    cli("erase", "case-8", BECAUSE)
+    assert len(cli("audit", "v1", "--json").json["erasures"]) == 3
+
+
+def test_a_log_that_has_lost_an_erasure_must_be_restored_before_the_next(people):
+    people()
+    cli("erase", CASE, BECAUSE)
+    backup = read(here().store, key := "erasures/000001.jsonl")
+    here().store.delete(key)
+    assert "Restore the log from a backup" in cli("erase", "case-8", BECAUSE, code=5).err
+    here().store.write(key, backup)
+    cli("erase", "case-8", BECAUSE)
+    assert len(cli("audit", "v1", "--json").json["erasures"]) == 2
 
 
 def test_a_signature_does_not_fit_another_erasure_and_sign_adopts_those_from_before_keys(people, monkeypatch):
@@ -300,6 +364,7 @@ def test_a_signature_does_not_fit_another_erasure_and_sign_adopts_those_from_bef
     entry = entry_in(key := "erasures/000003.jsonl")
     write_entry(key, entry | {"erasure": entry["erasure"] | {"reason": "another"}})
     assert "Erasure 3 is not the one that ops signed" in problems("v1")
+    assert "Erasure 3 is not the one that ops signed" in cli("sign", code=5).err
 
 
 @needs_services

@@ -31,6 +31,11 @@ class Footprint(Record):
     def ids(self) -> set[str]:
         return with_tricked(self.item)
 
+    @property
+    def is_id_alone(self) -> bool:
+        """No version had it, so only cached replies or a run's outputs did. It may have been a prompt or in a suite."""
+        return not (self.suites or self.was_prompt)
+
 
 class Erasure(Record):
     footprint: Footprint | None

@@ -5,7 +5,7 @@ signed it, or signed for all before it. Otherwise a forged erasure would make an
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -16,8 +16,10 @@ from flexjudge.errors import RefusedError
 from flexjudge.records.base import Record, digest_of, quoted
 from flexjudge.records.erasures import Erasure, ErasureEntry, Footprint, fingerprint_digest
 from flexjudge.records.lineage import Fingerprint
+from flexjudge.records.releases import Erased
 from flexjudge.records.signatures import Envelope
 from flexjudge.registry.chain import Chain
+from flexjudge.registry.ledger import Ledger
 from flexjudge.signing.keys import Keys, TrustedKeys
 from flexjudge.signing.statements import Predicate, sign, verify
 from flexjudge.store.workspace import Workspace
@@ -55,7 +57,7 @@ class ErasureLog:
 
     @property
     def untrusted(self) -> list[str]:
-        """Why each of the others does not."""
+        """Why each of the others does not, unless `damage` names it."""
         return self._weighed[1]
 
     @property
@@ -65,7 +67,7 @@ class ErasureLog:
     @property
     def prompts(self) -> set[str]:
         """The ids that may not be trained on again."""
-        return {footprint.item for footprint in self.footprints if footprint.was_prompt}
+        return {footprint.item for footprint in self.footprints if footprint.was_prompt or footprint.is_id_alone}
 
     @property
     def ids(self) -> Set[str]:
@@ -77,7 +79,7 @@ class ErasureLog:
     def has_erased(self, suite: str, item: str, fingerprint: Fingerprint) -> bool:
         """Under another suite's name it is known by its content, since that suite may use the id for something else."""
         return any(
-            suite in known.suites or fingerprint_digest(fingerprint) in known.fingerprints
+            known.is_id_alone or suite in known.suites or fingerprint_digest(fingerprint) in known.fingerprints
             for known in self._by_id.get(item, ())
         )
 
@@ -92,6 +94,17 @@ class ErasureLog:
                 yield digest, entry.erasure
                 digest = entry.erasure.files[digest]
 
+    def damage(self, ledgers: Iterable[Ledger]) -> list[str]:
+        """Each sign that an entry was edited or lost. The ledgers name the entries that rewrote their files."""
+        found = [*self.chain.problems(), *self._forgeries.values()]
+        for seen in (erased.head for ledger in ledgers for erased in ledger.of_kind(Erased)):
+            if seen.number > len(self.chain.entries) or seen.digest != self.chain.digest_at(seen.number):
+                found.append(
+                    f"The erasure log is broken: entry {seen.number} is not the one in the ledger. "
+                    "Restore the log from a backup."
+                )
+        return found
+
     def appended(self, erasure: Erasure) -> Self:
         key = self.keys.signing
         statement = _Statement(previous=self.chain.head.digest, erasure=_digest(erasure))
@@ -100,9 +113,11 @@ class ErasureLog:
             raise RefusedError("Another erasure was recorded at the same moment. Run the command again.")
         return replace(self, chain=longer)
 
-    def countersign(self, dry_run: bool) -> None:
+    def countersign(self, ledger: Ledger, dry_run: bool) -> None:
         """Put the signing key's name to the entries since it last did so, and say which those are."""
         key = self.keys.required_key()
+        if damage := self.damage([ledger]):
+            raise RefusedError(damage[0])
 
         def is_unanswered(entry: ErasureEntry) -> bool:
             return bool(entry.erasure.footprint) or not (entry.signature and entry.signature.key_id == key.id)
@@ -121,12 +136,27 @@ class ErasureLog:
         return dict(found)
 
     @cached_property
+    def _forgeries(self) -> dict[int, str]:
+        """By number, the entries that name a trusted key and are not what it signed."""
+        trusted = self.keys.trusted if self.chain.entries else None
+        found = {}
+        for entry in self.chain.entries:
+            if trusted and entry.signature and trusted.name_of(entry.signature.key_id):
+                try:
+                    _signer(entry, trusted)
+                except RefusedError as error:
+                    found[entry.number] = f"{error} Restore the log from a backup."
+        return found
+
+    @cached_property
     def _weighed(self) -> tuple[list[ErasureEntry], list[str]]:
         trusted = self.keys.trusted if self.chain.entries else None
         if trusted is None:
             return list(self.chain.entries), []
         counted, refused, is_vouched_for = [], [], False
         for entry in reversed(self.chain.entries):
+            if entry.number in self._forgeries:
+                continue
             try:
                 counted.append(entry.model_copy(update={"actor": _signer(entry, trusted)}))
                 is_vouched_for |= entry.erasure.footprint is None

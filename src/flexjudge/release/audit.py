@@ -12,7 +12,7 @@ from flexjudge.params.stages import ReleaseStage
 from flexjudge.records.audit import Audit, ServerAnswer, Sibling
 from flexjudge.records.erasures import ErasureEntry
 from flexjudge.records.lineage import ROWS_FILE, Lineage
-from flexjudge.records.releases import CHAMPION, Decided, Erased, Trusted, Version
+from flexjudge.records.releases import CHAMPION, Decided, Trusted, Version
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry, registry_names
 from flexjudge.release.followers.kserve.resources import checkpoint_uri
@@ -172,10 +172,7 @@ class _Findings:
         except RefusedError as error:
             self.problems.append(str(error))
             return []
-        self.problems += [*log.chain.problems(), *log.untrusted]
-        for seen in (event.head for event in self._registry.ledger().of_kind(Erased)):
-            if seen.number > len(log.chain.entries) or seen.digest != log.chain.digest_at(seen.number):
-                self.problems.append(f"The erasure log is broken: entry {seen.number} is not the one in the ledger.")
+        self.problems += [*log.damage([self._registry.ledger()]), *log.untrusted]
         return log.entries
 
     def check_mlflow(self, log: ReleaseLog | None) -> str:

@@ -28,7 +28,7 @@ from flexjudge.release.opening import all_registries
 from flexjudge.release.scrubbing import Search, holds_id, scrubbed
 from flexjudge.store import read
 from flexjudge.store.bundles import Bundle, BundleKind, can_hold_items
-from flexjudge.store.workspace import HOME_MARK, Workspace
+from flexjudge.store.workspace import HOME_MARK, SIGNING_KEY, Workspace
 
 _KINDS: tuple[BundleKind, ...] = ("decisions", "lineage")
 # Each is made again when it is needed. An `import` that was killed leaves a `tmp` folder.
@@ -57,7 +57,7 @@ def erase(workspace: Workspace, item: str, reason: str, dry_run: bool = False) -
         raise InputError("An erasure needs a reason. It is kept for good, so leave the person's name out of it.")
     with workspace.lock(alone=not dry_run):
         log, registries = ErasureLog.read(workspace), all_registries(workspace)
-        log.keys.signer()
+        _require_a_sound_log(log, registries)
         bundles = [Bundle(workspace, kind, name) for kind in _KINDS for name in workspace.store.names(kind)]
         search = _searched(bundles, item)
         footprint = _joined(search.footprint(), log)
@@ -85,6 +85,15 @@ def erase(workspace: Workspace, item: str, reason: str, dry_run: bool = False) -
             trained_on=_trained_on(registries, item),
             not_reached=list(_not_reached(workspace, item)),
         )
+
+
+def _require_a_sound_log(log: ErasureLog, registries: list[Registry]) -> None:
+    """A file that a lost or untrusted entry rewrote looks edited, so it would get no new digest and fail for good."""
+    key = log.keys.signer()
+    if problems := [*log.damage(registry.ledger() for registry in registries), *log.untrusted]:
+        raise RefusedError(f"Nothing was erased. {problems[0]}")
+    if not key and any(entry.signature for registry in registries for entry in registry.log().entries):
+        progress.note(f"{SIGNING_KEY} is not set, so readers with trusted keys refuse this until `flexjudge sign`.")
 
 
 def _keys_in(workspace: Workspace, folder: str) -> list[str]:

@@ -99,14 +99,14 @@ class Releaser:
         """Answer for the log as it stands, with a key that may be new to it."""
         key = self.registry.log().keys.required_key()
         self._require_witness()
-        ErasureLog.read(self.registry.workspace).countersign(self._dry_run)
         log = self.registry.log()
-        if not log.head:
-            return self._result(log, None, [])
         if damage := log.chain.problems():
             raise RefusedError(damage[0])
         trusted = log.keys.trusted
         change = self._endorsement(log, trusted) if trusted else Change(action="sign", champion=log.champion)
+        ErasureLog.read(self.registry.workspace).countersign(self.registry.ledger(), self._dry_run)
+        if not log.head:
+            return self._result(log, None, [])
         if not self._dry_run:
             for release in log.standing:
                 sign_checkpoint(self.registry.checkpoint(release), key)

@@ -69,6 +69,13 @@ def record_decision(registry: Registry, version: Version, evidence: Path, out: P
     return _registration(registry, version, new=False)
 
 
+def refuse_erased_rows(erasures: ErasureLog, training: Path) -> None:
+    if trained := erasures.prompts and erasures.prompts & unerased_ids(training / ROWS_FILE):
+        raise RefusedError(
+            f"The training data holds the erased item {quoted(min(trained))}. Make the data anew, and train again."
+        )
+
+
 def _refuse_erased(registry: Registry, evidence: Path, training: Path) -> None:
     """What was made before an erasure would bring the item back. The log is read anew, since a run takes hours."""
     erasures = ErasureLog.read(registry.workspace)
@@ -77,8 +84,7 @@ def _refuse_erased(registry: Registry, evidence: Path, training: Path) -> None:
     for item in stored_exam(evidence):
         if erasures.has_erased(item.suite, item.item, item.fingerprint):
             raise RefusedError(f"The evidence holds the erased item {quoted(item.item)}. Evaluate and gate again.")
-    if trained := erasures.prompts & unerased_ids(training / ROWS_FILE):
-        raise RefusedError(f"The training data holds the erased item {quoted(min(trained))}. Distill and train again.")
+    refuse_erased_rows(erasures, training)
 
 
 def _report(folder: Path, training: Path, name: str) -> Report:

@@ -17,10 +17,12 @@ from flexjudge.records.items import Question
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import LINEAGE_FILE, ROWS_FILE, Lineage, PreferenceSummary, TrainSummary
 from flexjudge.registry import registration
+from flexjudge.registry.erasures import ErasureLog
 from flexjudge.registry.models import origin_of
 from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.mlflow.mirror import following, require_shared_store
 from flexjudge.release.opening import resolve
+from flexjudge.release.recording import refuse_erased_rows
 from flexjudge.sources.load import describe
 from flexjudge.stages.curate import with_images
 from flexjudge.stages.distill import open_prompts
@@ -117,6 +119,7 @@ def register_policy(workspace: Workspace, rows: Path, checkpoint: Path, params: 
         lineage.save(Path(scratch, LINEAGE_FILE))
         shutil.copyfile(rows, Path(scratch, ROWS_FILE))
         require_shared_store(workspace)
+        refuse_erased_rows(ErasureLog.read(workspace), Path(scratch))
         with following(registry := Registry(workspace, wanted.name)) as highest:
             version, _ = registration.register(registry, checkpoint, files_in(Path(scratch)), None, after=highest)
     progress.note(f"{wanted.name} v{version.number}")

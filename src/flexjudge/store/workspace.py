@@ -100,12 +100,12 @@ class Workspace:
 
     @contextmanager
     def lock(self, alone: bool = False) -> Iterator[None]:
-        """Commands that use the home share this lock. A clean-up needs it alone."""
+        """Commands that use the home share this lock. A clean-up or an erasure needs it alone."""
         with ExitStack() as held:
             try:
                 held.enter_context(locked(self.home / "lock", shared=not alone, wait=not alone))
             except BlockingIOError:
-                raise RefusedError(f"Another command is at work in {self.path}. Clean up when it has ended.") from None
+                raise RefusedError(f"Another command is at work in {self.path}. Try again when it has ended.") from None
             yield
 
 
