@@ -1,13 +1,17 @@
 """A policy's `approvals`: no one key releases alone."""
 
+import re
+
 import pytest
 
 from flexjudge.params.load import load_params
 from flexjudge.params.stages import ReleaseStage
+from flexjudge.records.releases import Change
 from flexjudge.release.promotion import Promotion, Releaser
 from flexjudge.store import read
 from tests.release.test_signing import log_of
-from tests.support.commands import cli, write_lines
+from tests.server.test_following import Models, following
+from tests.support.commands import ROOT, cli, write_lines
 from tests.support.here import here
 from tests.support.judges import graded
 from tests.support.keys import Keyring
@@ -89,6 +93,28 @@ def test_an_approval_covers_one_decision_against_one_champion(office, factory):
     assert "needs the approval" in office.refusal("ops", "promote", "v2", "--override=x")
 
 
+def test_a_version_that_was_rolled_back_needs_new_approvals(office):
+    office.release()
+    office.release()
+    office.run("risk", "rollback", "--reason=it does harm")
+    assert "has that of ops." in office.refusal("ops", "promote", "v2")
+    office.run("qa", "approve", "v2")
+    office.run("ops", "promote", "v2")
+    releases = office.run(None, "audit", "--json").json["releases"]
+    assert [entry["approved_by"] for entry in releases[1:]] == [["ops", "risk"], [], ["ops", "qa"]]
+
+
+def test_signing_after_a_first_release_that_was_undone_takes_one_key_and_lowers_no_number(office, factory, monkeypatch):
+    office.release()
+    with monkeypatch.context() as failed_rollout:
+        office.ring.use(failed_rollout, "ops")
+        log_of(factory).append(Change(action="rollback", champion=None)).mark_settled()
+    cli("models", "--rebuild")
+    office.run("ops", "sign")
+    office.needs(0)
+    assert "needs the approval of 2" in office.refusal("ops", "promote", factory.version())
+
+
 def test_a_copied_or_damaged_approval_counts_for_nothing(office, factory):
     decisions = [cli("audit", factory.version(), "--json").json["version"]["decision"] for _ in range(2)]
     office.run("risk", "approve", "v1")
@@ -147,3 +173,32 @@ def test_an_amendment_needs_approvals_of_its_own(office, factory):
     office.run("ops", "amend", "--reason=x")
     head = office.run(None, "audit", "--json").json["releases"][-1]
     assert (head["action"], head["approved_by"], len(head["corrections"])) == ("amend", ["ops", "qa"], 2)
+
+
+def without_what_varies(text):
+    return re.sub(r"[0-9a-f]{12,}|\d{4}-\d\d-\d\d \d\d:\d\d|:\d{4,5}\b", "...", text).splitlines()
+
+
+def test_the_manual_shows_what_an_auditor_sees(office, factory, monkeypatch):
+    monkeypatch.setenv("FLEXJUDGE_ACTOR", "root")
+    monkeypatch.setenv("COLUMNS", "200")
+    factory.configure(registry={"name": "flexjudge"})
+    factory.name = "flexjudge"
+    office.ring.distrust("qa")
+    office.needs(0)
+    factory.champion()
+    office.run("ops", "sign")
+    office.needs(2)
+    office.release()
+    with following(factory, Models()) as (client, _):
+        real = without_what_varies(office.run(None, "audit", "--server", client.base_url).out)
+    manual = (ROOT / "docs/releases.md").read_text()
+    shown = without_what_varies(re.search(r"\$ flexjudge audit --server \S+\n(.*?)```", manual, re.DOTALL)[1])
+    assert [line for line in real if line in shown] == shown
+
+
+def test_the_audit_names_the_decision_that_was_released_after_a_later_one(office):
+    office.release()
+    cli("gate", "v1")
+    decisions = [line for line in office.run(None, "audit").out.splitlines() if "── pass: " in line]
+    assert ["used by release 1" in line for line in decisions] == [True, False]

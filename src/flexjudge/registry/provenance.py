@@ -36,7 +36,7 @@ def chain(audit: Audit) -> list[Link]:
     if audit.erasures:
         links.append(Link("erasures", [Link(erasure_line(entry)) for entry in audit.erasures]))
     if version.decisions:
-        links.append(Link("decisions", [Link(decision_line(decided)) for decided in version.decisions]))
+        links.append(Link("decisions", [_decision(decided, audit.releases) for decided in version.decisions]))
     if audit.same_tensors:
         others = [
             f"{other.name} v{other.version}: {', '.join(other.outcomes) or NOT_GATED}" for other in audit.same_tensors
@@ -52,6 +52,12 @@ def chain(audit: Audit) -> list[Link]:
 
 def _release(entry: ShownRelease) -> Link:
     return Link(release_line(entry), [Link(line) for line in correction_lines(entry.corrections)])
+
+
+def _decision(decided: Decided, releases: Sequence[ShownRelease]) -> Link:
+    """A version may be gated again after its release, so the latest decision need not be the one that it rests on."""
+    first = next((entry for entry in releases if entry.champion and entry.champion.decision == decided.decision), None)
+    return Link(decision_line(decided) + (f", used by release {first.number}" if first else ""))
 
 
 def correction_lines(corrections: Sequence[Correction], most: int = 20) -> list[str]:

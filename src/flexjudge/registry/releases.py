@@ -112,7 +112,7 @@ class ReleaseLog:
             _apply(entry, stack)
             if entry.action == "rollback":
                 in_force = max([in_force, *(standing.quorum for standing in stack[-1:])])
-            elif stack[-1] is entry:
+            elif stack and stack[-1] is entry:
                 needed[entry.number], in_force = max(in_force, entry.quorum), entry.quorum
         return needed, in_force
 
@@ -244,7 +244,7 @@ class ReleaseLog:
         before = self.entries[entry.number - 2].champion if entry.number > 1 else None
         approvers: set[str | None] = set()
         if entry.champion:
-            wanted = Approval.of(self.name, entry.champion, before)
+            wanted = Approval.of(self.name, entry.champion, self.entries[: entry.number - 1])
             approvers = {approver_of(envelope, wanted, trusted) for envelope in entry.approvals}
             if entry.action != "rollback" and entry.champion != before:
                 approvers.add(signer)
@@ -262,6 +262,9 @@ class ReleaseLog:
 def _apply(entry: Release, promotions: list[Release]) -> None:
     if entry.action == "rollback":
         del promotions[-1:]
+    elif entry.champion is None and not promotions:
+        # The log was signed after its first release was undone.
+        return
     elif not promotions or _weights(promotions[-1]) != _weights(entry):
         promotions.append(entry)
     elif promotions[-1].champion != entry.champion:

@@ -1,6 +1,7 @@
 """What a release's signature and an approval say, and whose they are."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -44,10 +45,19 @@ class Approval(Predicate):
     approved: Released
     replaces: str | None
     """The decision on which the champion stands. None where there is no champion."""
+    rollbacks: int = 0
+    """How many the log has. Otherwise going back to a champion would revive the approvals of what was withdrawn."""
 
     @classmethod
-    def of(cls, registry: str, approved: Released, champion: Released | None) -> "Approval":
-        return cls(registry=registry, approved=approved, replaces=champion.decision if champion else None)
+    def of(cls, registry: str, approved: Released, entries: Sequence[Release]) -> "Approval":
+        """For the release that follows these entries."""
+        champion = entries[-1].champion if entries else None
+        return cls(
+            registry=registry,
+            approved=approved,
+            replaces=champion.decision if champion else None,
+            rollbacks=sum(entry.action == "rollback" for entry in entries),
+        )
 
     def subject(self) -> tuple[str, str]:
         return f"{self.registry}/v{self.approved.version}", self.approved.weights

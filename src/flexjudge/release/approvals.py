@@ -58,7 +58,7 @@ def approve(registry: Registry, model: str) -> ApprovalResult:
     refusal = None if is_champion else objection(registry, log, version)
     for release in {version.released, log.champion} if is_champion else {version.released}:
         assert release
-        envelope = sign(Approval.of(registry.name, release, log.champion), key)
+        envelope = sign(Approval.of(registry.name, release, log.entries), key)
         registry.store.write(_key(registry, release, key.id), envelope.model_dump_json().encode())
     return ApprovalResult(
         name=registry.name,
@@ -112,7 +112,7 @@ def _stored(registry: Registry, log: ReleaseLog, release: Released) -> Iterator[
     """Those that hold now, each with the name of its key."""
     if (trusted := log.keys.trusted) is None:
         return
-    wanted = Approval.of(registry.name, release, log.champion)
+    wanted = Approval.of(registry.name, release, log.entries)
     for key_id in trusted.by_id:
         with suppress(FileNotFoundError, ValueError):
             envelope = Envelope.model_validate_json(read(registry.store, _key(registry, release, key_id)))
