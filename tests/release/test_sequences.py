@@ -2,22 +2,25 @@
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
 import pytest
 from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
+from flexjudge.records.items import OPPOSITE
 from flexjudge.registry.versions import Registry
 from flexjudge.store import read
 from tests.support.commands import cli, write_lines
 from tests.support.here import here
 from tests.support.judges import graded
+from tests.support.keys import Keyring
 from tests.support.state import contents, entry_in, lose_mlflow, mlflow_down, write_entry
 
 pytestmark = [pytest.mark.usefixtures("embedded"), pytest.mark.slow]
 MARGINS, SIZES, ACCURACIES = (0.05, 0.05, 0.3), (120, 120, 90), (1.0, 0.975, 0.95, 0.9, 0.8)
+FIRST_MENDED, FIRST_REMOVED = 40, 60
 
 
 @dataclass(frozen=True)
@@ -29,17 +32,22 @@ class Gated:
     passed: bool
     champion: int | None
     erased: int
+    amendments: frozenset[int]
 
     def meets(self, bar):
-        return self.margin <= bar.margin and self.size >= bar.size
+        return self.margin <= bar.margin and self.size >= bar.size and self.amendments == bar.amendments
 
 
 class Team:
-    def __init__(self, factory, rng, empty_database, monkeypatch, new_folder):
-        self.factory, self.rng, self.empty_database = factory, rng, empty_database
+    """With keys, ops runs every command, and each release needs the approval of risk too."""
+
+    def __init__(self, factory, rng, keys, empty_database, monkeypatch, new_folder):
+        self.factory, self.rng, self.keys, self.empty_database = factory, rng, keys, empty_database
         self.monkeypatch, self.new_folder = monkeypatch, new_folder
         self.accuracy, self.decisions, self.standing, self.released = {}, {}, [], set()
-        self.freed, self.erased = set(), 0
+        self.freed, self.erased, self.amendments = set(), 0, frozenset()
+        self.approved = set()
+        """The decisions that risk has approved since the champion or its exam last changed."""
 
     @property
     def champion(self):
@@ -47,38 +55,72 @@ class Team:
 
     def _choose_bar(self):
         margin, size = self.rng.choice(MARGINS), self.rng.choice(SIZES)
-        self.factory.examine(graded(120), str(write_lines("policy.yaml", [{"margin": margin}])), limit=size)
+        self._examine(margin, size)
         return margin, size
 
-    def _a_version(self):
-        return self.rng.choice(sorted(self.decisions.keys() - self.freed)[-2:] or [None])
+    def _examine(self, margin, size):
+        """Each amendment so far has mended one label and removed one item."""
+        rows = dict(enumerate(graded(120)[:size]))
+        for amendment in self.amendments:
+            mended = rows[FIRST_MENDED + amendment]
+            mended["label"] = OPPOSITE[mended["label"]]
+            del rows[FIRST_REMOVED + amendment]
+        policy = {"margin": margin, "approvals": 2 if self.keys else 0}
+        self.factory.examine(rows.values(), str(write_lines("policy.yaml", [policy])))
+
+    def _gated(self, margin, size, passed):
+        return Gated(margin, size, passed, self.champion, self.erased, self.amendments)
+
+    def _latest_decision(self, number):
+        return Registry(here(), self.factory.name).find(f"v{number}").decision
+
+    def _approve(self, number):
+        with self.monkeypatch.context() as as_risk:
+            self.keys.use(as_risk, "risk")
+            cli("approve", f"v{number}")
+        self.approved.add(self._latest_decision(number))
+
+    def _newest_release(self):
+        entry = cli("models", "--json").json["releases"][-1]
+        assert entry["approved_by"] == (["ops", "risk"] if self.keys else [])
+        self.approved.clear()
+        return entry
+
+    def _a_version(self, but=None):
+        return self.rng.choice(sorted(self.decisions.keys() - self.freed - {but})[-2:] or [None])
 
     def register(self):
         bar, accuracy = self._choose_bar(), self.rng.choice(ACCURACIES)
         passed = self.factory.gated(accuracy)["decision"] == "pass"
         number = cli("register", "--json", code=None).json["version"]
         assert number not in self.decisions
-        self.accuracy[number], self.decisions[number] = accuracy, [Gated(*bar, passed, self.champion, self.erased)]
+        self.accuracy[number], self.decisions[number] = accuracy, [self._gated(*bar, passed)]
 
     def gate_again(self):
         if number := self._a_version():
             bar = self._choose_bar()
             code = cli("gate", f"v{number}", "--profile=laptop", code=None).code
             assert code in (0, 3, 4)
-            self.decisions[number].append(Gated(*bar, code == 0, self.champion, self.erased))
+            self.decisions[number].append(self._gated(*bar, code == 0))
+
+    def approve(self):
+        if self.keys and (number := self._a_version(but=self.champion)):
+            self._approve(number)
 
     def promote(self, *override):
-        if (number := self._a_version()) in (None, self.champion):
+        if (number := self._a_version(but=self.champion)) is None:
             return
         latest = self.decisions[number][-1]
         bars = [made for made in self.decisions[number] if not made.passed] + [bar for _, bar in self.standing[-1:]]
         deserved = latest.passed and latest.champion == self.champion and all(map(latest.meets, bars))
         # An erased item leaves the champion's bar, and no bar under which a version was blocked.
         deserved &= all(made.passed or made.erased == latest.erased for made in self.decisions[number])
+        if self.keys and self._latest_decision(number) not in self.approved:
+            assert "needs the approval of 2" in cli("promote", f"v{number}", "--override=needed", code=5).err
+            self._approve(number)
         code = cli("promote", f"v{number}", *override, code=0 if deserved or override else 5).code
         if code == 0:
-            entry = cli("models", "--json").json["releases"][-1]
-            assert (entry["overrides"] is None) == deserved
+            assert (self._newest_release()["overrides"] is None) == deserved
             if deserved and self.champion and latest.size == 120:
                 assert self.accuracy[number] > self.accuracy[self.champion] - latest.margin
             self.standing.append((number, latest))
@@ -90,6 +132,21 @@ class Team:
     def roll_back(self):
         if cli("rollback", code=0 if len(self.standing) > 1 else 5).code == 0:
             self.standing.pop()
+            self.approved.clear()
+
+    def amend(self):
+        number, bar = self.standing[-1]
+        self.amendments |= {len(self.amendments)}
+        new = self.amendments - bar.amendments
+        self._examine(bar.margin, bar.size)
+        if self.keys:
+            assert "needs the approval of 2" in cli("amend", "--reason=wrong", "--json", code=5).json["awaits"]
+            self._approve(number)
+        cli("amend", "--reason=wrong")
+        assert len(self._newest_release()["corrections"]) == 2 * len(new)
+        # Its outcome blocks nothing, and the corrections outlast a rollback.
+        self.decisions[number].append(self._gated(bar.margin, bar.size, passed=True))
+        self.standing = [(older, replace(its, amendments=its.amendments | new)) for older, its in self.standing]
 
     def clean(self):
         cli("disk", "--clean")
@@ -126,10 +183,14 @@ class Team:
                 cli("promote", f"v{number}", "--override=needed", code=1)
 
     def tamper(self):
-        """Edit or drop any entry of either log, and put it back once that has been caught."""
+        """Edit or drop any entry of each log, and put it back once that has been caught."""
         cli("models", "--rebuild")
-        store, name = here().store, self.factory.name
-        folder = self.rng.choice([f"versions/{name}", f"releases/{name}/log"])
+        name = self.factory.name
+        for folder in (f"versions/{name}", f"releases/{name}/log", *["erasures"] * bool(self.erased)):
+            self._tamper_in(folder)
+
+    def _tamper_in(self, folder):
+        store = here().store
         names = store.names(folder)
         key = f"{folder}/{self.rng.choice([names[-1], self.rng.choice(names)])}"
         stored = read(store, key)
@@ -149,17 +210,22 @@ class Team:
             cli("audit", f"v{number}")
 
 
-STEPS = {"register": 5, "gate_again": 3, "promote": 6, "override": 2, "roll_back": 2}
-STEPS |= {"clean": 1, "free": 1, "move": 1, "lose_mlflow": 1, "outage": 2, "tamper": 2, "erase": 2}
+STEPS = {"register": 5, "gate_again": 3, "approve": 2, "promote": 6, "override": 2, "roll_back": 2, "amend": 2}
+STEPS |= {"clean": 1, "free": 1, "move": 1, "lose_mlflow": 1, "outage": 2, "tamper": 1, "erase": 2}
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_random_sequences_keep_the_rules_of_release(seed, factory, empty_database, monkeypatch, tmp_path_factory):
+@pytest.mark.parametrize(("seed", "is_signed"), [(0, False), (1, True), (2, False), (3, True)])
+def test_random_sequences_keep_the_rules_of_release(
+    seed, is_signed, factory, empty_database, monkeypatch, tmp_path_factory
+):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "")
     rng = Random(seed)
-    team = Team(factory, rng, empty_database, monkeypatch, lambda: tmp_path_factory.mktemp("moved"))
+    keys = Keyring("ops", "risk", root=tmp_path_factory.mktemp("keys")) if is_signed else None
+    if keys:
+        keys.use(monkeypatch, "ops")
+    team = Team(factory, rng, keys, empty_database, monkeypatch, lambda: tmp_path_factory.mktemp("moved"))
     steps = [step for step, times in STEPS.items() for _ in range(times)]
-    for step in ["register", "override", *rng.sample(steps, len(steps))]:
+    for step in ["register", "override", *rng.sample(steps, len(steps)), "tamper"]:
         print(step)
         getattr(team, step)()
         team.check()
