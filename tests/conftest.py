@@ -78,12 +78,12 @@ def tiny(build_once):
 
 
 # What `make setup` alone does not provide.
-_NEEDS_MORE = {"shared_data", "s3_server", "gpu_python", "servers"}
+_NEEDS_MORE = {"shared_data", "s3_server", "gpu_python", "servers", "browser"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test` leaves out what needs a server, third-party files, a second environment or a GPU."""
+    """`make test` leaves out what needs a server, third-party files, a second environment, a browser or a GPU."""
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         on_servers = parameters.get("each_store") == "servers" or item.get_closest_marker("xdist_group")

@@ -2,13 +2,18 @@
 
 import csv
 import json
+import shlex
 from pathlib import Path
 
 import pytest
 
-from flexjudge.records.items import Candidates, Item
+from flexjudge.params.sources import FileOptions
+from flexjudge.records.items import Candidates, Item, Rated
 from flexjudge.sources.files import read_items
+from flexjudge.sources.labels import annotation_of, append_labels
+from flexjudge.uses.labels.files import items_file, sample_of
 from flexjudge.uses.mining.pairs import similar_pairs
+from tests.labelling.items import write_pairs
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import endpoint, merit
 from tests.support.here import here
@@ -114,3 +119,39 @@ def test_answers_without_spaces_are_paired_by_their_length_too():
     )
     pairs = similar_pairs([Candidates(id="q", question="首都", responses=[short, long, as_long])], gap=0.1)
     assert [pair.id for pair in pairs] == ["q/1-2"]
+
+
+def label_sample(path, answers, annotator="first"):
+    """As the page would, from the start of its sample."""
+    items = sample_of(here(), items_file(Path(path)), FileOptions(), len(answers))
+    append_labels(Path("labels.csv"), list(map(annotation_of, items, [annotator] * len(items), answers)))
+
+
+def run_next(path, *options):
+    return cli(*shlex.split(cli("label", path, "--out=labels.csv", "--report", "--json", *options).json["next"])[1:])
+
+
+def test_drafts_are_reviewed_on_the_page_or_in_the_sheet_alike(drafted):
+    label_sample("sheet.csv", ["tie", "tie", "skip"])
+    assert run_next("sheet.csv").out == "Wrote 2 items to labels.suite.jsonl\n  left out, skipped: 1\n"
+    save([row | {"verdict": "a"} for row in drafted])
+    found = cli("review", "sheet.csv", "labels.csv", "--out=suite.jsonl", "--json").json
+    assert (found["kept"], found["left_out"]) == (1, {"no majority": 2})
+    assert found["agreement"][0]["reviewers"] == ["sheet.csv: verdict", "first"]
+
+
+def test_scores_on_a_file_with_no_ids_become_a_suite_of_their_means():
+    write_lines("single.jsonl", [{"question": f"q{n}", "response": "r", "label": "old"} for n in range(3)])
+    label_sample("single.jsonl", [2.0, 9.0])
+    label_sample("single.jsonl", [5.0, 9.0], "second")
+    done = run_next("single.jsonl", "--rubric=Be kind.")
+    assert "the same answer on 1 of 2, 1.50 apart on average" in done.out and not done.err
+    suite = read_items(here(), Path("labels.suite.jsonl"), Rated)
+    assert sorted((item.label, item.rubric) for item in suite) == [(3.5, "Be kind."), (9, "Be kind.")]
+
+
+def test_review_refuses_a_label_of_the_wrong_kind():
+    write_pairs(2)
+    words = "review", "labels.jsonl", "--items=pairs.jsonl", "--out=suite.jsonl"
+    write_lines("labels.jsonl", [{"id": 1, "label": "pass"}])
+    assert 'Item "1" is a pair' in cli(*words, code=2).err

@@ -4,7 +4,20 @@ from collections.abc import Callable
 
 import typer
 
-from flexjudge.cli import cluster, corrections, evaluate, gate, mine, release, retrain, serve, stages, use, workspace
+from flexjudge.cli import (
+    cluster,
+    corrections,
+    evaluate,
+    gate,
+    label,
+    mine,
+    release,
+    retrain,
+    serve,
+    stages,
+    use,
+    workspace,
+)
 from flexjudge.cli.help import PlainCommand, example_of
 from flexjudge.gc_tuning import tune_gc
 
@@ -23,7 +36,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Release": [release.import_, release.promote, release.rollback, release.models, release.audit, serve.serve],
     "Approve and amend": [release.approve, release.sign, release.amend],
     "Look back and correct": [corrections.report, corrections.erase],
-    "Use": [use.judge, use.best_of, use.dpo, mine.mine, mine.draft, mine.review],
+    "Use": [use.judge, use.best_of, use.dpo, mine.mine, mine.draft, label.label, mine.review],
 }
 
 app = typer.Typer(

@@ -38,6 +38,7 @@ EXAMPLES = {
     "judge": "judge -q 'What is this?' -r 'A cat.' -r 'A dog.' --image photo.jpg",
     "best-of": "best-of candidates.jsonl --judge @champion",
     "dpo": "dpo --profile my-policy.yaml",
+    "label": "label pairs.jsonl --out labels.csv --as me --limit 200",
     "mine": "mine new.jsonl old.jsonl",
     "draft": "draft answers.jsonl --judge @champion --sheet review.csv",
     "review": "review review.csv --out data/suites/hard.jsonl",

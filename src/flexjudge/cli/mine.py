@@ -1,12 +1,13 @@
 """Commands that make a hard benchmark from your own data."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.item_options import AllowOutside, Ignored, Renamed, file_options
-from flexjudge.cli.options import Json, Profile, SetsOption, Votes, workspace_here
+from flexjudge.cli.item_options import AllowOutside, Ignored, ReferenceOption, Renamed, Rubric, file_options
+from flexjudge.cli.options import AllowUrls, Json, Profile, SetsOption, Votes, workspace_here
 from flexjudge.cli.output import command
 from flexjudge.errors import InputError
 
@@ -64,36 +65,49 @@ def draft(
             votes,
             sheet,
         )
-        output.result(
-            {"pairs": count, "sheet": sheet}, lambda: output.line(f"Wrote {count:,} model-labelled pairs to {sheet}")
-        )
+
+        def show() -> None:
+            words = ["flexjudge", "label", str(sheet), "--out", str(sheet.with_suffix(".labels.csv")), "--as", "NAME"]
+            output.line(f"Wrote {count:,} model-labelled pairs to {sheet}")
+            output.line(f"Fill it in, or run: {shlex.join(words)}")
+
+        output.result({"pairs": count, "sheet": sheet}, show)
 
 
 def review(
-    sheets: Annotated[list[Path], Argument(help="The filled sheets. Each verdict column of each is one reviewer.")],
+    sheets: Annotated[
+        list[Path],
+        Argument(
+            help="Labels files, or filled sheets. Each verdict column of a sheet is one reviewer.",
+        ),
+    ],
     out: Annotated[Path, Option(help="The suite to write, as JSON Lines.")],
-    pairs: Annotated[
-        Path | None, Option(help="The file that was written beside the sheet.", show_default="beside the first")
+    items: Annotated[
+        Path | None,
+        Option("--items", "--pairs", help="The items that were labelled.", show_default="beside the first sheet"),
     ] = None,
     keep_drafts: Annotated[
         bool, Option("--keep-drafts", help="Keep unreviewed pairs, marked with who labelled them.")
     ] = False,
+    rubric: Rubric = None,
+    reference: ReferenceOption = None,
+    renamed: Renamed = None,
+    ignored: Ignored = None,
+    allow_urls: AllowUrls = False,
     as_json: Json = False,
 ) -> None:
     """Read people's verdicts back, report their agreement, and write a suite that the gate can use."""
     with command(as_json) as output:
-        from flexjudge.records.decision import figure
         from flexjudge.uses.mining import steps as mining
 
-        result = mining.review(workspace_here(), sheets, pairs, keep_drafts, out)
+        options = file_options(renamed, ignored, allow_outside=False, allow_urls=allow_urls)
+        result = mining.review(workspace_here(), sheets, items, options, keep_drafts, out, rubric, reference)
 
         def show() -> None:
-            output.line(f"Wrote {result.kept:,} pairs to {out}")
+            output.line(f"Wrote {result.kept:,} items to {out}")
             for reason, count in result.left_out.items():
                 output.line(f"  left out, {reason}: {count:,}")
             for found in result.agreement:
-                output.line(
-                    f"  kappa {figure(found.kappa, None)} on {found.pairs:,} pairs: {' and '.join(found.reviewers)}"
-                )
+                output.line(f"  {found}")
 
         output.result(result, show)

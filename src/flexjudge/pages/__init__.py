@@ -12,8 +12,9 @@ from flexjudge.records.files import writing
 from flexjudge.records.text import printable
 
 
-def render(template: str, **values: Any) -> str:
-    environment = _environment(html=template.endswith(".html"))
+def render(template: str, *, package: str = __name__, **values: Any) -> str:
+    """`package` is the one whose folder `templates` holds it."""
+    environment = _environment(package, html=template.endswith((".html", ".xml")))
     return printable(environment.get_template(template).render(values))
 
 
@@ -29,9 +30,9 @@ def _markdown_text(value: object) -> str:
 
 
 @cache
-def _environment(html: bool) -> Environment:
+def _environment(package: str, html: bool) -> Environment:
     environment = Environment(
-        loader=PackageLoader("flexjudge.pages"),
+        loader=PackageLoader(package),
         autoescape=html,
         finalize=None if html else _markdown_text,
         undefined=StrictUndefined,

@@ -1,10 +1,10 @@
 """People's answers about items, and the label that they agree on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator
 
@@ -18,6 +18,7 @@ UNNAMED = "unnamed"
 LabelValue = Label | Grade | float
 AnswerValue = LabelValue | Literal["skip", "undo"]
 LabelStatus = Literal["agreed", "disputed", "skipped", "unanswered"]
+A = TypeVar("A")
 
 _WORDS = (*get_args(Label), *get_args(Grade), "skip", "undo")
 
@@ -52,14 +53,7 @@ class Consensus:
 
     @property
     def label(self) -> LabelValue | None:
-        """The mean of scores, or else the answer of more than half of those who gave one."""
-        if not self.answers:
-            return None
-        scores = [answer for answer in self.answers.values() if isinstance(answer, float)]
-        if len(scores) == len(self.answers):
-            return fmean(scores)
-        ((commonest, count),) = Counter(self.answers.values()).most_common(1)
-        return commonest if 2 * count > len(self.answers) else None
+        return agreed_answer(self.answers.values())
 
     @property
     def status(self) -> LabelStatus:
@@ -67,6 +61,21 @@ class Consensus:
         if self.answers:
             return "disputed" if self.label is None else "agreed"
         return "skipped" if self.skipped_by else "unanswered"
+
+
+def agreed_answer(answers: Collection[A]) -> A | float | None:
+    """The mean of scores, or else the answer of more than half of those who gave one."""
+    if not answers:
+        return None
+    scores = [answer for answer in answers if isinstance(answer, float)]
+    if len(scores) == len(answers):
+        return fmean(scores)
+    ((commonest, count),) = Counter(answers).most_common(1)
+    return commonest if 2 * count > len(answers) else None
+
+
+def as_written(answer: AnswerValue) -> str:
+    return f"{answer:g}" if isinstance(answer, float) else answer
 
 
 def same_person(one: str, other: str) -> bool:

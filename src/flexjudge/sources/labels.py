@@ -9,6 +9,7 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -27,6 +28,7 @@ _HEADER = ("id", "label")
 # The label comes last, and in quotes, so a row that was cut short cannot pass for another answer.
 _COLUMNS = ("id", "fingerprint", "time", "annotator", "label")
 _APPENDABLE = (".csv", ".jsonl")
+_RESPONSES = {"response", "response_a", "image_a", "video_a", "audio_a"}
 
 
 def label_fingerprint(item: Question) -> str:
@@ -131,16 +133,19 @@ def _is_json(line: bytes) -> bool:
     return True
 
 
-def annotation_of(item: Question, annotator: str, label: AnswerValue) -> Annotation:
-    """An answer that is given now."""
+def annotation_of(item: Question, annotator: str, label: AnswerValue, fingerprint: str | None = None) -> Annotation:
+    """An answer that is given now. A fingerprint that is at hand saves reading the media again."""
+    fingerprint = fingerprint or label_fingerprint(item)
     time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    return Annotation(id=item.id, fingerprint=label_fingerprint(item), time=time, annotator=annotator, label=label)
+    return Annotation(id=item.id, fingerprint=fingerprint, time=time, annotator=annotator, label=label)
 
 
 def append_labels(path: Path, annotations: Sequence[Annotation]) -> None:
     """They are on disk when this returns. Several processes may add to one file."""
     if path.suffix.lower() not in _APPENDABLE:
         raise InputError(f"{path}: answers can be added only to a file whose name ends in .csv or .jsonl.")
+    if any(row.keys() & _RESPONSES for _, row in islice(_rows(path), 1)):
+        raise InputError(f"{path} holds items. Labels go in a file of their own, such as labels.csv.")
     rows = [_cells(annotation) for annotation in annotations]
     with reading(path), _locked(path) as file:
         kept = _whole_rows(file.read())

@@ -108,9 +108,9 @@ def _upright(file: Image.Image) -> Image.Image:
 
 
 def load_video(path: Path, edge: int, count: int) -> Clip:
-    with _opened(path, "video") as container:
+    with open_clip(path, "video") as container:
         total = sum(1 for packet in container.demux(video=0) if packet.size)
-    with _opened(path, "video") as container:
+    with open_clip(path, "video") as container:
         wanted = {int((index + 0.5) * total / count) for index in range(count)}
         frames = []
         for index, frame in enumerate(container.decode(video=0)):
@@ -127,7 +127,7 @@ def load_audio(path: Path) -> NDArray[np.float32]:
     import av
 
     resampler = av.AudioResampler(format="s16", layout="mono", rate=SAMPLE_RATE)
-    with _opened(path, "audio") as container:
+    with open_clip(path, "audio") as container:
         pieces = [piece for frame in container.decode(audio=0) for piece in resampler.resample(frame)]
     if not pieces:
         raise InputError(f"{path} has no sound.")
@@ -150,7 +150,7 @@ def wav_bytes(samples: NDArray[np.float32]) -> bytes:
 
 
 @contextmanager
-def _opened(path: Path, kind: str) -> Iterator["InputContainer"]:
+def open_clip(path: Path, kind: str) -> Iterator["InputContainer"]:
     import av
 
     try:

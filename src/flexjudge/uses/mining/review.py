@@ -8,8 +8,7 @@ import csv
 import io
 import os
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
-from itertools import combinations
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,9 +16,11 @@ from flexjudge.errors import InputError
 from flexjudge.records.base import Record, quoted, validated
 from flexjudge.records.cells import Folded, Row
 from flexjudge.records.files import writing
+from flexjudge.records.labels import Consensus, agreed_answer
 from flexjudge.sources.spreadsheets import inert
 from flexjudge.sources.tables import read_table
-from flexjudge.uses.mining.drafts import Draft, pairs_file, write_items
+from flexjudge.uses.labels.agreement import Agreement, agreement_of, by_annotator
+from flexjudge.uses.mining.drafts import Draft, SingleDraft, pairs_file, sheet_key, write_items
 
 # Excel holds 32,767 characters in a cell.
 _CELL_CHARACTERS = 32_000
@@ -31,12 +32,6 @@ _GUIDANCE = ("rubric", "reference")
 
 class _Mark(Row):
     verdict: Annotated[Literal["a", "b", "tie", "drop"] | None, Folded] = None
-
-
-class Agreement(Record):
-    reviewers: tuple[str, str]
-    pairs: int
-    kappa: float | None
 
 
 class Reviewed(Record):
@@ -61,55 +56,60 @@ def write_sheet(sheet: Path, drafts: Sequence[Draft]) -> None:
 
 def _sheet_row(draft: Draft, folder: Path) -> dict[str, str]:
     media = "\n".join(os.path.relpath(found.path, folder) for found in draft.all_media())
-    cells = dict(draft) | {"key": draft.key, "media": media or draft.smiles, "draft_label": draft.label}
+    cells = dict(draft) | {"key": sheet_key(draft), "media": media or draft.smiles, "draft_label": draft.label}
     cells |= dict.fromkeys(_TO_FILL_IN)
     return {column: inert(_within_a_cell(cells.get(column) or "")) for column in (*_COLUMNS, *_GUIDANCE)}
 
 
-def read_reviews(sheets: Sequence[Path], drafts: Sequence[Draft], keep_drafts: bool) -> tuple[list[Draft], Reviewed]:
-    """A pair is kept with the verdict that most of its reviewers gave."""
-    by_key = {draft.key: draft for draft in drafts}
-    verdicts, tags = _marks(sheets, by_key.keys())
+def is_sheet(path: Path) -> bool:
+    """The other kind of file that `review` takes is a labels file."""
+    _, row = next(read_table(path, ("key",), ("id", "label")))
+    return "key" in row
+
+
+def read_reviews(
+    sheets: Sequence[Path], labels: Mapping[str, Consensus], drafts: Sequence[Draft | SingleDraft], keep_drafts: bool
+) -> tuple[list[Draft | SingleDraft], Reviewed]:
+    """An item is kept with the verdict that most of its reviewers gave, or the mean of their scores."""
+    marks, tags = _marks(sheets, {sheet_key(draft): draft.id for draft in drafts})
+    verdicts: dict[str, Mapping[str, str | float]] = {**marks, **by_annotator(labels)}
     kept, left_out = [], Counter[str]()
-    for key, draft in by_key.items():
-        votes = Counter(given[key] for given in verdicts.values() if key in given)
-        if not votes and keep_drafts and draft.label:
+    for draft in drafts:
+        votes = [given[draft.id] for given in verdicts.values() if draft.id in given]
+        label = agreed_answer(votes)
+        if not votes and draft.id in labels and labels[draft.id].skipped_by:
+            left_out["skipped"] += 1
+        elif not votes and keep_drafts and draft.label:
             kept.append(draft)
-        elif reason := _reason_to_leave_out(votes):
-            left_out[reason] += 1
+        elif not votes:
+            left_out["not reviewed"] += 1
+        elif label is None:
+            left_out["no majority"] += 1
+        elif label == "drop":
+            left_out["dropped"] += 1
         else:
-            kept.append(_reviewed(draft, votes, tags[key]))
+            kept.append(_reviewed(draft, label, tags[draft.id]))
     counted = Counter(draft.error_tag for draft in kept if draft.error_tag)
-    return kept, Reviewed(kept=len(kept), left_out=left_out, error_tags=counted, agreement=list(_agreement(verdicts)))
+    return kept, Reviewed(kept=len(kept), left_out=left_out, error_tags=counted, agreement=list(agreement_of(verdicts)))
 
 
-def _marks(sheets: Sequence[Path], keys: Container[str]) -> tuple[dict[str, dict[str, str]], dict[str, Counter[str]]]:
-    """Each reviewer's verdicts by key, and each key's error tags."""
+def _marks(sheets: Sequence[Path], ids: Mapping[str, str]) -> tuple[dict[str, dict[str, str]], dict[str, Counter[str]]]:
+    """Each reviewer's verdicts by id, and each id's error tags. `ids` are by key."""
     verdicts: dict[str, dict[str, str]] = defaultdict(dict)
     tags: dict[str, Counter[str]] = defaultdict(Counter)
     for place, key, reviewer, cell in _cells(sheets):
-        if key not in keys:
+        if key not in ids:
             raise InputError(f"{place}: the key {quoted(key)} is not among the sheet's pairs.")
         if reviewer is None:
-            tags[key][cell.strip().lower()] += 1
+            tags[ids[key]][cell.strip().lower()] += 1
             continue
         verdict = validated(_Mark, {"verdict": cell}, place).verdict
-        if verdict and verdicts[reviewer].setdefault(key, verdict) != verdict:
+        if verdict and verdicts[reviewer].setdefault(ids[key], verdict) != verdict:
             raise InputError(f"{place}: the key {key} has another verdict further up.")
     return verdicts, tags
 
 
-def _reason_to_leave_out(votes: Counter[str]) -> str | None:
-    if not votes:
-        return "not reviewed"
-    ((label, count),) = votes.most_common(1)
-    if 2 * count <= votes.total():
-        return "no majority"
-    return "dropped" if label == "drop" else None
-
-
-def _reviewed(draft: Draft, votes: Counter[str], tags: Counter[str]) -> Draft:
-    ((label, _),) = votes.most_common(1)
+def _reviewed(draft: Draft | SingleDraft, label: str | float, tags: Counter[str]) -> Draft | SingleDraft:
     changes = {
         "label": label,
         "error_tag": tags.most_common(1)[0][0] if tags else None,
@@ -127,16 +127,6 @@ def _cells(sheets: Sequence[Path]) -> Iterator[tuple[str, str, str | None, str]]
                 if cell and str(cell).strip() and (column == "error_tag" or column.startswith("verdict")):
                     reviewer = None if column == "error_tag" else f"{sheet}: {column}"
                     yield place, str(row.get("key")).strip().lower(), reviewer, str(cell)
-
-
-def _agreement(verdicts: dict[str, dict[str, str]]) -> Iterator[Agreement]:
-    from sklearn.metrics import cohen_kappa_score
-
-    for first, second in combinations(verdicts, 2):
-        shared = sorted(verdicts[first].keys() & verdicts[second].keys())
-        ours, theirs = ([verdicts[reviewer][key] for key in shared] for reviewer in (first, second))
-        kappa = cohen_kappa_score(ours, theirs) if len({*ours, *theirs}) > 1 else None
-        yield Agreement(reviewers=(first, second), pairs=len(shared), kappa=kappa)
 
 
 def _within_a_cell(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from flexjudge import progress
 from flexjudge.errors import InputError
@@ -12,14 +13,17 @@ from flexjudge.params.profile import Params
 from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import quoted
 from flexjudge.records.files import check_output
-from flexjudge.records.items import Candidates, Item
+from flexjudge.records.items import Candidates, Item, Label
+from flexjudge.records.labels import Consensus, agreed_labels
 from flexjudge.scoring.read import read_judgments
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.sources.files import read_items
+from flexjudge.sources.labels import fingerprints_of, read_annotations
 from flexjudge.store.workspace import Workspace
+from flexjudge.uses.labels.files import items_file, read_unlabelled
 from flexjudge.uses.mining import pairs as mining
-from flexjudge.uses.mining.drafts import Draft, pairs_file, with_media_in_reach, write_items
-from flexjudge.uses.mining.review import Reviewed, read_reviews, write_sheet
+from flexjudge.uses.mining.drafts import PAIRS_SUFFIX, Draft, SingleDraft, pairs_file, with_media_in_reach, write_items
+from flexjudge.uses.mining.review import Reviewed, is_sheet, read_reviews, write_sheet
 
 
 @dataclass(frozen=True)
@@ -87,15 +91,43 @@ def _check_new(sheet: Path) -> None:
             raise InputError(f"{path} exists, and may hold people's verdicts or their pairs. Name a new sheet.")
 
 
-def review(workspace: Workspace, sheets: Sequence[Path], pairs: Path | None, keep_drafts: bool, out: Path) -> Reviewed:
-    pairs = pairs or pairs_file(sheets[0])
-    if not pairs.exists():
-        raise InputError(f"There is no {pairs}. Name the file that was written beside the sheet with --pairs.")
-    check_output(out, pairs, *sheets)
+def review(
+    workspace: Workspace,
+    files: Sequence[Path],
+    items: Path | None,
+    options: FileOptions,
+    keep_drafts: bool,
+    out: Path,
+    rubric: str | None = None,
+    reference: str | None = None,
+) -> Reviewed:
+    """`files` are filled sheets and labels files, in any mix."""
+    items = items_file(items) if items else pairs_file(files[0])
+    if not items.exists():
+        raise InputError(f"There is no {items}. With --items, name what was labelled, or the file beside the sheet.")
+    check_output(out, items, *files)
+    sheets = [path for path in files if is_sheet(path)]
     # No model is asked here. Media that is out of reach stays so, and is refused when the suite is read.
-    drafts = list(read_items(workspace, pairs, Draft, FileOptions(allow_outside_media=True)))
-    kept, result = read_reviews(sheets, drafts, keep_drafts)
+    options = options.model_copy(update={"allow_outside_media": True})
+    drafts: Sequence[Draft | SingleDraft]
+    if sheets or items.name.endswith(PAIRS_SUFFIX):
+        drafts = list(read_items(workspace, items, Draft, options))
+    else:
+        drafts = read_unlabelled(workspace, items, options)
+    labels = _labels_on(drafts, [path for path in files if path not in sheets])
+    kept, result = read_reviews(sheets, labels, [draft.guided(rubric, reference) for draft in drafts], keep_drafts)
     if not kept:
-        raise InputError("No pair has a verdict of a, b or tie from most of its reviewers.")
-    write_items(out, with_media_in_reach(workspace, kept, pairs, out))
+        raise InputError(f"No item of {items} has a verdict from most of its reviewers.")
+    write_items(out, with_media_in_reach(workspace, kept, items, out))
     return result
+
+
+def _labels_on(drafts: Sequence[Draft | SingleDraft], files: Sequence[Path]) -> dict[str, Consensus]:
+    fingerprints = fingerprints_of(drafts) if files else {}
+    found = agreed_labels(fingerprints, [row for path in files for row in read_annotations(path, fingerprints)])
+    has_pairs = isinstance(drafts[0], Draft)
+    for name, consensus in found.items():
+        if odd := [answer for answer in consensus.answers.values() if (answer in get_args(Label)) != has_pairs]:
+            kind = "a pair" if has_pairs else "one response"
+            raise InputError(f"Item {quoted(name)} is {kind}, so it cannot be {quoted(odd[0])}. Correct that label.")
+    return found

@@ -1,0 +1,1 @@
+"""Ask people for labels: what they are shown, what they answer, and how well they agree."""
