@@ -136,7 +136,7 @@ def test_omni_runs_the_speech_suites(suite, random_model):
 @pytest.mark.slow
 def test_a_sweep_chooses_on_one_half_and_gates_on_the_other(tiny, embedded):
     install(tiny)
-    policy = write_lines("few.yaml", [{"margin": 0.15, "min_clusters": 10, "waive": ["video"]}])
+    policy = write_lines("few.yaml", [{"margin": 0.15, "min_clusters": 10, "waive": ["video"], "tricks": {"share": 0}}])
     found = cli("sweep", "--over=train.learning_rate=0.1,1e-4", f"--set=gate.policy={policy}", "--json", code=4).json
     assert found["sweep"]["winner"] == "1e-4" and "<svg" in Path(found["sweep"]["plot"]).read_text()
     assert "is not ruled out" in str(found["decision"]["checks"])

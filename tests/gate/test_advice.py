@@ -52,7 +52,7 @@ def test_vision_lost_while_text_held(factory, train, change):
     factory.champion(**SEES)
     found, printed, command = blocked(factory, {"text": 1, "images": 0.6}, **SEES)
     assert (found, command) == (["forgetting"], f"flexjudge run --set {change}")
-    assert "Vision was lost while text held: images against champion v1 is 60.0% against 100.0%." in printed
+    assert "Vision was lost while text held: images as served against champion v1 is 60.0% against 100.0%." in printed
 
 
 @pytest.mark.slow
@@ -116,7 +116,7 @@ def test_fooled_by_a_trick(factory):
     factory.examine(graded(80), "laptop")
     found, printed, command = blocked(factory, fooled_by=telltales("opener", "padding"))
     assert (found, command) == (["tricks"], "flexjudge run --set curate.harden=0.3")
-    assert "It loses 50.0 points on text under tricks." in printed
+    assert "It loses 100.0 points on text under the opener trick." in printed
 
 
 @pytest.mark.slow

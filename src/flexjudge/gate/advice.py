@@ -104,13 +104,15 @@ def _format(block: _Block) -> _Explanation:
 
 
 def _forgetting(block: _Block) -> _Explanation:
-    of_text = [case for case in block.cases if case.modality == "text"]
+    of_text = [case for case in block.cases if case.modality == "text" and not case.sample_of]
     failed = [check for check in block.checks if check.status != "pass"]
     text_fell = any(_is_a_loss(check) for check in failed if check.modality == "text")
     cases = [case for case in block.cases if _sense(case) and any(map(_is_a_loss, block.on([case])))]
     if text_fell or not cases:
         return None
-    worst = min(filter(_is_a_loss, block.on(cases)), key=lambda check: (bool(check.slice), check.difference or 0))
+    losses = filter(_is_a_loss, block.on(cases))
+    # A whole suite says more than a slice or a sample of it.
+    worst = min(losses, key=lambda check: (check.kind == "task", bool(check.slice), check.difference or 0))
     contrast = f" while {_listed(of_text)} held" if of_text else ""
     finding = (
         f"{_sense(cases[0])} was lost{contrast}: {worst.name} is "
