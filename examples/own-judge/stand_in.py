@@ -31,6 +31,8 @@ def write_preferences(path, things, count):
 
 
 def judge(prompt):
+    if "[[A]] or [[B]]" not in prompt:
+        return "I only compare two responses."
     question = prompt.splitlines()[0]
     asked = re.search(r"color is the (\w+)", question)[1]
     color = re.search(rf"the {asked} is (\w+)", question)[1]

@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from tests.support.commands import cli, read_lines, write_lines
@@ -59,6 +60,19 @@ def test_the_first_retrained_judge_must_beat_the_hosted_one_from_its_stored_repl
     assert "cannot serve" in cli("rollback", "--set=serving.namespace=default", code=5).err
     cli("rollback")
     assert cli("evaluate", "@champion", "--json").json["suites"]["text"]["accuracy"] == 0.9 and not asked
+
+
+def test_an_endpoint_that_breaks_on_anything_but_its_own_prompt_is_imported_but_replaces_no_scorer(factory, hosted):
+    def only_pairs(request):
+        if "One: " not in text_of(request):
+            return 500, {"error": {"message": "no such prompt"}}
+        return 200, httpx2.post(f"{hosted[0]}/chat/completions", json=request).json()
+
+    with endpoint(only_pairs) as url:
+        assert {line["suite"] for line in imported(url, "--revision=june")["decision"]["scores"]} == {"text"}
+        cli("promote", "v1")
+        factory.champion(0.9)
+        assert "items in a row" in imported(url, "--revision=july", code=1)["error"]
 
 
 def test_a_replaced_endpoint_is_still_the_anchor_after_an_amendment_and_is_not_asked(factory, hosted):

@@ -22,6 +22,7 @@ from flexjudge.gate.tricks import costs
 from flexjudge.judge.asking import cached_session, protocol_of
 from flexjudge.models.backend import Model
 from flexjudge.models.session import Session
+from flexjudge.models.tally import FailureStreakError
 from flexjudge.params.stages import EvaluateStage
 from flexjudge.records import evidence as files
 from flexjudge.records.base import digest_of
@@ -47,13 +48,14 @@ def gather(
             with _as_a_reference(reference):
                 bench.draw(reference, filter(bench.is_needed, reference.sittings(exam)))
             bench.session(reference).unload()
-        cases = [bench.settle(ours, suite) for suite in exam.parts]
+        settled = [(suite, case) for suite in exam.parts if (case := bench.settle_if_able(ours, suite))]
+        cases = [case for _, case in settled]
         for session in bench.sessions.values():
             session.tally.require_a_reply()
         for name, by_suite in bench.rows.items():
             write_rows(folder / name, (row for rows in by_suite.values() for row in rows))
         write_rows(folder / files.EXAM_FILE, exam_of(exam.suites))
-        write_rows(folder / files.EXHIBITS_FILE, _exhibits(exam, cases))
+        write_rows(folder / files.EXHIBITS_FILE, _exhibits(exam, settled))
         evidence = Evidence(
             weights=candidate.weights,
             hosted=not candidate.runs_here,
@@ -133,6 +135,17 @@ class _Bench:
             self.rows.setdefault(sitting.file, {})[facts.name] = list(judgments)
             self._servings[sitting.file, facts.name] = sitting.servings
 
+    def settle_if_able(self, candidate: Examinee, suite: Suite) -> Case | None:
+        """An endpoint may be built for one task, and break on a sample of another. It must do what a release does."""
+        try:
+            return self.settle(candidate, suite)
+        except FailureStreakError:
+            is_held = any(baseline.was_measured_on(suite.facts.name) for baseline, _ in self.lineup.baselines)
+            if is_held or not suite.facts.sample_of:
+                raise
+            progress.note(f"the endpoint breaks on {suite.facts.name}, so that task is not gated")
+            return None
+
     def settle(self, candidate: Examinee, suite: Suite) -> Case:
         """Draw the candidate's judgments on a suite, look by look."""
 
@@ -157,10 +170,11 @@ class _Bench:
         return case_of(facts, self.exam.policy, baselines, self.lineup.standard, sheets, has_base)
 
 
-def _exhibits(exam: Exam, cases: list[Case]) -> Iterator[Exhibit]:
-    for suite, case in zip(exam.parts, cases, strict=True):
+def _exhibits(exam: Exam, settled: list[tuple[Suite, Case]]) -> Iterator[Exhibit]:
+    for suite, case in settled:
         shown = {*dict(flips_of(case).shown), *mistakes_of(case)}
         yield from (exhibit(case.suite, item) for item in suite if item.id in shown)
+    cases = [case for _, case in settled]
     fooled = {(found.suite, found.example) for found in costs(cases) if found.judge == "candidate"}
     for name, sample in exam.tricked.items():
         yield from (exhibit(name, item) for item in sample if (name, item.id) in fooled)

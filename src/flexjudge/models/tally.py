@@ -46,8 +46,9 @@ class Tally:
                 self._has_reply = True
             self._streak = self._streak | {request.item.id} if reply.failure in (FAILED, TIMED_OUT) else set()
             if len(self._streak) >= _LONGEST_STREAK:
-                raise ServiceError(
-                    f"{self._name} gave no reply to {len(self._streak)} items in a row, up to "
+                self._streak = set()
+                raise FailureStreakError(
+                    f"{self._name} gave no reply to {_LONGEST_STREAK} items in a row, up to "
                     f"{quoted(request.item.id)} ({reply.failure}). It still answers other requests."
                 )
 
@@ -58,6 +59,10 @@ class Tally:
 
     def failures_in_words(self) -> str:
         return ", ".join(f"{count:,} {cause}" for cause, count in self.failures.most_common())
+
+
+class FailureStreakError(ServiceError):
+    """The endpoint is up, and breaks on item after item of this work."""
 
 
 class ModelChangedError(ServiceError):
