@@ -11,7 +11,7 @@ from flexjudge.models.backend import Reply, Request
 from flexjudge.models.session import Session
 from flexjudge.params.judge import PromptParams
 from flexjudge.params.profile import DistillParams
-from flexjudge.records.items import ORDERS, Item, Trace
+from flexjudge.records.items import ORDERS, Item, Pair, Trace
 
 # As in "Assistant 1", "AI assistant #2" and "Assistants 1 and 2".
 _ASSISTANT = re.compile(
@@ -28,7 +28,7 @@ class Teacher:
     student: PromptParams
     """The prompt that the traces will be trained under."""
 
-    def traces(self, prompts: Iterable[Item], quota: Selection | None = None) -> Iterator[Trace]:
+    def traces(self, prompts: Iterable[Pair], quota: Selection | None = None) -> Iterator[Trace]:
         """Each trace holds its item as it was shown, so its reply and its label speak of the same sides.
 
         With a `quota`, they end once that is full. The point depends only on the replies, so a second pass over
@@ -49,7 +49,7 @@ class Teacher:
 
     def _trace(self, request: Request, reply: Reply) -> Trace:
         """A field is written only where it says something. An answer key is never written."""
-        assert isinstance(request.item, Item)
+        assert isinstance(request.item, Pair)
         shown = request.item.shown(request.order)
         fields = shown.model_dump(include=set(Item.model_fields), exclude_defaults=True)
         # An empty response is still one.
@@ -61,7 +61,7 @@ class Teacher:
         text = self._in_the_students_names(reply.text, shown)
         return Trace(**fields, reply=text, cut_off=reply.cut_off, seed=request.sample)
 
-    def _in_the_students_names(self, reply: str, item: Item) -> str:
+    def _in_the_students_names(self, reply: str, item: Pair) -> str:
         """JudgeLRM speaks of Assistant 1 and 2. A student that is shown A and B should not learn those names."""
         template = self.student.template.text if self.student.template else ""
         if any(_ASSISTANT.search(text) for text in (template, item.question, item.response_a, item.response_b)):

@@ -69,7 +69,7 @@ class Picks:
 
         long_enough = [candidate for candidate in self._pool.candidates() if length(candidate) > least]
         ranked = sorted(long_enough, key=lambda candidate: (direction * length(candidate), rng.random()))
-        return [candidate for candidate in ranked if not self._lacks_an_order(candidate)]
+        return [candidate for candidate in ranked if not self._pool.doubt(candidate)]
 
     def _take(self, format: Format, ranked: list[Candidate], quotas: dict[str, int]) -> Counter[str]:
         """`quotas` are by winner. Returns what is still lacking of each."""
@@ -101,11 +101,8 @@ class Picks:
             return self._rejected[candidate.position]
         if candidate.id in self._prompts_taken:
             return "another trace of its prompt"
-        if self._lacks_an_order(candidate):
-            return "agrees in one order only"
+        if doubt := self._pool.doubt(candidate):
+            return doubt
         fits_a_pair = candidate.pair_tokens > self._params.pair_tokens
         fits_a_single = candidate.single_tokens > self._params.single_tokens
         return "not picked" if fits_a_pair or fits_a_single else "too short"
-
-    def _lacks_an_order(self, candidate: Candidate) -> bool:
-        return self._params.both_orders and not self._pool.agrees_in_both_orders(candidate)

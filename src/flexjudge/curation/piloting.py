@@ -9,7 +9,7 @@ from flexjudge.curation.distillation import Teacher
 from flexjudge.curation.projection import Projection, Sample
 from flexjudge.errors import InputError
 from flexjudge.records.base import Record
-from flexjudge.records.items import Item
+from flexjudge.records.items import Pair
 
 _FIRST_SAMPLE = 64
 # Past this share of the prompts, stopping would save little.
@@ -46,7 +46,7 @@ class Pilot(Record):
 @dataclass(frozen=True)
 class PilotRun:
     teacher: Teacher
-    items: Iterable[Item]
+    items: Iterable[Pair]
     available: int
     sample: Sample
 

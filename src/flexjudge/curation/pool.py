@@ -22,6 +22,7 @@ class Candidate:
     id: str
     winner: str
     offset: int
+    is_labelled: bool
     pair_tokens: int = 0
     single_tokens: int = 0
 
@@ -35,6 +36,8 @@ class Pool:
         self._candidates: list[Candidate] = []
         self._uncounted: list[str] = []
         self._first_shown: dict[str, set[int]] = {}
+        self._preferred: dict[str, set[int | None]] = {}
+        """For each prompt with no label, the responses that won in its traces. None is a tie."""
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115  (lives as long as the pool, and has no name to clean up)
 
     def add(self, trace: Trace) -> None:
@@ -44,9 +47,14 @@ class Pool:
         if isinstance(verdict, str):
             self.flaws[position] = verdict
             return
-        self._candidates.append(Candidate(position, trace.id, verdict.choice, self._spool.seek(0, 2)))
+        is_labelled = trace.label is not None
+        self._candidates.append(Candidate(position, trace.id, verdict.choice, self._spool.seek(0, 2), is_labelled))
+        if not is_labelled:
+            trace = trace.model_copy(update={"label": verdict.choice})
+            winners = {"a": hash(trace.response_a), "b": hash(trace.response_b)}
+            self._preferred.setdefault(trace.id, set()).add(winners.get(verdict.choice))
         self._spool.write(trace.model_dump_json().encode() + b"\n")
-        if self._params.both_orders:
+        if self._needs_both_orders(self._candidates[-1]):
             self._first_shown.setdefault(trace.id, set()).add(hash(trace.response_a))
         # Counted in pieces, so that one pass gives the length of the whole and of the part on the first response.
         self._uncounted += (
@@ -64,8 +72,14 @@ class Pool:
         for candidate in Random(0).sample(self._candidates, min(_SAMPLED, len(self._candidates))):
             yield self.read(candidate)[0]
 
-    def agrees_in_both_orders(self, candidate: Candidate) -> bool:
-        return len(self._first_shown.get(candidate.id, ())) > 1
+    def doubt(self, candidate: Candidate) -> str | None:
+        """Why the other traces of its prompt rule it out."""
+        # One contrary trace is enough. With several seeds, a coin would otherwise find its match in each order.
+        if len(self._preferred.get(candidate.id, ())) > 1:
+            return "contradicts itself"
+        if self._needs_both_orders(candidate) and len(self._first_shown[candidate.id]) < 2:
+            return "agrees in one order only"
+        return None
 
     def read(self, candidate: Candidate) -> tuple[Trace, PairAnswer]:
         self._spool.seek(candidate.offset)
@@ -73,6 +87,9 @@ class Pool:
         verdict = parse_pair(trace.reply, trace.spelling)
         assert verdict
         return trace, verdict
+
+    def _needs_both_orders(self, candidate: Candidate) -> bool:
+        return self._params.both_orders or not candidate.is_labelled
 
     def _count(self) -> None:
         counts = self._count_tokens(self._uncounted)
@@ -94,7 +111,7 @@ class Pool:
             return "unreadable"
         if (verdict.scores is not None) != (self._prompt.answer != "choice"):
             return f"not in the form of prompt.answer ({self._prompt.answer})"
-        if self._params.agreement != "none" and verdict.choice != trace.label:
+        if self._params.agreement != "none" and trace.label not in (None, verdict.choice):
             return "disagrees with the label"
         if self._params.agreement == "exact" and trace.scores and verdict.scores not in (None, trace.scores):
             return "disagrees with the scores"

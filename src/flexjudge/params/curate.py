@@ -25,7 +25,7 @@ class CurateParams(Section):
     agreement: Literal["exact", "winner", "none"] = "exact"
     """With the reference scores where there are any, with the label, or with nothing."""
     both_orders: bool = False
-    """Keep only prompts on which the teacher agrees in both orders."""
+    """Keep only prompts on which the teacher agrees in both orders. Those with no label always need that."""
     pick: Literal["longest", "random", "shortest"] = "longest"
     """Which traces are taken first, by the length of their reasoning."""
     balance: bool = True

@@ -83,7 +83,7 @@ class TeacherParams(ModelParams):
 
 class DistillParams(Section):
     prompts: Source
-    """The labelled pairs that the teacher is asked about."""
+    """The pairs that the teacher is asked about. Either all have a label, or none."""
     seeds: tuple[NonNegativeInt, ...] = Field(default=(0,), min_length=1)
     """The teacher answers each prompt once for each."""
     both_orders: bool = True

@@ -31,7 +31,7 @@ from flexjudge.pipeline.parameters import RetrainParameters
 from flexjudge.pipeline.task import FINISHED, marks_of, working_on
 from flexjudge.records.base import Record
 from flexjudge.records.evidence import Standard
-from flexjudge.records.items import ORDERS, Item
+from flexjudge.records.items import ORDERS
 from flexjudge.records.plans import Plan
 from flexjudge.registry.models import base_model
 from flexjudge.release.lineup import baselines_of, with_their_rubric
@@ -40,7 +40,7 @@ from flexjudge.release.prospects import obstacles
 from flexjudge.release.standard import current_anchors
 from flexjudge.sources.load import open_source
 from flexjudge.stages.curate import token_counter
-from flexjudge.stages.distill import teacher_settings
+from flexjudge.stages.distill import prompt_kind, teacher_settings
 from flexjudge.store.workspace import Workspace
 
 _NO_WEIGHTS_YET = ""
@@ -114,9 +114,8 @@ class _Meter:
             return
         model = resolve(self._workspace, stage.teacher, stage.registry)
         settings, orders = teacher_settings(model, stage), ORDERS if stage.distill.both_orders else ORDERS[:1]
-        requests = Task().requests(
-            open_source(self._workspace, stage.distill.prompts, Item), settings.prompt, stage.distill.seeds, orders
-        )
+        prompts = open_source(self._workspace, stage.distill.prompts, prompt_kind(stage))
+        requests = Task().requests(prompts, settings.prompt, stage.distill.seeds, orders)
         yield self._sum("teacher", model.name, _session(self._workspace, model, settings), requests)
 
     def judge(self, examinee: Examinee, exam: Exam) -> Spending:

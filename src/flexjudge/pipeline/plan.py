@@ -27,7 +27,7 @@ from flexjudge.params.stages import (
 )
 from flexjudge.records.base import digest_of
 from flexjudge.records.evidence import SuiteFacts
-from flexjudge.records.items import MEDIA_KINDS, Item, Question
+from flexjudge.records.items import MEDIA_KINDS, Question
 from flexjudge.records.lineage import DataSet
 from flexjudge.records.plans import Plan
 from flexjudge.registry.versions import Registry
@@ -35,6 +35,7 @@ from flexjudge.release.followers.mlflow.mirror import check_reachable
 from flexjudge.release.opening import resolve
 from flexjudge.release.prospects import require_prospects
 from flexjudge.sources.load import benchmark_of, describe, local_path, open_source, resolve_revision
+from flexjudge.stages.distill import prompt_kind
 from flexjudge.store.bundles import manifest_of, sealed_digest
 from flexjudge.store.workspace import Workspace
 
@@ -64,7 +65,7 @@ class Planner:
         if unknown := policy.suites.keys() - params.evaluate.sources.keys():
             raise InputError(f"The policy {params.gate.policy} names the suite {min(unknown)}, which evaluate lacks.")
         params = self._with_pinned_sources(params)
-        prompts = self._described(params.distill.prompts, Item)
+        prompts = self._described_prompts(DistillStage.of(params))
         suites = self._checked_suites(params, policy, promote)
         student, base = self._pinned(params.student, params.registry)
         teacher, teachers_content = self._pinned(params.teacher, params.registry)
@@ -113,6 +114,9 @@ class Planner:
 
     def _described(self, source: Source, kind: type[Question]) -> DataSet | None:
         return None if self.versioned else describe("prompts", open_source(self.workspace, source, kind))
+
+    def _described_prompts(self, stage: DistillStage) -> DataSet | None:
+        return None if self.versioned else self._described(stage.distill.prompts, prompt_kind(stage))
 
     def _checked_suites(self, params: Params, policy: Policy, promote: bool) -> list[SuiteFacts]:
         if self.versioned:

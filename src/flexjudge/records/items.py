@@ -150,6 +150,18 @@ class Pair(Question):
     def shown_responses(self, order: Order = "ab") -> list[Response]:
         return [Response(getattr(self, f"response_{side}"), self.media(f"_{side}")) for side in order]
 
+    def shown(self, order: Order) -> Self:
+        """The pair as a judge sees it in this order."""
+        return self if order == "ab" else self.model_copy(update=self._swapped())
+
+    def _swapped(self) -> dict[str, Any]:
+        changes = {}
+        for kind in ("response", *MEDIA_KINDS):
+            first, second = getattr(self, f"{kind}_a"), getattr(self, f"{kind}_b")
+            if first or second:
+                changes |= {f"{kind}_a": second, f"{kind}_b": first}
+        return changes
+
 
 class Item(Pair):
     """A pair, and which response is better."""
@@ -171,22 +183,15 @@ class Item(Pair):
 
     @model_validator(mode="after")
     def _scores_match_label(self) -> Self:
+        if self.scores and self.label is None:
+            raise ValueError("label is missing, and scores need one.")
         if self.scores and winner(*self.scores) != self.label:
             raise ValueError(f"the scores {self.scores[0]:g} and {self.scores[1]:g} contradict label {self.label}.")
         return self
 
-    def shown(self, order: Order) -> Self:
-        """The item as a judge sees it in this order."""
-        if order == "ab":
-            return self
-        changes: dict[str, Any] = {"label": OPPOSITE.get(self.label, self.label)}
-        if self.scores:
-            changes["scores"] = self.scores[::-1]
-        for kind in ("response", *MEDIA_KINDS):
-            first, second = getattr(self, f"{kind}_a"), getattr(self, f"{kind}_b")
-            if first or second:
-                changes |= {f"{kind}_a": second, f"{kind}_b": first}
-        return self.model_copy(update=changes)
+    def _swapped(self) -> dict[str, Any]:
+        changes = super()._swapped() | {"label": OPPOSITE.get(self.label, self.label)}
+        return changes | {"scores": self.scores[::-1]} if self.scores else changes
 
 
 class Trace(Item):
@@ -194,6 +199,8 @@ class Trace(Item):
 
     columns = ("question", "reply")
 
+    label: Annotated[Label, BeforeValidator(outcome_name)] | None = None  # type: ignore[assignment]
+    """Where a prompt has none, curation puts the teacher's verdict here."""
     reply: Text = ""
     cut_off: bool = False
     failure: Text | None = None

@@ -8,8 +8,8 @@ from typing import Any, Generic
 from flexjudge.errors import InputError
 from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import digest_of, quoted, validated
-from flexjudge.records.columns import Columns
-from flexjudge.records.items import Item, Labelled, Probe, Q, Question, Ranked, Rated, Trace
+from flexjudge.records.columns import Columns, is_blank
+from flexjudge.records.items import Item, Labelled, Pair, Probe, Q, Question, Ranked, Rated, Trace
 from flexjudge.records.slices import SliceNames
 from flexjudge.sources import molecules
 from flexjudge.sources.chats import with_our_names
@@ -96,6 +96,12 @@ def kind_of_file(path: Path, options: FileOptions = DEFAULTS) -> type[Labelled]:
     if "options" in row:
         return Probe
     return Ranked if "responses" in row else Rated
+
+
+def kind_of_pairs(path: Path, options: FileOptions) -> type[Pair]:
+    """One label is enough to make a file labelled, so that a row which lacks its own is refused."""
+    rows = (with_our_names(cells, place) for place, cells in _table(path, Pair, options))
+    return Pair if all(is_blank(row.get("label")) and is_blank(row.get("scores")) for row in rows) else Item
 
 
 def _table(path: Path, kind: type[Question], options: FileOptions) -> Iterator[PlacedRow]:

@@ -15,11 +15,11 @@ from flexjudge.params.sources import GENERATED as GENERATED
 from flexjudge.params.sources import IMAGE_FOLDER, Source
 from flexjudge.records.base import digest_of, quoted
 from flexjudge.records.files import file_digest
-from flexjudge.records.items import Item, Labelled, Probe, Q, Question
+from flexjudge.records.items import Item, Labelled, Pair, Probe, Q, Question
 from flexjudge.records.lineage import DataSet
 from flexjudge.sources.benchmark import Benchmark
 from flexjudge.sources.catalog import catalog
-from flexjudge.sources.files import ItemFile, confined, items_of, kind_of_file
+from flexjudge.sources.files import ItemFile, confined, items_of, kind_of_file, kind_of_pairs
 from flexjudge.sources.imagefolder import ImageFolder
 from flexjudge.store.hub import snapshot
 from flexjudge.store.workspace import Workspace
@@ -78,6 +78,11 @@ def kind_of(source: Source) -> type[Labelled]:
     if benchmark := benchmark_of(source):
         return benchmark.kind
     return kind_of_file(file, source) if (file := _file_of(source)) else Item
+
+
+def kind_of_prompts(source: Source) -> type[Pair]:
+    """Only a user's own file may lack labels."""
+    return kind_of_pairs(file, source) if (file := _file_of(source)) else Item
 
 
 def open_source(workspace: Workspace, source: Source, kind: type[Q]) -> Items[Q]:

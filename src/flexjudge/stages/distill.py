@@ -23,13 +23,13 @@ from flexjudge.params.sources import Source
 from flexjudge.params.stages import CurateStage, DistillStage
 from flexjudge.records.environment import data_file
 from flexjudge.records.files import check_output, write_rows
-from flexjudge.records.items import Item, Modality, Q, Trace
+from flexjudge.records.items import Item, Modality, Pair, Q, Trace
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import DataSet, DistillSummary
 from flexjudge.registry.erasures import ErasureLog
 from flexjudge.registry.models import origin_of
 from flexjudge.release.opening import resolve
-from flexjudge.sources.load import Items, describe, open_source
+from flexjudge.sources.load import Items, describe, kind_of_prompts, open_source
 from flexjudge.stages.curate import evaluation_items, token_counter
 from flexjudge.store.workspace import Workspace
 
@@ -97,6 +97,24 @@ def teacher_settings(teacher: Model, params: DistillStage) -> JudgeSettings:
     return JudgeSettings(prompt=prompt, judge=judge.model_copy(update=running | {"scores": "written"}))
 
 
+def prompt_kind(params: DistillStage) -> type[Pair]:
+    """Refuses prompts with no labels where nothing could take their place."""
+    kind, source = kind_of_prompts(params.distill.prompts), params.distill.prompts.source
+    if kind is Item:
+        return kind
+    if params.teacher.reference == references.Rules():
+        raise InputError(
+            f"{source} has no label column, and the teacher `rules` only explains labels. "
+            "Set teacher.model to a model, or name the column in distill.prompts.columns."
+        )
+    if not params.distill.both_orders:
+        raise InputError(
+            f"{source} has no label column, so the teacher must agree with itself in both orders. "
+            "Set distill.both_orders=true, or name the column in distill.prompts.columns."
+        )
+    return kind
+
+
 def open_prompts(workspace: Workspace, source: Source, kind: type[Q]) -> Items[Q]:
     """Without those that were erased."""
     prompts, erased = open_source(workspace, source, kind), ErasureLog.read(workspace).prompts
@@ -107,7 +125,10 @@ class _Distillation:
     def __init__(self, workspace: Workspace, params: DistillStage) -> None:
         self._workspace = workspace
         self._params, self._modalities = params, set[Modality]()
-        self._items: Items[Item] = open_prompts(workspace, params.distill.prompts, Item)
+        kind = prompt_kind(params)
+        if kind is not Item:
+            progress.note("the prompts have no labels, so a trace counts where the teacher agrees with itself")
+        self._items = open_prompts(workspace, params.distill.prompts, kind)
         self.prompts: DataSet = describe("prompts", self._items, map(self._noted, self._items))
         self.model = resolve(workspace, params.teacher, params.registry)
         self.settings = teacher_settings(self.model, params)
@@ -150,7 +171,7 @@ class _Distillation:
         # These replies are about to be counted with all the others.
         session.tally = Tally(self.model.name)
 
-    def _noted(self, item: Item) -> Item:
+    def _noted(self, item: Pair) -> Pair:
         self._modalities |= item.modalities()
         return item
 
