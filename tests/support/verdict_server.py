@@ -129,9 +129,9 @@ def verdict_server(backend=None, token=None, queue=128, engine=None, settings=SE
 
 
 @contextmanager
-def server_of(switch, access=None, queue=128):
+def server_of(switch, access=None, queue=128, recorder=None):
     access = access or address.Access("127.0.0.1")
-    app = create_app(switch, access, queue)
+    app = create_app(switch, access, queue, recorder)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
     with address.bound(access, 0) as listener:
         listener.listen()

@@ -12,6 +12,7 @@ resources:
 # components:
 #   - ../../components/pipelines  # for a KFP that keeps its pipelines as Kubernetes objects
 #   - ../../components/argo       # for Argo Workflows without KFP
+#   - ../../components/monitor    # for a daily look at recorded traffic
 #   - ../../components/signing    # for signed releases
 images:
   # Set each newName and digest from images.json.

@@ -43,7 +43,9 @@ def report(
 
 
 def erase(
-    item: Annotated[str, Argument(metavar="ID", help="The item's id, in any suite or among the training prompts.")],
+    item: Annotated[
+        str, Argument(metavar="ID", help="The item's id, in a suite, the training prompts or recorded traffic.")
+    ],
     reason: Annotated[str, Option(metavar="TEXT", help="Why. It is recorded for good, with who did it.")],
     dry_run: DryRun = False,
     profile: Profile = None,
@@ -62,10 +64,15 @@ def erase(
 
 def _show_erasure(output: Output, made: "ErasureResult") -> None:
     places = [*(f"the suite {suite}" for suite in made.suites), *(["the training prompts"] * made.was_prompt)]
+    places += ["the recorded traffic"] * bool(made.recorded_as)
     verb = "Dry run: nothing was changed. It would erase" if made.dry_run else "Erased"
     output.line(f"{verb} {made.item}{' of ' * bool(places)}{' and '.join(places)}.", "bold")
     output.line(f"  files of evidence and lineage: {made.files:,}")
     output.line(f"  cached replies: {made.replies:,}")
+    if made.recorded_as:
+        output.line(
+            f"  recorded requests: {made.requests:,}, which files of traffic have as {_listed(made.recorded_as)}"
+        )
     if made.unattributed_replies:
         output.line(f"  cached replies that name no item, and may have been about it: {made.unattributed_replies:,}")
     for use in made.trained_on:

@@ -35,6 +35,8 @@ EXAMPLES = {
     "report": "report v2 --out v2.html",
     "erase": "erase ticket-4711 --reason 'Deletion request 2027-003'",
     "serve": "serve @champion --port 8000",
+    "traffic": "traffic --out data/train/traffic.jsonl --pool data/suites/pool.jsonl",
+    "monitor": "monitor --labels labels.csv --out to-label.jsonl",
     "judge": "judge -q 'What is this?' -r 'A cat.' -r 'A dog.' --image photo.jpg",
     "best-of": "best-of candidates.jsonl --judge @champion",
     "dpo": "dpo --profile my-policy.yaml",

@@ -27,6 +27,12 @@ def serve(
             metavar="PAIRS", min=1, max=4096, help="The work that may be waiting or under way, at two replies a pair."
         ),
     ] = QUEUE_PAIRS,
+    record: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE", help="Keep this share of the requests in the store.", show_default="serving.record, or 0"
+        ),
+    ] = None,
     weights: Annotated[str | None, Option(metavar="DIGEST", help="Refuse a checkpoint with any other digest.")] = None,
     version: Annotated[
         int | None,
@@ -44,7 +50,9 @@ def serve(
     """Serve verdicts over HTTP, with the version's own settings. FLEXJUDGE_SERVE_TOKEN sets a bearer token."""
     with command(False):
         _refuse_own_settings(sets or ())
-        params = params_of(profile, sets)
+        if record is not None and not 0 <= record <= 1:
+            raise InputError(f"--record {record:g}: give a share from 0 to 1, such as 0.05 for one request in 20.")
+        params = params_of(profile, [*(sets or ()), *([] if record is None else [f"serving.record={record}"])])
         from flexjudge.records.releases import CHAMPION
         from flexjudge.registry.versions import Registry
         from flexjudge.server import address, run
@@ -54,7 +62,8 @@ def serve(
         with address.bound(access, port) as listener:
             find = partial(find_served, workspace, model, params.registry.name, weights, version, settings, proof)
             followed = Registry(workspace, params.registry.name) if model.lower() == f"@{CHAMPION}" else None
-            run.serve(find, followed, listener, access, queue, params.evaluate.batch_size)
+            with run.recording(workspace, params.registry.name, params.serving) as recorder:
+                run.serve(find, followed, listener, access, queue, params.evaluate.batch_size, recorder)
 
 
 def _refuse_own_settings(sets: Sequence[str]) -> None:

@@ -22,7 +22,7 @@ from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.items import Candidates, Pair, Question, Single
 from flexjudge.sources.files import items_of
 
-_KINDS: dict[AskKind, type[Question]] = {"compare": Pair, "score": Single, "rank": Candidates}
+ITEM_KINDS: dict[AskKind, type[Question]] = {"compare": Pair, "score": Single, "rank": Candidates}
 
 # A caller hands this many batches to the model at once, so that sharing one of them seldom leaves a small one over.
 _BATCHES_AT_ONCE = 4
@@ -91,7 +91,7 @@ class LocalJudge:
                 for field, attachments in ask.media.items()
             }
             # Given relative names, an item's id depends on its content alone. Its seeds come from that id.
-            item = next(items_of([("The item", {**ask.texts, **names})], _KINDS[ask.task], self._scratch.path))
+            item = next(items_of([("The item", {**ask.texts, **names})], ITEM_KINDS[ask.task], self._scratch.path))
             open_session(self._model, self._settings).require(item.modalities(), "The item")
         except InputError as error:
             return error

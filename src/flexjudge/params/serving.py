@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, StringConstraints
 
 from flexjudge.params.judge import ModelName
-from flexjudge.params.section import Section
+from flexjudge.params.section import Section, Share
 
 # The API server accepts names that KServe cannot turn into host names, so they are checked here.
 DnsName = Annotated[str, StringConstraints(pattern=r"^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$")]
@@ -50,3 +50,13 @@ class ServingParams(Section):
     """Seconds for a revision to become ready and answer."""
     url: ModelName | None = None
     """Where the smoke test reaches the newest revision, if not at the address in the service's status."""
+    record: Share = 0
+    """The share of requests that a server keeps in the store, with their text, media and verdicts."""
+    record_days: float = Field(default=30, gt=0, le=3650)
+    """How long a recorded request is kept."""
+    record_requests: PositiveInt = 20_000
+    """The most that are kept. The oldest make room."""
+    record_megabytes: PositiveInt = 2000
+    """The most that they may take, likewise."""
+    record_secret: DnsName = "flexjudge-recorder"
+    """On KServe, the secret whose variables let a recording server write to the store."""

@@ -5,15 +5,12 @@ ends, so it says RUNNING after a cached or skipped task, and can say FAILED afte
 tasks stops growing once Argo compresses the run's status, which can happen before the gate.
 """
 
-import json
-import os
 from contextlib import suppress
 from typing import Literal, TypeVar
-from urllib.request import Request, urlopen
 
 from pydantic import Field
 
-from flexjudge import progress
+from flexjudge import progress, webhook
 from flexjudge.errors import FlexjudgeError
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Status
@@ -108,17 +105,8 @@ def finish(workspace: Workspace, promotes: bool) -> None:
 
 
 def _post(run: str, ending: Ending) -> None:
-    webhook = os.environ.get("FLEXJUDGE_WEBHOOK", "")
-    if not webhook.startswith(("https://", "http://")):
-        return
-    # Only our own words go out, so that a chat service has no user's text to read as markup.
     words = {"blocked": "was blocked", "unapproved": "waits for approval"}
     text = f"flexjudge run {run} {words.get(ending.outcome, ending.outcome)}."
     if ending.decision:
         text += f" The gate's decision on v{ending.version}: {ending.decision}."
-    body = json.dumps({"text": text, "run": run, "state": ending.state, **ending.model_dump()}).encode()
-    try:
-        urlopen(Request(webhook, body, {"Content-Type": "application/json"}), timeout=10).close()
-    except (OSError, ValueError) as error:
-        # The URL is the secret, so neither it nor a message that may quote it is shown.
-        progress.note(f"the webhook could not be reached ({type(error).__name__})")
+    webhook.post(text, {"run": run, "state": ending.state, **ending.model_dump()})

@@ -2,6 +2,8 @@
 
 from typing import Literal, get_args
 
+from pydantic import Field
+
 from flexjudge.records.base import Record, digest_of
 from flexjudge.records.lineage import Fingerprint
 from flexjudge.records.releases import Entry
@@ -26,6 +28,8 @@ class Footprint(Record):
     """The other items that show one of its media. Their thumbnails go too."""
     same_content: list[str] = []
     """The other ids under which all of it is stored again."""
+    recorded_as: list[str] = Field(default=[], exclude_if=lambda ids: not ids)
+    """The ids of the requests that a server kept under this id, or that their callers sent with it."""
 
     @property
     def ids(self) -> set[str]:
@@ -33,8 +37,8 @@ class Footprint(Record):
 
     @property
     def is_id_alone(self) -> bool:
-        """No version had it, so only cached replies or a run's outputs did. It may have been a prompt or in a suite."""
-        return not (self.suites or self.was_prompt)
+        """It may be a prompt or in any suite: it was recorded traffic, or else no version had it."""
+        return self.item in self.recorded_as or not (self.suites or self.was_prompt)
 
 
 class Erasure(Record):

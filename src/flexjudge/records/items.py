@@ -155,7 +155,7 @@ class Pair(Question):
         return self if order == "ab" else self.model_copy(update=self._swapped())
 
     def _swapped(self) -> dict[str, Any]:
-        changes = {}
+        changes: dict[str, Any] = {}
         for kind in ("response", *MEDIA_KINDS):
             first, second = getattr(self, f"{kind}_a"), getattr(self, f"{kind}_b")
             if first or second:

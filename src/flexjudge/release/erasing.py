@@ -13,6 +13,8 @@ from pathlib import Path
 from flexjudge import progress
 from flexjudge.errors import InputError, RefusedError
 from flexjudge.models.cache import forget_replies
+from flexjudge.monitoring import traffic as recorded
+from flexjudge.monitoring.traffic import Names, Traffic, TrafficEntry
 from flexjudge.records.base import Record, quoted
 from flexjudge.records.erasures import Erasure, Footprint, with_tricked
 from flexjudge.records.files import PARTIAL
@@ -46,6 +48,9 @@ class ErasureResult(Record):
     """Its cached replies."""
     unattributed_replies: int
     """Cached replies that name no item, and so might have been its own."""
+    requests: int
+    """That a server had recorded."""
+    recorded_as: list[str]
     trained_on: list[Use]
     same_media: list[str]
     same_content: list[str]
@@ -53,6 +58,26 @@ class ErasureResult(Record):
 
 
 def erase(workspace: Workspace, item: str, reason: str, dry_run: bool = False) -> ErasureResult:
+    """A request is recorded, and later trained on, under the id of its content. So that id is erased too."""
+    made = _erase_id(workspace, item, reason, dry_run)
+    for content_id in sorted(set(made.recorded_as) - {item}):
+        made = _together(made, _erase_id(workspace, content_id, reason, dry_run))
+    return made
+
+
+def _together(first: ErasureResult, second: ErasureResult) -> ErasureResult:
+    joined: dict[str, object] = {
+        "was_prompt": first.was_prompt or second.was_prompt,
+        "files": first.files + second.files,
+        "replies": first.replies + second.replies,
+    }
+    for field in ("suites", "trained_on", "same_media", "same_content", "not_reached"):
+        known = getattr(first, field)
+        joined[field] = known + [entry for entry in getattr(second, field) if entry not in known]
+    return first.model_copy(update=joined)
+
+
+def _erase_id(workspace: Workspace, item: str, reason: str, dry_run: bool) -> ErasureResult:
     if not reason.strip():
         raise InputError("An erasure needs a reason. It is kept for good, so leave the person's name out of it.")
     with workspace.lock(alone=not dry_run):
@@ -60,10 +85,14 @@ def erase(workspace: Workspace, item: str, reason: str, dry_run: bool = False) -
         _require_a_sound_log(log, registries)
         bundles = [Bundle(workspace, kind, name) for kind in _KINDS for name in workspace.store.names(kind)]
         search = _searched(bundles, item)
-        footprint = _joined(search.footprint(), log)
+        requests = _requests(workspace, item)
+        recorded_as = {entry.id for entries in requests.values() for entry in entries}
+        recorded_as |= {item for known in log.footprints if item in known.recorded_as}
+        footprint = _joined(search.footprint().model_copy(update={"recorded_as": sorted(recorded_as)}), log)
         own, unattributed = _forget_replies(workspace, item, search, dry_run=True)
         is_on_record = any(known.item == item for known in log.footprints)
-        if not (footprint.suites or footprint.was_prompt or own or is_on_record or _is_in_a_run(workspace, item)):
+        is_known = footprint.suites or footprint.was_prompt or footprint.recorded_as
+        if not (is_known or own or is_on_record or _is_in_a_run(workspace, item)):
             raise InputError(
                 f"Nothing in {workspace.store.uri('')} has the id {quoted(item)}, so nothing was changed. "
                 "An item that has no id in its file has the one that reports and judgments show."
@@ -71,13 +100,17 @@ def erase(workspace: Workspace, item: str, reason: str, dry_run: bool = False) -
         digests, changed = _planned(bundles, footprint, log)
         if not dry_run:
             _forget_replies(workspace, item, search)
-            if digests or not is_on_record:
+            if digests or not is_on_record or any(requests.values()):
                 log = log.appended(Erasure(footprint=footprint, reason=reason, files=digests))
             _rewrite(workspace, changed, footprint, log)
+            for traffic, entries in requests.items():
+                traffic.remove(entries)
             _clear_leftovers(workspace)
             _tell_mlflow(workspace, bundles, footprint, log)
         return ErasureResult(
-            **footprint.model_dump(exclude={"fingerprints"}),
+            **footprint.model_dump(exclude={"fingerprints", "recorded_as"}),
+            recorded_as=footprint.recorded_as,
+            requests=sum(map(len, requests.values())),
             dry_run=dry_run,
             files=len(changed),
             replies=own,
@@ -94,6 +127,13 @@ def _require_a_sound_log(log: ErasureLog, registries: list[Registry]) -> None:
         raise RefusedError(f"Nothing was erased. {problems[0]}")
     if not key and any(entry.signature for registry in registries for entry in registry.log().entries):
         progress.note(f"{SIGNING_KEY} is not set, so readers with trusted keys refuse this until `flexjudge sign`.")
+
+
+def _requests(workspace: Workspace, item: str) -> dict[Traffic, list[TrafficEntry]]:
+    """Those that have the id, and all others with the same content."""
+    listed, names = {traffic: traffic.entries() for traffic in Traffic.all_in(workspace.store)}, Names({item})
+    contents = {entry.id for entries in listed.values() for entry in entries if entry in names}
+    return {traffic: [entry for entry in entries if entry.id in contents] for traffic, entries in listed.items()}
 
 
 def _keys_in(workspace: Workspace, folder: str) -> list[str]:
@@ -186,7 +226,7 @@ def _clear_leftovers(workspace: Workspace) -> None:
     store = workspace.store
     # A task's error message can quote an item.
     store.delete_all([f"runs/{name}" for name in store.sizes("runs") if name.endswith("/failure.json")])
-    for folder in filter(None, map(store.path, (*_KINDS, "replies", ARTIFACTS))):
+    for folder in filter(None, map(store.path, (*_KINDS, "replies", recorded.FOLDER, ARTIFACTS))):
         for draft in folder.rglob(f".*{PARTIAL}"):
             draft.unlink(missing_ok=True)
     if _is_ours(workspace):

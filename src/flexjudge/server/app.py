@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from flexjudge import __version__
 from flexjudge.errors import InputError
 from flexjudge.judge.remote import ServerHealth
+from flexjudge.monitoring.recording import Recorder
 from flexjudge.server.address import Access
 from flexjudge.server.capacity import ReplyQueue
 from flexjudge.server.chat import chat_routes
@@ -25,9 +26,9 @@ from flexjudge.server.verdicts import verdict_routes
 _SPARE_THREADS = 64
 
 
-def create_app(switch: Switch, access: Access, queue_pairs: int) -> FastAPI:
+def create_app(switch: Switch, access: Access, queue_pairs: int, recorder: Recorder | None = None) -> FastAPI:
     queue = ReplyQueue(queue_pairs)
-    metrics = Metrics(switch, queue)
+    metrics = Metrics(switch, queue, recorder)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -43,7 +44,7 @@ def create_app(switch: Switch, access: Access, queue_pairs: int) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.include_router(verdict_routes(switch, queue, metrics))
+    app.include_router(verdict_routes(switch, queue, metrics, recorder))
     app.include_router(chat_routes(switch, queue))
     app.add_middleware(Guard, access=access, metrics=metrics)
 

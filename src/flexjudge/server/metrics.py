@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from itertools import product
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from flexjudge.judge.asks import AnyResult, AskKind
 from flexjudge.judge.judging import Comparison, Score
+from flexjudge.monitoring.recording import Recorder
 from flexjudge.server.capacity import ReplyQueue
 from flexjudge.server.switch import Switch
 
@@ -27,8 +28,8 @@ _COUNTED = {
 
 
 class Metrics:
-    def __init__(self, switch: Switch, queue: ReplyQueue) -> None:
-        self._switch = switch
+    def __init__(self, switch: Switch, queue: ReplyQueue, recorder: Recorder | None) -> None:
+        self._switch, self._recorder = switch, recorder
         self._registry = registry = CollectorRegistry()
         self._counters = {
             name: Counter(f"flexjudge_{name}", meaning, ["version", "task"], registry=registry)
@@ -46,12 +47,17 @@ class Metrics:
         }
         registry.register(self)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         """The gauges are of the present, so only the version that answers now has them."""
         for name, (meaning, read) in self._gauges.items():
             gauge = GaugeMetricFamily(f"flexjudge_{name}", meaning, labels=["version"])
             gauge.add_metric([self._switch.current.served.label], read())
             yield gauge
+        if self._recorder:
+            sampled = CounterMetricFamily("flexjudge_sampled", "Items that were drawn for recording.", labels=["fate"])
+            for fate, count in self._recorder.fates.items():
+                sampled.add_metric([fate], count)
+            yield sampled
 
     def count_result(self, version: str, task: AskKind, result: AnyResult) -> None:
         amounts = {

@@ -6,13 +6,18 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 
 import uvicorn
 
 from flexjudge import progress
 from flexjudge.errors import ServiceError
+from flexjudge.monitoring.recording import Recorder
+from flexjudge.monitoring.traffic import Traffic
+from flexjudge.params.serving import ServingParams
+from flexjudge.registry.erasures import ErasureLog
 from flexjudge.registry.versions import Registry
 from flexjudge.server.address import Access
 from flexjudge.server.app import create_app
@@ -20,6 +25,7 @@ from flexjudge.server.champion import ChampionWatch
 from flexjudge.server.loading import load
 from flexjudge.server.served import Served
 from flexjudge.server.switch import Switch
+from flexjudge.store.workspace import Workspace
 
 _LOOK_SECONDS = 1
 
@@ -31,13 +37,14 @@ def serve(
     access: Access,
     queue_pairs: int,
     batch_size: int,
+    recorder: Recorder | None,
 ) -> None:
     """`find` is called again whenever the champion of `followed` changes."""
     # uvicorn drains its requests and then raises the signal again. Ending by exception lets the engine be stopped.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     switch = Switch(find(), partial(load, batch_size=batch_size))
     try:
-        app = create_app(switch, access, queue_pairs)
+        app = create_app(switch, access, queue_pairs, recorder)
         # No access log, since a caller can put anything in a path.
         http = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, ws="none"))
         served = switch.current.served
@@ -52,6 +59,21 @@ def serve(
             raise ServiceError(keeper.failure)
     finally:
         switch.current.engine.stop()
+
+
+@contextmanager
+def recording(workspace: Workspace, name: str, params: ServingParams) -> Iterator[Recorder | None]:
+    """The store is not opened here, so a server starts while that is down."""
+    if not params.record:
+        yield None
+        return
+    progress.note(
+        f"Recording {100 * params.record:g}% of the requests for {params.record_days:g} days, "
+        f"up to {params.record_requests:,} of them and {params.record_megabytes:,} MB"
+    )
+    recorder = Recorder(params, lambda: Traffic(workspace.store, name), lambda: ErasureLog.read(workspace).ids)
+    with closing(recorder):
+        yield recorder
 
 
 class _Keeper(threading.Thread):

@@ -14,6 +14,7 @@ from flexjudge.judge import limits
 from flexjudge.judge.asks import DATA_URL, MEDIA_FIELDS, Ask, AskKind, Outcome, TooLargeError, task_of
 from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.prompts import TEN
+from flexjudge.monitoring.recording import Answered, Recorder
 from flexjudge.params.judge import PromptParams
 from flexjudge.server.capacity import ReplyQueue
 from flexjudge.server.failures import Failure, StatusError, failure_of, schema_error
@@ -158,7 +159,7 @@ def ask_or_error(item: object) -> Ask | InputError:
         return error
 
 
-def verdict_routes(switch: Switch, queue: ReplyQueue, metrics: Metrics) -> APIRouter:
+def verdict_routes(switch: Switch, queue: ReplyQueue, metrics: Metrics, recorder: Recorder | None) -> APIRouter:
     """These are plain functions, so each request waits for its verdict on a thread of its own."""
     router = APIRouter(responses={"4XX": {"model": Failure}})
 
@@ -175,8 +176,11 @@ def verdict_routes(switch: Switch, queue: ReplyQueue, metrics: Metrics) -> APIRo
         answers = iter(loaded.judge.judge(taken, visit))
         outcomes = [refusal or next(answers) for refusal in refusals]
         for ask, outcome in zip(asks, outcomes, strict=True):
-            if not isinstance(outcome, InputError):
-                metrics.count_result(loaded.served.label, ask.task, outcome)
+            if isinstance(outcome, InputError):
+                continue
+            metrics.count_result(loaded.served.label, ask.task, outcome)
+            if recorder:
+                recorder.offer(Answered(ask, outcome, loaded.served.version, loaded.served.weights))
         return loaded.served, outcomes
 
     def alone(ask: Ask, visit: Visit) -> Any:

@@ -25,7 +25,12 @@ _REMADE = {
     "logs": "KFP's logs",
     "reports": "pages that `flexjudge report` wrote",
 }
-_KEPT = {"replies": "cached replies", "decisions": "evidence and decisions", "lineage": "training rows and lineage"}
+_KEPT = {
+    "replies": "cached replies",
+    "decisions": "evidence and decisions",
+    "lineage": "training rows and lineage",
+    "traffic": "recorded requests, until they expire",
+}
 _RELEASED, _UNLISTED = "released", "registered in another MLflow"
 
 

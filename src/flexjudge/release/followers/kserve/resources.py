@@ -59,6 +59,8 @@ def inference_service(
             "resources": {"requests": requests(params), "limits": requests(params)},
         },
     }
+    if params.record:
+        _add_recording(predictor["model"], params, store_of(uri))
     optional = {
         "storageContainerName": params.storage_container,
         "nodeSelector": params.node_selector,
@@ -83,6 +85,20 @@ def inference_service(
         },
         "spec": {"predictor": predictor | ({} if share is None else {"canaryTrafficPercent": share})},
     }
+
+
+def _add_recording(model: Resource, params: ServingParams, store: str) -> None:
+    """KServe gives the account's keys only to the container that fetches the weights, so the server needs its own."""
+    if not store.startswith("s3://"):
+        raise InputError(
+            f"serving.record needs a store on S3, since KServe gives the server only its checkpoint of {store}. "
+            "Move the store, or set serving.record to 0."
+        )
+    keys = "record", "record_days", "record_requests", "record_megabytes"
+    model["args"] += [f"--set=serving.{key}={getattr(params, key)}" for key in keys]
+    model["env"].append({"name": "FLEXJUDGE_STORE", "value": store})
+    # Optional, since the account may have a role, and a missing secret must not keep a release from serving.
+    model["envFrom"] = [{"secretRef": {"name": params.record_secret, "optional": True}}]
 
 
 def _threads(params: ServingParams) -> int:
