@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 from flexjudge.monitoring import journal, traffic
+from flexjudge.records.items import Pair
 from flexjudge.registry.versions import Registry
+from flexjudge.sources.files import read_items
+from flexjudge.sources.labels import annotation_of, append_labels
 from flexjudge.store.folder import FolderStore
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import http_server
@@ -84,6 +87,17 @@ def test_labels_raise_the_alarm_and_a_mended_file_takes_it_back(production):
     assert "Alarm: too many errors." in cli("monitor", "--labels=labels.jsonl", code=3).out
     production.label(["tie", "skip", 7, "pass", *"a" * 26])
     assert signs("--labels=labels.jsonl")["errors"]["items"] == 26
+
+
+def test_answers_given_as_the_labelling_page_gives_them_are_counted(production):
+    production.answers(3)
+    cli("monitor", "--out=next.jsonl")
+    first, second, third = read_items(here(), Path("next.jsonl"), Pair)
+    given = [(first, "a"), (second, "b"), (third, "b"), (third, "undo")]
+    append_labels(Path("labels.csv"), [annotation_of(item, "ann", label) for item, label in given])
+    errors = signs("--labels=labels.csv")["errors"]
+    assert (errors["items"], errors["share"]) == (2, 0.5)
+    assert "2 of 3" in cli("label", "next.jsonl", "--out=labels.csv", "--report").out
 
 
 def test_one_cluster_that_goes_wrong_counts_once(production):

@@ -28,9 +28,9 @@ class ItemsWritten(Record):
 def split(requests: Sequence[ReadRequest], pool_share: float) -> tuple[list[ReadRequest], list[ReadRequest]]:
     """Prompts and a pool. A cluster's side follows from its name, so what was trained on never joins a later pool."""
     prompts, pool = list[ReadRequest](), list[ReadRequest]()
-    for each in requests:
-        draw = int(digest_of(["pool", each[1].verdict.cluster])[:12], 16) / 16**12
-        (pool if draw < pool_share else prompts).append(each)
+    for entry, request in requests:
+        draw = int(digest_of(["pool", request.verdict.cluster])[:12], 16) / 16**12
+        (pool if draw < pool_share else prompts).append((entry, request))
     if not (prompts and pool):
         raise InputError(
             f"The {'prompts' if pool else 'pool'} would be empty, since whole clusters go to one side. "
