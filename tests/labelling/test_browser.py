@@ -165,7 +165,7 @@ def test_images_video_and_sound_play_and_fit_a_phone_with_nothing_from_elsewhere
         assert page.eval_on_selector_all("img", "all => all.map(each => each.naturalWidth)") == [900, 512]
         for kind in ("video", "audio"):
             expect(page.locator(kind)).to_have_js_property("readyState", 4)
-        assert page.eval_on_selector("video", "video => [video.videoWidth, video.duration]") == [512, 2]
+        assert page.eval_on_selector("video", "video => [video.videoWidth, video.seekable.end(0)]") == [512, 2]
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         loaded = page.evaluate("performance.getEntriesByType('resource').map(entry => entry.name)")
         assert loaded and all(name.startswith(address) for name in loaded)

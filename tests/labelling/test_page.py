@@ -60,6 +60,14 @@ def test_a_responses_picture_changes_sides_with_its_text():
     assert firsts == {"good", "bad"}
 
 
+def test_a_converted_file_is_served_in_ranges():
+    Image.new("RGB", (8, 8)).save("scan.tiff")
+    write_pairs(1, image="scan.tiff")
+    address = f"media/{item_on((browser := client()).get(''))}/0"
+    whole, part = browser.get(address).content, browser.get(address, headers={"Range": "bytes=1-3"})
+    assert (part.content, part.headers["Content-Range"]) == (b"PNG", f"bytes 1-3/{len(whole)}")
+
+
 def test_sides_are_shuffled_evenly():
     write_pairs(400)
     worklist = Worklist(batch(), "first")
@@ -143,6 +151,7 @@ def test_the_report_gives_progress_agreement_and_disputes():
         ("pairs.jsonl --out l.csv --as=", "give a name"),
         ("pairs.jsonl --out pairs.jsonl --as me", "a file of their own"),
         ("pairs.jsonl --out suite.jsonl --as me", "a file of their own"),
+        ("pairs.jsonl --out pairs.jsonl/l.csv --as me", "is not a folder"),
         ("pairs.jsonl --out l.xlsx --as me", "ends in .csv or .jsonl"),
         ("pairs.jsonl --out l.csv --as me --pass-fail", "has pairs"),
         ("single.jsonl --out l.csv --as me --scale 5 1", "lowest score"),

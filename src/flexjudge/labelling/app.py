@@ -1,6 +1,8 @@
 """The page's routes. The server draws each item, and the page's script only swaps it in."""
 
+import re
 import threading
+import traceback
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +12,7 @@ from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 
 from flexjudge import progress
-from flexjudge.errors import FAILURES, FlexjudgeError, explained
+from flexjudge.errors import FAILURES, explained
 from flexjudge.labelling.guard import guard
 from flexjudge.labelling.views import media_in_order, view_of
 from flexjudge.pages import render
@@ -32,13 +34,29 @@ def create_app(worklist: Worklist, secret: str) -> FastAPI:
     app.middleware("http")(partial(guard, secret))
     for failure in FAILURES:
         app.add_exception_handler(failure, _as_text)
+    app.add_exception_handler(Exception, _as_crash)
     return app
 
 
 def _as_text(_: Request, raised: Exception) -> Response:
-    error: FlexjudgeError = explained(raised)
+    error = explained(raised)
     progress.note(str(error))
     return PlainTextResponse(str(error), 422)
+
+
+def _as_crash(_: Request, raised: Exception) -> Response:
+    progress.note("".join(traceback.format_exception(raised)))
+    return PlainTextResponse("flexjudge failed. The terminal says where.", 500)
+
+
+def _part_of(content: bytes, content_type: str, wanted: str) -> Response:
+    """A browser lets people seek in a clip only where it can ask for a range of its bytes."""
+    found = re.fullmatch(r"bytes=(\d{1,18})-(\d{0,18})", wanted)
+    part = found and content[int(found[1]) : int(found[2] or len(content)) + 1]
+    if not (found and part):
+        return Response(content, media_type=content_type)
+    span = f"bytes {int(found[1])}-{int(found[1]) + len(part) - 1}/{len(content)}"
+    return Response(part, 206, {"Content-Range": span, "Accept-Ranges": "bytes"}, content_type)
 
 
 def _routes(worklist: Worklist) -> APIRouter:
@@ -76,7 +94,7 @@ def _routes(worklist: Worklist) -> APIRouter:
             return drawn("view.html")
 
     @routes.get("/media/{fingerprint}/{number}")
-    def medium(fingerprint: str, number: int) -> Response:
+    def medium(fingerprint: str, number: int, request: Request) -> Response:
         """By its place on the page, since a file's name may say which response is the better."""
         item = item_of(fingerprint)
         media = media_in_order(item, worklist.order_of(item))
@@ -85,7 +103,7 @@ def _routes(worklist: Worklist) -> APIRouter:
         found = converted(media[number])
         if isinstance(found.content, Path):
             return FileResponse(found.content, media_type=found.content_type)
-        return Response(found.content, media_type=found.content_type)
+        return _part_of(found.content, found.content_type, request.headers.get("Range", ""))
 
     @routes.get("/molecules/{fingerprint}")
     def molecule(fingerprint: str) -> Response:

@@ -20,11 +20,15 @@ M = TypeVar("M", bound=BaseModel)
 
 def aside(path: Path) -> Path:
     """A fresh hidden name beside `path`, for work that is renamed when finished."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError):
-        raise InputError(f"{path.parent} is not a folder. Name one to write in.") from None
+    make_folder(path.parent)
     return path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(f"{path} is not a folder. Name one to write in.") from None
 
 
 @contextmanager

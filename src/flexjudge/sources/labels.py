@@ -18,7 +18,7 @@ from flexjudge.errors import InputError
 from flexjudge.records.base import digest_of, quoted, validated
 from flexjudge.records.cells import gist
 from flexjudge.records.columns import is_blank
-from flexjudge.records.files import file_digest, reading, writing
+from flexjudge.records.files import file_digest, make_folder, reading, writing
 from flexjudge.records.items import Media, Question
 from flexjudge.records.labels import Annotation, AnswerValue, Consensus, agreed_labels
 from flexjudge.sources.spreadsheets import as_typed, inert
@@ -198,7 +198,7 @@ def _csv_lines(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> byt
 
 @contextmanager
 def _locked(path: Path) -> Iterator[BinaryIO]:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     if path.exists() and not path.stat().st_mode & stat.S_IWUSR:
         raise InputError(f"{path} is read-only. If DVC tracks it, run `dvc unprotect {path}`.")
     while True:
