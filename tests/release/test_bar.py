@@ -120,7 +120,7 @@ def test_new_items_do_not_hide_a_loss_on_the_old_ones(factory):
     factory.champion(0.9)
     easy = [row | {"id": f"easy-{n}", "question": f"Hardness 0 of 9, as {n}."} for n, row in enumerate(graded(1800))]
     factory.examine(graded(200) + easy)
-    assert list(failures(factory.gated(0.8))) == ["text against champion v1 on its 200 old items"]
+    assert list(failures(factory.gated(0.8))) == on_both_figures("text against champion v1 on its 200 old items")
 
 
 def test_a_small_slice_cannot_be_worn_away(factory):
@@ -134,12 +134,14 @@ def test_a_small_slice_cannot_be_worn_away(factory):
 
 def anchors():
     entry = cli("models", "--json").json["releases"][-1]
-    return {anchor["slice"]: anchor["version"] for anchor in entry["anchors"]}
+    return {anchor["slice"]: anchor["version"] for anchor in entry["anchors"] if anchor["suite"] == "text"}
 
 
 @pytest.mark.slow
 def test_an_anchor_moves_only_on_a_clear_gain_or_an_override_and_returns_with_a_rollback(factory):
-    factory.examine(graded(300, "a") + graded(300, "b"))
+    # Tricks have an anchor of their own.
+    no_tricks = write_lines("policy.yaml", [{"tricks": {"share": 0}}])
+    factory.examine(graded(300, "a") + graded(300, "b"), str(no_tricks))
     factory.champion(0.8)
     factory.champion({"a": 0.81, "b": 0.8})
     assert anchors() == {None: 1, "a": 1, "b": 1}
@@ -148,7 +150,8 @@ def test_an_anchor_moves_only_on_a_clear_gain_or_an_override_and_returns_with_a_
     cli("promote", factory.version({"a": 1.0, "b": 0.7}), "--override=b matters less")
     assert anchors() == {None: 3, "a": 4, "b": 4}
     cli("rollback")
-    against = {(check["slice"], check["against"]) for check in factory.gated(0.9)["checks"] if check["against"]}
+    checks = [check for check in factory.gated(0.9)["checks"] if check["suite"] == "text"]
+    against = {(check["slice"], check["against"]) for check in checks if check["against"]}
     assert against == {(None, "champion v3"), ("a", "champion v3"), ("b", "champion v3"), ("b", "anchor v1")}
 
 
