@@ -5,7 +5,14 @@ from components import stage
 
 @stage
 def lookup(plan: str) -> NamedTuple(
-    "outputs", distill_data=str, train_data=str, evaluate_data=str, data_commit=str, occasion=str, store_state=str
+    "outputs",
+    distill_data=str,
+    curate_data=str,
+    train_data=str,
+    evaluate_data=str,
+    data_commit=str,
+    occasion=str,
+    store_state=str,
 ):
     """Find out what the data and the store are now."""
     from collections import namedtuple
@@ -15,6 +22,10 @@ def lookup(plan: str) -> NamedTuple(
 
     with task("lookup") as this:
         found = look_up(this.workspace, Lookup.model_validate_json(plan))
-    outputs = namedtuple("outputs", "distill_data train_data evaluate_data data_commit occasion store_state")
+    outputs = namedtuple(
+        "outputs", "distill_data curate_data train_data evaluate_data data_commit occasion store_state"
+    )
     data = found.data
-    return outputs(data.distill, data.train, data.evaluate, found.data_commit, found.occasion, found.store_state)
+    return outputs(
+        data.distill, data.curate, data.train, data.evaluate, found.data_commit, found.occasion, found.store_state
+    )

@@ -33,7 +33,7 @@ def retrain(
         with dsl.ParallelFor(shards) as shard:
             sharded = pods.gpu(distill_shard(**teaching, shard=shard), "teacher")
         traces = pods.cpu(distill(**teaching)).after(sharded).outputs["traces"]
-        rows = pods.cpu(curate(plan=curate_plan, data=found["evaluate_data"], traces=traces)).outputs["rows"]
+        rows = pods.cpu(curate(plan=curate_plan, data=found["curate_data"], traces=traces)).outputs["rows"]
         training = train(plan=train_plan, data=found["train_data"], store_state=found["store_state"], rows=rows)
         trained = pods.gpu(training, "train").outputs
         model = trained["model"]

@@ -16,7 +16,7 @@ def sweep(pods: Pods, lookup_plan: str, key: str, trials: list[dict[str, str]]) 
     """Train once for each value of a parameter, choose on half of each suite, and gate the winner on the other half."""
     with dsl.ExitHandler(pods.cpu(finish(promotes=False), cached=False)):
         found = pods.cpu(lookup(plan=lookup_plan), cached=False).outputs
-        suites = found["evaluate_data"]
+        suites = found["curate_data"]
         # One at a time, so that trials which share a teacher take its traces from the cache.
         with dsl.ParallelFor(trials, parallelism=1) as trial:
             taught = distill(plan=trial.distill_plan, data=found["distill_data"], occasion=found["occasion"])
@@ -30,7 +30,9 @@ def sweep(pods: Pods, lookup_plan: str, key: str, trials: list[dict[str, str]]) 
             measured = pods.gpu(measuring, "judge").outputs["trial"]
         best = pods.cpu(choose(key=key, trials=trials, measured=dsl.Collected(measured)), cached=False).outputs
         evaluation = pods.gpu(
-            evaluate(plan=best["evaluate_plan"], data=suites, model=best["model"]), "judge", cached=False
+            evaluate(plan=best["evaluate_plan"], data=found["evaluate_data"], model=best["model"]),
+            "judge",
+            cached=False,
         )
         winner = {name: best[name] for name in ("traces", "rows", "model")}
         gate_and_register(pods, best["register_plan"], found["data_commit"], evaluation, **winner)

@@ -221,6 +221,8 @@ components:
           parameterType: STRING
     outputDefinitions:
       parameters:
+        curate_data:
+          parameterType: STRING
         data_commit:
           parameterType: STRING
         distill_data:
@@ -340,16 +342,18 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\", distill_data=str,\
-          \ train_data=str, evaluate_data=str, data_commit=str, occasion=str, store_state=str\n\
-          ):\n    \"\"\"Find out what the data and the store are now.\"\"\"\n    from\
-          \ collections import namedtuple\n\n    from flexjudge.pipeline.lookup import\
-          \ Lookup, look_up\n    from flexjudge.pipeline.task import task\n\n    with\
-          \ task(\"lookup\") as this:\n        found = look_up(this.workspace, Lookup.model_validate_json(plan))\n\
-          \    outputs = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
-          \ data_commit occasion store_state\")\n    data = found.data\n    return\
-          \ outputs(data.distill, data.train, data.evaluate, found.data_commit, found.occasion,\
-          \ found.store_state)\n\n"
+          \ *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\",\n    distill_data=str,\n\
+          \    curate_data=str,\n    train_data=str,\n    evaluate_data=str,\n   \
+          \ data_commit=str,\n    occasion=str,\n    store_state=str,\n):\n    \"\"\
+          \"Find out what the data and the store are now.\"\"\"\n    from collections\
+          \ import namedtuple\n\n    from flexjudge.pipeline.lookup import Lookup,\
+          \ look_up\n    from flexjudge.pipeline.task import task\n\n    with task(\"\
+          lookup\") as this:\n        found = look_up(this.workspace, Lookup.model_validate_json(plan))\n\
+          \    outputs = namedtuple(\n        \"outputs\", \"distill_data curate_data\
+          \ train_data evaluate_data data_commit occasion store_state\"\n    )\n \
+          \   data = found.data\n    return outputs(\n        data.distill, data.curate,\
+          \ data.train, data.evaluate, found.data_commit, found.occasion, found.store_state\n\
+          \    )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5

@@ -17,7 +17,7 @@ from flexjudge.models.backend import Reply, Token
 from flexjudge.params.load import load_params
 from flexjudge.params.stages import TrainStage
 from flexjudge.records.environment import data_file
-from flexjudge.records.items import Ranked
+from flexjudge.records.items import Item, Pooled, Ranked
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import CurateSummary, TrainSummary
 from flexjudge.records.tricks import original_id
@@ -43,6 +43,8 @@ class SimulatedJudge:
         return [self._reply(request) for request in requests]
 
     def _reply(self, request):
+        if isinstance(request.item, Pooled):
+            request = replace(request, item=with_its_label(request.item))
         if self._settings.prompt.answer == "yes_no":
             return self._yes_or_no(request)
         if self._settings.judge.decoding.max_new_tokens < self._config.get("tokens", 0):
@@ -106,6 +108,12 @@ class SimulatedJudge:
         # A trick changes nothing for it, so a tricked item draws what its original drew.
         plain = request.item.model_copy(update={"id": original_id(request.item.id) or request.item.id})
         return Random(f"{self._config['seed']}-{replace(request, item=plain).seed}").random() < accuracy
+
+
+def with_its_label(pair):
+    """A graded pair of a pool, with the label that it was written with."""
+    place = int(re.search(r"Hardness (\d+)", pair.question)[1])
+    return Item(**pair.model_dump() | {"label": "ab"[place % 2]})
 
 
 def size_of(image):

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-82ac8f81874a
+  name: flexjudge-sweep-f852437ab361
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-82ac8f81874a
+  displayName: flexjudge-sweep-f852437ab361
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -310,13 +310,13 @@ spec:
                     componentInputParameter: pipelinechannel--infer_image
                   pipelinechannel--judge_gpus:
                     componentInputParameter: pipelinechannel--judge_gpus
+                  pipelinechannel--lookup-curate_data:
+                    taskOutputParameter:
+                      outputParameterKey: curate_data
+                      producerTask: lookup
                   pipelinechannel--lookup-distill_data:
                     taskOutputParameter:
                       outputParameterKey: distill_data
-                      producerTask: lookup
-                  pipelinechannel--lookup-evaluate_data:
-                    taskOutputParameter:
-                      outputParameterKey: evaluate_data
                       producerTask: lookup
                   pipelinechannel--lookup-occasion:
                     taskOutputParameter:
@@ -505,7 +505,7 @@ spec:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
                   data:
-                    componentInputParameter: pipelinechannel--lookup-evaluate_data
+                    componentInputParameter: pipelinechannel--lookup-curate_data
                   pipelinechannel--ops_image:
                     componentInputParameter: pipelinechannel--ops_image
                   plan:
@@ -599,7 +599,7 @@ spec:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
                   data:
-                    componentInputParameter: pipelinechannel--lookup-evaluate_data
+                    componentInputParameter: pipelinechannel--lookup-curate_data
                   memory_limit:
                     runtimeValue:
                       constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
@@ -697,9 +697,9 @@ spec:
               parameterType: STRING
             pipelinechannel--judge_gpus:
               parameterType: STRING
-            pipelinechannel--lookup-distill_data:
+            pipelinechannel--lookup-curate_data:
               parameterType: STRING
-            pipelinechannel--lookup-evaluate_data:
+            pipelinechannel--lookup-distill_data:
               parameterType: STRING
             pipelinechannel--lookup-occasion:
               parameterType: STRING
@@ -768,6 +768,8 @@ spec:
               parameterType: STRING
         outputDefinitions:
           parameters:
+            curate_data:
+              parameterType: STRING
             data_commit:
               parameterType: STRING
             distill_data:
@@ -1186,16 +1188,18 @@ spec:
               '
             - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing\
               \ import *\n\ndef lookup(plan: str) -> NamedTuple(\n    \"outputs\"\
-              , distill_data=str, train_data=str, evaluate_data=str, data_commit=str,\
-              \ occasion=str, store_state=str\n):\n    \"\"\"Find out what the data\
-              \ and the store are now.\"\"\"\n    from collections import namedtuple\n\
-              \n    from flexjudge.pipeline.lookup import Lookup, look_up\n    from\
-              \ flexjudge.pipeline.task import task\n\n    with task(\"lookup\") as\
-              \ this:\n        found = look_up(this.workspace, Lookup.model_validate_json(plan))\n\
-              \    outputs = namedtuple(\"outputs\", \"distill_data train_data evaluate_data\
-              \ data_commit occasion store_state\")\n    data = found.data\n    return\
-              \ outputs(data.distill, data.train, data.evaluate, found.data_commit,\
-              \ found.occasion, found.store_state)\n\n"
+              ,\n    distill_data=str,\n    curate_data=str,\n    train_data=str,\n\
+              \    evaluate_data=str,\n    data_commit=str,\n    occasion=str,\n \
+              \   store_state=str,\n):\n    \"\"\"Find out what the data and the store\
+              \ are now.\"\"\"\n    from collections import namedtuple\n\n    from\
+              \ flexjudge.pipeline.lookup import Lookup, look_up\n    from flexjudge.pipeline.task\
+              \ import task\n\n    with task(\"lookup\") as this:\n        found =\
+              \ look_up(this.workspace, Lookup.model_validate_json(plan))\n    outputs\
+              \ = namedtuple(\n        \"outputs\", \"distill_data curate_data train_data\
+              \ evaluate_data data_commit occasion store_state\"\n    )\n    data\
+              \ = found.data\n    return outputs(\n        data.distill, data.curate,\
+              \ data.train, data.evaluate, found.data_commit, found.occasion, found.store_state\n\
+              \    )\n\n"
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5

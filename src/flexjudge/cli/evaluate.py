@@ -77,8 +77,9 @@ def evaluate(
         options = {"folder": folder, "revision": revision, "task": task, "scale": scale, "limit": limit}
         options |= {"rubric": rubric, "reference": reference}
         options |= file_options(renamed, ignored, allow_outside, allow_urls).model_dump(exclude_defaults=True)
-        params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, **options)})
+        params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, for_gate, **options)})
         require_tracked([params.gate.policy, *(source.location for source in params.evaluate.sources.values())])
+        require_tracked(pool.labels for pool in params.evaluate.pools.values())
         with workspace.lock():
             if for_gate:
                 evaluate_for_gate(workspace, output, judge, params, out)
@@ -173,21 +174,28 @@ def fetch(
         output.result({"folder": folder, "revision": commit}, lambda: output.line(f"{folder} has {name} at {commit}."))
 
 
-def chosen_suites(params: "EvaluateParams", names: list[str] | None, **options: Any) -> "EvaluateParams":
-    """The profile's suites or those named, with the options that were given applied to each."""
+def chosen_suites(
+    params: "EvaluateParams", names: list[str] | None, for_gate: bool = False, **options: Any
+) -> "EvaluateParams":
+    """The profile's suites or those named, with the options that were given applied to each.
+
+    Only the gate can use a pool, and it takes each as the profile has it.
+    """
     from flexjudge.params.profile import EvaluateParams
     from flexjudge.records.base import validated
 
     known, given = params.model_dump(), {key: value for key, value in options.items() if value is not None}
     chosen: dict[str, dict[str, Any]] = {"suites": {}, "probes": {}}
-    for name in names or params.sources:
+    for name in names or [*params.suites, *params.probes]:
+        if name in params.pools:
+            raise InputError(f"{name} is a pool, which shows no accuracy. Only the gate uses it, so name a suite.")
         kind = "probes" if name in params.probes else "suites"
         title = name if name in params.sources else _title(name)
         if title in chosen[kind]:
             raise InputError(f"Two of the suites would both be called {title}. Rename a file.")
         allowed = {key: value for key, value in given.items() if kind == "suites" or key not in ("task", "scale")}
         chosen[kind][title] = known[kind].get(name, {"source": name}) | allowed
-    return validated(EvaluateParams, known | chosen, "--suite")
+    return validated(EvaluateParams, known | chosen | ({} if for_gate else {"pools": {}}), "--suite")
 
 
 def _title(source: str) -> str:

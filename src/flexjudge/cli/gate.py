@@ -14,6 +14,9 @@ def gate(
     model: Annotated[str | None, Argument(help="A version to gate again, against today's champion.")] = None,
     candidate: Annotated[Path | None, Option(help="The candidate's judgments file.")] = None,
     reference: Annotated[Path | None, Option(help="The judgments file to compare it with.")] = None,
+    pool: Annotated[
+        bool, Option("--pool", help="Let pairs in the two files have no label. Only their disputes need one.")
+    ] = False,
     policy: Annotated[
         str | None, Option(metavar="NAME_OR_FILE", show_default="default", help="A policy in params/policies/.")
     ] = None,
@@ -33,6 +36,8 @@ def gate(
         from flexjudge.params.load import load_policy
         from flexjudge.stages import gate as stage
 
+        if pool and not (candidate and reference):
+            raise InputError("--pool is for --candidate with --reference. A profile names its pools in evaluate.pools.")
         if model and not (candidate or reference or evidence):
             from flexjudge.release.regate import regate
 
@@ -56,7 +61,7 @@ def gate(
             named = params_of(profile, sets).gate.policy if profile else "default"
             if sets and not profile:
                 raise InputError("On judgments files the gate reads only a policy. Name one with --policy.")
-            report = gate_files(candidate, reference, load_policy(policy or named))
+            report = gate_files(candidate, reference, load_policy(policy or named), pool)
             decision = report.decision
             if out:
                 write_report(out, report)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from flexjudge.cli.item_options import AllowOutside, Ignored, ReferenceOption, Renamed, Rubric, file_options
-from flexjudge.cli.options import AllowUrls, Json, workspace_here
+from flexjudge.cli.options import AllowUrls, Json, Profile, SetsOption, params_of, repeated_flags, workspace_here
 from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
 
@@ -19,7 +19,13 @@ _MOST_LISTED = 20
 
 
 def label(
-    source: Annotated[str, Argument(metavar="FILE", help="Pairs, or single responses. They need no labels.")],
+    source: Annotated[
+        str,
+        Argument(
+            metavar="FILE_OR_VERSION",
+            help="Pairs or single responses, which need no labels. Or a version such as v3 that waits for labels.",
+        ),
+    ],
     out: Annotated[
         Path | None, Option(metavar="LABELS", help="The file that answers are added to, as .csv or .jsonl.")
     ] = None,
@@ -43,16 +49,30 @@ def label(
     ignored: Ignored = None,
     allow_outside: AllowOutside = False,
     allow_urls: AllowUrls = False,
+    profile: Profile = None,
+    sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
-    """Label a random sample of a file on a page in your browser. Run it again to go on where you stopped."""
+    """Label a random sample of a file, or a version's disputes, in your browser. Run it again to go on."""
     with command(as_json) as output:
         if [annotator is not None, report, to_label_studio is not None, from_label_studio is not None].count(True) != 1:
             raise InputError(
                 "Give --as NAME to open the page, or else one of --report, --to-label-studio and --from-label-studio."
             )
-        options = file_options(renamed, ignored, allow_outside, allow_urls)
-        batch = _batch_of_file(Path(source), out, options, limit, scale, pass_fail, rubric, reference)
+        from flexjudge.params import references
+
+        if isinstance(references.parse(source), references.RegisteredVersion):
+            if any((out, scale, pass_fail, rubric, reference, renamed, ignored, allow_outside, allow_urls)):
+                raise InputError(
+                    f"The pool of {source} says how its items are read and where labels go. "
+                    "Leave out --out and the options for a file."
+                )
+            batch = _batch_of_version(output, source, limit, profile, sets or [])
+        else:
+            if profile or sets:
+                raise InputError(f"--profile and --set are for a version such as v3, and {source} is read as a file.")
+            options = file_options(renamed, ignored, allow_outside, allow_urls)
+            batch = _batch_of_file(Path(source), out, options, limit, scale, pass_fail, rubric, reference)
         from flexjudge.uses.labels import label_studio
         from flexjudge.uses.labels.agreement import label_report
 
@@ -69,6 +89,23 @@ def label(
             serve_page(batch, annotator, port, lambda address: say(f"Open {address} to label. Ctrl-C stops."))
         found = label_report(batch)
         output.result(found, lambda: _show(output, found))
+
+
+def _batch_of_version(
+    output: Output, model: str, limit: int | None, profile: str | None, sets: list[str]
+) -> "LabelBatch":
+    from flexjudge.cli.views import next_command
+    from flexjudge.records.advice import NextStep
+    from flexjudge.release.disputes import disputes_to_label
+    from flexjudge.release.opening import open_registry
+    from flexjudge.uses.labels.batch import LabelBatch
+
+    registry = open_registry(workspace_here(), params_of(profile, sets).registry.name)
+    version = registry.find(model)
+    found = disputes_to_label(registry, version)
+    output.note(f"The pool {found.pool} has {len(found.items):,} disputes to label. Answers go to {found.labels}.")
+    again = NextStep(words=["gate", f"v{version.number}"])
+    return LabelBatch(found.items[:limit], found.labels, next_command(again, repeated_flags(profile, sets), sets))
 
 
 def _batch_of_file(

@@ -32,15 +32,16 @@ def show_decision(output: Output, decision: Decision) -> None:
         + [figure(line.values.get(judge), line.metric) for judge in decision.judges]
         for line in decision.scores
     ]
-    output.out.print(table(["suite", "measured by", "items", *decision.judges], rows, numbers_from=2))
-    output.line()
+    if rows or not decision.pools:
+        output.out.print(table(["suite", "measured by", "items", *decision.judges], rows, numbers_from=2))
+        output.line()
     if decision.tricks:
         _show_trick_costs(output, decision)
         output.line()
     output.line(decision.summary, f"bold {STYLES[decision.decision]}")
     # A pass is explained by its main comparisons.
     for check in decision.failures or [
-        c for c in decision.checks if c.slice is None and c.kind in ("judging", "probe", "media")
+        c for c in decision.checks if c.slice is None and c.kind in ("judging", "probe", "media", "pool")
     ]:
         output.line(f"  {check.status}: {check.sentence}")
     for note in decision.notes:
@@ -77,6 +78,8 @@ def show_registration(output: Output, made: "Registration", flags: str, sets: Se
     output.line()
     output.line(f"Report: {made.report}")
     state = "registered" if passed else "registered as blocked"
+    if made.decision.waits:
+        state = "registered, and waits for labels"
     output.line(f"{made.name} {name} is {'the champion' if made.champion else state}.")
     if made.decision.champion and not made.champion:
         output.line(f"It was {made.decision.occasion}.")

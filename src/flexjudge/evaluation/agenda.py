@@ -18,7 +18,7 @@ from flexjudge.store.workspace import Workspace
 
 @dataclass(frozen=True)
 class Exam:
-    """The profile's suites and probes, and the items that are derived from them."""
+    """The profile's suites, probes and pools, and the items that are derived from them."""
 
     suites: list[Suite]
     samples: list[Suite]
@@ -83,6 +83,9 @@ class Examinee:
     def sittings_on(self, suite: Suite, exam: Exam, look: int) -> Iterator[Sitting]:
         if not self._takes(suite):
             return
+        if suite.facts.pool:
+            yield Sitting(files.on_pools(self.file), suite)
+            return
         servings = 1 if self.is_drawn_once(suite) else exam.policy.looks[look].judgments // len(suite.task.orders)
         yield Sitting(self.file, suite, servings)
         is_candidate = self.role == "candidate"
@@ -92,15 +95,19 @@ class Examinee:
             yield Sitting(files.WITHHELD_FILE, suite, servings, withheld=True)
 
     def is_drawn_once(self, suite: Suite) -> bool:
-        """A sample is, and so is whatever a further judgment would only repeat."""
-        return suite.facts.probe or bool(suite.facts.sample_of) or self.settings.judge.decoding.temperature == 0
+        """A sample is, and so is whatever a further judgment would only repeat.
+
+        A pool is too, since each further serving would add disputes to label.
+        """
+        is_greedy = self.settings.judge.decoding.temperature == 0
+        return is_greedy or bool(suite.facts.sample_of) or not suite.is_labelled_for_judging
 
     def _takes(self, suite: Suite) -> bool:
         if self.only is not None:
             return suite.facts.name in self.only
         if self.baseline:
             return self.baseline.was_measured_on(suite.facts.name)
-        return self.role == "candidate" or not suite.facts.sample_of
+        return self.role == "candidate" or not (suite.facts.sample_of or suite.facts.pool)
 
 
 def examinees(candidate: Model, lineup: Lineup, exam: Exam) -> list[Examinee]:
@@ -121,6 +128,6 @@ def examinees(candidate: Model, lineup: Lineup, exam: Exam) -> list[Examinee]:
 
 def _held_to_the_base(lineup: Lineup, exam: Exam) -> frozenset[str]:
     """The suites that no champion is measured on."""
-    judged = (suite.facts.name for suite in exam.suites if not suite.facts.probe)
+    judged = (suite.facts.name for suite in exam.suites if suite.is_labelled_for_judging)
     champions = [baseline for baseline, _ in lineup.baselines[:1]]
     return frozenset(name for name in judged if not any(champion.was_measured_on(name) for champion in champions))

@@ -17,7 +17,7 @@ from flexjudge.params.judge import PromptParams
 from flexjudge.params.references import Endpoint
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import Item, Probe, Question, shorter_of
-from flexjudge.records.judgments import Judgment
+from flexjudge.records.judgments import Judgment, PoolJudgment
 from flexjudge.scoring.read import with_verdict
 
 _Answers = Iterable[tuple[Request, Reply | None]]
@@ -55,13 +55,13 @@ def _probes_in(suite: Suite) -> Iterator[Probe]:
 def _judgments(judge: Session, suite: Suite, requests: Iterable[Request]) -> Iterator[Judgment]:
     task, prompt = suite.task, judge.settings.prompt
     replies = _after_the_first(judge.ask(requests))
-    shared = _shared(judge, suite)
+    shared, kind = _shared(judge, suite), PoolJudgment if suite.facts.pool else Judgment
     if prompt.verdicts != "tags":
         shared["spelling"] = prompt.verdicts
     for drawn in task.drawn(replies, prompt):
         if not all(drawn.replies):
             continue
-        row = Judgment(**shared, **_identity(drawn.item), **_as_fields(drawn, task.form(prompt)))
+        row = kind(**shared, **_identity(drawn.item), **_as_fields(drawn, task.form(prompt)))
         yield row
         if task.form(prompt) == "singles":
             # Responses that tie stay in the order shown, so one order alone would credit a file's own order.

@@ -19,7 +19,7 @@ def task_samples(suites: Sequence[Suite], prompt: PromptParams) -> list[Suite]:
     """For each kind of media apart, since a judge can lose a task on images alone, and a champion may not take them."""
     by_media: dict[tuple[str, ...], list[Suite]] = defaultdict(list)
     for suite in suites:
-        if not suite.facts.probe:
+        if suite.is_labelled_for_judging:
             by_media[tuple(suite.facts.modalities)].append(suite)
     return [sample for judged in by_media.values() for sample in _samples_beside(judged, prompt)]
 

@@ -1,9 +1,10 @@
-"""Open the suites and probes that a profile names, and check all of each before any model loads."""
+"""Open the suites, probes and pools that a profile names, and check all of each before any model loads."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from flexjudge import progress
@@ -12,15 +13,16 @@ from flexjudge.errors import InputError
 from flexjudge.judge.prompts import TEN
 from flexjudge.judge.tasks import Task
 from flexjudge.params.profile import EvaluateParams
-from flexjudge.params.sources import Source, SuiteParams, TaskName
+from flexjudge.params.sources import PoolParams, Source, SuiteParams, TaskName
 from flexjudge.records.base import digest_of, quoted
 from flexjudge.records.cells import gist
 from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.files import file_digest
-from flexjudge.records.items import GRADES, Item, Labelled, Modality, Probe, Question, Ranked, Rated
+from flexjudge.records.items import GRADES, Item, Labelled, Modality, Pooled, Probe, Question, Ranked, Rated
 from flexjudge.registry.erasures import ErasureLog
 from flexjudge.sources.load import Items, benchmark_of, describe, kind_of, open_source
 from flexjudge.sources.media import check
+from flexjudge.sources.pools import open_pool, with_labels
 from flexjudge.store.workspace import Workspace
 
 _TASKS: dict[type, tuple[TaskName, ...]] = {
@@ -39,6 +41,11 @@ class Suite:
     half: str | None
     skipped: frozenset[str] = frozenset()
     under_tricks: bool = False
+
+    @property
+    def is_labelled_for_judging(self) -> bool:
+        """Whether it is neither a probe nor a pool."""
+        return not (self.facts.probe or self.facts.pool)
 
     @property
     def size(self) -> int:
@@ -66,11 +73,12 @@ def spread_over_clusters(items: Iterable[Question]) -> list[str]:
 
 def _suite(workspace: Workspace, name: str, source: Source, params: EvaluateParams, erasures: ErasureLog) -> Suite:
     options = source if isinstance(source, SuiteParams) else None
-    kind, benchmark = kind_of(source) if options else Probe, benchmark_of(source)
-    items: Items[Any] = open_source(workspace, source, kind)
+    pool = source if isinstance(source, PoolParams) else None
+    kind, benchmark = Pooled if pool else kind_of(source) if options else Probe, benchmark_of(source)
+    items: Items[Any] = open_pool(workspace, pool) if pool else open_source(workspace, source, kind)
     if erased := erasures.ids:
         items = items.without(lambda item: item.id in erased and erasures.has_erased(name, item.id, fingerprint(item)))
-    half = None if kind is Probe else params.half
+    half = None if kind in (Probe, Pooled) else params.half
     survey = _Survey(name, params.skip_bad_media)
     data = describe(name, items, map(survey.add, _chosen(items, half)))
     if not data.rows - len(survey.skipped):
@@ -90,7 +98,11 @@ def _suite(workspace: Workspace, name: str, source: Source, params: EvaluatePara
         probe=kind is Probe,
         needs_media=bool(options and options.needs_media),
         adversarial=bool((options and options.adversarial) or (benchmark and benchmark.adversarial)),
+        pool=kind is Pooled,
     )
+    if pool:
+        # Only now, so that a new label changes no digest that curation and training depend on.
+        items = with_labels(items, Path(pool.labels), frozenset(survey.skipped))
     return Suite(facts, _task(name, options, kind, survey), items, half, frozenset(survey.skipped))
 
 

@@ -19,7 +19,7 @@ _WITH_MEDIA_WITHHELD = 1.5
 
 def sample_under_tricks(workspace: Workspace, suite: Suite, policy: TrickPolicy) -> Suite | None:
     """For the gate: one trick each on a share of the pairs. Every judge gets the same, in every run."""
-    if suite.facts.probe:
+    if not suite.is_labelled_for_judging:
         return None
     size = math.floor(policy.share * suite.size * (_WITH_MEDIA_WITHHELD if suite.facts.needs_media else 1))
     turns = {item: turn for turn, item in enumerate(spread_over_clusters(_pairs(suite))[:size])} if size else {}

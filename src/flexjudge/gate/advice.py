@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from flexjudge.gate.cases import SHORTER_IS_BETTER, Case
+from flexjudge.gate.pools import outcome_of
 from flexjudge.records.advice import Advice, Cause
 from flexjudge.records.decision import Check, Decision, figure, points
 from flexjudge.records.items import MEDIA_KINDS
-from flexjudge.records.judgments import Judgment
+from flexjudge.records.judgments import Judgment, PoolJudgment
 from flexjudge.scoring import behavior
 from flexjudge.scoring.metrics import AS_SERVED, SCALED_ERROR
 from flexjudge.scoring.read import read_judgments
@@ -60,9 +61,12 @@ def advice_on(decision: Decision, cases: Sequence[Case], judgments: Path, runs_h
     """`judgments` is the candidate's file."""
     if decision.decision == "pass":
         return []
+    if decision.waits:
+        return [_labels_wanted(decision, cases)]
     has_unreadable = any(not case.candidate.readable.all() for case in cases)
-    unreadable = [row for row in read_judgments(judgments) if row.verdict is None] if has_unreadable else []
-    unexplained, advice = decision.failures, []
+    rows = read_judgments(judgments, kind=PoolJudgment) if has_unreadable else ()
+    unreadable = [row for row in rows if row.verdict is None]
+    unexplained, advice = [check for check in decision.failures if check.kind != "labels"], []
     for cause in _CAUSES:
         if found := cause(_Block(cases, decision.checks, unexplained, unreadable, runs_here)):
             advice.append(found[0])
@@ -104,7 +108,7 @@ def _format(block: _Block) -> _Explanation:
 
 
 def _forgetting(block: _Block) -> _Explanation:
-    of_text = [case for case in block.cases if case.modality == "text" and not case.sample_of]
+    of_text = [case for case in block.cases if case.modality == "text" and not (case.sample_of or case.is_pool)]
     failed = [check for check in block.checks if check.status != "pass"]
     text_fell = any(_is_a_loss(check) for check in failed if check.modality == "text")
     cases = [case for case in block.cases if _sense(case) and any(map(_is_a_loss, block.on([case])))]
@@ -194,6 +198,24 @@ def _printed(block: _Block) -> _Explanation:
     return Advice(cause="printed", finding=finding, remedy=remedy, suites=_suites(failed)), failed
 
 
+def _skips(block: _Block) -> _Explanation:
+    skipping = {case.suite for case in block.cases if case.is_pool and outcome_of(case).skipped}
+    failed = [check for check in block.unexplained if check.kind == "pool" and check.suite in skipping]
+    if not failed:
+        return None
+    finding = "A dispute that was skipped, or on which people have no majority, counts against the candidate."
+    remedy = "Have those labelled, as a tie where neither response is better."
+    return Advice(cause="labels", finding=finding, remedy=remedy, suites=_suites(failed)), failed
+
+
+def _labels_wanted(decision: Decision, cases: Sequence[Case]) -> Advice:
+    finding = "Nothing is shown to be worse. Only the items on which the two judges differ need a label."
+    remedy = "Label them, and gate again. Waiting does not count as a failed attempt."
+    if not any(case.facts for case in cases):
+        remedy = "--json lists them under labels_wanted. Give their rows a label in either file, and gate again."
+    return Advice(cause="labels", finding=finding, remedy=remedy, suites=_suites(decision.failures))
+
+
 def _too_few(failed: Sequence[Check]) -> Advice:
     wanted = ", ".join(f"{more:,} to {suite}" for suite, more in more_items(failed).items())
     finding = "There are too few items to decide. Nothing is shown to be worse."
@@ -220,6 +242,7 @@ _CAUSES: tuple[Callable[[_Block], _Explanation], ...] = (
     _floor,
     _tricks,
     _printed,
+    _skips,
 )
 
 

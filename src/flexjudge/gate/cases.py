@@ -80,6 +80,8 @@ class Case:
     old_items: tuple[frozenset[str], ...] = ()
     slice_counts: Mapping[str, int] = field(default_factory=dict)
     """Among how few slices an earlier exam tested each of its own."""
+    is_pool: bool = False
+    """Its labels may be lacking, so only `gate/pools.py` can tell what it shows."""
 
     @property
     def reference(self) -> Reference:
@@ -108,7 +110,7 @@ class Case:
         """Those that the items name, and those in which an overall figure is known to hide a loss."""
         sheet = self.candidate
         automatic = {}
-        if sheet.task == "pair":
+        if sheet.task == "pair" and not self.is_pool:
             automatic[SHORTER_IS_BETTER] = sheet.among(sheet.shorter_is_better | self.reference.sheet.shorter_is_better)
         if sheet.task in ("pass_fail", "score") and len(labels := np.unique(sheet.labels).tolist()) == 2:
             automatic = {f"auto: labelled {_spelt(label)}": sheet.labels == label for label in labels}

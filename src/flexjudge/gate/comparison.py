@@ -50,8 +50,10 @@ class Difference:
         name, figures = self.metric.name, self.figures(rate, tries)
         difference, lower, upper = (change(figures[key], name) for key in ("difference", "lower", "upper"))
         unit = " points" if is_share(name) else f" in {name.replace('_', ' ')}"
-        values = f"{figure(self.candidate, name)} against {figure(self.reference, name)}"
-        return f"{values} ({difference}{unit}, interval {lower} to {upper})"
+        gap = f"{difference}{unit}, interval {lower} to {upper}"
+        if self.candidate is None and self.reference is None:
+            return gap
+        return f"{figure(self.candidate, name)} against {figure(self.reference, name)} ({gap})"
 
     def is_regression(self, margin: float, rate: float) -> bool:
         """Whether it is significantly worse, and by more than the margin."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from flexjudge.gate import coverage, soundness, tasks, tricks
+from flexjudge.gate import coverage, pools, soundness, tasks, tricks
 from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.checks import RULES, chance, health
 from flexjudge.gate.comparison import figures_held
@@ -11,7 +11,7 @@ from flexjudge.gate.sound_references import flaw_in_reference
 from flexjudge.judge import parsing
 from flexjudge.params.policy import Policy
 from flexjudge.records.base import digest_of
-from flexjudge.records.decision import Check, Decision, ScoreLine, worst
+from flexjudge.records.decision import Check, Decision, ScoreLine, only_waits, worst
 from flexjudge.records.evidence import Evidence
 from flexjudge.scoring.metrics import SCALED_ERROR, Metric
 from flexjudge.scoring.sheets import Sheet
@@ -19,19 +19,26 @@ from flexjudge.scoring.sheets import Sheet
 
 def decide(cases: Sequence[Case], policy: Policy, evidence: Evidence | None = None) -> Decision:
     """Every check must pass on its own, so a gain on text never makes up for a loss in another modality."""
-    checks = [check for case in cases for check in check_suite(case)]
+    outcomes = [pools.outcome_of(case) for case in cases if case.is_pool]
+    checks = [check for case in cases if not case.is_pool for check in check_suite(case)]
+    checks += _under("pools", (check for outcome in outcomes for check in outcome.checks))
     checks += _under("tricks", tricks.checks(cases, policy))
     checks += _under("coverage", coverage.checks(cases, policy, evidence))
+    lines = [outcome.line for outcome in outcomes if outcome.line]
+    # No label can undo a regression.
+    wanted = [] if worst(checks) == "regressed" else [item for outcome in outcomes for item in outcome.wanted]
     decision = Decision(
         decision=worst(checks),
         summary=_summary(checks),
         checks=checks,
         scores=[line for case in cases for line in _score_lines(case)],
         policy=digest_of(policy),
-        rules=rule_versions(),
+        rules=rule_versions(with_pools=bool(outcomes)),
         parser=parsing.VERSION,
         tricks=list(tricks.costs(cases)),
-        notes=list(notes_on(cases, checks)),
+        notes=[*(line.sentence for line in lines), *notes_on(cases, checks)],
+        pools=lines,
+        labels_wanted=list(dict.fromkeys(wanted)),
     )
     if evidence is None:
         return decision
@@ -51,6 +58,8 @@ def decide(cases: Sequence[Case], policy: Policy, evidence: Evidence | None = No
 
 
 def check_suite(case: Case) -> list[Check]:
+    if case.is_pool:
+        return _under("pools", pools.outcome_of(case).checks)
     if flaw := soundness.flaw_in_evidence(case):
         return _under("soundness", [flaw])
     if case.sample_of:
@@ -74,8 +83,10 @@ def draw_until_settled(draw: Callable[[int], Case], policy: Policy) -> tuple[Cas
     return case, checks
 
 
-def rule_versions() -> dict[str, int]:
+def rule_versions(with_pools: bool = False) -> dict[str, int]:
     rules = {"soundness": soundness, **RULES, "tasks": tasks, "tricks": tricks, "coverage": coverage}
+    if with_pools:
+        rules["pools"] = pools
     return {name: rule.VERSION for name, rule in rules.items()}
 
 
@@ -92,6 +103,9 @@ def _summary(checks: list[Check]) -> str:
     status = worst(checks)
     if status == "pass":
         return f"Passed all {len(checks)} checks."
+    if only_waits(checks):
+        count = sum(check.items or 0 for check in checks if check.kind == "labels")
+        return f"Inconclusive: it waits for {count:,} label{'s' * (count > 1)}."
     # Where a comparison fails on both of its figures, one name stands for both.
     by_place = {_place(check): check.name for check in checks if check.status == status}
     names = list(by_place.values())
@@ -102,12 +116,12 @@ def _summary(checks: list[Check]) -> str:
 
 
 def _place(check: Check) -> object:
-    is_compared = check.kind in ("judging", "growth") and check.metric != SCALED_ERROR.name
+    is_compared = check.kind in ("judging", "growth", "pool") and check.metric != SCALED_ERROR.name
     return (check.kind, check.suite, check.slice, check.against) if is_compared else check
 
 
 def _score_lines(case: Case) -> Iterator[ScoreLine]:
-    if not len(case.candidate.items):
+    if case.is_pool or not len(case.candidate.items):
         return
     references = [reference for reference in (case.base, *reversed(case.references)) if reference]
     sheets = {reference.name: reference.sheet for reference in references if _is_shown(case, reference)}

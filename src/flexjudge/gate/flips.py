@@ -6,6 +6,7 @@ import numpy as np
 
 from flexjudge.gate.cases import Case
 from flexjudge.gate.comparison import figures_held
+from flexjudge.gate.pools import outcome_of
 from flexjudge.gate.soundness import unlike
 from flexjudge.scoring.metrics import METRICS
 
@@ -23,6 +24,9 @@ class Flips:
 def flips_of(case: Case) -> Flips:
     ours, theirs = case.candidate, case.reference.sheet
     if case.sample_of or unlike(ours, theirs, case.reference.name):
+        return Flips(0, 0, [])
+    # Whoever labels the rest of a pool must not see how it stands.
+    if case.is_pool and outcome_of(case).wanted:
         return Flips(0, 0, [])
     # A correlation has no value for a single item.
     metric = METRICS["absolute_error"] if ours.task == "score" else figures_held(case, ours, theirs)[0]

@@ -17,6 +17,8 @@ def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
         if case.sample_of:
             yield from _on_a_sample(case)
             continue
+        if case.is_pool:
+            yield from _on_a_pool(case, cases)
         if case.suite in compared:
             yield from _on_the_references(case)
         if case.champion_lacks_media:
@@ -40,7 +42,15 @@ def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
         yield f"Earlier candidates did not pass, so this one proves its bounds at 1/{tries} of the error rates."
 
 
-def _on_the_references(case: Case) -> Iterator[str]:
+def _on_a_pool(case: Case, cases: Sequence[Case]) -> Iterator[str]:
+    yield from _on_items_left_out(case)
+    if not case.references:
+        yield f"There is no champion to compare with on the pool {case.suite}, so it needs no labels yet."
+    if all(other.is_pool for other in cases):
+        yield f"{case.suite} is a pool, and no suite is labelled, so nothing shows that either judge beats chance."
+
+
+def _on_items_left_out(case: Case) -> Iterator[str]:
     for reference in case.references:
         causes = {
             "were mined from its own mistakes": reference.sheet.mined,
@@ -53,6 +63,10 @@ def _on_the_references(case: Case) -> Iterator[str]:
                     f"The {reference.name} is not compared on {len(items):,} of the items of {case.suite}, such as "
                     f"{quoted(min(items))}, since they {cause}."
                 )
+
+
+def _on_the_references(case: Case) -> Iterator[str]:
+    yield from _on_items_left_out(case)
     if (
         has_both_orders(case.candidate)
         and case.references
@@ -81,7 +95,9 @@ def _has_no_tricked_champion(case: Case) -> bool:
 
 
 def _small_slices(case: Case, checks: Sequence[Check]) -> Iterator[str]:
-    ours = [check for check in checks if check.suite == case.suite and check.rule == "slices"]
+    ours = [
+        check for check in checks if check.suite == case.suite and check.slice and check.rule in ("slices", "pools")
+    ]
     excused = [check for check in ours if check.status == "pass" and check.bar is None]
     if not excused:
         return

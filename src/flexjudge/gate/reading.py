@@ -14,16 +14,18 @@ from flexjudge.records import evidence as files
 from flexjudge.records.base import quoted, validated
 from flexjudge.records.evidence import Baseline, Evidence, ExamItem, Standard, SuiteFacts
 from flexjudge.records.files import file_digest, read_rows
+from flexjudge.records.items import SKIPPED, UNLABELLED
+from flexjudge.records.judgments import Judgment, PoolJudgment
 from flexjudge.records.slices import SliceNames
 from flexjudge.scoring.read import read_judgments
-from flexjudge.scoring.sheets import EMPTY, Sheet, sheets_of
+from flexjudge.scoring.sheets import EMPTY, Mask, Sheet, sheets_of
 
 BY_YES_OR_NO = "base by yes or no"
 
 
-def cases_of_files(candidate: Path, reference: Path, policy: Policy) -> list[Case]:
-    slices = SliceNames()
-    ours, theirs = (sheets_of(slices.joined(read_judgments(path))) for path in (candidate, reference))
+def cases_of_files(candidate: Path, reference: Path, policy: Policy, pools: bool = False) -> list[Case]:
+    slices, kind = SliceNames(), PoolJudgment if pools else Judgment
+    ours, theirs = (sheets_of(slices.joined(read_judgments(path, kind=kind))) for path in (candidate, reference))
     if candidate.samefile(reference):
         raise InputError(f"{candidate} is both the candidate and the reference. Name the other judge's file.")
     cases = [
@@ -39,7 +41,21 @@ def _bare_case(suite: str, policy: Policy, ours: Sheet, theirs: Sheet) -> Case:
     if ours.task == theirs.task == "score":
         scale = theirs.scale or ours.scale
         ours, theirs = replace(ours, scale=scale), replace(theirs, scale=scale)
-    return Case(suite, policy, ours, (Reference("reference", theirs),))
+    if ours.task == theirs.task == "pair" and np.array_equal(ours.items, theirs.items):
+        ours, theirs = _with_labels_of(theirs, ours), _with_labels_of(ours, theirs)
+    is_pool = any(_lacks_label(sheet).any() for sheet in (ours, theirs))
+    return Case(suite, policy, ours, (Reference("reference", theirs),), is_pool=is_pool)
+
+
+def _with_labels_of(other: Sheet, sheet: Sheet) -> Sheet:
+    """A pool's labels need to be in only one of the files."""
+    if not (lacking := _lacks_label(sheet)).any():
+        return sheet
+    return replace(sheet, labels=np.where(lacking & (other.labels != UNLABELLED), other.labels, sheet.labels))
+
+
+def _lacks_label(sheet: Sheet) -> Mask:
+    return np.isin(sheet.labels.astype(str), (UNLABELLED, SKIPPED))
 
 
 def policy_of(evidence: Evidence) -> Policy:
@@ -50,9 +66,10 @@ def policy_of(evidence: Evidence) -> Policy:
 def cases_of_evidence(folder: Path, evidence: Evidence, reparse: bool = True) -> list[Case]:
     """Verdicts are read from the stored replies, so the decision rests on nothing that can drift from them."""
     sheets = {name: stored_sheets(folder / name, reparse) for name in _judgments_files(evidence)}
+    sheets |= {name: stored_sheets(folder / name, reparse, PoolJudgment) for name in _pools_files(evidence)}
     policy = policy_of(evidence)
     cases = []
-    for facts in (*evidence.suites, *evidence.samples):
+    for facts in (*evidence.suites, *evidence.samples, *evidence.pools):
         by_file = {name: suites[facts.name] for name, suites in sheets.items() if facts.name in suites}
         cases.append(case_of(facts, policy, evidence.rivals, evidence.standard, by_file, has_base=not evidence.hosted))
     return cases
@@ -64,14 +81,14 @@ def stored_exam(evidence: Path) -> Iterator[ExamItem]:
         yield from read_rows(evidence / files.EXAM_FILE, ExamItem)
 
 
-def stored_sheets(path: Path, reparse: bool = True) -> dict[str, Sheet]:
+def stored_sheets(path: Path, reparse: bool = True, kind: type[Judgment] = Judgment) -> dict[str, Sheet]:
     """One promotion looks at the same evidence several times, so what was read is kept by the file's digest."""
-    return _sheets_once(path.absolute(), file_digest(path), reparse)
+    return _sheets_once(path.absolute(), file_digest(path), reparse, kind)
 
 
 @lru_cache(maxsize=32)
-def _sheets_once(path: Path, _digest: str, reparse: bool) -> dict[str, Sheet]:
-    return sheets_of(read_judgments(path, reparse))
+def _sheets_once(path: Path, _digest: str, reparse: bool, kind: type[Judgment]) -> dict[str, Sheet]:
+    return sheets_of(read_judgments(path, reparse, kind=kind))
 
 
 def case_of(
@@ -84,6 +101,8 @@ def case_of(
 ) -> Case:
     """Probes are held against the base. So is a suite, where there is no champion that takes its media."""
     sheets = {file: replace(sheet, independent=True) for file, sheet in sheets.items()}
+    if facts.pool:
+        return _pool_case(facts, policy, baselines, standard, sheets)
     is_suite = not (facts.probe or facts.sample_of)
     base = Reference("base", sheets.get(files.BASE_FILE, EMPTY)) if has_base and not facts.sample_of else None
     main = base
@@ -106,6 +125,24 @@ def case_of(
         old_items=tuple(frozenset(items) for items in standard.old_items.get(facts.name, ())),
         slice_counts=standard.slice_counts.get(facts.name, {}),
     )
+
+
+def _pool_case(
+    facts: SuiteFacts, policy: Policy, baselines: list[Baseline], standard: Standard, sheets: Mapping[str, Sheet]
+) -> Case:
+    """A pool is held against the champion alone. Each further reference would have disputes of its own to label."""
+    references = tuple(
+        Reference(
+            champion.name,
+            sheets.get(files.on_pools(champion.file), EMPTY),
+            champion.version,
+            trained_on=frozenset(champion.trained_on.get(facts.name, ())),
+        )
+        for champion in baselines[:1]
+        if champion.role == "champion"
+    )
+    ours = sheets.get(files.on_pools(files.CANDIDATE_FILE), EMPTY)
+    return Case(facts.name, policy, ours, references, facts, attempt=standard.attempt, is_pool=True)
 
 
 def file_of(reference: Reference) -> str:
@@ -155,11 +192,20 @@ def _judgments_files(evidence: Evidence) -> Iterator[str]:
     if tricked := [facts.name for facts in evidence.suites if facts.tricked]:
         yield files.under_tricks(files.CANDIDATE_FILE)
     judged = [facts.name for facts in evidence.suites if not facts.probe]
+    pools = {facts.name for facts in evidence.pools}
     for baseline in evidence.rivals:
-        if baseline.suites or (baseline.suites is None and judged):
+        if set(baseline.suites or ()) - pools or (baseline.suites is None and judged):
             yield baseline.file
         if baseline.tricked and any(baseline.was_measured_on(suite) for suite in tricked):
             yield files.under_tricks(baseline.file)
+
+
+def _pools_files(evidence: Evidence) -> Iterator[str]:
+    if evidence.pools:
+        yield files.on_pools(files.CANDIDATE_FILE)
+    for baseline in evidence.rivals:
+        if any(baseline.was_measured_on(facts.name) for facts in evidence.pools):
+            yield files.on_pools(baseline.file)
 
 
 def _refuse_numbered_sides(case: Case, path: Path) -> None:

@@ -14,7 +14,8 @@ from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 
 def older_rules(decision: Decision) -> list[str]:
     """The rules that have changed or are new since the decision. What they say of it is not recomputed."""
-    changed = [name for name, version in rule_versions().items() if decision.rules.get(name) != version]
+    versions = rule_versions(with_pools="pools" in decision.rules)
+    changed = [name for name, version in versions.items() if decision.rules.get(name) != version]
     return changed if decision.parser == parsing.VERSION else [*changed, "parser"]
 
 
@@ -32,6 +33,8 @@ def _agreements(stored: Decision, again: Decision) -> Iterator[bool]:
     yield (stored.champion, stored.attempt) == (again.champion, again.attempt)
     yield _same_scores(stored, again)
     recorded, changed = _by_fields(stored.checks), older_rules(stored)
+    if "pools" not in changed:
+        yield stored.pools == again.pools
     for key, check in _by_fields(again.checks).items():
         if check.rule in changed:
             continue

@@ -14,9 +14,9 @@ from flexjudge.pages import render, write_page
 from flexjudge.records import decision as files
 from flexjudge.records.advice import NextStep
 from flexjudge.records.decision import Check, Decision, is_share
-from flexjudge.records.evidence import CANDIDATE_FILE, Exhibit, under_tricks
+from flexjudge.records.evidence import CANDIDATE_FILE, Exhibit, on_pools, under_tricks
 from flexjudge.records.files import writing
-from flexjudge.records.judgments import Judgment
+from flexjudge.records.judgments import Judgment, PoolJudgment
 from flexjudge.scoring.read import read_judgments
 
 WIDTH, INSET = 400, 24
@@ -121,7 +121,7 @@ def _flipped(cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence
     wanted = {(suite, item) for suite, found in flips.items() for item, _ in found.shown}
     rows: dict[tuple[str, str, str], list[Judgment]] = defaultdict(list)
     for judge, path in sources.items() if wanted else ():
-        for row in read_judgments(path):
+        for row in _with_pools(path, cases):
             if (row.suite, row.item) in wanted:
                 rows[judge, row.suite, row.item].append(row)
     shown = {(exhibit.suite, exhibit.item): exhibit for exhibit in exhibits}
@@ -130,7 +130,7 @@ def _flipped(cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence
             {
                 "item": item,
                 "lost": lost,
-                "label": rows["candidate", case.suite, item][0].label,
+                "label": case.candidate.labels[case.candidate.items == item][0],
                 "exhibit": shown.get((case.suite, item)),
                 "judgments": {
                     judge: _telling(rows[judge, case.suite, item], wrong=lost == (judge == "candidate"))
@@ -141,6 +141,14 @@ def _flipped(cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence
         ]
         if cards:
             yield {"suite": case.suite, "against": case.reference.name, "flips": flips[case.suite], "cards": cards}
+
+
+def _with_pools(path: Path, cases: Sequence[Case]) -> Iterator[Judgment]:
+    """A bare file holds its pools, and evidence has them in a file beside it."""
+    is_evidence = any(case.facts for case in cases)
+    for file in (path, path.with_name(on_pools(path.name))) if is_evidence else (path,):
+        if file.exists():
+            yield from read_judgments(file, kind=PoolJudgment)
 
 
 def _mistaken(report: Report) -> Iterator[dict[str, Any]]:

@@ -30,9 +30,9 @@ def gate_evidence(folder: Path) -> Report:
     return Report(decision, cases, {"candidate": folder / CANDIDATE_FILE, **sources}, exhibits)
 
 
-def gate_files(candidate: Path, reference: Path, policy: Policy) -> Report:
-    """Decide on two judgments files from any harness."""
-    cases = cases_of_files(candidate, reference, policy)
+def gate_files(candidate: Path, reference: Path, policy: Policy, pools: bool = False) -> Report:
+    """Decide on two judgments files from any harness. With `pools`, pairs may have no label."""
+    cases = cases_of_files(candidate, reference, policy, pools)
     decision = _advised(decide(cases, policy), cases, candidate, runs_here=False)
     return Report(decision, cases, {"candidate": candidate, "reference": reference})
 

@@ -14,9 +14,20 @@ def flaw_in_reference(case: Case) -> Check | None:
     for reference in case.references:
         flaw = _unanswered(case, reference) if case.facts else _unhealthy(case) or _unfair(case) or _no_judge(case)
         if flaw:
-            name, reason = reference.name, f"{flaw} Beating it shows nothing."
-            return case.check("evidence", "inconclusive", f"replies of {name}", reason, against=name)
+            return _shows_nothing(case, reference, flaw)
     return None
+
+
+def flaw_in_pool_reference(case: Case) -> Check | None:
+    """A pool has no base and no chance to fall back on, so an endpoint that takes none of it is a flaw too."""
+    reference = case.reference
+    flaw = _too_many(case, reference, reference.unanswered) if case.facts else _unhealthy(case)
+    return _shows_nothing(case, reference, flaw) if flaw else None
+
+
+def _shows_nothing(case: Case, reference: Reference, flaw: str) -> Check:
+    name, reason = reference.name, f"{flaw} Beating it shows nothing."
+    return case.check("evidence", "inconclusive", f"replies of {name}", reason, against=name)
 
 
 def _unanswered(case: Case, reference: Reference) -> str | None:
@@ -25,7 +36,12 @@ def _unanswered(case: Case, reference: Reference) -> str | None:
     if reference.hosted and case.old_items:
         # It could do the suite before that grew, and a host may refuse in words too.
         failed = frozenset(sheet.items[sheet.per_item(sheet.readable) == 0])
-    if len(failed) <= case.policy.health.max_unreadable * len(sheet.items) or not sheet.readable.any():
+    return _too_many(case, reference, failed) if sheet.readable.any() else None
+
+
+def _too_many(case: Case, reference: Reference, failed: frozenset[str]) -> str | None:
+    sheet = reference.sheet
+    if len(failed) <= case.policy.health.max_unreadable * len(sheet.items):
         return None
     return (
         f"its endpoint gave no verdict on {len(failed):,} of {len(sheet.items):,} items, such as {quoted(min(failed))}."

@@ -20,7 +20,7 @@ from flexjudge.params.judge import (
 )
 from flexjudge.params.section import Named, Section, Share, Slug
 from flexjudge.params.serving import ServingParams
-from flexjudge.params.sources import Source, SuiteParams
+from flexjudge.params.sources import PoolParams, Source, SuiteParams
 from flexjudge.params.template import SystemMessage, Template, require_template
 from flexjudge.records.base import validated
 from flexjudge.records.items import Spelling
@@ -163,6 +163,8 @@ class EvaluateParams(Section):
     """The labelled items that each model judges, by name."""
     probes: Annotated[dict[Slug, Source], Named] = {}
     """Multiple-choice questions, answered by log-probability, that show whether the model still perceives."""
+    pools: Annotated[dict[Slug, PoolParams], Named] = Field(default={}, exclude_if=lambda pools: not pools)
+    """Unlabelled pairs, by name. Only those on which the candidate and the champion differ need a label."""
     half: Literal["selection", "holdout"] | None = None
     """Use only this half of each suite's clusters. A sweep chooses on one and gates on the other."""
     skip_bad_media: bool = False
@@ -174,12 +176,16 @@ class EvaluateParams(Section):
 
     @property
     def sources(self) -> dict[str, Source]:
-        return {**self.suites, **self.probes}
+        return {**self.suites, **self.probes, **self.pools}
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
         if shared := self.suites.keys() & self.probes.keys():
             raise ValueError(f"{min(shared)} names both a suite and a probe.")
+        if shared := self.pools.keys() & {*self.suites, *self.probes}:
+            raise ValueError(f"{min(shared)} names both a pool and a suite or probe.")
+        if self.pools and not self.suites:
+            raise ValueError("a pool shows no accuracy, so it needs a labelled suite beside it. Add one to suites.")
         if not self.sources:
             raise ValueError("name at least one suite or probe.")
         return self

@@ -1,9 +1,9 @@
 """Where a profile's items come from."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from flexjudge.params.section import Section
 
@@ -53,6 +53,19 @@ class Source(FileOptions):
         if self.source.startswith(IMAGE_FOLDER):
             return str(Path(self.source.removeprefix(IMAGE_FOLDER)).expanduser())
         return self.folder or self.source
+
+
+class PoolParams(Source):
+    labels: str
+    """The file of the labels given so far, which ends in `.csv` or `.jsonl`. It need not exist yet."""
+
+    @model_validator(mode="after")
+    def _labels_have_their_own_file(self) -> Self:
+        if Path(self.labels).suffix.lower() not in (".csv", ".jsonl"):
+            raise ValueError("labels must name a file that ends in .csv or .jsonl.")
+        if Path(self.labels) == Path(self.source):
+            raise ValueError("labels must be another file than source.")
+        return self
 
 
 class SuiteParams(Source):

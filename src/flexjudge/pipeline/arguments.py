@@ -97,7 +97,7 @@ class Launch:
     def _stage_plans(self, plans: Plans, params: Params, lookup: Lookup) -> StagePlans:
         data = lookup.data(lookup.pins)
         distill = _keyed("distill", self._placed(plans.distill, params, "infer"), data.distill)
-        curate = _keyed("curate", self._placed(plans.curate, params, "ops"), data.evaluate, distill.key)
+        curate = _keyed("curate", self._placed(plans.curate, params, "ops"), data.curate, distill.key)
         train = _keyed("train", self._placed(plans.train, params, "train"), data.train, curate.key)
         return StagePlans(
             distill_plan=distill.argument(),
@@ -132,19 +132,20 @@ class Launch:
             train += workspace_paths(models=[params.student])
             evaluate += suites
         ask_anew = any(can_change_unseen(params.teacher) for params in trials)
-        lookup = self._lookup_of(trials[0], Needs(distill=distill, train=train, evaluate=evaluate), ask_anew)
+        labels = [pool.labels for pool in trials[0].evaluate.pools.values()]
+        needs = Needs(distill=distill, train=train, evaluate=evaluate, labels=labels)
+        lookup = self._lookup_of(trials[0], needs, ask_anew)
         return lookup.model_copy(update={"evaluation": evaluation}) if self.revision else lookup
 
     def _lookup_of(self, params: Params, needs: Needs, ask_anew: bool) -> Lookup:
         lookup = Lookup(name=params.registry.name if self.on_cluster else None, needs=needs, ask_anew=ask_anew)
-        if not (self.revision and needs.paths):
+        if not (self.revision and (needs.paths or needs.labels)):
             return lookup
         repository = params.cluster.repository if self.recurring else None
         pins, commit = read_pins(self.revision, repository)
         revision = self.revision if repository else commit
-        return lookup.model_copy(
-            update={"repository": repository, "revision": revision, "pins": pins.covering(needs.paths)}
-        )
+        needed = pins.covering(needs.paths + pins.tracked(needs.labels))
+        return lookup.model_copy(update={"repository": repository, "revision": revision, "pins": needed})
 
     def _pods(self, params: Params) -> PodParameters | None:
         cluster = params.cluster

@@ -25,6 +25,9 @@ class Needs(Record):
     distill: list[str] = []
     train: list[str] = []
     evaluate: list[str] = []
+    """Curation reads these too."""
+    labels: list[str] = []
+    """The pools' labels files, which may not exist yet. Only the evaluation reads them."""
 
     @property
     def paths(self) -> list[str]:
@@ -35,6 +38,7 @@ class Data(Record):
     """Each stage's pins as JSON, or nothing where it runs in the workspace itself."""
 
     distill: str = ""
+    curate: str = ""
     train: str = ""
     evaluate: str = ""
 
@@ -57,9 +61,12 @@ class Lookup(Record):
     """Set where the revision is to be looked up anew."""
 
     def data(self, pins: Pins | None) -> Data:
-        return (
-            Data(**{stage: pins.covering(paths).model_dump_json() for stage, paths in self.needs}) if pins else Data()
-        )
+        if not pins:
+            return Data()
+        needs = self.needs
+        evaluate = needs.evaluate + pins.tracked(needs.labels)
+        paths = {"distill": needs.distill, "curate": needs.evaluate, "train": needs.train, "evaluate": evaluate}
+        return Data(**{stage: pins.covering(needed).model_dump_json() for stage, needed in paths.items()})
 
 
 class LookupResult(Record):

@@ -101,7 +101,8 @@ class Planner:
     def _with_pinned_sources(self, params: Params) -> Params:
         suites = {name: self._pinned_source(source) for name, source in params.evaluate.suites.items()}
         probes = {name: self._pinned_source(source) for name, source in params.evaluate.probes.items()}
-        evaluate = params.evaluate.model_copy(update={"suites": suites, "probes": probes})
+        pools = {name: self._pinned_source(source) for name, source in params.evaluate.pools.items()}
+        evaluate = params.evaluate.model_copy(update={"suites": suites, "probes": probes, "pools": pools})
         distill = params.distill.model_copy(update={"prompts": self._pinned_source(params.distill.prompts)})
         return params.model_copy(update={"evaluate": evaluate, "distill": distill})
 

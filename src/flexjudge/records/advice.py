@@ -17,6 +17,7 @@ Cause = Literal[
     "tricks",
     "printed",
     "too few",
+    "labels",
     "unknown",
 ]
 
@@ -43,7 +44,7 @@ class NextStep(Record):
         key = override.partition("=")[0].strip().lower()
         if any(f"{key}.".startswith(f"{changed}.") for changed in self.sets):
             return False
-        if self.words[0] == "gate":
+        if self.words[0] in ("gate", "label"):
             return key.partition(".")[0] in ("evaluate", "gate")
         return self.words[0] in ("run", "import")
 

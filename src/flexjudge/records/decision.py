@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Literal
 
+from pydantic import Field
+
 from flexjudge.records.advice import Advice
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.tricks import TrickCost, TrickKind
@@ -69,6 +71,27 @@ class ScoreLine(Record):
         return self.method + _OF_A_METRIC.get(self.metric, f" ({self.metric.replace('_', ' ')})")
 
 
+class PoolLine(Record):
+    pool: str
+    against: str
+    items: int
+    """On which the two judges are compared."""
+    disputes: int
+    """The items on which their verdicts differ."""
+    labelled: int
+    skipped: int
+    wanted: int
+    """How many more labels could change the pool's result."""
+
+    @property
+    def sentence(self) -> str:
+        skipped = f", and {self.skipped:,} skipped" if self.skipped else ""
+        return (
+            f"In the pool {self.pool}, the candidate and the {self.against} differ on {self.disputes:,} of "
+            f"{self.items:,} items. Of those, {self.labelled:,} are labelled{skipped}."
+        )
+
+
 class Champion(Record):
     version: int
     weights: str
@@ -94,6 +117,9 @@ class Decision(Stored):
     tricks: list[TrickCost] = []
     advice: list[Advice] = []
     """Where it is a block, the likely causes."""
+    pools: list[PoolLine] = Field(default=[], exclude_if=lambda pools: not pools)
+    labels_wanted: list[str] = []
+    """The ids of the pools' items whose labels could change the decision."""
     # Known in a pipeline, and not for bare files.
     weights: str | None = None
     protocol: str | None = None
@@ -105,6 +131,10 @@ class Decision(Stored):
         """The checks that block, regressions first."""
         failed = [check for check in self.checks if check.status != "pass"]
         return sorted(failed, key=lambda check: check.status != "regressed")
+
+    @property
+    def waits(self) -> bool:
+        return only_waits(self.checks)
 
     @property
     def judges(self) -> list[str]:
@@ -162,6 +192,11 @@ def worst(checks: Iterable[Check]) -> Status:
     if "regressed" in statuses:
         return "regressed"
     return "pass" if statuses == {"pass"} else "inconclusive"
+
+
+def only_waits(checks: Iterable[Check]) -> bool:
+    """Whether nothing but missing labels keeps these checks from passing."""
+    return {check.kind for check in checks if check.status != "pass"} == {"labels"}
 
 
 def is_share(metric: str | None) -> bool:

@@ -25,6 +25,11 @@ def under_tricks(judgments_file: str) -> str:
     return f"{judgments_file.removesuffix('.jsonl')}.tricks.jsonl"
 
 
+def on_pools(judgments_file: str) -> str:
+    """The file of the same judge's judgments on pools. Its rows have the labels that were given by then."""
+    return f"{judgments_file.removesuffix('.jsonl')}.pools.jsonl"
+
+
 class SuiteFacts(Record):
     data: DataSet
     modalities: list[Modality]
@@ -41,6 +46,8 @@ class SuiteFacts(Record):
     """Whether the base, which is the bar here and cannot write a verdict, was also read by its own yes or no."""
     sample_of: str | None = Field(default=None, exclude_if=lambda suite: suite is None)
     """For a sample that asks a task which no suite does: the suite that its items come from."""
+    pool: bool = Field(default=False, exclude_if=lambda is_pool: not is_pool)
+    """Whether its pairs are unlabelled but for the disputes. Its digest then leaves the labels out."""
 
     @property
     def name(self) -> str:
@@ -129,6 +136,7 @@ class Evidence(Stored):
     suites: list[SuiteFacts]
     samples: list[SuiteFacts] = []
     """For the tasks that are served, and that no suite asks."""
+    pools: list[SuiteFacts] = Field(default=[], exclude_if=lambda pools: not pools)
     policy: dict[str, Any]
     params: dict[str, Any] = {}
     """The sections of the profile that the stage ran with."""

@@ -36,6 +36,8 @@ MEDIA_COLUMNS = frozenset(kind + side for kind in MEDIA_KINDS for side in ("", "
 GRADES: tuple[Grade, ...] = ("pass", "fail")
 ORDERS: tuple[Order, ...] = ("ab", "ba")
 OPPOSITE = {"a": "b", "b": "a"}
+UNLABELLED, SKIPPED = "unlabelled", "skip"
+"""In a label's place, for a pair of a pool that nobody has seen, or that people left with no label."""
 _SCORE = TypeAdapter[float](FiniteFloat)
 
 Files = Annotated[tuple[Path, ...], BeforeValidator(lambda cell: [cell] if isinstance(cell, str | Path) else cell)]
@@ -194,6 +196,12 @@ class Item(Pair):
         return changes | {"scores": self.scores[::-1]} if self.scores else changes
 
 
+class Pooled(Pair):
+    """A pair of a pool, with what its labels file says so far."""
+
+    label: str = UNLABELLED
+
+
 class Trace(Item):
     """An item, as it was shown to the teacher, with the teacher's reply."""
 
@@ -290,7 +298,7 @@ class Probe(Question):
         return [Response(option) for option in self.options]
 
 
-Labelled = Item | Rated | Ranked | Probe
+Labelled = Item | Rated | Ranked | Probe | Pooled
 LABEL_FIELDS = frozenset({"label", "scores", "answer", "lettered"})
 """Those that say what is right, and that no judge is shown."""
 Q = TypeVar("Q", bound=Question)

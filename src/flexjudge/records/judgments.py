@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from flexjudge.records.base import quoted
 from flexjudge.records.cells import Folded, Listed, Name, Row, Text, outcome_name
-from flexjudge.records.items import GRADES, Order, Side, Spelling
+from flexjudge.records.items import GRADES, SKIPPED, UNLABELLED, Order, Side, Spelling
 
 TaskKind = Literal["pair", "score", "pass_fail", "ranking", "probe"]
 
@@ -85,19 +85,24 @@ class Judgment(Row):
 
     @model_validator(mode="after")
     def _outcomes_fit_the_task(self) -> Self:
+        if misfit := self._misfit():
+            raise ValueError(misfit)
+        return self
+
+    def _misfit(self) -> str | None:
         if not self.allows(self.label):
             kinds = (
                 "a letter"
                 if self.probe
                 else f"one of {', '.join(PAIR_OUTCOMES)}, pass, fail, a number, or a ranking like cab"
             )
-            raise ValueError(f"label {quoted(self.label)} is not {kinds}.")
+            return f"label {quoted(self.label)} is not {kinds}."
         if self.verdict is not None and not self.allows(self.verdict):
-            raise ValueError(
+            return (
                 f"verdict {quoted(self.verdict)} is no possible answer for label {quoted(self.label)}. "
                 "Write null for an unreadable reply."
             )
-        return self
+        return None
 
     def allows(self, outcome: str | float) -> bool:
         """Whether `outcome` is a possible answer to this item."""
@@ -111,3 +116,20 @@ class Judgment(Row):
         if task == "probe":
             return len(outcome) == 1 and outcome in ascii_lowercase
         return len(outcome) > 1 and "".join(sorted(outcome)) == ascii_lowercase[: len(str(self.label))]
+
+
+class PoolJudgment(Judgment):
+    """A judgment of a pair that may have no label."""
+
+    label: JudgmentValue = UNLABELLED
+
+    @property
+    def task(self) -> TaskKind:
+        return "pair" if self.label in (UNLABELLED, SKIPPED) else super().task
+
+    def _misfit(self) -> str | None:
+        if self.label not in (UNLABELLED, SKIPPED):
+            return super()._misfit()
+        if self.verdict is None or self.allows(self.verdict):
+            return None
+        return f"verdict {quoted(self.verdict)} is not a, b or tie. Only a pair can go without a label."

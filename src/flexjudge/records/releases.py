@@ -142,17 +142,25 @@ class Decided(Record):
     champion: Champion | None
     attempt: int
     below_the_bar: bool = False
-    """It passed, but under less than the bar. That counts as a failed attempt."""
+    """It passed or waits, but under less than the bar. That counts as a failed attempt."""
+    waits: bool = Field(default=False, exclude_if=lambda waits: not waits)
+    """Nothing but missing labels kept it from passing."""
     bar: str
     """The same for decisions under the same policy, on the same exam and against the same base."""
     suites: list[str] | None
     """None for a decision of an older format."""
+    pools: list[str] = Field(default=[], exclude_if=lambda pools: not pools)
     time: datetime | None
     """None for a decision of format 1."""
 
     @property
     def met_the_bar(self) -> bool:
         return self.outcome == "pass" and not self.below_the_bar
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is neither a pass nor a failed attempt yet."""
+        return self.waits and not self.below_the_bar
 
 
 class Freed(Record):

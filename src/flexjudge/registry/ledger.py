@@ -77,22 +77,30 @@ class Ledger:
 
         It is fixed when the candidate is first tried. An earlier one counts unless it had passed the bar, and never
         failed. So one that was evaluated and then never registered counts too.
+
+        One that waits for labels has not failed, and its own number is not fixed until it stops waiting. Otherwise
+        many could wait side by side, and each be decided as the first.
         """
         passes: dict[str, list[bool]] = {}
-        on_record = False
+        on_record, has_waited = False, self._began_by_waiting(weights, champion)
         for event in self.events:
             if not isinstance(event, Attempted | Decided) or not event.champion or event.champion.weights != champion:
                 continue
             tried = event.weights if isinstance(event, Attempted) else self.versions[event.version].weights
             if tried == weights:
                 on_record = True
-                break
-            if tried != champion:
+                if not has_waited or (isinstance(event, Decided) and not event.is_open):
+                    break
+            elif tried != champion:
                 seen = passes.setdefault(tried, [])
                 if isinstance(event, Decided):
-                    seen.append(event.met_the_bar)
+                    seen.append(event.met_the_bar or event.is_open)
         failed = [tried for tried, seen in passes.items() if not (seen and all(seen))]
         return 1 + len(failed), on_record
+
+    def _began_by_waiting(self, weights: str, champion: str) -> bool:
+        decisions = self.decisions_on(self.number_of(weights) or 0)
+        return next((made.is_open for made in decisions if made.champion and made.champion.weights == champion), False)
 
     def first_attempt(self, weights: str, tensors: str | None) -> int:
         """The same with no champion, where only the earlier settings that these tensors failed under count."""

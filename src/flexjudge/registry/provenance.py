@@ -83,7 +83,9 @@ def decision_line(decided: Decided) -> str:
     occasion = f"attempt {decided.attempt} against v{decided.champion.version}" if decided.champion else "no champion"
     if decided.attempt > 1 and not decided.champion:
         occasion = f"attempt {decided.attempt} with no champion"
-    outcome = "pass, below the bar" if decided.below_the_bar else decided.outcome
+    outcome = "waits for labels" if decided.waits else decided.outcome
+    if decided.below_the_bar:
+        outcome += ", below the bar"
     return f"{outcome}: {when}{occasion}, decision {decided.decision[:12]}"
 
 
@@ -162,7 +164,7 @@ def _gate(decision: Decision, evidence: Evidence) -> Link:
         for line in decision.scores
     ]
     facts = Link(f"policy {decision.policy[:12]}, protocol {evidence.protocol[:12]}, champion then: {champion}")
-    suites = Link("suites", [_data(suite.data) for suite in evidence.suites])
+    suites = Link("suites", [_data(suite.data) for suite in (*evidence.suites, *evidence.pools)])
     return Link(
         f"gate: {decision.summary}",
         [facts, *scores, *(Link(c.sentence) for c in decision.failures), *map(Link, decision.notes), suites],

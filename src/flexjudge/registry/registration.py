@@ -90,8 +90,10 @@ def _stored(registry: Registry, number: int, gated: Gated) -> Decided:
         champion=decision.champion,
         attempt=decision.attempt,
         below_the_bar=gated.below_the_bar,
+        waits=decision.waits,
         bar=digest_of([evidence.policy, bundle.manifest().files.get(EXAM_FILE), tasks, evidence.base_weights]),
         suites=[facts.name for facts in evidence.suites],
+        pools=[facts.name for facts in evidence.pools],
         time=now(),
     )
 

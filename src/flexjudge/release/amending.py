@@ -87,7 +87,7 @@ def _stage(
 
 
 def _has_shrunk(suite: Suite, bar: Bar) -> bool:
-    return suite.size < len(bar.items[suite.facts.name])
+    return not suite.facts.pool and suite.size < len(bar.items[suite.facts.name])
 
 
 def _differences(ours: Bar, bar: Bar) -> Iterator[str]:

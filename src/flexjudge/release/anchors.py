@@ -36,7 +36,7 @@ def _failures(cases: Sequence[Case]) -> list[Check]:
 
 
 def _places(case: Case) -> Iterator[str | None]:
-    if not len(case.candidate.items):
+    if case.is_pool or not len(case.candidate.items):
         return
     yield None
     if not case.sample_of:

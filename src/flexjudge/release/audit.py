@@ -146,6 +146,8 @@ class _Findings:
             self.problems.append(f"{evidence.uri()} is a decision on other weights than those of {self._name}.")
         if decision.decision != decided.outcome:
             self.problems.append(f"The ledger has {evidence.uri()} as {decided.outcome}, not {decision.decision}.")
+        if decided.waits and not decision.waits:
+            self.problems.append(f"The ledger has {evidence.uri()} as waiting for labels, which it does not.")
         if not follows_from(decision, evidence.folder()):
             self.problems.append(f"The decision in {evidence.uri()} does not follow from its stored replies.")
         if older := older_rules(decision):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,14 @@ from flexjudge.evaluation.suites import Suite
 from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.checks.slices import clusters_to_prove
 from flexjudge.gate.decide import check_suite
+from flexjudge.gate.pools import outcome_of
 from flexjudge.gate.reading import cases_of_evidence, policy_of, stored_exam
 from flexjudge.params.policy import Policy, Stricter
 from flexjudge.params.section import Section
 from flexjudge.records.base import quoted
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence, ExamItem, SuiteFacts
-from flexjudge.records.judgments import Judgment
+from flexjudge.records.items import SKIPPED, UNLABELLED
+from flexjudge.records.judgments import Judgment, PoolJudgment
 from flexjudge.records.releases import Correction
 from flexjudge.registry.erasures import ErasureLog
 from flexjudge.scoring.intervals import cluster_codes
@@ -41,6 +43,19 @@ class HeldItem:
 
 
 @dataclass(frozen=True)
+class HeldPool:
+    """Traffic moves on, so a later pool needs only the size of this one, and none of its items."""
+
+    case: Case
+    items: dict[str, HeldItem]
+    erased: frozenset[str] = frozenset()
+
+    @property
+    def size(self) -> int:
+        return len(self.items.keys() - self.erased)
+
+
+@dataclass(frozen=True)
 class Bar:
     policy: Policy
     cases: dict[str, Case]
@@ -52,6 +67,8 @@ class Bar:
     """Whether each item has its own."""
     base: str | None
     """The weights that its probes were held against. None for a hosted judge, which answers no probes."""
+    pools: dict[str, HeldPool] = field(default_factory=dict)
+    """They are not among the cases and the items."""
 
     @classmethod
     def of(cls, folder: Path) -> "Bar":
@@ -76,8 +93,10 @@ class Bar:
                 item: HeldItem(label, part, cluster, *digests.get((case.suite, item), ()))
                 for item, label, part, cluster in rows
             }
-        wholes = {case.suite: _facts(case).data.content for case in cases}
-        return cls(policy, {case.suite: case for case in cases}, items, wholes, bool(digests), base)
+        suites = {case.suite: case for case in cases if not case.is_pool}
+        pools = {case.suite: HeldPool(case, items.pop(case.suite)) for case in cases if case.is_pool}
+        wholes = {name: _facts(case).data.content for name, case in suites.items()}
+        return cls(policy, suites, items, wholes, bool(digests), base, pools)
 
     def corrected(self, corrections: Iterable[Correction]) -> "Bar":
         """Each correction holds only for the very item that it was made to."""
@@ -98,17 +117,22 @@ class Bar:
             if erased := erasures.of_suite(suite) & held.keys():
                 items[suite] = {item: facts for item, facts in held.items() if item not in erased}
                 wholes.pop(suite, None)
-        return replace(self, items=items, wholes=wholes)
+        return replace(self, items=items, wholes=wholes).with_smaller_pools(erasures)
+
+    def with_smaller_pools(self, erasures: ErasureLog) -> "Bar":
+        pools = {name: replace(pool, erased=frozenset(erasures.of_suite(name))) for name, pool in self.pools.items()}
+        return replace(self, pools=pools)
 
 
 def _unjudged(suite: Suite, policy: Policy) -> Case:
     name, facts = suite.facts.name, suite.facts.model_copy(update={"task": suite.task.title})
+    kind = PoolJudgment if facts.pool else Judgment
     rows = (
-        Judgment(suite=name, item=item.id, slice=item.slice, cluster=item.cluster, label=item.label, probe=facts.probe)
+        kind(suite=name, item=item.id, slice=item.slice, cluster=item.cluster, label=item.label, probe=facts.probe)
         for item in suite
     )
     sheet = replace(sheets_of(rows)[name], pointwise=suite.task.name == "pointwise")
-    return Case(name, policy, sheet, references=(), facts=facts)
+    return Case(name, policy, sheet, references=(), facts=facts, is_pool=facts.pool)
 
 
 def corrections_between(ours: Bar, bar: Bar) -> list[Correction]:
@@ -168,6 +192,43 @@ def shortfalls(ours: Bar, bar: Bar) -> Iterator[str]:
         if not theirs.is_probe:
             yield from _on_suite(ours, bar, name)
     yield from probe_shortfalls(ours, bar)
+    for name, pool in bar.pools.items():
+        yield from _on_pool(name, ours.pools.get(name), pool)
+
+
+def _on_pool(name: str, ours: HeldPool | None, theirs: HeldPool) -> Iterator[str]:
+    if ours is None:
+        yield f"it was not gated on the pool {name}"
+        return
+    if ours.size < theirs.size:
+        yield f"the pool {name} has {ours.size:,} items, not {theirs.size:,}"
+    if lacking := set(_facts(theirs.case).modalities) - set(_facts(ours.case).modalities):
+        yield f"the pool {name} has no {min(lacking)}"
+    yield from _looser_limits(ours.case, theirs.case)
+
+
+def second_chances(ours: Bar, block: Bar) -> Iterator[str]:
+    """A pool that blocked a version stays its pool, with its labels. Another draw of either would be fresh luck."""
+    for name in sorted(ours.pools.keys() & block.pools.keys()):
+        now, before = ours.pools[name].items, block.pools[name].items
+        outcome = outcome_of(block.pools[name].case)
+        statuses = {check.status for check in outcome.checks if check.kind != "labels"}
+        lost = {item for item, old in before.items() if item not in now or now[item].unlabelled != old.unlabelled}
+        if statuses <= {"pass"}:
+            # It may have another pool, but not this one less the disputes that looked bad.
+            removed = lost - block.pools[name].erased
+            if len(picked := removed & set(outcome.disputed)) > len(removed) / 2 and removed != before.keys():
+                yield f"the pool {name} lacks {len(picked):,} of its disputes, such as {quoted(min(picked))}"
+        elif lost:
+            yield f"the pool {name} lacks {len(lost):,} of the items that blocked it, such as {quoted(min(lost))}"
+        elif "regressed" in statuses and len(now) > len(before):
+            yield f"the pool {name} has grown since it showed a regression"
+        elif changed := [item for item, old in before.items() if _is_relabelled(old, now[item])]:
+            yield f"{len(changed):,} of the labels of the pool {name} have changed, as on {quoted(min(changed))}"
+
+
+def _is_relabelled(old: HeldItem, new: HeldItem) -> bool:
+    return old.label != new.label and not {old.label, new.label} & {UNLABELLED, SKIPPED}
 
 
 def probe_shortfalls(ours: Bar, bar: Bar) -> Iterator[str]:
@@ -208,12 +269,12 @@ def _looser_policy(ours: Policy, theirs: Policy) -> Iterator[str]:
 
 def looser_fields(ours: Section, theirs: Section, prefix: str = "") -> Iterator[str]:
     """Each field that asks less, by the way that it declares to be stricter."""
-    for name, field in type(ours).model_fields.items():
+    for name, info in type(ours).model_fields.items():
         key, now, before = prefix + name, getattr(ours, name), getattr(theirs, name)
         if isinstance(now, Section):
             yield from looser_fields(now, before, f"{key}.")
             continue
-        stricter = next((mark for mark in field.metadata if isinstance(mark, Stricter)), None)
+        stricter = next((mark for mark in info.metadata if isinstance(mark, Stricter)), None)
         if stricter is None:
             raise TypeError(f"The policy's field {key} must declare which way is stricter.")
         yield from _looser(key, now, before, stricter)

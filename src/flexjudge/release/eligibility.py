@@ -10,7 +10,7 @@ from flexjudge.gate.recheck import follows_from
 from flexjudge.records.releases import Version
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry, require_weights
-from flexjudge.release.bar import Bar, listed, probe_shortfalls, revived, shortfalls
+from flexjudge.release.bar import Bar, listed, probe_shortfalls, revived, second_chances, shortfalls
 from flexjudge.release.standard import attempt_of, bar_of, blocks_of, standard_for
 
 
@@ -38,15 +38,22 @@ def objection(registry: Registry, log: ReleaseLog, version: Version) -> str | No
         return f"{name} was gated {against}, but the champion is now {champion}. Run `flexjudge gate {name}` again."
     registry.identified()
     version = registry.find(name)
-    if lower := " ".join(_lower_bars(registry, log, version)):
-        return (
-            f"{lower} Run `flexjudge gate {name}` with that policy and those suites, "
-            "or promote it with --override REASON, which moves the bar. "
-            "If you mended labels or removed items, run `flexjudge amend --reason TEXT` instead."
-        )
+    if lower := lower_bars(registry, log, version):
+        return lower
     if stale := _stale(registry, log, version):
         return f"{name} {stale} Run `flexjudge gate {name}` again."
     return None
+
+
+def lower_bars(registry: Registry, log: ReleaseLog, version: Version) -> str | None:
+    """Which bars its latest decision does not meet, if any, and what to do."""
+    if not (lower := " ".join(_lower_bars(registry, log, version))):
+        return None
+    return (
+        f"{lower} Run `flexjudge gate v{version.number}` with that policy and those suites, "
+        "or promote it with --override REASON, which moves the bar. "
+        "If you mended labels or removed items, run `flexjudge amend --reason TEXT` instead."
+    )
 
 
 def shortfalls_by_bar(
@@ -56,7 +63,8 @@ def shortfalls_by_bar(
     ours = Bar.of(evidence)
     found = shortfalls_of_releases(registry, log, ours)
     for decision, title in blocks_of(registry, log, weights, tensors).items():
-        found.setdefault(title, []).extend(shortfalls(ours, Bar.of(registry.evidence(decision).folder())))
+        block = Bar.of(registry.evidence(decision).folder()).with_smaller_pools(registry.erasures)
+        found.setdefault(title, []).extend([*shortfalls(ours, block), *second_chances(ours, block)])
     return {title: texts for title, texts in found.items() if texts}
 
 
@@ -77,10 +85,11 @@ def shortfalls_of_releases(registry: Registry, log: ReleaseLog, ours: Bar) -> di
 
 def _lower_bars(registry: Registry, log: ReleaseLog, version: Version) -> Iterator[str]:
     evidence, said = registry.evidence(version.decision).folder(), set[str]()
+    did = "passed" if version.outcome == "pass" else "was gated"
     for title, texts in shortfalls_by_bar(registry, log, version.weights, version.tensors, evidence).items():
         if new := [text for text in dict.fromkeys(texts) if text not in said]:
             said.update(new)
-            yield f"v{version.number} passed under less than {title}: {listed(new)}."
+            yield f"v{version.number} {did} under less than {title}: {listed(new)}."
 
 
 def _stale(registry: Registry, log: ReleaseLog, version: Version) -> str | None:

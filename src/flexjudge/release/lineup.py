@@ -20,6 +20,7 @@ from flexjudge.records.releases import Released
 from flexjudge.registry.models import base_model, registered
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
+from flexjudge.release.disputes import refuse_disputes_as_suites
 from flexjudge.release.followers.mlflow.mirror import following
 from flexjudge.release.standard import champion_of, fix_attempt, standard_for
 from flexjudge.store.workspace import Workspace
@@ -42,6 +43,8 @@ def examine(
     registry, exam = Registry(workspace, params.registry.name), Exam.of(workspace, suites, candidate.settings, policy)
     if only:
         exam = exam.only(only)
+    else:
+        refuse_disputes_as_suites(registry, suites)
     log = registry.log()
     base = base_model(params.student) if candidate.runs_here else None
     items = {suite.facts.name: {item.id for item in suite} for suite in suites}
@@ -55,7 +58,7 @@ def examine(
 
 
 def with_their_rubric(settings: JudgeSettings, suites: list[Suite]) -> JudgeSettings:
-    return settings.with_rubric(shared_rubric(suite for suite in suites if not suite.facts.probe))
+    return settings.with_rubric(shared_rubric(suite for suite in suites if suite.is_labelled_for_judging))
 
 
 def lacks_the_rubric(candidate: Model, suites: list[Suite]) -> bool:
@@ -94,6 +97,10 @@ def _baseline(
     anchored = {anchor.suite for anchor in own}
     parts = [suite.facts for suite in exam.parts if _takes(model, suite.facts)]
     parts = [facts for facts in parts if facts.name in anchored or not (is_anchor or facts.probe)]
+    if role == "champion":
+        _require_pools_within_reach(model, release, exam)
+    else:
+        parts = [facts for facts in parts if not facts.pool]
     tricked = not is_anchor or any(anchor.slice == UNDER_TRICKS for anchor in own)
     if not model.runs_here:
         released_on = registry.evidence_index(release.decision)
@@ -116,6 +123,15 @@ def _baseline(
     return baseline, model
 
 
+def _require_pools_within_reach(champion: Model, release: Released, exam: Exam) -> None:
+    for facts in (suite.facts for suite in exam.suites):
+        if facts.pool and not _takes(champion, facts):
+            raise InputError(
+                f"The champion v{release.version} does not take the media of the pool {facts.name}, so it cannot be "
+                "compared there. Take those items out of the pool."
+            )
+
+
 def _may_be_asked(facts: SuiteFacts, released_on: Evidence, known: Set[str | None] | None) -> bool:
     """An endpoint may be gone, or be another model by now. One that was replaced holds only what it has answered."""
     if known is not None:
@@ -132,7 +148,8 @@ def _may_be_tricked(policy: Policy, released_on: Evidence, is_replaced: bool) ->
 
 def _trained_on(registry: Registry, release: Released, suites: list[Suite]) -> dict[str, list[str]]:
     """Its own exam was checked when it was gated, so only a suite that has changed can hold its training rows."""
-    checked = {facts.data.content for facts in registry.evidence_index(release.decision).suites}
+    released_on = registry.evidence_index(release.decision)
+    checked = {facts.data.content for facts in (*released_on.suites, *released_on.pools)}
     changed = [suite for suite in suites if suite.facts.data.content not in checked]
     return overlapping(exam_of(changed), registry.training(release).folder()) if changed else {}
 

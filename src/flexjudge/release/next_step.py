@@ -34,6 +34,8 @@ def next_step(
     if lineage.imported and "cut off" in causes:
         revision = ["--revision", lineage.imported.revision] if lineage.imported.revision else []
         return NextStep(words=["import", lineage.imported.name, *revision], sets=_more_tokens(recipe))
+    if "labels" in causes:
+        return NextStep(words=["label", f"v{version}", "--as", "NAME"])
     if "too few" in causes:
         return NextStep(words=["gate", f"v{version}"], sets=_higher_limits(decision, evidence))
     if causes & {"tricks", "printed"}:
@@ -52,7 +54,8 @@ class _Recipe:
         self.judge = JudgeParams.model_validate(params.get("judge"))
         self.distill = DistillParams.model_validate(params["distill"]) if "distill" in params else None
         self.gives_scores = params.get("prompt", {}).get("answer", "scores") == "scores"
-        self.tasks = {facts.name: (facts.task or "pair").split()[0] for facts in (*evidence.suites, *evidence.samples)}
+        parts = *evidence.suites, *evidence.samples, *evidence.pools
+        self.tasks = {facts.name: (facts.task or "pair").split()[0] for facts in parts}
 
 
 def _more_tokens(recipe: _Recipe, _: Advice | None = None) -> _Overrides:
@@ -114,9 +117,10 @@ def _train_longer(recipe: _Recipe) -> _Overrides:
 
 def _higher_limits(decision: Decision, evidence: Evidence) -> _Overrides:
     """For the suites that a limit kept from being larger. The others need more items in their files."""
-    sets, facts_of = {}, {facts.name: facts for facts in evidence.suites}
+    sets, facts_of = {}, {facts.name: facts for facts in (*evidence.suites, *evidence.pools)}
     for suite, more in more_items(decision.failures).items():
-        section, rows = "probes" if facts_of[suite].probe else "suites", facts_of[suite].data.rows
+        facts = facts_of[suite]
+        section, rows = "probes" if facts.probe else "pools" if facts.pool else "suites", facts.data.rows
         source = evidence.params.get("evaluate", {}).get(section, {}).get(suite, {})
         if source.get("limit") == rows or source.get("source", "").startswith(GENERATED):
             sets[f"evaluate.{section}.{suite}.limit"] = str((source.get("limit") or rows) + more)

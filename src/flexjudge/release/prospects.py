@@ -9,6 +9,7 @@ from flexjudge.params.policy import Policy
 from flexjudge.registry.versions import Registry
 from flexjudge.release.approvals import require_enough_keys
 from flexjudge.release.bar import Bar, listed
+from flexjudge.release.disputes import refuse_disputes_as_suites
 from flexjudge.release.eligibility import shortfalls_of_releases
 
 
@@ -29,6 +30,7 @@ def obstacles(registry: Registry, suites: Sequence[Suite], policy: Policy) -> li
 
 def require_prospects(registry: Registry, suites: Sequence[Suite], policy: Policy, promotes: bool) -> None:
     """A run that is to promote stops. Any other may be an experiment, so it is only told."""
+    refuse_disputes_as_suites(registry, suites)
     for obstacle in obstacles(registry, suites, policy):
         if promotes:
             raise RefusedError(f"{obstacle} Nothing was trained. Without --promote the run goes ahead.")

@@ -18,7 +18,7 @@ from flexjudge.registry import registration
 from flexjudge.registry.erasures import ErasureLog
 from flexjudge.registry.registration import Gated
 from flexjudge.registry.versions import Registry
-from flexjudge.release.eligibility import objection, shortfalls_by_bar
+from flexjudge.release.eligibility import lower_bars, objection, shortfalls_by_bar
 from flexjudge.release.followers.mlflow.mirror import following, require_shared_store
 from flexjudge.release.next_step import next_step
 from flexjudge.release.scrubbing import unerased_ids
@@ -33,7 +33,7 @@ class Registration(Stored):
     report: str
     decision: Decision
     objection: str | None = None
-    """Why a version that passed still cannot be promoted as it is."""
+    """Why a version that passed, or only waits for labels, still cannot be promoted as it is."""
     awaits: str | None = None
     """Whose approval it needs, where a run was to promote it."""
     next_step: NextStep | None = None
@@ -107,7 +107,7 @@ def _gated(
     write_report(out, report, f"{registry.name} v{number}", step)
     files = files_in(evidence) | {name: out / name for name in (DECISION_FILE, REPORT_FILE, SUMMARY_FILE)}
     decision = report.decision
-    if decision.decision != "pass" or registry.log().version == number:
+    if not (decision.decision == "pass" or decision.waits) or registry.log().version == number:
         return Gated(files)
     assert decision.weights
     return Gated(
@@ -117,7 +117,12 @@ def _gated(
 
 def _registration(registry: Registry, version: Version, new: bool) -> Registration:
     log, decision = registry.log(), registry.decision(version.decision)
-    is_champion = log.version == version.number
+    is_champion, obstacle = log.version == version.number, None
+    if decision.waits:
+        # Before anyone spends time on its labels.
+        obstacle = lower_bars(registry, log, version)
+    elif decision.decision == "pass" and not is_champion:
+        obstacle = objection(registry, log, version)
     return Registration(
         name=registry.name,
         version=version.number,
@@ -125,7 +130,7 @@ def _registration(registry: Registry, version: Version, new: bool) -> Registrati
         champion=is_champion,
         report=registry.evidence(version.decision).uri(REPORT_FILE),
         decision=decision,
-        objection=objection(registry, log, version) if decision.decision == "pass" and not is_champion else None,
+        objection=obstacle,
         next_step=next_step_for(
             registry, decision, version.number, registry.lineage(version), registry.evidence_index(version.decision)
         ),

@@ -48,6 +48,10 @@ def regating_params(
     own = ("student",) if named_profile else ("student", "evaluate", "gate")
     sections = profile.model_dump(mode="json") | {section: recorded[section] for section in own if section in recorded}
     sections |= settings.model_dump(mode="json", include={"prompt", "judge"})
+    last_exam = registry.evidence_index(version.decision).params.get("evaluate", {})
+    if "pools" in last_exam and not named_profile:
+        # Its labels were given for these, which may not be the pools that it was trained beside.
+        sections["evaluate"] = sections["evaluate"] | {"pools": last_exam["pools"]}
     if registry.log().champion:
         # A sweep gates its winner on half of each suite, which is less than the bar.
         sections["evaluate"] = sections["evaluate"] | {"half": None}

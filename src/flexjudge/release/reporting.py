@@ -38,7 +38,7 @@ def write_full_report(registry: Registry, model: str, out: Path | None) -> FullR
     evidence = registry.evidence_index(version.decision)
     step = next_step_for(registry, decision, version.number, registry.lineage(version), evidence)
     write_page_with_mistakes(out, report, f"{registry.name} v{version.number}", step)
-    mistakes = {case.suite: len(mistakes_of(case)) for case in report.cases if not case.sample_of}
+    mistakes = {case.suite: len(mistakes_of(case)) for case in report.cases if not (case.sample_of or case.is_pool)}
     return FullReport(name=registry.name, version=version.number, report=out, mistakes=mistakes, decision=decision)
 
 

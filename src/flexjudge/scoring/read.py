@@ -21,14 +21,16 @@ from flexjudge.scoring.replies import with_verdict as with_verdict
 _ANSWERS = {"verdict", "reply", "replies", "matches", "failure"}
 
 
-def read_judgments(path: Path, reparse: bool = False, columns: Columns = AS_NAMED) -> Iterator[Judgment]:
+def read_judgments(
+    path: Path, reparse: bool = False, columns: Columns = AS_NAMED, kind: type[Judgment] = Judgment
+) -> Iterator[Judgment]:
     """Yield rows that agree with each other. With `reparse`, a stored reply counts and its stored verdict does not.
 
     Otherwise a reply is read only where its row has no `verdict` at all. A null or blank one says "unreadable".
     """
-    consistency, spellings = _Consistency(), _Spellings(path, columns)
+    consistency, spellings = _Consistency(), _Spellings(path, columns, kind)
     unused_replies = Counter[str]()
-    for place, row, has_verdict in _rows(path, columns):
+    for place, row, has_verdict in _rows(path, columns, kind):
         consistency.require(row, place)
         if reparse and not row.probe:
             yield with_verdict(row)
@@ -45,11 +47,13 @@ def read_judgments(path: Path, reparse: bool = False, columns: Columns = AS_NAME
         )
 
 
-def _rows(path: Path, columns: Columns) -> Iterator[tuple[str, Judgment, bool]]:
+def _rows(path: Path, columns: Columns, kind: type[Judgment]) -> Iterator[tuple[str, Judgment, bool]]:
     """Each with its place, and whether it states a verdict."""
     for place, cells in judgment_rows(path, columns):
         if not cells.keys() & _ANSWERS:
             raise InputError(f"{place}: verdict is missing. Give a verdict, null if unreadable, or the raw reply.")
+        if kind is Judgment and is_blank(cells.get("label")):
+            raise InputError(f"{place}: label is missing. Only `flexjudge gate --pool` takes pairs that have none.")
         if isinstance(verdict := cells.get("verdict"), str) and verdict.strip().lower() in ("null", "none"):
             cells["verdict"] = None
         if is_blank(cells.get("cluster")) and not is_blank(cells.get("question")):
@@ -57,7 +61,7 @@ def _rows(path: Path, columns: Columns) -> Iterator[tuple[str, Judgment, bool]]:
         responses = cells.get("response_a"), cells.get("response_b")
         if is_blank(cells.get("shorter")) and isinstance(responses[0], str) and isinstance(responses[1], str):
             cells["shorter"] = shorter_of(responses[0], responses[1])
-        yield place, validated(Judgment, cells, place), "verdict" in cells
+        yield place, validated(kind, cells, place), "verdict" in cells
 
 
 def _cluster_of(cells: dict[str, Any]) -> str:
@@ -100,8 +104,8 @@ class _Consistency:
 class _Spellings:
     """The spelling of each suite's raw replies. It takes a pass over the file, so it is found only when needed."""
 
-    def __init__(self, path: Path, columns: Columns) -> None:
-        self._path, self._columns = path, columns
+    def __init__(self, path: Path, columns: Columns, kind: type[Judgment]) -> None:
+        self._path, self._columns, self._kind = path, columns, kind
 
     def applied(self, row: Judgment) -> Judgment:
         if row.spelling or has_our_tags(row) or row.suite not in self._found:
@@ -110,7 +114,7 @@ class _Spellings:
 
     @cached_property
     def _found(self) -> dict[str, Spelling]:
-        rows = (row for _, row, _ in _rows(self._path, self._columns) if not row.spelling)
+        rows = (row for _, row, _ in _rows(self._path, self._columns, self._kind) if not row.spelling)
         found = spellings_of(rows, str(self._path))
         for suite, spelling in found.items():
             progress.note(f"{self._path}: reading the verdicts of {suite} in the spelling {spelling}")

@@ -3,7 +3,7 @@
 import shutil
 from collections import Counter
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from flexjudge import progress
 from flexjudge.curation.overlap import Place, Suites, fingerprint
@@ -13,6 +13,7 @@ from flexjudge.errors import InputError, RefusedError
 from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.finding import model_folder
 from flexjudge.params.profile import ModelParams
+from flexjudge.params.sources import PoolParams
 from flexjudge.params.stages import CurateStage
 from flexjudge.records.base import quoted
 from flexjudge.records.environment import data_file
@@ -22,7 +23,8 @@ from flexjudge.records.layout import dropped_of, fingerprints_of, summary_of
 from flexjudge.records.lineage import CurateSummary, PreferenceRow, TrainingRow
 from flexjudge.registry.erasures import ErasureLog
 from flexjudge.sources.files import read_items
-from flexjudge.sources.load import GENERATED, benchmark_of, kind_of, local_path, open_source
+from flexjudge.sources.load import GENERATED, Items, benchmark_of, kind_of, local_path, open_source
+from flexjudge.sources.pools import open_pool
 from flexjudge.store.workspace import Workspace
 
 R = TypeVar("R", TrainingRow, PreferenceRow)
@@ -76,7 +78,11 @@ def evaluation_items(workspace: Workspace, params: CurateStage) -> tuple[Suites,
         if benchmark_of(source) and (folder := local_path(source)) and not folder.exists():
             progress.note(f"{folder} is not fetched, so overlap with {name} is not checked")
             continue
-        items = open_source(workspace, source, kind_of(source) if name in params.evaluate.suites else Probe)
+        items: Items[Any]
+        if isinstance(source, PoolParams):
+            items = open_pool(workspace, source)
+        else:
+            items = open_source(workspace, source, kind_of(source) if name in params.evaluate.suites else Probe)
         # Only an image can overlap with a generated medium's few words, and drawing them all takes half a minute.
         apart = source.source.startswith(GENERATED) and not params.curate.images and next(iter(items)).all_media()
         for item in () if apart else items:

@@ -61,7 +61,7 @@ class Made(NamedTuple):
 def measure_trial(
     workspace: Workspace, value: str, checkpoint: Path, out: Path, params: EvaluateParams, policy: Policy
 ) -> Trial:
-    params = params.model_copy(update={"half": "selection", "probes": {}})
+    params = params.model_copy(update={"half": "selection", "probes": {}, "pools": {}})
     model = replace(local_model(checkpoint), name=value)
     assert model.settings and model.weights
     measure_judge(workspace, model, out / "judgments.jsonl", model.settings, params)

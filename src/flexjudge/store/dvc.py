@@ -43,6 +43,10 @@ class Pins(Record):
             needed |= self._needed_by(PurePosixPath(normpath(name)))
         return Pins(remote=self.remote, files=dict(sorted(needed.items()))) if needed else Pins()
 
+    def tracked(self, paths: Sequence[str]) -> list[str]:
+        """Those of the paths that DVC tracks, by themselves or within a folder."""
+        return [path for path in paths if any(PurePosixPath(normpath(path)).is_relative_to(out) for out in self.files)]
+
     def _needed_by(self, path: PurePosixPath) -> dict[str, str]:
         # A tracked file brings its folder along, unless that is the whole workspace.
         is_tracked_file = bool(path.suffix) and str(path) in self.files

@@ -48,7 +48,8 @@ def health_of(case: Case, sheet: Sheet) -> Iterator[HealthLimit]:
     ceilings = [
         ("max_unreadable", "unreadable replies", behavior.unreadable(sheet)),
         ("max_cut_off", "cut-off replies", behavior.cut_off(sheet)),
-        ("max_tied", "ties", behavior.tied(sheet)),
+        # Which pairs of a pool have a winner is not known.
+        ("max_tied", "ties", None if case.is_pool else behavior.tied(sheet)),
         ("max_one_position", "verdicts for one position", _one_position(case, sheet)),
     ]
     for key, topic, share in ceilings:
@@ -69,7 +70,7 @@ def _one_position(case: Case, sheet: Sheet) -> float | None:
     if not sheet.has_positions:
         return None
     shares = behavior.first_share(sheet, sheet.verdicts)
-    if np.isnan(shares).all() or position_check(case, "the judge", sheet):
+    if np.isnan(shares).all() or (not case.is_pool and position_check(case, "the judge", sheet)):
         return None
     first = float(np.nanmean(shares))
     return max(first, 1 - first)

@@ -30,7 +30,8 @@ def checks(case: Case) -> Iterator[Check]:
             if not pairing.reference.covers(name) or _has_no_correlation(case, pairing, members):
                 continue
             if difference := pairing.difference(members):
-                yield _check(case, pairing, name, difference)
+                conclusion, limits = conclude_slice(case, name, difference, pairing.share)
+                yield pairing.check(name, difference, conclusion, **limits)
             else:
                 yield from _unmeasured(case, pairing, name)
 
@@ -69,18 +70,21 @@ def clusters_to_prove(policy: Policy, suite: str, slice_name: str, slices: int) 
     return max(policy.min_clusters, math.ceil((deviations * USUAL_SPREAD / floor) ** 2))
 
 
-def _check(case: Case, pairing: Pairing, name: str, difference: Difference) -> Check:
+def conclude_slice(
+    case: Case, name: str, difference: Difference, figures_share: float
+) -> tuple[Conclusion, dict[str, float]]:
+    """With the limits that the slice was held to, as fields of a check."""
     margin, floor = case.policy.limits(case.suite, name)
     slices = case.slice_count(name)
-    share = SLICES_SHARE * pairing.share / slices
+    share = SLICES_SHARE * figures_share / slices
     conclusion = conclude(case, difference, margin, floor, share)
     too_small = difference.estimate.clusters < clusters_to_prove(case.policy, case.suite, name, slices)
     # At an earlier look a small slice stays inconclusive, so that it is tested on all the judgments that can be had.
     if conclusion.status != "inconclusive" or not too_small or not case.is_last_look:
-        return pairing.check(name, difference, conclusion, margin=margin, bar=-floor)
+        return conclusion, {"margin": margin, "bar": -floor}
     if difference.is_regression(margin, case.rate * share):
-        return pairing.check(name, difference, regression(difference, margin), margin=margin)
-    return pairing.check(name, difference, _no_regression(case, difference, floor), margin=margin)
+        return regression(difference, margin), {"margin": margin}
+    return _no_regression(case, difference, floor), {"margin": margin}
 
 
 def _no_regression(case: Case, difference: Difference, floor: float) -> Conclusion:

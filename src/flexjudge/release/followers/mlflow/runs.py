@@ -106,7 +106,7 @@ def log_decision(tracking: Tracking, run_id: str, decision: Decision, evidence: 
     now = int(time.time() * 1000)
     with tracking.client() as client:
         client.log_batch(run_id, metrics=[Metric(name, value, now, 0) for name, value in decision.metrics.items()])
-        client.log_inputs(run_id, [_input(facts.data, "evaluation") for facts in evidence.suites])
+        client.log_inputs(run_id, [_input(facts.data, "evaluation") for facts in (*evidence.suites, *evidence.pools)])
         client.log_batch(
             run_id,
             tags=[
