@@ -219,6 +219,7 @@ def test_someone_who_may_only_read_gets_the_alarm_too(production, monkeypatch):
         (["--limit=pass_fail_errors=0.3"], "no suite of v1"),
         (["--labels=absent.csv"], "no file absent.csv"),
         (["--labels=exam.jsonl", "--out=exam.jsonl"], "would be overwritten"),
+        (["--labels=./l.csv", "--set=evaluate.pools.live={source: p.jsonl, labels: l.csv}"], "no random sample"),
         (["--set=registry.name=other"], "no champion"),
     ],
 )

@@ -142,6 +142,14 @@ def test_the_file_is_distilled_and_curated_as_it_is_but_for_what_was_erased_sinc
     assert cli("curate", "--json").json["rows"]["rows"] == 8
 
 
+def test_a_profile_takes_both_files_of_a_split_and_nothing_in_the_pool_is_trained_on(distilled):
+    cli("traffic", "--out=traffic.jsonl", "--pool=pool.jsonl", "--pool-share=0.2")
+    pool = "--set=evaluate.pools.live={source: pool.jsonl, labels: disputes.csv}"
+    cli("distill", pool)
+    summary = cli("curate", pool, "--set=curate.rows=4", "--json").json
+    assert "live" in summary["checked_against"] and "overlaps live" not in summary["dropped"]
+
+
 @pytest.mark.slow
 def test_erasing_a_callers_id_reaches_the_version_that_was_trained_on_the_request(distilled, embedded):
     distilled.version()

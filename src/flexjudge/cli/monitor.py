@@ -15,6 +15,7 @@ from flexjudge.errors import InputError
 if TYPE_CHECKING:
     from flexjudge.monitoring.export import ItemsWritten
     from flexjudge.monitoring.signs import SignReading
+    from flexjudge.params.profile import Params
     from flexjudge.uses.monitor import MonitorResult
 
 
@@ -82,12 +83,22 @@ def monitor(
         from flexjudge.registry.versions import Registry
         from flexjudge.uses import monitor as watching
 
+        _refuse_disputes(labels, params)
         given = dict(map(_limit, limits or ()))
         request = watching.MonitorRequest(labels=labels, limits=given, out=out, weekly_labels=weekly_labels)
         workspace = workspace_here()
         with workspace.lock():
             found = watching.monitor(Registry(workspace, params.registry.name), request)
         output.result(found, lambda: _show(output, found, labels, weekly_labels), found.exit_code)
+
+
+def _refuse_disputes(labels: Path | None, params: "Params") -> None:
+    for name, pool in params.evaluate.pools.items():
+        if labels and labels.resolve() == Path(pool.labels).resolve():
+            raise InputError(
+                f"{labels} has the disputes of the pool {name}, which are no random sample and would raise a false "
+                "alarm. Label the items that --out writes, in a file of their own."
+            )
 
 
 def _limit(word: str) -> tuple[str, float]:
