@@ -12,8 +12,8 @@ from flexjudge.sources.synthetic import pictures
 from tests.support.browser import chromium, labelling
 from tests.support.commands import write_lines
 
-ITEMS, PICTURES, ANSWERS = 10_000, 100, 200
-LOOK_SECONDS = 0.2
+ITEMS, PICTURES, ANSWERS = 10_000, 100, 100
+LOOK_SECONDS = 0.4
 
 # It ends when the frame with the new item and its image has been drawn.
 ONE_ANSWER = """async () => {

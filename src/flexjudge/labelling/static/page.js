@@ -1,5 +1,8 @@
 // Sends an answer, and swaps in the next item once the server has it on disk.
 
+// Work on the next item waits until this one has been drawn.
+const AHEAD_DELAY_MS = 100;
+
 const view = document.getElementById("view");
 const problem = document.getElementById("problem");
 let busy = false;
@@ -44,12 +47,17 @@ function prepare() {
     if (hasFailed) explain(medium);
     else medium.addEventListener("error", () => explain(medium));
   }
-  // The next item's images are held ready, and the server gets time to convert its clips.
+  setTimeout(fetchAhead, AHEAD_DELAY_MS);
+}
+
+// The next item's images are held ready, and the server gets time to convert its clips.
+function fetchAhead() {
   imagesAhead = [];
   for (const ahead of view.querySelectorAll(".ahead")) {
     if (ahead.dataset.kind === "image") imagesAhead.push(Object.assign(new Image(), { src: ahead.value }));
     else fetch(ahead.value, { headers: { Range: "bytes=0-0" } }).catch(() => {});
   }
+  for (const image of imagesAhead) image.decode().catch(() => {});
 }
 
 function explain(medium) {
