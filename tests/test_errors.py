@@ -23,7 +23,7 @@ def leaks(text):
 def test_a_tracking_uris_secret_is_masked(uri, monkeypatch):
     with http_server(lambda handler, _: (403, f"No access to {handler.path}".encode())) as url:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", uri.replace("HOST", url.removeprefix("http://")))
-        result = cli("models", "--json", code=1)
+        result = cli("models", "--rebuild", "--json", code=1)
     assert "MLflow" in result.err and not leaks(result.out + result.err)
 
 

@@ -73,7 +73,7 @@ EASIER = {
     "min_clusters is 10": {"min_clusters": 10},
     "attempt_cap is 5": {"attempt_cap": 5},
     "health.max_tied is 0.6": {"health": {"max_tied": 0.6}},
-    "audio is waived": {"waive": ["audio"]},
+    "waive now has audio": {"waive": ["audio"]},
     "its looks are others": {"looks": [*LOOKS[:2], {"judgments": 8, "alpha": 0.2}]},
     "higher error rates": {"looks": LOOKS[:2]},
 }

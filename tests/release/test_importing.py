@@ -126,8 +126,8 @@ def test_a_sampling_endpoint_gives_all_its_replies_at_import(factory, hosted):
     url, asked = hosted
     cli("import", url, *OWN_WORDS, "--set=judge.decoding.temperature=0.6")
     cli("promote", "v1")
-    # Eight votes on each item, and 30% of the items under a trick, once in each order.
-    replies = 8 * 120 + 2 * 36
+    # Eight votes on each item, 30% of the items under a trick in each order, and 24 pairs both scored and ranked.
+    replies = 8 * 120 + 2 * 36 + 2 * 24 + 2 * 24
     assert len(asked) == replies
     assert factory.gated(0.9)["decision"] == "pass" and len(asked) == replies
 
@@ -135,7 +135,9 @@ def test_a_sampling_endpoint_gives_all_its_replies_at_import(factory, hosted):
 @pytest.mark.slow
 def test_new_prompts_cannot_wear_a_hosted_judge_away(factory):
     def reply(request):
-        level, number = map(int, re.search(r"Level (\d+)\. Hardness (\d+)", text := text_of(request)).groups())
+        if not (asked := re.search(r"Level (\d+)\. Hardness (\d+)", text := text_of(request))):
+            return completion("I only compare.")
+        level, number = map(int, asked.groups())
         return completion("[[A]]" if (("One: x" in text) == (number % 2 == 0)) == (number < level) else "[[B]]")
 
     factory.examine(graded(100), policy="laptop")
@@ -167,22 +169,22 @@ def probed(factory, monkeypatch):
 
 @pytest.mark.slow
 def test_a_base_that_sees_less_does_not_lower_the_probes(factory, probed):
-    assert list(failures(factory.gated(0.9, sight=70))) == ["sight against base"]
+    assert list(failures(factory.gated(0.9, sight=70))) == ["sight against base", "sight against champion v1"]
     cli("register", code=3)
     for name, sight in {"weak": 70, "strong": 99}.items():
         shutil.copytree("base", name)
         write_lines(f"{name}/config.json", [{"accuracy": 0.5, "seed": 0, "sight": sight}])
     assert "another base" in cli("import", "build/train/checkpoint", "--set=student.model=weak", code=5).err
     factory.configure(student={"model": "weak"})
-    assert "sight against the earlier base" in cli("promote", factory.version(0.9, sight=70), code=5).err
+    assert "sight against champion v1" in cli("promote", factory.version(0.9, sight=70), code=5).err
     factory.configure(student={"model": "strong"})
     factory.champion(0.9, sight=99)
 
 
 @pytest.mark.slow
 def test_a_hosted_champion_does_not_take_the_probes_out_of_the_bar(factory, hosted, probed):
-    imported(hosted[0])
-    cli("promote", "v2")
+    assert imported(hosted[0], code=3)["decision"]["advice"][0]["suites"] == ["text (scored)", "text (ranked)"]
+    cli("promote", "v2", "--override=Nobody asks it for scores")
     del factory.profile["evaluate"]["probes"]
     factory.configure()
     assert "it was not gated on sight" in cli("promote", factory.version(0.9), code=5).err

@@ -47,7 +47,7 @@ def test_qwen_goes_through_the_whole_pipeline(kind, random_model, embedded):
     probes = {"perception": "images", "motion": "videos"} | ({"hearing": "sounds"} if kind == "omni" else {})
     profile(base := random_model(kind), **probes)
     decision = cli("run", "--json", code=3).json["decision"]
-    assert {line["suite"] for line in decision["scores"]} == {"images", *probes}
+    assert {line["suite"] for line in decision["scores"]} == {"images", "images (scored)", "images (ranked)", *probes}
     assert "coverage" not in {check["kind"] for check in decision["checks"]}
     (stored,) = Path(".flexjudge/store/checkpoints").iterdir()
     assert changed_tensors(base, stored) == language_tensors(base)
