@@ -178,7 +178,10 @@ def test_a_base_that_sees_less_does_not_lower_the_probes(factory, probed):
     factory.configure(student={"model": "weak"})
     assert "sight against champion v1" in cli("promote", factory.version(0.9, sight=70), code=5).err
     factory.configure(student={"model": "strong"})
-    factory.champion(0.9, sight=99)
+    factory.champion(0.9, sight=95)
+    write_lines("weak/config.json", [{"accuracy": 0.5, "seed": 0, "sight": 88}])
+    factory.configure(student={"model": "weak"})
+    assert "sight against the earlier base" in cli("promote", factory.version(0.9, sight=88), code=5).err
 
 
 @pytest.mark.slow
