@@ -87,7 +87,7 @@ def test_a_sound_is_refused_only_where_the_familys_extractor_would_cut_it(kind, 
 def test_each_clip_of_a_batch_keeps_its_own_timing(kind, random_model):
     judge = local(random_model(kind))
     asked = [requests(video=(video(Path(f"{seconds}.mp4").absolute(), seconds),))[0] for seconds in (1, 8)]
-    inputs = judge._plain._inputs([judge._template.chat("one", request.prompt) for request in asked], 0)
+    inputs = judge._engine._inputs([judge._template.chat("one", request.prompt) for request in asked], 0)
     (seconds,) = (value for name, value in inputs.items() if "second_per_grid" in name)
     # Four frames, taken two at a time.
     assert seconds.tolist() == [0.5, 4] and len(judge.generate(asked)) == 2

@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from contextlib import nullcontext
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,13 @@ from safetensors.torch import load_file, save_file
 
 from flexjudge.models.backend import Choice, Prompt, Request
 from flexjudge.models.transformers import LocalBackend
+from flexjudge.models.transformers.images import ImageEncoder
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item, Media
+from flexjudge.sources.synthetic import generate
 from flexjudge.training.export import seal
 from tests.support.commands import cli, read_lines, write_lines
+from tests.support.here import here
 from tests.support.judgments import failures
 from tests.support.services import answers, eventually, free_port, running
 from tests.support.tiny import QUESTION, install
@@ -139,6 +143,17 @@ def backend(temperature, share=True, top_p=0.9):
 def test_sharing_prefixes_changes_no_greedy_reply(talkative):
     shared = backend(0).generate(talkative)
     assert shared == backend(0, share=False).generate(talkative) and len({len(reply.text) for reply in shared}) > 3
+
+
+def test_a_clip_gives_the_same_replies_as_in_transformers_and_is_encoded_once(talkative, monkeypatch):
+    clips = [item.media()[0] for item in islice(generate(here(), "videos", 0, Item), 0, 8, 4)]
+    prompts = [Prompt((clip, QUESTION + "\nA: red" * n)) for clip in clips for n in range(3)]
+    requests = [Request(talkative[0].item, "ab", 0, prompt) for prompt in prompts]
+    encode, encoded = ImageEncoder._encode, []
+    monkeypatch.setattr(ImageEncoder, "_encode", lambda self, media: encoded.append(media) or encode(self, media))
+    shared = backend(0).generate(requests)
+    assert shared == backend(0, share=False).generate(requests) and len(set(shared)) > 1
+    assert encoded == clips
 
 
 def test_a_sampled_reply_does_not_depend_on_its_batch(talkative):

@@ -2,7 +2,7 @@
 
 `LocalBackend` turns requests into chats, and hands them to one of two engines. `plain` calls transformers' `generate`,
 and works for any architecture. `prefix_engine` computes what requests have in common only once: it encodes each image
-(`images`), reads the prompts as one tree (`prefixes`), and writes the replies together (`branches`, `sampling`).
+and clip (`images`), reads the prompts as one tree (`prefixes`), and writes the replies together (`branches`).
 """
 
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ import torch
 from flexjudge.models import pretrained
 from flexjudge.models.backend import ALTERNATIVES, Choice, Reply, Request, Token
 from flexjudge.models.hardware import gpu_memory_advice
-from flexjudge.models.templating import Chat, ChatTemplate
+from flexjudge.models.templating import ChatTemplate
 from flexjudge.models.transformers.plain import PlainEngine
 from flexjudge.models.transformers.prefix_engine import SharingEngine
 from flexjudge.models.transformers.tokens import end_tokens
@@ -37,9 +37,8 @@ class LocalBackend:
         self._ends = end_tokens(model, self._tokenizer)
         self._keeps_chances = settings.judge.scores == "expected"
         self._text = cache(self._tokenizer.decode)
-        self._plain = PlainEngine(model, processor, settings.judge)
-        shares = share and SharingEngine.supports(model)
-        self._sharing = SharingEngine(model, processor, settings.judge) if shares else None
+        engine = SharingEngine if share and SharingEngine.supports(model) else PlainEngine
+        self._engine = engine(model, processor, settings.judge)
 
     @gpu_memory_advice(_SMALLER_BATCHES)
     def generate(self, requests: Sequence[Request]) -> list[Reply | None]:
@@ -56,7 +55,7 @@ class LocalBackend:
 
         seeds = [request.seed for request in requests]
         with torch.inference_mode():
-            written = self._engine(chats).generate(chats, seeds, ended, watch if self._keeps_chances else None)
+            written = self._engine.generate(chats, seeds, ended, watch if self._keeps_chances else None)
         return [self._reply(*row) for row in zip(requests, written, likeliest, strict=True)]
 
     @gpu_memory_advice(_SMALLER_BATCHES)
@@ -68,7 +67,7 @@ class LocalBackend:
                 chats.append(replace(stem, text=stem.text + ending))
                 lengths.append(self._count(choice.stem + ending) - self._count(choice.stem))
         with torch.inference_mode():
-            totals = iter(self._engine(chats).ending_log_probabilities(chats, lengths))
+            totals = iter(self._engine.ending_log_probabilities(chats, lengths))
         return [[next(totals) for _ in choice.endings] for choice in choices]
 
     def _has_ended(self, request: Request, tokens: list[int]) -> bool:
@@ -85,10 +84,6 @@ class LocalBackend:
 
     def _token(self, chosen: int, likeliest: dict[int, float]) -> Token:
         return Token(self._text(chosen), tuple((self._text(token), chance) for token, chance in likeliest.items()))
-
-    def _engine(self, chats: Sequence[Chat]) -> PlainEngine | SharingEngine:
-        only_images = all(media.kind == "image" for chat in chats for media in chat.media)
-        return self._sharing if self._sharing and only_images else self._plain
 
     def _count(self, text: str) -> int:
         return len(self._tokenizer.encode(text, add_special_tokens=False))

@@ -1,4 +1,4 @@
-"""Encode each image once, across orders, samples, questions, and checkpoints that share an encoder."""
+"""Encode each image and clip once, across orders, samples, questions, and checkpoints that share an encoder."""
 
 import hashlib
 from collections import OrderedDict
@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from flexjudge.models.pretrained import encoder_parameters
+from flexjudge.models.transformers.plain import video_arguments
 from flexjudge.params.judge import MediaParams
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import Media
@@ -18,10 +19,11 @@ KEPT_IMAGES = 256
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    tokens: list[int]
-    """What the image's placeholder expands to."""
+    placeholder: str
+    text: str
+    """What the placeholder expands to. For a clip, that includes words on the time of each frame."""
     vectors: Any
-    """The decoder's input for each of those tokens that stands for a part of the image."""
+    """The decoder's input for each token of that text that stands for a part of a picture."""
 
 
 _recent: OrderedDict[str, Encoded] = OrderedDict()
@@ -32,23 +34,25 @@ class ImageEncoder:
         self._model, self._processor, self._params = model, processor, params
         self._digest = _digest_of_encoder(model, processor, params)
 
-    def __call__(self, image: Media) -> Encoded:
-        key = self._digest + file_digest(image.path)
-        encoded = _recent.pop(key, None) or self._encode(image)
+    def __call__(self, media: Media) -> Encoded:
+        key = self._digest + media.kind + file_digest(media.path)
+        encoded = _recent.pop(key, None) or self._encode(media)
         _recent[key] = encoded
         if len(_recent) > KEPT_IMAGES:
             _recent.popitem(last=False)
         return encoded
 
-    def _encode(self, image: Media) -> Encoded:
-        inputs = self._processor(
-            text=[self._processor.image_token],
-            images=[[decode(image, self._params)]],
-            add_special_tokens=False,
-            return_tensors="pt",
-        ).to(self._model.device)
-        features = self._model.get_image_features(inputs["pixel_values"], inputs["pixel_attention_mask"])
-        return Encoded(inputs["input_ids"][0].tolist(), torch.cat(list(features.pooler_output)))
+    def _encode(self, media: Media) -> Encoded:
+        decoded = [[decode(media, self._params)]]
+        if media.kind == "video":
+            placeholder, given = self._processor.video_token, video_arguments(decoded)
+        else:
+            placeholder, given = self._processor.image_token, {"images": decoded}
+        inputs = self._processor(text=[placeholder], **given, add_special_tokens=False, return_tensors="pt")
+        pixels, mask = (inputs[name].to(self._model.device) for name in ("pixel_values", "pixel_attention_mask"))
+        features = self._model.get_image_features(pixels, mask)
+        text = self._processor.tokenizer.decode(inputs["input_ids"][0])
+        return Encoded(placeholder, text, torch.cat(list(features.pooler_output)))
 
 
 def _digest_of_encoder(model: Any, processor: Any, params: MediaParams) -> str:
@@ -56,6 +60,7 @@ def _digest_of_encoder(model: Any, processor: Any, params: MediaParams) -> str:
     settings = (
         params,
         processor.image_processor.to_json_string(),
+        processor.video_processor.to_json_string(),
         model.config.vision_config.to_json_string(),
         processor.tokenizer.get_added_vocab(),
     )

@@ -82,7 +82,7 @@ class PlainEngine:
         if any(images := by_chat("image")):
             arguments["images"] = images
         if any(clips := by_chat("video")):
-            arguments |= _video_arguments(clips)
+            arguments |= video_arguments(clips)
         if any(sounds := by_chat("audio")):
             for chat, row in zip(chats, sounds, strict=True):
                 check_sounds(chat, row, self._processor)
@@ -100,7 +100,7 @@ class PlainEngine:
         return torch.tensor([frames_per_grid / clip.metadata["fps"] for row in clips for clip in row])
 
 
-def _video_arguments(clips: list[list[Clip]]) -> dict[str, Any]:
+def video_arguments(clips: list[list[Clip]]) -> dict[str, Any]:
     metadata = [clip.metadata for row in clips for clip in row]
     videos = [[clip.pixels for clip in row] for row in clips]
     return {"videos": videos, "video_metadata": metadata, "do_sample_frames": False}

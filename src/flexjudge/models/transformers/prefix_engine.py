@@ -10,7 +10,7 @@ import torch
 from flexjudge.models.pretrained import tokenizer_of
 from flexjudge.models.templating import Chat
 from flexjudge.models.transformers.branches import Branches
-from flexjudge.models.transformers.images import ImageEncoder
+from flexjudge.models.transformers.images import Encoded, ImageEncoder
 from flexjudge.models.transformers.prefixes import Reading, merge
 from flexjudge.models.transformers.tokens import Ended, Watch, check_lengths, context_of
 from flexjudge.params.judge import Decoding, JudgeParams
@@ -77,15 +77,11 @@ class SharingEngine:
         return self._model.get_output_embeddings()(states)
 
     def _read(self, chats: Sequence[Chat], reply_tokens: int) -> tuple[Reading, list[list[int]]]:
-        vocabulary = _Vocabulary(self._model)
-        for image in dict.fromkeys(media for chat in chats for media in chat.media):
+        vocabulary = _Vocabulary(self._model, self._tokenizer)
+        for media in dict.fromkeys(media for chat in chats for media in chat.media):
             assert self._encoder
-            encoded = self._encoder(image)
-            vocabulary.add(image, encoded.tokens, encoded.vectors)
-        prompts = [
-            vocabulary.with_images(self._tokenizer.encode(chat.text, add_special_tokens=False), chat.media)
-            for chat in chats
-        ]
+            vocabulary.add(media, self._encoder(media))
+        prompts = [vocabulary.tokens_of(chat) for chat in chats]
         check_lengths(chats, map(len, prompts), reply_tokens, self._context)
         return Reading(self._model.get_decoder(), merge(prompts), vocabulary.embed), prompts
 
@@ -96,25 +92,28 @@ class _Vocabulary:
     The model writes every such vector as one placeholder, which would make two images look like a shared prefix.
     """
 
-    def __init__(self, model: Any) -> None:
-        self._embedding = model.get_input_embeddings()
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self._embedding, self._tokenizer = model.get_input_embeddings(), tokenizer
         self._placeholder = getattr(model.config, "image_token_id", None)
         self._image_vectors = self._embedding.weight[:0]
-        self._tokens_of: dict[Media, list[int]] = {}
+        self._encoded: dict[Media, Encoded] = {}
+        self._own_tokens: dict[Media, range] = {}
 
-    def add(self, image: Media, tokens: list[int], vectors: Any) -> None:
+    def add(self, media: Media, encoded: Encoded) -> None:
         taken = len(self._image_vectors)
-        own_tokens = (-(taken + number) for number in range(1, len(vectors) + 1))
-        self._tokens_of[image] = [next(own_tokens) if token == self._placeholder else token for token in tokens]
-        self._image_vectors = torch.cat([self._image_vectors, vectors.to(self._image_vectors.dtype)])
+        self._encoded[media] = encoded
+        self._own_tokens[media] = range(-taken - 1, -taken - 1 - len(encoded.vectors), -1)
+        self._image_vectors = torch.cat([self._image_vectors, encoded.vectors.to(self._image_vectors.dtype)])
 
-    def with_images(self, tokens: list[int], images: Sequence[Media]) -> list[int]:
-        """Put each image's tokens in the place of its one placeholder."""
-        remaining = iter(images)
-        expanded: list[int] = []
-        for token in tokens:
-            expanded += self._tokens_of[next(remaining)] if token == self._placeholder else [token]
-        return expanded
+    def tokens_of(self, chat: Chat) -> list[int]:
+        """Each medium is spelt out in the place of its one placeholder."""
+        expanded, rest = "", chat.text
+        for encoded in (self._encoded[media] for media in chat.media):
+            before, _, rest = rest.partition(encoded.placeholder)
+            expanded += before + encoded.text
+        tokens = self._tokenizer.encode(expanded + rest, add_special_tokens=False)
+        own = (token for media in chat.media for token in self._own_tokens[media])
+        return [next(own) if token == self._placeholder else token for token in tokens]
 
     def embed(self, tokens: Any) -> Any:
         vectors = self._embedding(tokens.clamp(min=0))
