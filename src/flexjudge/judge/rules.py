@@ -7,13 +7,13 @@ from flexjudge.judge.prompts import inert
 from flexjudge.models.backend import Reply, Request
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.items import Item
-from flexjudge.records.keys import KeyedItem
+from flexjudge.records.keys import CheckedItem, KeyedItem
 
 _RIGHT, _WRONG = 9, 2
 
 
 class RulesBackend:
-    """For questions with one short right answer. Models small enough for a laptop are at chance as teachers."""
+    """For short right answers and generated descriptions. Models of a laptop's size are at chance as teachers."""
 
     def __init__(self, settings: JudgeSettings) -> None:
         self._prompt = settings.prompt
@@ -27,6 +27,8 @@ class RulesBackend:
         item = request.item.shown(request.order)
         if isinstance(item, KeyedItem):
             reasoning = _from_key(item)
+        elif isinstance(item, CheckedItem):
+            reasoning = _from_errors(item)
         elif item.label in ("a", "b"):
             reasoning = _from_label(item)
         else:
@@ -47,6 +49,15 @@ def _from_key(item: KeyedItem) -> str:
     for letter, response in zip("AB", (item.response_a, item.response_b), strict=True):
         claim = item.claims[response]
         steps.append(f"{letter} says {claim}: {'yes' if claim == item.truth else 'no'}.")
+    return " ".join(steps)
+
+
+def _from_errors(item: CheckedItem) -> str:
+    steps = []
+    for letter, response in zip("AB", (item.response_a, item.response_b), strict=True):
+        errors = ", and ".join(item.errors[response])
+        finding = f"wrongly claims {errors}" if errors else "matches the scene"
+        steps.append(f"Response {letter} {finding}.")
     return " ".join(steps)
 
 

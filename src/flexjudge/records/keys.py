@@ -1,4 +1,4 @@
-"""A generated pair that comes with its answer key, from which the rule-based teacher writes its reasoning."""
+"""Generated pairs that come with an answer key, from which the rule-based teacher writes its reasoning."""
 
 from flexjudge.records.items import Item
 
@@ -10,3 +10,8 @@ class KeyedItem(Item):
     """The right answer, in a word or two."""
     claims: dict[str, str]
     """What each response answers, in a word or two, by the response's text."""
+
+
+class CheckedItem(Item):
+    errors: dict[str, list[str]]
+    """The false claims of each response, in its own words, by the response's text."""

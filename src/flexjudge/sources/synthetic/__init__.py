@@ -1,6 +1,7 @@
 """Generated items, whose right answers hold by construction."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import count
 from random import Random
@@ -10,17 +11,20 @@ from flexjudge.errors import InputError
 from flexjudge.params.section import suggest
 from flexjudge.records.base import quoted
 from flexjudge.records.items import Item, Probe, Q
-from flexjudge.sources.synthetic import everyday, pictures, scenes, sounds
+from flexjudge.sources.synthetic import captions, descriptions, everyday, pictures, scenes, sounds
 from flexjudge.sources.synthetic.facts import Scene
 from flexjudge.store.workspace import Workspace
 
-_EVERYDAY = "everyday"
+_TOLD: dict[str, Callable[[str, int, Random], Item]] = {"everyday": everyday.pair, "descriptions": descriptions.pair}
+"""Training text, whose pairs come with an answer key."""
 _GENERATORS: dict[str, Callable[[Random], Scene]] = {
     "scenes": scenes.scene,
     "images": pictures.image,
     "videos": pictures.video,
     "sounds": sounds.sound,
 }
+_DESCRIBED = {"described-images": ("images", captions.of_image), "described-videos": ("videos", captions.of_video)}
+"""The same media as another generator's, so that a probe on those needs no further encoding."""
 
 
 def known_pair(workspace: Workspace, sees: bool) -> Item:
@@ -31,24 +35,31 @@ def known_pair(workspace: Workspace, sees: bool) -> Item:
 @lru_cache(maxsize=256)
 def _scene(name: str, seed: int, number: int) -> Scene:
     """A suite is read once for each judge, and drawing is its main cost."""
-    return _GENERATORS[name](Random(f"{name}-{seed}-{number}"))
+    rng = Random(f"{name}-{seed}-{number}")
+    if name not in _DESCRIBED:
+        return _GENERATORS[name](rng)
+    plain, describe = _DESCRIBED[name]
+    scene = _scene(plain, seed, number)
+    return replace(scene, facts=describe({fact.topic: fact for fact in scene.facts}, rng))
 
 
 def generate(workspace: Workspace, name: str, seed: int, kind: type[Q]) -> Iterator[Q]:
     """Endless pairs or probes. The same seed gives both about the same scenes."""
-    if name == _EVERYDAY:
-        return _everyday(seed, kind)
-    if name not in _GENERATORS:
-        raise InputError(f"There is no generator {quoted(name)}. {suggest(name, [*_GENERATORS, _EVERYDAY])}")
+    if name in _TOLD:
+        return _told(name, seed, kind)
+    if name in _DESCRIBED and kind is Probe:
+        raise InputError(f"generated:{name} has no probes. Use generated:{_DESCRIBED[name][0]}.")
+    if name not in (known := [*_GENERATORS, *_DESCRIBED, *_TOLD]):
+        raise InputError(f"There is no generator {quoted(name)}. {suggest(name, known)}")
     return _about_scenes(workspace, name, seed, kind)
 
 
-def _everyday(seed: int, kind: type[Q]) -> Iterator[Q]:
+def _told(generator: str, seed: int, kind: type[Q]) -> Iterator[Q]:
     if kind is Probe:
-        raise InputError(f"generated:{_EVERYDAY} has no probes. For text, use generated:scenes.")
+        raise InputError(f"generated:{generator} has no probes. For text, use generated:scenes.")
     for number in count():
-        name = f"{_EVERYDAY}-{seed}-{number}"
-        item = everyday.pair(name, number, Random(name))
+        name = f"{generator}-{seed}-{number}"
+        item = _TOLD[generator](name, number, Random(name))
         yield item if isinstance(item, kind) else kind.model_validate(item.model_dump())
 
 

@@ -1,0 +1,24 @@
+# The judge of `laptop-faithful`, gated on your own caption pairs. Put them in data/suites/captions/pairs.jsonl.
+student:
+  model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct
+teacher:
+  model: rules
+prompt: {style: brief, answer: yes_no, compare: alone}
+judge:
+  scores: expected
+  decoding: {temperature: 0, max_new_tokens: 32}
+  media: {image_edge: 512, video_frames: 2}
+distill:
+  prompts: {source: "generated:descriptions", limit: 300}
+curate:
+  {rows: 160, single_share: 1, five_share: 0, pair_tokens: 0, single_tokens: 0, pick: random, max_tokens: 1024, harden: 0.2}
+train: {weights: attention, learning_rate: 1.0e-4, schedule: linear, batch_size: 4}
+evaluate:
+  batch_size: 128
+  suites:
+    captions: {source: data/suites/captions/pairs.jsonl, needs_media: true}
+  # Caption pairs make no multiple-choice questions, so perception is probed on generated pictures.
+  probes:
+    perception: {source: "generated:images", limit: 128}
+gate:
+  policy: laptop

@@ -1,0 +1,47 @@
+"""Descriptions of generated pictures and clips. Each makes several claims, of which the wrong one has one false."""
+
+from collections.abc import Sequence
+from random import Random
+
+from flexjudge.sources.synthetic.facts import COLORS, Fact
+
+_OF_AN_IMAGE = (
+    "{count} {color} {shape}{s} above the word {word}.",
+    "The word {word}, under {count} {color} {shape}{s}.",
+    "The picture shows {count} {shape}{s} in {color}. The text reads {word}.",
+    "On a white background we see {count} {color} {shape}{s}. At the bottom, {word} is written in capitals.",
+)
+_OF_A_VIDEO = (
+    "A {start} {shape} moves to the {motion} and turns {end}.",
+    "A {shape} goes {motion}, changing from {start} to {end}.",
+    "The clip shows a {shape} that slides to the {motion}. It is {start} at first, and {end} in the end.",
+)
+
+
+def of_image(facts: dict[str, Fact], rng: Random) -> list[Fact]:
+    errors = {topic: {topic: fact.wrong} for topic, fact in facts.items()}
+    return _described(facts, errors, "Describe the picture.", _OF_AN_IMAGE, rng)
+
+
+def of_video(facts: dict[str, Fact], rng: Random) -> list[Fact]:
+    start, end = facts["start"].right, facts["end"].right
+    errors = {
+        "shape": {"shape": facts["shape"].wrong},
+        "color": {rng.choice(("start", "end")): rng.choice([color for color in COLORS if color not in (start, end)])},
+        "motion": {"motion": facts["motion"].wrong},
+        "order": {"start": end, "end": start},
+    }
+    return _described(facts, errors, "Describe the video.", _OF_A_VIDEO, rng)
+
+
+def _described(
+    facts: dict[str, Fact], errors: dict[str, dict[str, str]], question: str, wordings: Sequence[str], rng: Random
+) -> list[Fact]:
+    """Each response draws its own wording, so the wrong one is the longer as often as the right one."""
+    truth = {topic: fact.right for topic, fact in facts.items()}
+
+    def worded(claims: dict[str, str]) -> str:
+        text = rng.choice(wordings).format(**claims, s="" if claims.get("count") == "one" else "s")
+        return text[0].upper() + text[1:]
+
+    return [Fact(topic, question, "", worded(truth), worded(truth | error)) for topic, error in errors.items()]
