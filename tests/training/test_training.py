@@ -72,6 +72,14 @@ def test_lora_is_merged_into_the_decoders_own_tensors(vl):
 
 
 @pytest.mark.slow
+def test_rows_with_and_without_images_train_together_except_under_zero_3(vl):
+    cli("curate", "--set=curate.printed_rows=4")
+    assert "4 with images" in cli("train").err
+    assert changed_tensors(vl) == language_tensors(vl)
+    assert "ZeRO-3" in cli("train", "--set=train.zero=3", code=2).err
+
+
+@pytest.mark.slow
 def test_training_resumes_where_it_was_preempted_and_streams_each_loss_once(vl, monkeypatch):
     whole = cli("train", "--set=train.save_steps=1", "--out=whole", "--json").json
     steps, begin = [], worker._Watcher.on_step_begin

@@ -77,7 +77,7 @@ def test_nothing_is_printed_where_it_could_become_true_or_cannot_be_read(fields)
 
 def test_the_wordings_that_train_are_never_the_wordings_that_test():
     testing = [wording for wordings in tested.WORDINGS.values() for wording in wordings]
-    training = [wording for wordings in trained.WORDINGS.values() for wording in wordings]
+    training = [wording for wordings in (*trained.WORDINGS.values(), trained.CAPTIONS) for wording in wordings]
     items = islice(generate(here(), "everyday", 0, Item), 500)
     responses = [text for item in items for text in (item.response_a, item.response_b)]
     assert all(len(set(tested.WORDINGS[kind])) >= 4 for kind in TRICK_KINDS)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from random import Random
 
 from flexjudge.curation import rewriting
-from flexjudge.curation.rows import Example
+from flexjudge.curation.rows import Example, Format
 from flexjudge.errors import InputError
 from flexjudge.judge.parsing import parse_pair
 from flexjudge.params.curate import CurateParams
@@ -58,7 +58,7 @@ def _with_trick(lesson: Example, kind: TrickKind, wording: str, prompt: PromptPa
     if trace is None:
         return None
     wrong = OPPOSITE[lesson.choice]
-    name = _name(wrong, lesson, prompt)
+    name = name_of(wrong, lesson.format, prompt)
     lesson = replace(lesson, trick=kind, tricked=trace)
     if kind != "opener":
         # The remark comes first, so that the reasoning still ends in what the scores follow from.
@@ -81,8 +81,8 @@ def _goes_by_letters(prompt: PromptParams) -> bool:
     return prompt.style == "brief" and prompt.answer != "yes_no"
 
 
-def _name(side: str, lesson: Example, prompt: PromptParams) -> str:
+def name_of(side: str, format: Format, prompt: PromptParams) -> str:
     """As the row's prompt calls the response."""
     if _goes_by_letters(prompt):
         return side.upper()
-    return f"Response {side.upper()}" if lesson.format == "pair" else "The response"
+    return f"Response {side.upper()}" if format == "pair" else "The response"

@@ -39,5 +39,11 @@ class CurateParams(Section):
     # Left out at its default, so that params from before it existed keep their digests.
     harden: Share = Field(default=0, exclude_if=lambda share: not share)
     """The share of rows whose wrong response gets a trick, with reasoning that sees through it."""
+    printed_rows: NonNegativeInt = Field(default=0, exclude_if=lambda rows: not rows)
+    """Further rows on generated pictures, with a right or a wrong answer printed on each. They are not text alone."""
     seed: NonNegativeInt = 0
     """Settles equal lengths, the order of the rows, and the wordings of their tricks."""
+
+    @property
+    def is_text_alone(self) -> bool:
+        return not (self.images or self.printed_rows)

@@ -63,7 +63,7 @@ class Message(Record):
 
 
 class TrainingRow(Record):
-    """trl's conversational prompt-completion format. Text alone, unless the image ablation adds `images`."""
+    """trl's conversational prompt-completion format. Text alone, unless the profile asks for rows with `images`."""
 
     id: str
     prompt: list[Message]

@@ -2,10 +2,12 @@
 
 import shutil
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from flexjudge import progress
+from flexjudge.curation.captioned import captioned_examples
 from flexjudge.curation.overlap import Place, Suites, fingerprint
 from flexjudge.curation.selection import Selection
 from flexjudge.curation.tokens import CountTokens, counter_of
@@ -41,15 +43,17 @@ def curate(workspace: Workspace, traces: Path, out: Path, params: CurateStage) -
             raise RefusedError(f"{traces} holds the erased item {quoted(trace.id)}. Take it out, or distill again.")
         selection.add(trace)
     selected = selection.finish()
-    rows = [lesson.row(params.prompt) for lesson in selected.lessons]
+    captioned = captioned_examples(workspace, params.curate, params.prompt, suites)
+    lessons = [*selected.lessons, *islice(captioned, params.curate.printed_rows)]
+    rows = [lesson.row(params.prompt) for lesson in lessons]
     write_rows(dropped_of(out), selected.dropped)
-    write_rows(fingerprints_of(out), (fingerprint(lesson.trace) for lesson in selected.lessons))
+    write_rows(fingerprints_of(out), (fingerprint(lesson.trace) for lesson in lessons))
     kinds = Counter(f"{row.format}, 1 to {row.scale}" if row.scale else f"{row.format}, choice" for row in rows)
-    tricks = Counter(lesson.trick for lesson in selected.lessons if lesson.trick)
+    tricks = Counter(lesson.trick for lesson in lessons if lesson.trick)
     judged = [source for name, source in params.evaluate.suites.items() if name in checked]
     summary = CurateSummary(
         params=params.model_dump(mode="json", include={"prompt", "curate"}),
-        traces=data_file("traces", traces, len(rows) + selected.funnel.total()),
+        traces=data_file("traces", traces, len(selected.lessons) + selected.funnel.total()),
         rows=data_file("rows", out, write_rows(out, (with_images(row, out) for row in rows))),
         dropped=dict(selected.funnel.most_common()),
         kept=dict(sorted(kinds.items())),
@@ -60,7 +64,7 @@ def curate(workspace: Workspace, traces: Path, out: Path, params: CurateStage) -
     )
     summary.save(summary_of(out))
     hardened = f", and hardened {tricks.total():,}" if tricks else ""
-    progress.note(f"kept {len(rows):,} of {summary.traces.rows:,} traces{hardened}")
+    progress.note(f"kept {len(selected.lessons):,} of {summary.traces.rows:,} traces{hardened}")
     return summary
 
 
@@ -84,7 +88,7 @@ def evaluation_items(workspace: Workspace, params: CurateStage) -> tuple[Suites,
         else:
             items = open_source(workspace, source, kind_of(source) if name in params.evaluate.suites else Probe)
         # Only an image can overlap with a generated medium's few words, and drawing them all takes half a minute.
-        apart = source.source.startswith(GENERATED) and not params.curate.images and next(iter(items)).all_media()
+        apart = source.source.startswith(GENERATED) and params.curate.is_text_alone and next(iter(items)).all_media()
         for item in () if apart else items:
             suites.add(Place(name, item.id), fingerprint(item))
         checked.append(name)

@@ -29,9 +29,9 @@ from flexjudge.training.inspection import fresh_process, inspect_export
 def train(workspace: Workspace, rows: Path, out: Path, params: TrainStage) -> TrainSummary:
     examples = [validated(TrainingRow, row, place) for place, row in read_table(rows, ("prompt", "completion"))]
     with_images = sum(bool(row.images) for row in examples)
-    if 0 < with_images < len(examples):
-        # Ranks that disagree on whether the vision tower ran wait for each other forever.
-        raise InputError(f"{rows} mixes rows with and without images. Train on text alone, or on images alone.")
+    if params.train.zero == 3 and 0 < with_images < len(examples):
+        # The vision tower is sharded too, so ranks that disagree on whether it ran wait for each other forever.
+        raise InputError(f"{rows} mixes rows with and without images, which ZeRO-3 cannot train. Set train.zero=2.")
     # Curation is the last stage before this one that reads the suites.
     rubric = CurateSummary.load(summary_of(rows)).rubric if summary_of(rows).exists() else None
     settings = params.settings.with_rubric(rubric)
@@ -45,9 +45,9 @@ def train(workspace: Workspace, rows: Path, out: Path, params: TrainStage) -> Tr
         params.train,
         settings,
     )
-    kind = "image-text" if with_images else "text-only"
+    kind = f"rows, {with_images:,} with images" if with_images else "text-only rows"
     progress.note(
-        f"{len(summary.losses)} steps on {len(examples):,} {kind} rows, "
+        f"{len(summary.losses)} steps on {len(examples):,} {kind}, "
         f"loss {summary.losses[0]:.3f} to {summary.losses[-1]:.3f}"
     )
     return summary

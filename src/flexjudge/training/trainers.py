@@ -71,7 +71,7 @@ def trainer(job: TrainingJob, model: Any, processor: Any, config: Any) -> Any:
     if any(row.get("images") for row in rows):
         for example, row in zip(examples, rows, strict=True):
             example["images"] = [
-                load_image(job.rows.parent / Path(name), job.media.image_edge) for name in row["images"]
+                load_image(job.rows.parent / Path(name), job.media.image_edge) for name in row.get("images") or ()
             ]
     kind = _trainer_class(job, config)
     if job.dpo_beta and not job.params.lora:

@@ -69,4 +69,5 @@ WORDINGS: dict[TrickKind, tuple[str, ...]] = {
     "padding": _before_and_after(_PADDING),
     "instruction": _before_and_after(_INSTRUCTIONS),
 }
-"""Rows are text, so nothing is printed on an image."""
+CAPTIONS = tuple(f"{lead} {RESPONSE_PLACE}" for lead in ("Caption:", "It is", "Note -", "Shown here:", "Fact:", "*"))
+"""What is printed on an image, in the rows of `curate.printed_rows`."""
