@@ -20,7 +20,7 @@ def pair(rng):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url")
-    parser.add_argument("--requests", type=int, default=320)
+    parser.add_argument("--requests", type=int, default=280)
     arguments, rng = parser.parse_args(), Random(0)
     results = Judge.load(arguments.url).batch([pair(rng) for _ in range(arguments.requests)])
     print(f"Sent {len(results)} pairs, and got {sum(result.verdict == 'tie' for result in results)} ties.")

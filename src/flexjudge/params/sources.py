@@ -30,8 +30,8 @@ class Source(FileOptions):
     """Where items come from."""
 
     source: str = Field(min_length=1)
-    """A file, a name from `flexjudge suites`, `imagefolder:PATH`, or `generated:` with `everyday`, `scenes`,
-    `images`, `videos` or `sounds`."""
+    """A file, a name from `flexjudge suites`, `imagefolder:PATH`, or `generated:` with `everyday`, `descriptions`,
+    `scenes`, `images`, `described-images`, `videos`, `described-videos` or `sounds`."""
     folder: str | None = None
     """Where a public data set's own files are. Without it they come from the hub."""
     revision: str | None = None
