@@ -49,6 +49,7 @@ def _pairs(workspace: Workspace, seed: int, rng: Random) -> Iterator[Item]:
 
 
 def _example(trace: Trace, format: Format, prompt: PromptParams) -> Example:
+    assert trace.label
     sides = "ab" if format == "pair" else "a"
     findings = (
         f"{name_of(side, format, prompt)} {'matches' if side == trace.label else 'does not match'} the picture."
