@@ -4,10 +4,12 @@ import csv
 import gzip
 import json
 from pathlib import Path
+from random import Random
 
 import openpyxl
 import pytest
 from pytest import approx
+from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
 
 from flexjudge.scoring.formats.inspect_logs import zipfile
 from flexjudge.scoring.read import read_judgments
@@ -245,3 +247,18 @@ def test_an_inspect_log_is_read_with_its_epochs_and_errors(compression):
         archive.writestr("header.json", json.dumps(HEADER))
     found = scored("log.eval" if compression else "log.json")["tiles"]
     assert (found["items"], found["accuracy"], found["unread"]["failures"]) == (3, 0.5, {"failed": 1})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_precision_recall_f1_and_kappa_are_those_of_scikit_learn(seed):
+    rng = Random(seed)
+    labels, verdicts = rng.choices(["a", "b", "tie"], k=40), rng.choices(["a", "b", "tie", None][seed:], k=40)
+    rows = (
+        {"suite": "s", "item": str(n), "label": label, "verdict": verdict}
+        for n, (label, verdict) in enumerate(zip(labels, verdicts, strict=True))
+    )
+    figures = scored(write_lines("j.jsonl", rows))["s"]["figures"]
+    pair = labels, [verdict or "" for verdict in verdicts]
+    *macro, _ = precision_recall_fscore_support(*pair, labels=["a", "b", "tie"], average="macro", zero_division=0)
+    found = [figures[name]["value"] for name in ("precision", "recall", "f1", "kappa")]
+    assert found == approx([*macro, cohen_kappa_score(*pair)], abs=1e-6)

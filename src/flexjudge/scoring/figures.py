@@ -154,23 +154,19 @@ def _as_shown(sheet: Sheet, outcomes: NDArray[Any]) -> NDArray[Any]:
 
 def _agreement(sheet: Sheet) -> Statistic:
     """Macro precision, recall and F1 over the labels, and Cohen's kappa. An unreadable reply is a miss."""
-    from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
-
     outcomes = [_as_shown(sheet, sheet.truth), _as_shown(sheet, sheet.verdicts)]
     names, codes = np.unique(np.concatenate(outcomes), return_inverse=True)
     truth, verdicts = codes.reshape(2, -1)
-    cells, cell_of = np.unique(truth * len(names) + verdicts, return_inverse=True)
-    pair, share = divmod(cells, len(names)), 1 / np.bincount(sheet.item_of)
+    labels, size, share = np.unique(truth), len(names), 1 / np.bincount(sheet.item_of)
 
+    # scikit-learn's functions check their input on every resample, which took most of the time of `score`.
     def statistic(weights: Indices) -> dict[str, float]:
-        counts = np.bincount(cell_of, (weights * share)[sheet.item_of])
-        options = {"labels": np.unique(pair[0]), "average": "macro", "zero_division": 0}
-        precision, recall, f1, _ = precision_recall_fscore_support(*pair, sample_weight=counts, **options)
-        return {
-            "precision": precision,
-            "recall": recall,
-            "f1": f1,
-            "kappa": cohen_kappa_score(*pair, sample_weight=counts),
-        }
+        table = np.bincount(truth * size + verdicts, (weights * share)[sheet.item_of], size**2).reshape(size, size)
+        table = table / table.sum()
+        hits, labelled, said = table.diagonal(), table.sum(axis=1), table.sum(axis=0)
+        by_label = {"precision": hits / said, "recall": hits / labelled, "f1": 2 * hits / (labelled + said)}
+        macro = {name: float(np.nan_to_num(values[labels]).mean()) for name, values in by_label.items()}
+        by_chance = labelled @ said
+        return macro | {"kappa": float((hits.sum() - by_chance) / (1 - by_chance))}
 
     return statistic
