@@ -15,7 +15,11 @@ context.set_forkserver_preload(
         "mlflow.store.tracking.sqlalchemy_store",
         "boto3",
         "openai.resources.chat",
+        "flexjudge.release.amending",
+        "flexjudge.release.erasing",
+        "flexjudge.release.followers.mlflow.mirror",
         "flexjudge.release.promotion",
+        "flexjudge.stages.register",
         __name__,
     ]
 )
