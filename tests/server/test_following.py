@@ -19,7 +19,7 @@ from flexjudge.server import champion
 from flexjudge.server.served import find_served
 from flexjudge.server.switch import Switch
 from tests.server.test_verdicts import PAIR
-from tests.support.commands import cli
+from tests.support.commands import ROOT, cli
 from tests.support.endpoint import http_server
 from tests.support.here import here
 from tests.support.services import answers, eventually, free_port, running
@@ -190,7 +190,7 @@ def test_the_command_follows_a_promotion_and_a_rollback_under_load_with_mlflow_d
     words = [sys.executable, "-c", WITH_A_STAND_IN_MODEL, "serve", "--port", port]
     with (
         http_server(lambda *_: (503, b"down")) as mlflow,
-        running(words, Path(), os.environ | {"MLFLOW_TRACKING_URI": mlflow}),
+        running(words, Path(), os.environ | {"MLFLOW_TRACKING_URI": mlflow, "PYTHONPATH": f"{ROOT}:{ROOT}/src"}),
         httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
         ThreadPoolExecutor() as pool,
     ):
