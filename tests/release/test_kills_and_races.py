@@ -14,10 +14,11 @@ from tests.support import processes
 from tests.support.commands import cli
 from tests.support.here import here
 from tests.support.processes import killed_before
-from tests.support.services import free_port, needs_services
+from tests.support.services import free_port
 from tests.support.state import mlflow_of
 
-pytestmark = needs_services
+# On the worker of the other tests that need servers, these would still be running long after the rest had ended.
+pytestmark = pytest.mark.xdist_group("kills")
 ROUNDS = 30
 
 
