@@ -9,7 +9,7 @@ from flexjudge.curation.overlap import Suites, fingerprint
 from flexjudge.curation.rows import Example, Format
 from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import PromptParams
-from flexjudge.records.items import Item, Order, Trace
+from flexjudge.records.items import ORDERS, Item, Trace
 from flexjudge.records.tricks import RESPONSE_PLACE
 from flexjudge.sources.synthetic import generate
 from flexjudge.store.workspace import Workspace
@@ -18,7 +18,6 @@ from flexjudge.tricks.trained import CAPTIONS
 
 # Far from the seeds that suites use, so that no picture is in both.
 _SEED_OFFSET = 2**32
-_ORDERS: tuple[Order, ...] = ("ab", "ba")
 _SCORES = {"a": (9.0, 2.0), "b": (2.0, 9.0)}
 
 
@@ -32,7 +31,7 @@ def captioned_examples(
             continue
         format: Format = "single" if rng.random() < params.single_share else "pair"
         wording = rng.choice(CAPTIONS)
-        for side, order in product("ab", _ORDERS):
+        for side, order in product("ab", ORDERS):
             text = wording.replace(RESPONSE_PLACE, getattr(item, f"response_{side}"))
             image = with_caption(workspace, item.image[0], text)
             fields = item.shown(order).model_dump()

@@ -1,6 +1,5 @@
 """Files for media that came as bytes. Each lasts only while an item that shows it is being judged."""
 
-import hashlib
 import shutil
 import threading
 from collections import Counter
@@ -11,6 +10,7 @@ from tempfile import mkdtemp
 
 from flexjudge.errors import InputError
 from flexjudge.judge.asks import Attachment, NoSpaceError
+from flexjudge.records.files import medium_name
 from flexjudge.records.items import Media, MediaKind
 
 # Decoding takes memory by the pixel, so a hundred callers do not all decode at once.
@@ -51,7 +51,7 @@ class Scratch:
 
     @contextmanager
     def _file(self, attachment: Attachment) -> Iterator[Path]:
-        name = hashlib.sha256(attachment.content).hexdigest()[:32]
+        name = medium_name(attachment.content)
         with self._lock:
             if name not in self._users:
                 self._write(name, attachment)

@@ -14,10 +14,11 @@ from flexjudge.errors import FAILURES, explained
 from flexjudge.judge.asks import AnyResult, Ask
 from flexjudge.judge.judging import Comparison, Score
 from flexjudge.judge.local import ITEM_KINDS
-from flexjudge.monitoring.traffic import Names, NewEntry, Traffic, TrafficEntry, medium_name, now
+from flexjudge.monitoring.traffic import Names, NewEntry, Traffic, TrafficEntry, now
 from flexjudge.params.serving import ServingParams
 from flexjudge.records.base import digest_of
 from flexjudge.records.cells import gist
+from flexjudge.records.files import medium_name
 from flexjudge.records.items import Question
 from flexjudge.records.traffic import RecordedRequest, ServedVerdict
 from flexjudge.sources.files import items_of

@@ -1,6 +1,5 @@
 """Recorded requests in the store. An object's name says enough to cap, expire and erase it without reading it."""
 
-import hashlib
 import re
 import time
 from collections import defaultdict
@@ -13,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.records.base import digest_of
-from flexjudge.records.files import PARTIAL
+from flexjudge.records.files import PARTIAL, medium_name
 from flexjudge.records.traffic import RecordedRequest
 from flexjudge.store import Store, read
 
@@ -157,11 +156,6 @@ class Traffic:
 
     def _key(self, entry: TrafficEntry, ending: str) -> str:
         return f"{self._folder}/{entry.stem}.{ending}"
-
-
-def medium_name(content: bytes) -> str:
-    """As the judge names it, so that a request that has no id is recorded under the one in its reply."""
-    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def now() -> datetime:

@@ -24,6 +24,11 @@ def aside(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
 
 
+def medium_name(content: bytes) -> str:
+    """An item with no id gets one from its media's names, so the judge and the recorder must name them alike."""
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
 def make_folder(path: Path) -> None:
     try:
         path.mkdir(parents=True, exist_ok=True)

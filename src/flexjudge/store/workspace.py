@@ -3,7 +3,6 @@
 import errno
 import fcntl
 import getpass
-import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -14,7 +13,7 @@ from typing import Self
 
 from flexjudge.errors import InputError, RefusedError
 from flexjudge.records.environment import environment
-from flexjudge.records.files import writing
+from flexjudge.records.files import medium_name, writing
 from flexjudge.records.lineage import Environment
 from flexjudge.store import Store
 from flexjudge.store.folder import FolderStore
@@ -92,7 +91,7 @@ class Workspace:
 
     def media_file(self, content: bytes) -> Path:
         """A file for media that was generated or embedded, named after its content."""
-        path = self.home / "media" / hashlib.sha256(content).hexdigest()[:32]
+        path = self.home / "media" / medium_name(content)
         if not path.exists():
             with writing(path) as file:
                 file.write(content)
