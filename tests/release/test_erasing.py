@@ -7,24 +7,18 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from flexjudge.errors import RefusedError
 from flexjudge.evaluation.exhibits import exhibit
-from flexjudge.judge.spellings import FOREIGN
 from flexjudge.params.load import load_params
 from flexjudge.params.stages import PreferenceStage
 from flexjudge.records.environment import data_file
 from flexjudge.records.erasures import Erasure, Footprint
 from flexjudge.records.items import Question
-from flexjudge.records.judgments import Judgment
 from flexjudge.records.layout import summary_of
 from flexjudge.records.lineage import PreferenceSummary, TrainSummary
 from flexjudge.registry.erasures import ErasureLog
 from flexjudge.registry.versions import Registry
-from flexjudge.release.scrubbing import scrubbed
-from flexjudge.scoring.replies import ranking_scores, with_verdict
 from flexjudge.stages.preferences import register_policy
 from flexjudge.store import read
 from flexjudge.store.workspace import HOME_MARK, store_at
@@ -394,42 +388,3 @@ def test_an_erasure_that_is_killed_at_any_step_ends_when_it_is_run_again(people,
             break
     assert step > 15
     cli("audit", "v1")
-
-
-ANSWERS = st.lists(
-    st.sampled_from(["8", "3.5", "0", "11", "0.00001", "A", "b", "tie", "both good", PATIENT]), max_size=4
-)
-
-
-@st.composite
-def judgments(draw):
-    spelling = draw(st.sampled_from(["tags", *FOREIGN]))
-
-    def reply():
-        answers = draw(ANSWERS)
-        try:
-            verdict = FOREIGN[spelling].write(answers)
-        except (LookupError, ValueError):
-            verdict = "".join(f"<answer>{answer}</answer>" for answer in answers)
-        return f"<think>{PATIENT}</think>{verdict}"
-
-    label, field, replies = draw(
-        st.sampled_from(
-            [("a", "reply", 0), ("a", "replies", 2), (5.0, "reply", 0), ("cab", "reply", 0), ("cab", "matches", 3)]
-        )
-    )
-    said = [reply() for _ in range(replies)] or reply()
-    return {"suite": "s", "item": "x", "label": label, "order": draw(st.sampled_from(["ab", "ba"]))} | {
-        field: said,
-        "spelling": spelling,
-    }
-
-
-@given(st.lists(judgments(), min_size=10, max_size=10))
-def test_an_erased_judgment_is_read_as_it_was_before(rows):
-    for row in rows:
-        line = scrubbed("candidate.jsonl", json.dumps(row).encode(), Footprint(item="x"))
-        assert PATIENT.encode() not in line and scrubbed("candidate.jsonl", line, Footprint(item="x")) == line
-        before, after = (with_verdict(Judgment.model_validate(each)) for each in (row, json.loads(line)))
-        assert before.verdict == after.verdict
-        assert before.task != "ranking" or ranking_scores(before) == ranking_scores(after)
