@@ -5,13 +5,18 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from typer import testing
 from typer.testing import CliRunner
 
 from flexjudge.cli import app
 
 ROOT = Path(__file__).parents[2]
+
+# Typer would build every command anew for each call, which is a tenth of the time of the tests.
+testing._get_command = cache(testing._get_command)
 
 
 @dataclass
