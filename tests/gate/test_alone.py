@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import cli
-from tests.support.judges import graded
+from tests.support.judges import SimulatedJudge, graded
 
 ALONE = {"style": "brief", "compare": "alone"}
 
@@ -64,3 +64,18 @@ def test_a_base_that_writes_verdicts_is_not_asked_again(factory):
     factory.examine(graded(120))
     base(knows=0.95)
     assert set(factory.gated(0.7)["scores"][0]["values"]) == {"base", "candidate"}
+
+
+@pytest.mark.parametrize(("traits", "items"), [({"says": ["A."]}, 16), ({}, 120)])
+def test_a_base_is_asked_no_further_once_a_sample_has_given_no_verdict(factory, monkeypatch, traits, items):
+    factory.examine(graded(120), "laptop")
+    base(**traits)
+    asked, reply = set(), SimulatedJudge._reply
+
+    def noting(judge, request):
+        if judge._config["seed"] == 0:
+            asked.add(request.item.id)
+        return reply(judge, request)
+
+    monkeypatch.setattr(SimulatedJudge, "_reply", noting)
+    assert factory.gated(0.9)["decision"] == "pass" and len(asked) == items

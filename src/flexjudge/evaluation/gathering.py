@@ -11,7 +11,7 @@ from flexjudge.evaluation.agenda import Exam, Examinee, Lineup, Sitting, examine
 from flexjudge.evaluation.exam import exam_of
 from flexjudge.evaluation.exhibits import exhibit
 from flexjudge.evaluation.measure import measure
-from flexjudge.evaluation.suites import Suite
+from flexjudge.evaluation.suites import Suite, spread_over_clusters
 from flexjudge.gate.cases import Case
 from flexjudge.gate.decide import draw_until_settled
 from flexjudge.gate.flips import flips_of
@@ -31,6 +31,9 @@ from flexjudge.records.files import write_rows, writing_folder
 from flexjudge.records.judgments import Judgment
 from flexjudge.scoring.sheets import sheets_of
 from flexjudge.store.workspace import Workspace
+
+# A base that gives a verdict half of the time, as a reference must, gives none on this many once in 65,000.
+_TRIED_ON_THE_BASE = 16
 
 
 def gather(
@@ -132,7 +135,8 @@ class _Bench:
             if self._servings.get((sitting.file, facts.name)) == sitting.servings:
                 continue
             judge.require(facts.modalities, facts.name)
-            judgments = measure(judge, sitting.suite, sitting.servings, sitting.withheld)
+            only = _sample_with_no_verdict(judge, sitting.suite) if examinee.role == "base" else None
+            judgments = measure(judge, sitting.suite, sitting.servings, sitting.withheld, only)
             self.rows.setdefault(sitting.file, {})[facts.name] = list(judgments)
             self._servings[sitting.file, facts.name] = sitting.servings
 
@@ -169,6 +173,15 @@ class _Bench:
         baselines = [baseline for baseline, _ in self.lineup.baselines]
         has_base = self.lineup.base is not None
         return case_of(facts, self.exam.policy, baselines, self.lineup.standard, sheets, has_base)
+
+
+def _sample_with_no_verdict(base: Session, suite: Suite) -> frozenset[str] | None:
+    """Most bases cannot write a verdict, and would use up all their tokens on each item to show it again."""
+    if suite.facts.probe or suite.size <= _TRIED_ON_THE_BASE:
+        return None
+    sample = frozenset(spread_over_clusters(suite)[:_TRIED_ON_THE_BASE])
+    tried = replace(suite, source=[item for item in suite if item.id in sample])
+    return None if any(row.verdict is not None for row in measure(base, tried)) else sample
 
 
 def _exhibits(exam: Exam, settled: list[tuple[Suite, Case]]) -> Iterator[Exhibit]:

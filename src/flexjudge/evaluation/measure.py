@@ -1,7 +1,7 @@
 """Turn a judge's replies on a suite into judgments."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import chain, tee
 from string import ascii_lowercase
 from typing import Any
@@ -22,14 +22,20 @@ from flexjudge.scoring.read import with_verdict
 
 _Answers = Iterable[tuple[Request, Reply | None]]
 
+_NOT_ASKED = Reply("(Not asked, since this model gave no verdict on a sample of the suite.)")
 
-def measure(judge: Session, suite: Suite, samples: int = 1, withhold: bool = False) -> Iterator[Judgment]:
-    """`samples` servings of each item, or one judgment of each probe."""
+
+def measure(
+    judge: Session, suite: Suite, samples: int = 1, withhold: bool = False, only: Container[str] | None = None
+) -> Iterator[Judgment]:
+    """`samples` servings of each item, or one judgment of each probe. An item outside `only` gets no verdict."""
     if suite.facts.probe:
         rows = _probes(judge, _probes_in(suite), _shared(judge, suite))
         total = suite.size
     else:
-        rows = map(with_verdict, _judgments(judge, suite, _requests(suite, judge.settings.prompt, samples, withhold)))
+        requests = _requests(suite, judge.settings.prompt, samples, withhold)
+        replies = judge.ask(requests) if only is None else _asking_only(judge, requests, only)
+        rows = map(with_verdict, _judgments(judge, suite, replies))
         is_one_row = suite.task.form(judge.settings.prompt) == "pointwise"
         total = suite.size * samples * (1 if is_one_row else len(suite.task.orders))
     manner = " under tricks" if suite.under_tricks else " without media" if withhold else ""
@@ -52,9 +58,16 @@ def _probes_in(suite: Suite) -> Iterator[Probe]:
     return (item for item in suite if isinstance(item, Probe))
 
 
-def _judgments(judge: Session, suite: Suite, requests: Iterable[Request]) -> Iterator[Judgment]:
+def _asking_only(judge: Session, requests: Iterable[Request], ids: Container[str]) -> _Answers:
+    requests, ahead = tee(requests)
+    answers = judge.ask(request for request in ahead if request.item.id in ids)
+    for request in requests:
+        yield next(answers) if request.item.id in ids else (request, _NOT_ASKED)
+
+
+def _judgments(judge: Session, suite: Suite, replies: _Answers) -> Iterator[Judgment]:
     task, prompt = suite.task, judge.settings.prompt
-    replies = _after_the_first(judge.ask(requests))
+    replies = _after_the_first(replies)
     shared, kind = _shared(judge, suite), PoolJudgment if suite.facts.pool else Judgment
     if prompt.verdicts != "tags":
         shared["spelling"] = prompt.verdicts
