@@ -11,6 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from pydantic import JsonValue
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 from typer.main import get_command
@@ -51,7 +52,7 @@ A *policy* is the YAML file with the gate's limits, which a profile names under 
 explains how they are used. Margins are in the metric's own unit, so 0.03 is 3 points of accuracy.
 """
 
-_WORDS = {bool: "true or false", int: "whole number", float: "number", str: "text", Any: "any"}
+_WORDS = {bool: "true or false", int: "whole number", float: "number", str: "text", Any: "any", JsonValue: "any"}
 _FILES = (Template, SystemMessage)
 _BOUNDS = {"gt": "over", "ge": "at least", "lt": "under", "le": "at most"}
 

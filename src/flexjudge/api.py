@@ -72,14 +72,14 @@ class Judge:
     def load(cls, model: str | Path = "@champion", profile: str | None = None, overrides: Sequence[str] = ()) -> Self:
         """A version, `@champion`, a folder, a hub id, or the URL of a verdict server or another endpoint.
 
-        A checkpoint and a verdict server bring their own settings. Given a profile, overrides or a `#NAME`, a URL is
-        called as a plain chat endpoint.
+        A checkpoint and a verdict server bring their own settings. Given a profile, overrides, a `#NAME` or an
+        `api-version`, a URL is called as a plain chat endpoint.
         """
         name = str(model)
         is_url = isinstance(ModelParams.named(name).reference, references.Endpoint)
         # A client leaves nothing in the folder that it is called from.
         workspace = replace(Workspace.from_environment(), read_only=is_url)
-        is_bare_url = is_url and not (profile or overrides or "#" in name)
+        is_bare_url = is_url and not (profile or overrides or "#" in name or "?" in name)
         return cls(_AtUrl(workspace, name) if is_bare_url else _in_this_process(workspace, name, profile, overrides))
 
     def compare(

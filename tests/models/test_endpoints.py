@@ -22,6 +22,7 @@ from flexjudge.records.items import Media, Question
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import by_rules, completion, endpoint, http_server, merit, text_of
 from tests.support.here import here
+from tests.support.hosts import error
 from tests.support.judges import write_tokenizer
 from tests.support.services import eventually, running
 
@@ -60,10 +61,6 @@ def failures():
 def on_spiders(answer, usual=None):
     usual = usual or healthy()
     return lambda request: answer if "spider" in text_of(request) else usual(request)
-
-
-def error(status, message, **fields):
-    return status, {"error": {"message": message, **fields}}
 
 
 def saying(finish="stop", **message):

@@ -83,7 +83,7 @@ def merit(request):
 
 
 def by_rules(rules):
-    """A `reply` that answers by the first rule whose `when` fits: `prompt`, `has`, or a `first_` limit."""
+    """A `reply` that answers by the first rule whose `when` fits: `prompt`, `has`, `role`, or a `first_` limit."""
     numbers, times = count(1), []
 
     def reply(request):
@@ -92,6 +92,7 @@ def by_rules(rules):
         fits = {
             "prompt": lambda pattern: re.search(pattern, text_of(request)),
             "has": lambda field: field in request,
+            "role": lambda role: any(message["role"] == role for message in request["messages"]),
             "first_requests": lambda limit: number <= limit,
             "first_seconds": lambda limit: time.monotonic() - times[0] < limit,
         }

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from flexjudge.errors import InputError
-from flexjudge.models.api_keys import key_for
+from flexjudge.models.api_keys import headers_for, key_for
 from flexjudge.models.backend import Backend, Model
 from flexjudge.models.engines import require_engine
 from flexjudge.params import references
@@ -123,7 +123,11 @@ def _endpoint(workspace: Workspace, url: str, revision: str | None) -> Model:
     _check_url(url)
     from flexjudge.models.endpoint import EndpointBackend
 
-    return Model(url, lambda settings: EndpointBackend(url, settings, key=key_for(workspace, url)), revision=revision)
+    def connect(settings: JudgeSettings) -> Backend:
+        key, headers = key_for(workspace, url), headers_for(workspace, url, settings.judge.headers)
+        return EndpointBackend(url, settings, key=key, headers=headers)
+
+    return Model(url, connect, revision=revision)
 
 
 def _check_url(url: str) -> None:

@@ -1,9 +1,11 @@
 """Settings that decide what a judge sees and how it replies."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
+from flexjudge.params.endpoint import ExtraBody, HeaderNames
 from flexjudge.params.section import Section
 from flexjudge.params.template import SystemMessage, Template, require_template
 from flexjudge.records.base import Stored
@@ -15,11 +17,14 @@ ALL_THAT_FITS = -1
 
 def without_secrets(model: str) -> str:
     """Refuse a URL that could carry a credential, since a model's name is logged and stored."""
-    address, _, name = model.partition("#")
+    public = re.sub(r"(://[^/?#]+/[^?#]*)\?api-version=[\w.-]{1,24}(?=#|$)", r"\1", model)
+    address, _, name = public.partition("#")
     # A model's name may hold an @. But a # that comes before any path may be inside a password.
     is_name = "/" in address.partition("://")[2] and "?" not in name
-    if "://" in model and any(mark in (address if is_name else model) for mark in "@?"):
-        raise ValueError("a URL must hold no user name, password or query. Put the key in FLEXJUDGE_API_KEY.")
+    if "://" in model and any(mark in (address if is_name else public) for mark in "@?"):
+        raise ValueError(
+            "a URL must hold no user name, password or query, other than api-version. Put the key in FLEXJUDGE_API_KEY."
+        )
     return model
 
 
@@ -31,6 +36,7 @@ def _a_length(tokens: int) -> int:
 
 # Left out at its default, so that settings from before it existed keep their digests.
 ModelLength = Annotated[int, AfterValidator(_a_length), Field(exclude_if=lambda tokens: tokens == ALL_THAT_FITS)]
+MemoryShare = Annotated[float | None, Field(gt=0, le=1, exclude_if=lambda share: share is None)]
 Engine = Literal["transformers", "vllm"]
 ModelName = Annotated[str, Field(min_length=1), AfterValidator(without_secrets)]
 
@@ -87,7 +93,7 @@ class Decoding(Section):
     max_new_tokens: PositiveInt = 4096
     """A reply that reaches this is cut off, and has no verdict."""
     start: str = ""
-    """Words that each reply starts with. An endpoint must be vLLM's for this and for `waits`."""
+    """Words that each reply starts with. An endpoint that cannot go on from them is asked without them."""
     waits: int = Field(default=0, ge=0, le=8)
     """Budget forcing: how many times the verdict is taken away and the reasoning continued with "Wait"."""
 
@@ -108,6 +114,8 @@ class JudgeParams(Section):
     """What runs the model in evaluation. `vllm` needs a GPU."""
     max_model_len: ModelLength = ALL_THAT_FITS
     """The most tokens in a prompt and its reply, when gated and served. -1 takes the most that fit the GPUs."""
+    gpu_memory_utilization: MemoryShare = None
+    """The share of each GPU's memory that vLLM takes. By default it takes all. It is no part of the protocol."""
     # Left out at its default, so that settings from before it existed keep their digests.
     scores: Literal["written", "expected"] = Field(default="written", exclude_if=lambda scores: scores == "written")
     """With `expected`, a score is the mean over the model's own probabilities. A back end that has none is refused."""
@@ -115,6 +123,10 @@ class JudgeParams(Section):
     """How a reply is written."""
     media: MediaParams = MediaParams()
     """What the judge is shown of images, videos and molecules."""
+    extra_body: ExtraBody = {}
+    """Further fields of each request to an endpoint, such as `reasoning_effort`. They are part of the version."""
+    headers: HeaderNames = ()
+    """The names of further headers of each request to an endpoint. Their values come from the environment."""
 
 
 def require_fit(prompt: PromptParams, judge: JudgeParams) -> None:

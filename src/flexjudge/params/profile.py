@@ -7,12 +7,14 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, PrivateA
 from flexjudge.params import references
 from flexjudge.params.cluster import ClusterParams
 from flexjudge.params.curate import CurateParams
+from flexjudge.params.endpoint import ExtraBody, HeaderNames
 from flexjudge.params.judge import (
     ALL_THAT_FITS,
     Decoding,
     Engine,
     JudgeParams,
     JudgeSettings,
+    MemoryShare,
     ModelLength,
     ModelName,
     PromptParams,
@@ -61,6 +63,8 @@ class TeacherParams(ModelParams):
     """What runs a teacher that has weights. `vllm` needs a GPU."""
     max_model_len: ModelLength = ALL_THAT_FITS
     """The most tokens in a prompt and its reply. -1 takes the most that fit the GPUs."""
+    gpu_memory_utilization: MemoryShare = None
+    """The share of each GPU's memory that vLLM takes. By default it takes all."""
     decoding: TeacherDecoding = TeacherDecoding()
     """How a trace is written."""
     template: Template | None = None
@@ -69,6 +73,10 @@ class TeacherParams(ModelParams):
     """A file with the system message that goes with `template`."""
     verdicts: Spelling | None = None
     """How the teacher writes its verdict, where the student writes it otherwise."""
+    extra_body: ExtraBody = {}
+    """Further fields of each request to an endpoint, such as `reasoning_effort`."""
+    headers: HeaderNames = ()
+    """The names of further headers of each request to an endpoint. Their values come from the environment."""
 
     @property
     def is_a_model(self) -> bool:
@@ -95,7 +103,7 @@ class DistillParams(Section):
     check_yield: bool = Field(default=True, exclude_if=lambda check_yield: check_yield)
     """Start with a sample of the prompts, and fail if it shows that all of them cannot give `curate.rows`."""
     batch_size: PositiveInt = 32
-    """Requests at a time, for a teacher that runs here. A killed run repeats at most one batch."""
+    """Requests at a time, for a teacher that runs on transformers. A killed run repeats at most one batch."""
     resume: bool = False
     """Reuse the replies that an interrupted run got from an endpoint with no `revision`."""
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from flexjudge import progress
@@ -93,7 +93,10 @@ def teacher_settings(teacher: Model, params: DistillStage) -> JudgeSettings:
     if params.teacher.verdicts:
         prompt = prompt.model_copy(update={"verdicts": params.teacher.verdicts})
     judge = own.judge if own else JudgeParams()
-    running = {key: getattr(params.teacher, key) for key in ("engine", "max_model_len", "decoding")}
+    keys = "engine", "max_model_len", "gpu_memory_utilization", "decoding"
+    running = {key: getattr(params.teacher, key) for key in keys}
+    running["extra_body"] = judge.extra_body | params.teacher.extra_body
+    running["headers"] = params.teacher.headers or judge.headers
     return JudgeSettings(prompt=prompt, judge=judge.model_copy(update=running | {"scores": "written"}))
 
 
@@ -146,8 +149,10 @@ class _Distillation:
         params, teacher, done = self._params.distill, self._teacher(session), 0
         self._require_enough(session, shards[0])
         total = self.prompts.rows * len(params.seeds) * (1 + params.both_orders) * len(shards) // params.shards
-        for shard in shards:
-            for trace in teacher.traces(islice(self._items, shard, None, params.shards), self._quota()):
+        parts: list[Iterator[Pair]] = [islice(self._items, shard, None, params.shards) for shard in shards]
+        # Where no shard has a quota of its own, the teacher does not wait for one's last reply to start the next.
+        for prompts in parts if self._params.quota else [chain(*parts)]:
+            for trace in teacher.traces(prompts, self._quota()):
                 done += 1
                 progress.tick("traces", done, total)
                 yield trace

@@ -7,12 +7,13 @@ from typing import Any
 
 from flexjudge.models.backend import FILTERED, Reply, Request, Token
 from flexjudge.models.endpoint.faults import Fault, FaultKind
-from flexjudge.models.endpoint.parameters import Changes
+from flexjudge.models.endpoint.parameters import START, Changes
 from flexjudge.records.usage import Usage
 
 _ENDED_BY_A_FILTER = {"content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist"}
 _ENDED_BY_THE_LIMIT = {"length", "max_tokens", "model_length"}
 _ENDED_BY_AN_ERROR = {"error", "abort"}
+_COUNTS = "prompt_tokens", "cached_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
 _THINK_TAG = re.compile(r"</?think>", re.IGNORECASE)
 
 
@@ -29,12 +30,23 @@ def reply_of(completion: Any, request: Request, changes: Changes) -> Reply:
     if ending in _ENDED_BY_AN_ERROR or (content is None and not reasoning and not cut_off):
         raise Fault(FaultKind.BROKEN, f"its reply has no whole message, and the finish reason {ending}")
     start, content, tokens = request.prompt.start, content or "", _tokens(choice)
+    # Some hosts take a start for a finished turn, or send it back with the rest.
+    if START in changes or (start.strip() and content.lstrip().startswith(start.strip())):
+        start = ""
     if not (reasoning and request.wants_reasoning) or "</think>" in content:
         return Reply(start + content, cut_off, usage=usage, tokens=tokens)
     # The server has taken the reasoning out of the text. Put it back, as the model wrote it.
     if start.lstrip().startswith("<think>"):
         return Reply(f"{start}{reasoning}</think>{content.lstrip()}", cut_off, usage=usage, tokens=tokens)
     return Reply(f"<think>{reasoning}</think>{(start + content).lstrip()}", cut_off, usage=usage, tokens=tokens)
+
+
+def counts_of(completion: Any) -> tuple[int, int]:
+    """The prompt's tokens, and those that the host had cached. Some leave the second out of the first."""
+    usage = _object(_object(completion).get("usage"))
+    counts = _object(usage.get("prompt_tokens_details")) | usage
+    read, *cached = (count if isinstance(count := counts.get(name), int) else 0 for name in _COUNTS)
+    return read, sum(cached)
 
 
 def _tokens(choice: dict[str, Any]) -> tuple[Token, ...] | None:

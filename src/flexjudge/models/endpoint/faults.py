@@ -19,7 +19,9 @@ class FaultKind(StrEnum):
     REJECTED = "rejected"
     BROKEN = FAILED
     SILENT = TIMED_OUT
-    # These never do.
+    # This one is a reply, which some hosts give as an error.
+    CUT_OFF = "cut off"
+    # These never come of one item.
     LIMITED = "rate limited"
     DOWN = "down"
     DENIED = "denied"
@@ -45,6 +47,9 @@ _TOO_LONG = re.compile(
     r"context.?(length|window|size)|maximum model length|too many (input )?tokens|(prompt|input) is too long|"
     r"input token count|request too large",
     re.IGNORECASE,
+)
+_CUT_OFF = re.compile(
+    r"(max_\w*tokens|output limit) (was|has been|is) reached|reached (the )?(max_\w*tokens|output limit)", re.IGNORECASE
 )
 _OUT_OF_CREDIT = re.compile(r"insufficient.?(quota|balance|credit)|credit balance", re.IGNORECASE)
 
@@ -78,6 +83,8 @@ def _kind(status: int, words: str) -> FaultKind:
         return FaultKind.DOWN
     if _FILTERED.search(words):
         return FaultKind.BLOCKED
+    if _CUT_OFF.search(words):
+        return FaultKind.CUT_OFF
     if status == 413 or _TOO_LONG.search(words):
         return FaultKind.TOO_LONG
     if status >= 500 or status in (408, 409):
