@@ -38,7 +38,8 @@ def protocol_of(settings: JudgeSettings) -> str:
     wording = [
         judge_prompt(Question(question="?"), [Response("!")] * n, settings.prompt, four_way=four) for n, four in forms
     ]
-    return digest_of([settings, wording, parsing.VERSION])
+    judge = settings.judge.model_copy(update={"gpu_memory_utilization": None})
+    return digest_of([settings.model_copy(update={"judge": judge}), wording, parsing.VERSION])
 
 
 def _write(

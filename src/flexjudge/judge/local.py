@@ -16,7 +16,7 @@ from flexjudge.judge.batching import Batcher, Caller
 from flexjudge.judge.prompts import Scale
 from flexjudge.judge.scratch import Scratch
 from flexjudge.judge.tasks import Task
-from flexjudge.models.backend import Backend, Model, Reply, Request
+from flexjudge.models.backend import Backend, ConcurrentBackend, Model, Reply, Request
 from flexjudge.models.session import Session
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.items import Candidates, Pair, Question, Single
@@ -68,8 +68,9 @@ class LocalJudge:
         def backend_for(caller: Caller) -> Backend:
             with loading:
                 loaded = backend()
-            # An endpoint takes each request as it comes, so that a slow one holds up no other thread.
-            return InTurns(batcher, caller) if model.runs_here else loaded
+            # An endpoint and vLLM take each request as it comes, so that a slow one holds up no other thread.
+            is_batched = model.runs_here and not isinstance(loaded, ConcurrentBackend)
+            return InTurns(batcher, caller) if is_batched else loaded
 
         return cls(model, settings, batch_size, backend_for)
 

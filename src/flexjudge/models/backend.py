@@ -104,7 +104,15 @@ class ConcurrentBackend(Protocol):
     concurrency: int
 
     def reply(self, request: Request, stop: Event) -> Reply:
-        """Gives up on retries once `stop` is set."""
+        """Gives up on what is not yet paid for, once `stop` is set."""
+
+
+@runtime_checkable
+class Closable(Protocol):
+    """A back end with processes of its own."""
+
+    def close(self) -> None:
+        """Returns once they have ended."""
 
 
 @runtime_checkable

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
@@ -26,15 +26,17 @@ def ordered_map(
     concurrency: int,
     known: Callable[[_Input], _Output | None] = lambda _: None,
     keep: Callable[[list[tuple[_Input, _Output]]], None] | None = None,
+    key: Callable[[_Input], Hashable] | None = None,
 ) -> Generator[tuple[_Input, _Output]]:
     """Each job with its result, from `known` or else from `work`, which should give up once its event is set.
 
-    `keep` is given new results as they arrive, so a kill loses little more than the work in flight.
+    `keep` is given new results as they arrive, so a kill loses little more than the work in flight. Jobs in the
+    line that have the same `key` are worked on once.
     """
     line = _Line(work, keep, concurrency)
     try:
         for job in jobs:
-            line.add(job, known(job))
+            line.add(job, known(job), key(job) if key else None)
             yield from line.finished()
             while line.is_full():
                 line.collect()
@@ -53,6 +55,7 @@ def ordered_map(
 class _Place(Generic[_Input, _Output]):
     job: _Input
     result: _Output | None
+    key: Hashable
 
 
 class _Line(Generic[_Input, _Output]):
@@ -62,7 +65,8 @@ class _Line(Generic[_Input, _Output]):
         keep: Callable[[list[tuple[_Input, _Output]]], None] | None,
         concurrency: int,
     ) -> None:
-        self.places: deque[_Place[_Input, _Output]] = deque()
+        self.places: deque[tuple[_Input, _Place[_Input, _Output]]] = deque()
+        self._by_key: dict[Hashable, _Place[_Input, _Output]] = {}
         self._work, self._keep, self._concurrency = work, keep, concurrency
         self._workers = 0
         self._outstanding = 0
@@ -71,11 +75,14 @@ class _Line(Generic[_Input, _Output]):
         self._waiting: SimpleQueue[_Place[_Input, _Output] | None] = SimpleQueue()
         self._arrivals: SimpleQueue[tuple[_Place[_Input, _Output], _Output | BaseException | None]] = SimpleQueue()
 
-    def add(self, job: _Input, result: _Output | None) -> None:
-        place = _Place(job, result)
-        self.places.append(place)
-        if result is not None:
+    def add(self, job: _Input, result: _Output | None, key: Hashable) -> None:
+        twin = self._by_key.get(key)
+        place = twin or _Place(job, result, key)
+        self.places.append((job, place))
+        if twin or result is not None:
             return
+        if key is not None:
+            self._by_key[key] = place
         self._waiting.put(place)
         self._outstanding += 1
         if self._workers < self._concurrency:
@@ -89,8 +96,10 @@ class _Line(Generic[_Input, _Output]):
 
     def finished(self) -> Iterator[tuple[_Input, _Output]]:
         """Those at the head of the line."""
-        while self.places and (result := self.places[0].result) is not None:
-            yield self.places.popleft().job, result
+        while self.places and (result := self.places[0][1].result) is not None:
+            job, place = self.places.popleft()
+            self._by_key.pop(place.key, None)
+            yield job, result
 
     def collect(self, timeout: float | None = None) -> None:
         """Wait for an arrival, and take in all that are there."""

@@ -1,4 +1,4 @@
-"""Ask a model: in batches where it runs here, concurrently where it is hosted. It is loaded at the first cache miss."""
+"""Ask a model: concurrently on vLLM or an endpoint, and else in batches. It is loaded at the first cache miss."""
 
 import gc
 import hashlib
@@ -13,7 +13,18 @@ from threading import Event, RLock
 from typing import Any, TypeVar
 
 from flexjudge.errors import InputError
-from flexjudge.models.backend import FILTERED, Backend, Choice, ConcurrentBackend, Model, Prompt, Reply, Request, Scorer
+from flexjudge.models.backend import (
+    FILTERED,
+    Backend,
+    Choice,
+    Closable,
+    ConcurrentBackend,
+    Model,
+    Prompt,
+    Reply,
+    Request,
+    Scorer,
+)
 from flexjudge.models.cache import ReplyCache, restored_reply, stored_reply
 from flexjudge.models.ordered_map import ordered_map
 from flexjudge.models.tally import Tally
@@ -34,7 +45,7 @@ _WINDOW = 4
 
 
 class Session:
-    """Any thread may ask, and several at once. A model in this process then answers one batch at a time."""
+    """Any thread may ask, and several at once. A model on transformers then answers one batch at a time."""
 
     def __init__(
         self,
@@ -105,7 +116,9 @@ class Session:
                     yield ask
 
     def unload(self) -> None:
-        """The next model needs the GPU's memory, which an engine frees only when it is collected."""
+        """The next model needs the GPU's memory, which torch frees only when a model is collected."""
+        if isinstance(self._loaded, Closable):
+            self._loaded.close()
         if self._loaded is not None:
             self._loaded = None
             gc.collect()
@@ -144,7 +157,9 @@ class Session:
             lasting = [(request, reply) for request, reply in made if reply.failure in (None, FILTERED)]
             self.cache.add({self._key(request): stored_reply(reply, request.item.id) for request, reply in lasting})
 
-        return ordered_map(requests, work, backend.concurrency, self._cached, keep if self.cache else None)
+        # Only our own weights give one reply to several requests.
+        key = self._key if self.model.runs_here else None
+        return ordered_map(requests, work, backend.concurrency, self._cached, keep if self.cache else None, key)
 
     def _batched(self, backend: Backend, requests: Iterator[Request]) -> Iterator[tuple[Request, Reply | None]]:
         def make(batch: Sequence[Request]) -> list[Any]:

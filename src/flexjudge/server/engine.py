@@ -186,6 +186,8 @@ def vllm_arguments(checkpoint: Path, name: str, settings: JudgeSettings, gpus: i
     return [
         name,
         f"--uds={SOCKET}",
+        # vLLM would otherwise start one for each engine.
+        "--api-server-count=1",
         *(_flag(option, value) for option, value in engine_options(checkpoint, settings, gpus).items()),
         # A request that sets no decoding is decoded as the gate decoded.
         f"--override-generation-config={json.dumps(settings.judge.decoding.model_dump())}",
