@@ -1,9 +1,16 @@
 """No message quotes a secret, and none carries a control code."""
 
+import errno
+import os
+import re
+import tomllib
+from pathlib import Path
+
 import pytest
 
-from flexjudge.errors import FlexjudgeError
-from tests.support.commands import cli, write_lines
+from flexjudge.errors import FlexjudgeError, explained
+from flexjudge.records.files import writing
+from tests.support.commands import ROOT, cli, write_lines
 from tests.support.endpoint import http_server
 from tests.support.judgments import judged
 
@@ -76,3 +83,18 @@ def test_control_codes_reach_no_page_and_no_terminal(workspace):
     pages = [(workspace / "report" / name).read_text() for name in ("summary.md", "report.html", "compare.html")]
     assert all("\ufffd" in page for page in pages)
     assert not set(codes) & set("".join(pages + [result.out + result.err for result in shown]))
+
+
+def test_a_failed_write_names_its_file_and_the_way_on():
+    with pytest.raises(OSError) as raised, writing(Path("build/rows.jsonl")):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    assert str(explained(raised.value)).startswith("build/rows.jsonl: No space left on device. Free some space")
+
+
+def test_a_missing_package_names_an_extra_that_has_it():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    for extra, requirements in extras.items():
+        for package in {re.match(r"[\w-]+", each)[0] for each in requirements} - {"flexjudge"}:
+            module = {"pillow": "PIL"}.get(package, package.replace("-", "_"))
+            named = re.search(r"flexjudge\[(\w+)\]", str(explained(ModuleNotFoundError(name=f"{module}.part"))))
+            assert named and package in str(extras[named[1]]), f"{package}, of {extra}, is not in errors.EXTRAS"

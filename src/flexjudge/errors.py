@@ -1,7 +1,9 @@
 """Failures that a user can act on. Each kind has its exit code."""
 
+import errno
 import os
 import re
+import tempfile
 from urllib.parse import quote, unquote
 
 _USER_INFO = re.compile(
@@ -17,6 +19,34 @@ _SECRET_WORD = "key|token|secret|pass|pwd|sig|auth|credential"
 _OUR_VARIABLES = ("FLEXJUDGE_", "MLFLOW_", "AWS_", "HF_")
 # A shorter value is a placeholder such as "none", and an ordinary word in a message.
 _SHORTEST_SECRET = 8
+
+EXTRAS = {
+    "ops": ("boto3", "botocore", "cryptography", "google", "kfp", "kubernetes", "mlflow"),
+    "data": ("av", "httpx2", "huggingface_hub", "PIL", "pyarrow", "soundfile", "tokenizers"),
+    "serve": ("anyio", "fastapi", "prometheus_client", "starlette", "uvicorn"),
+    "train": (
+        "accelerate",
+        "datasets",
+        "num2words",
+        "peft",
+        "safetensors",
+        "torch",
+        "torchvision",
+        "transformers",
+        "trl",
+    ),
+    "molecules": ("rdkit",),
+    "dvc": ("dvc",),
+    "deepspeed": ("deepspeed",),
+    "vllm": ("vllm",),
+}
+"""The modules that each extra is the smallest to bring."""
+WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_WAYS_ON = {
+    (errno.ENOSPC, errno.EDQUOT): "Free some space, and run the command again. `flexjudge disk` shows what can go.",
+    (errno.EACCES, errno.EPERM, errno.EROFS): "Allow this user there, or use another place.",
+    (errno.EFBIG,): "Raise the limit on a file's size, or use another place.",
+}
 
 
 class FlexjudgeError(Exception):
@@ -50,8 +80,30 @@ FAILURES = (FlexjudgeError, ModuleNotFoundError, OSError)
 
 def explained(error: Exception) -> FlexjudgeError:
     if isinstance(error, ModuleNotFoundError):
-        return InputError(f"This needs the package {error.name}. The README says which extra of flexjudge installs it.")
+        return InputError(_how_to_install(error))
+    if isinstance(error, OSError) and error.strerror:
+        way_on = next((words for codes, words in _WAYS_ON.items() if error.errno in codes), "")
+        return FlexjudgeError(f"{_place_of(error)}{error.strerror}. {way_on}".strip())
     return error if isinstance(error, FlexjudgeError) else FlexjudgeError(str(error))
+
+
+def _place_of(error: OSError) -> str:
+    if error.filename:
+        return f"{error.filename}: "
+    # Our own writes name their file. A temporary file has no name.
+    if error.errno in WRITE_FAILURES:
+        return f"A write failed, most likely under {tempfile.tempdir or 'TMPDIR'}: "
+    return ""
+
+
+def _how_to_install(error: ModuleNotFoundError) -> str:
+    if not error.name:
+        return " ".join(str(error).split())
+    module = error.name.partition(".")[0]
+    extra = next((extra for extra, modules in EXTRAS.items() if module in modules), None)
+    if extra is None:
+        return f"This needs the package {error.name}. Install it beside flexjudge."
+    return f"This needs the package {module}. Install flexjudge again with its extra {extra}, as flexjudge[{extra}]."
 
 
 def masked(text: str) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import BinaryIO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from flexjudge.errors import InputError
+from flexjudge.errors import WRITE_FAILURES, InputError
 
 PARTIAL = ".partial"
 
@@ -48,6 +49,11 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        # A failed write names no file, and the draft's name would mean nothing to anyone.
+        if error.filename == str(draft) or (error.filename is None and error.errno in WRITE_FAILURES):
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
@@ -85,19 +91,33 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def check_output(out: Path, *inputs: Path | str | None, suffix: str = ".jsonl") -> None:
-    """Before the work starts, refuse an output that would replace an input or could not be read back."""
+    """Before the work starts, refuse an output that would replace an input, or could not be written or read back."""
     if any(name and Path(name).resolve() == out.resolve() for name in inputs):
         raise InputError(f"{out} is also an input, which would be overwritten. Name another file.")
     if out.suffix.lower() != suffix:
         raise InputError(f"{out}: the output's name must end in {suffix}.")
+    try:
+        if out.is_dir():
+            raise InputError(f"{out} is a folder. Name a file to write.")
+        nearest = next(folder for folder in out.absolute().parents if folder.is_symlink() or folder.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except NotADirectoryError:
+        raise InputError(f"{out.parent} is not a folder. Name one to write in.") from None
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}. Name another file.") from None
+
+
+def row_line(row: BaseModel) -> bytes:
+    """With the fields that the row was given."""
+    return row.model_dump_json(exclude_unset=True).encode() + b"\n"
 
 
 def write_rows(path: Path, rows: Iterable[BaseModel]) -> int:
-    """Write JSON Lines with the fields that each row was given, and count them."""
+    """Write JSON Lines, and count them."""
     count = 0
     with writing(path) as file:
         for row in rows:
-            file.write(row.model_dump_json(exclude_unset=True).encode() + b"\n")
+            file.write(row_line(row))
             count += 1
     return count
 
