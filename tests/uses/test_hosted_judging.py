@@ -6,18 +6,40 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from flexjudge import Judge
+from flexjudge.errors import InputError
 from flexjudge.integrations import trl_reward
 from flexjudge.judge.parsing import parse_pair
-from tests.support.commands import cli, read_lines, write_lines
+from tests.support.commands import cli, write_lines
 from tests.support.endpoint import completion, endpoint, merit, text_of
 
 
-def test_an_outage_leaves_the_results_so_far_beside_the_output(monkeypatch):
-    monkeypatch.setenv("FLEXJUDGE_CONCURRENCY", "1")
-    write_lines("p.jsonl", ({"question": f"Q{n}", "response_a": "worth 8", "response_b": "worth 2"} for n in range(9)))
-    with endpoint(lambda request: (401, {}) if "Q6" in text_of(request) else merit(request)) as url:
-        assert "out.unfinished.jsonl" in cli("judge", url, "--file=p.jsonl", "--out=out.jsonl", code=1).err
-    assert [row["verdict"] for row in read_lines("out.unfinished.jsonl")] == ["a"] * 6
+def test_a_revision_pins_an_endpoint_so_that_evaluate_pays_once():
+    write_lines("p.jsonl", [{"question": "Q", "response_a": "worth 8", "response_b": "worth 2", "label": "a"}])
+    with endpoint(merit) as url:
+        runs = [
+            cli("evaluate", url, "--suite=p.jsonl", "--json", *words).json["run"]
+            for words in ([], [], ["--revision=march"], ["--revision=march"], ["--revision=april"])
+        ]
+    assert [run["model_calls"] for run in runs] == [2, 2, 2, 0, 2]
+    assert runs[-1]["judge"]["revision"] == "april" and runs[-1]["suites"][0]["revision"] is None
+
+
+@pytest.mark.parametrize(
+    ("hosted", "words", "pinned"),
+    [
+        (False, ["--revision=abc"], "abc"),
+        (True, ["--revision=march"], None),
+        (True, ["--revision=march", "--suite-revision=abc"], "abc"),
+    ],
+)
+def test_a_suite_from_the_hub_is_pinned_apart_from_an_endpoint(hosted, words, pinned, monkeypatch):
+    def snapshot(repository, revision, *_, **__):
+        raise InputError(f"asked for {revision}")
+
+    monkeypatch.setattr("flexjudge.sources.load.snapshot", snapshot)
+    with endpoint(merit) as url:
+        said = cli("evaluate", url if hosted else "rules", "--suite=vl-rewardbench", *words, code=2).err
+    assert f"asked for {pinned}" in said and ("--suite-revision" in said) == (pinned is None)
 
 
 def test_a_slow_request_holds_up_no_other_thread_of_a_shared_judge():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from flexjudge import progress
 from flexjudge.cli.item_options import (
     AllowOutside,
     Ignored,
@@ -15,7 +16,17 @@ from flexjudge.cli.item_options import (
     file_options,
     renamed_columns,
 )
-from flexjudge.cli.options import AllowUrls, Json, ModelArgument, Profile, Resume, SetsOption, Votes, workspace_here
+from flexjudge.cli.options import (
+    AllowUrls,
+    Json,
+    ModelArgument,
+    Profile,
+    Resume,
+    SetsOption,
+    Votes,
+    params_of,
+    workspace_here,
+)
 from flexjudge.cli.output import command, table
 from flexjudge.cli.stages import CHECKPOINT, evaluate_for_gate
 from flexjudge.errors import InputError
@@ -35,7 +46,16 @@ def evaluate(
     folder: Annotated[
         str | None, Option("--from", help="The folder of the suite's own files, instead of the hub.")
     ] = None,
-    revision: Annotated[str | None, Option(help="The suite's hub revision.")] = None,
+    revision: Annotated[
+        str | None,
+        Option(
+            help="For an endpoint, your own name for the model behind it, under which its replies are kept. "
+            "Otherwise the hub revision of the suite or, where no suite is from the hub, of the model."
+        ),
+    ] = None,
+    suite_revision: Annotated[
+        str | None, Option(help="The suite's hub revision. With it, --revision is always the model's.")
+    ] = None,
     task: Annotated[str | None, Option(help="pair, pointwise, four-way, score or ranking.")] = None,
     scale: Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="For scores.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Only this many items, from the top.")] = None,
@@ -73,8 +93,10 @@ def evaluate(
             raise InputError("With --for-gate the policy says which tricks are tried. Leave --tricks out.")
         switches = {"evaluate.skip_bad_media": skip_bad_media, "evaluate.resume": resume}
         overrides = [*(sets or ()), *(f"{key}=true" for key, on in switches.items() if on)]
-        judge, params = load_judge(workspace, model, profile, overrides)
-        options = {"folder": folder, "revision": revision, "task": task, "scale": scale, "limit": limit}
+        if revision and not suite_revision and _is_for_a_suite(model, names, params_of(profile, sets).evaluate):
+            revision, suite_revision = None, revision
+        judge, params = load_judge(workspace, model, profile, overrides, revision)
+        options = {"folder": folder, "revision": suite_revision, "task": task, "scale": scale, "limit": limit}
         options |= {"rubric": rubric, "reference": reference}
         options |= file_options(renamed, ignored, allow_outside, allow_urls).model_dump(exclude_defaults=True)
         params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, for_gate, **options)})
@@ -100,6 +122,18 @@ def evaluate(
             show_trick_costs(output, run.tricks)
 
         output.result({"suites": scores, "judgments": out, "run": run}, show)
+
+
+def _is_for_a_suite(model: str, names: list[str] | None, params: "EvaluateParams") -> bool:
+    """What a lone --revision pins."""
+    from flexjudge.params import references
+    from flexjudge.sources.load import benchmark_of
+
+    if not any(benchmark_of(source) for source in chosen_suites(params, names).sources.values()):
+        return False
+    if is_endpoint := isinstance(references.parse(model), references.Endpoint):
+        progress.note("--revision names the model behind the endpoint. To pin the suite, give --suite-revision.")
+    return not is_endpoint
 
 
 def score(
