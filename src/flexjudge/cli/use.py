@@ -55,6 +55,9 @@ def judge(
     allow_outside: AllowOutside = False,
     allow_urls: AllowUrls = False,
     out: Annotated[Path | None, Option(help="Write the results as JSON Lines.")] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from an interrupted run with this --out, if its model is the same.")
+    ] = False,
     scale: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="For a score.")] = (1, 10),
     votes: Votes = 1,
     profile: Profile = None,
@@ -70,20 +73,21 @@ def judge(
         if any((question, responses, image, video, audio, smiles)) if file else question is None:
             raise InputError("Give either --question with its responses and media, or --file.")
         from flexjudge.models.engines import runnable
-        from flexjudge.records.files import check_output, write_rows
         from flexjudge.records.unread import Unread
         from flexjudge.release.opening import load_judge
         from flexjudge.uses import judging as stage
+        from flexjudge.uses.unfinished import Unfinished
 
-        if out:
-            check_output(out, file, model)
+        if resume and not out:
+            raise InputError("--resume goes on from what lies beside --out. Give the --out of the unfinished run.")
+        unfinished = Unfinished(out, resume, file, model) if out else None
         context = {"question": question, "image": image, "video": video, "audio": audio, "smiles": smiles}
         options = file_options(renamed, ignored, allow_outside, allow_urls)
         items = stage.items_in(workspace, file, options) if file else stage.item_of(context, responses or [])
         found, params = load_judge(workspace, model, profile, sets or ())
         params = params.model_copy(update={"judge": runnable(found, params.settings).judge})
         guided = [item.guided(rubric, reference) for item in items]
-        results = stage.collected(stage.judge_items(found, params, guided, votes, scale), out)
+        results = stage.judge_items(found, params, guided, votes, scale, unfinished)
         unread = Unread.among(results)
         if explanation := unread.explanation():
             output.note(f"The judge gave no readable verdict. {explanation}" if unread.is_total else explanation)
@@ -93,7 +97,6 @@ def judge(
         if file and undecided:
             output.note(f"{undecided:,} of {len(results):,} rows are unreadable, and have no verdict.")
         if out:
-            write_rows(out, results)
             wrote = f"Wrote {len(results):,} results to {out}"
             output.result({"results": out, **counts}, lambda: output.line(wrote), exit_code)
         shown = {"results": results, **counts} if file else results[0]

@@ -46,6 +46,7 @@ def ordered_map(
             yield from line.finished()
     except Exception:
         line.wind_up(_GRACE_SECONDS if keep else 0)
+        yield from line.finished()
         raise
     finally:
         line.wind_up(0)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from flexjudge import progress
-from flexjudge.errors import FlexjudgeError, InputError
+from flexjudge.errors import InputError
 from flexjudge.judge import judging
 from flexjudge.judge.asking import open_session
 from flexjudge.judge.prompts import Scale
@@ -13,11 +13,13 @@ from flexjudge.models.backend import Model
 from flexjudge.params.profile import Params
 from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import quoted
-from flexjudge.records.files import write_rows
 from flexjudge.records.items import Candidates, Item, Pair, Question, Ranked, Single
 from flexjudge.sources.files import items_of, kind_of_file, read_items
 from flexjudge.sources.media import check
 from flexjudge.store.workspace import Workspace
+from flexjudge.uses.unfinished import Unfinished
+
+R = TypeVar("R", bound=judging.Result)
 
 
 def items_in(workspace: Workspace, path: Path, options: FileOptions) -> list[Question]:
@@ -39,15 +41,10 @@ def item_of(context: dict[str, Any], responses: Sequence[str]) -> list[Question]
 
 
 def judge_items(
-    model: Model, params: Params, items: Sequence[Question], votes: int, scale: Scale
-) -> Iterator[judging.Result]:
-    """Nothing is cached, so what users judge is not stored."""
-    for item in items:
-        try:
-            for media in item.all_media():
-                check(media)
-        except InputError as error:
-            raise InputError(f"Item {quoted(item.id)}: {error}") from None
+    model: Model, params: Params, items: Sequence[Question], votes: int, scale: Scale, out: Unfinished | None = None
+) -> list[judging.Result]:
+    """Nothing goes to the store, so what users judge is kept only where they name a file for it."""
+    check_media(items)
     judge = open_session(model, params.settings, params.evaluate.batch_size)
     results: Iterator[judging.Result]
     if isinstance(items[0], Single):
@@ -56,20 +53,20 @@ def judge_items(
         results = judging.compare(judge, items, votes)
     else:
         results = judging.rank(judge, items, votes)
+    results = counted(results, len(items))
+    return out.finish(judge, results) if out else list(results)
+
+
+def check_media(items: Iterable[Question]) -> None:
+    for item in items:
+        try:
+            for media in item.all_media():
+                check(media)
+        except InputError as error:
+            raise InputError(f"Item {quoted(item.id)}: {error}") from None
+
+
+def counted(results: Iterable[R], total: int) -> Iterator[R]:
     for done, result in enumerate(results, 1):
-        progress.tick("judged", done, len(items))
+        progress.tick("judged", done, total)
         yield result
-
-
-def collected(results: Iterable[judging.Result], out: Path | None) -> list[judging.Result]:
-    """All the results. Where they were meant for a file, an outage or Ctrl-C leaves those so far beside it."""
-    done: list[judging.Result] = []
-    try:
-        for result in results:
-            done.append(result)
-    except (FlexjudgeError, KeyboardInterrupt):
-        if out and done:
-            unfinished = out.with_suffix(".unfinished.jsonl")
-            progress.note(f"The first {write_rows(unfinished, done):,} results are in {unfinished}.")
-        raise
-    return done
