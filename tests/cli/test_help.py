@@ -24,3 +24,22 @@ def test_help_shows_no_python_type_and_ends_with_an_example_that_parses(name, tm
     (tmp_path / "images.json").touch()
     first, *words = shlex.split(EXAMPLES[name])
     assert first == name and COMMANDS[name].make_context(name, words).params
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["judge", "-q", "Q", "--rubric", "one", "--rubric=two", "--rubric", "three"],
+        ["judge", "-q", "Q", "--question", "R"],
+        ["judge", "--scale", "1", "5", "--scale", "1", "10"],
+        ["gate", "--candidate=a", "--candidate=b"],
+    ],
+)
+def test_an_option_that_takes_one_value_is_refused_twice(words):
+    assert "takes one value" in cli(*words, code=2).err
+
+
+def test_lists_and_flags_may_be_repeated_and_a_value_may_look_like_an_option():
+    words = ["-r", "a", "-r", "b", "--json", "--json", "--rubric", "--rubric"]
+    params = COMMANDS["judge"].make_context("judge", words).params
+    assert list(params["responses"]) == ["a", "b"] and params["rubric"] == "--rubric"

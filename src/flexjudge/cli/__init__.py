@@ -17,6 +17,7 @@ from flexjudge.cli import (
     serve,
     stages,
     use,
+    winrate,
     workspace,
 )
 from flexjudge.cli.help import PlainCommand, example_of
@@ -38,7 +39,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Watch production": [monitor.traffic, monitor.monitor],
     "Approve and amend": [release.approve, release.sign, release.amend],
     "Look back and correct": [corrections.report, corrections.erase],
-    "Use": [use.judge, use.best_of, use.dpo, mine.mine, mine.draft, label.label, mine.review],
+    "Use": [use.judge, winrate.winrate, use.best_of, use.dpo, mine.mine, mine.draft, label.label, mine.review],
 }
 
 app = typer.Typer(

@@ -1,5 +1,6 @@
-"""How each command's help looks: plain words for its values, and an example at the end."""
+"""What all commands share: help with plain words for values and an example at the end, and no option given twice."""
 
+from collections import Counter
 from typing import Any
 
 from rich.markup import escape
@@ -38,6 +39,7 @@ EXAMPLES = {
     "traffic": "traffic --out data/train/traffic.jsonl --pool data/suites/pool.jsonl",
     "monitor": "monitor --labels labels.csv --out to-label.jsonl",
     "judge": "judge -q 'What is this?' -r 'A cat.' -r 'A dog.' --image photo.jpg",
+    "winrate": "winrate old.jsonl new.jsonl --judge @champion --labels labels.csv --at-least 0.5",
     "best-of": "best-of candidates.jsonl --judge @champion",
     "dpo": "dpo --profile my-policy.yaml",
     "label": "label pairs.jsonl --out labels.csv --as me --limit 200",
@@ -52,9 +54,16 @@ def example_of(command: str) -> str:
 
 
 class PlainCommand(TyperCommand):
-    """Typer would show each option's Python type, such as `<list[str]>`, and `<bool>` for a flag."""
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer would keep the last value of a repeated option, and drop the others unseen."""
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for param, count in Counter(given).items():
+            if count > 1 and not (param.multiple or param.is_flag):
+                ctx.fail(f"{param.opts[0]} takes one value, and was given {count} times. Give it once.")
+        return super().parse_args(ctx, args)
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
+        """Typer would show each option's Python type, such as `<list[str]>`, and `<bool>` for a flag."""
         params: list[Any] = self.get_params(ctx)
         for param in params:
             if param.param_type_name == "argument" or param.metavar is None:

@@ -18,7 +18,7 @@ from flexjudge.records.base import digest_of, quoted
 from flexjudge.records.cells import gist
 from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.files import file_digest
-from flexjudge.records.items import GRADES, Item, Labelled, Modality, Pooled, Probe, Question, Ranked, Rated
+from flexjudge.records.items import GRADES, Item, Labelled, Modality, Pooled, Probe, Q, Question, Ranked, Rated
 from flexjudge.registry.erasures import ErasureLog
 from flexjudge.sources.load import Items, benchmark_of, describe, kind_of, open_source
 from flexjudge.sources.media import check
@@ -152,11 +152,15 @@ def _task(name: str, options: SuiteParams | None, kind: type, survey: _Survey) -
     return task if task.name in ("pair", "four-way") else replace(task, scale=scale or TEN)
 
 
-def _chosen(items: Iterable[Any], half: str | None) -> Iterator[Labelled]:
+def clustered(items: Iterable[Q]) -> Iterator[Q]:
+    """Each with its own cluster, or else the one that its content gives it."""
     clusters = _Clusters()
     for item in items:
-        if not item.cluster:
-            item = item.model_copy(update={"cluster": clusters.name_for(item)})
+        yield item if item.cluster else item.model_copy(update={"cluster": clusters.name_for(item)})
+
+
+def _chosen(items: Iterable[Any], half: str | None) -> Iterator[Labelled]:
+    for item in clustered(items):
         if half is None or half == _half_of(item.cluster):
             yield item
 
@@ -172,7 +176,7 @@ class _Clusters:
         self._content = lru_cache(maxsize=64)(lambda path: file_digest(path) if path.is_file() else path.name)
         self._by_gist: dict[str, str] = {}
 
-    def name_for(self, item: Labelled) -> str:
+    def name_for(self, item: Question) -> str:
         if media := item.media():
             return digest_of([[], [self._content(medium.path) for medium in media]])[:12]
         # Questions that differ only in spacing or letter case take the name of the first.

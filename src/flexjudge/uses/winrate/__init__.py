@@ -1,0 +1,1 @@
+"""How often new responses beat old ones."""
