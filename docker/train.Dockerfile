@@ -11,10 +11,11 @@ RUN python3 -m venv /opt/venv && pip install --no-cache-dir uv==0.14.0 \
 COPY . /opt/flexjudge
 RUN uv pip install --no-cache --no-deps --compile-bytecode --python /opt/venv /opt/flexjudge && rm -r /opt/flexjudge
 
-# Only /tmp and /cache are written to, so the root may be read-only.
+# Only /tmp and /cache are written to, so the root may be read-only. A user id that the cluster assigns is in
+# group 0, and has a name only through USER.
 RUN useradd --uid 65532 --user-group --no-log-init --home-dir /tmp flexjudge \
-    && install --directory --owner=65532 --group=65532 /cache
+    && install --directory --owner=65532 --group=0 --mode=775 /cache
 ARG COMMIT=""
-ENV FLEXJUDGE_COMMIT=${COMMIT} FLEXJUDGE_HOME=/cache/flexjudge HF_HOME=/cache/huggingface HOME=/tmp
+ENV FLEXJUDGE_COMMIT=${COMMIT} FLEXJUDGE_HOME=/cache/flexjudge HF_HOME=/cache/huggingface HOME=/tmp USER=flexjudge
 USER 65532:65532
 WORKDIR /tmp

@@ -50,5 +50,5 @@ serving:
   name: flex-mol-llama
 cluster:
   gpus: {teacher: 2, train: 4, judge: 1}
-  # The optimizer's state for 8B parameters is held in main memory.
-  memory: 240Gi
+  # The optimizer's state for 8B parameters is held in training's main memory.
+  memory: {teacher: 64Gi, train: 240Gi, judge: 64Gi}

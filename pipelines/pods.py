@@ -7,10 +7,9 @@ from typing import Any
 
 from kfp import dsl, kubernetes
 
-from flexjudge.params.cluster import LIGHT_CPU, LIGHT_MEMORY
-from flexjudge.pipeline.variables import SECRETS, SETTINGS, name_in_pod
+from flexjudge.params.cluster import LIGHT_CPU, LIGHT_MEMORY, MODEL_CPU, MODEL_MEMORY, ROLES, PodRole
+from flexjudge.pipeline.variables import CA_SETTINGS, SECRET_FOLDER, SETTINGS, name_in_pod
 
-USER = 65532
 # KFP takes only a constant here. The container runtime's own 64 MB crashes data loaders and NCCL.
 SHARED_MEMORY = "16Gi"
 RETRIES = 2
@@ -18,6 +17,9 @@ RETRIES = 2
 SIGNING = "flexjudge-signing"
 TRUSTED_KEYS = "flexjudge-trusted-keys", "/keys/trusted"
 SIGNING_KEY = "flexjudge-signing-key", "/keys/signing"
+# As in manifests/components/private-ca, likewise.
+TLS = "flexjudge-tls"
+CERTIFICATES = "flexjudge-ca", "/keys/ca"
 # Argo counts this from the start of the first attempt, and kills a retry that outlasts it. KFP's default is an hour.
 RETRY_WITHIN = f"{30 * 24}h"
 
@@ -27,11 +29,9 @@ _DEFAULTS: dict[str, Any] = {
     "train_image": "flexjudge-train",
     "infer_image": "flexjudge-infer",
     "accelerator": "nvidia.com/gpu",
-    "teacher_gpus": "0",
-    "train_gpus": "0",
-    "judge_gpus": "0",
-    "cpu": "4",
-    "memory": "16Gi",
+    **{f"{role}_gpus": "0" for role in ROLES},
+    **{f"{role}_cpu": MODEL_CPU for role in ROLES},
+    **{f"{role}_memory": MODEL_MEMORY for role in ROLES},
     "node_selector": {},
     "tolerations": [],
     "cache_volume": "flexjudge-cache",
@@ -45,6 +45,7 @@ class Pods:
 
     def cpu(self, task: Any, cached: bool = True) -> Any:
         task.set_cpu_request(LIGHT_CPU).set_memory_request(LIGHT_MEMORY).set_memory_limit("8Gi")
+        task.set_env_variable("OMP_NUM_THREADS", "1")
         return self._common(task.set_caching_options(cached), "ops")
 
     def promoting(self, task: Any) -> Any:
@@ -53,15 +54,16 @@ class Pods:
         kubernetes.use_config_map_as_env(task, SIGNING, {"SIGNING_KEY_FILE": "FLEXJUDGE_SIGNING_KEY"}, optional=True)
         return self.cpu(task, cached=False)
 
-    def gpu(self, task: Any, role: str, cached: bool = True) -> Any:
-        """`role` is teacher, train or judge. A retry resumes from the cached replies or the saved state."""
+    def gpu(self, task: Any, role: PodRole, cached: bool = True) -> Any:
+        """A retry resumes from the cached replies or the saved state."""
+        gpus, cpu, memory = (self.given[f"{role}_{amount}"] for amount in ("gpus", "cpu", "memory"))
         # With a count but no type, the cluster would request no GPU at all.
-        task.set_accelerator_type(self.given["accelerator"]).set_accelerator_limit(self.given[f"{role}_gpus"])
-        task.set_cpu_request(self.given["cpu"])
-        task.set_memory_request(self.given["memory"]).set_memory_limit(self.given["memory"])
+        task.set_accelerator_type(self.given["accelerator"]).set_accelerator_limit(gpus)
+        task.set_cpu_request(cpu).set_memory_request(memory).set_memory_limit(memory)
         # KFP does not hand a parameter down into a loop or an exit handler for a resource request alone.
-        requests = ("accelerator", f"{role}_gpus", "cpu", "memory")
-        task.register_pipeline_channels([self.given[name] for name in requests])
+        task.register_pipeline_channels([self.given["accelerator"], gpus, cpu, memory])
+        # KFP takes only a constant here, so `flexjudge submit` makes it follow the profile.
+        task.set_env_variable("OMP_NUM_THREADS", MODEL_CPU)
         task.set_retry(RETRIES, backoff_duration="30s", backoff_max_duration=RETRY_WITHIN)
         kubernetes.empty_dir_mount(task, "shared-memory", "/dev/shm", medium="Memory", size_limit=SHARED_MEMORY)
         kubernetes.add_toleration_json(task, self.given["tolerations"])
@@ -72,12 +74,15 @@ class Pods:
         task.set_container_image(self.given[f"{image}_image"])
         kubernetes.mount_pvc(task, self.given["cache_volume"], "/cache")
         kubernetes.use_config_map_as_env(task, "flexjudge", _in_pod(SETTINGS), optional=True)
-        kubernetes.use_secret_as_env(task, self.given["secret"], _in_pod(SECRETS), optional=True)
+        kubernetes.use_secret_as_volume(task, self.given["secret"], str(SECRET_FOLDER), optional=True)
         kubernetes.use_config_map_as_volume(task, *TRUSTED_KEYS, optional=True)
         kubernetes.use_config_map_as_env(task, SIGNING, _in_pod(("FLEXJUDGE_TRUSTED_KEYS",)), optional=True)
+        kubernetes.use_config_map_as_volume(task, *CERTIFICATES, optional=True)
+        kubernetes.use_config_map_as_env(task, TLS, _in_pod(CA_SETTINGS), optional=True)
         kubernetes.use_field_path_as_env(task, "FLEXJUDGE_KFP_RUN", "metadata.labels['pipeline/runid']")
         kubernetes.add_pod_label(task, "app.kubernetes.io/name", "flexjudge-task")
-        return kubernetes.set_security_context(task, run_as_user=USER, run_as_group=USER, run_as_non_root=True)
+        # No user id, since OpenShift admits only those of the namespace's own range.
+        return kubernetes.set_security_context(task, run_as_non_root=True)
 
 
 def _in_pod(names: tuple[str, ...]) -> dict[str, str]:

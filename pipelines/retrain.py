@@ -7,6 +7,7 @@ from components.evaluate import begin_attempt, evaluate, evaluate_suite
 from components.lookup import lookup
 from components.promote import promote_version
 from components.train import train
+from flexjudge.params.cluster import MAX_PARALLEL
 from pipelines.ending import gate_and_register
 from pipelines.pods import Pods, pipeline
 
@@ -30,7 +31,7 @@ def retrain(
         # The GPU tasks of each loop put their replies in the store, and the CPU task after it gathers them.
         # With no shards or suites, as on a laptop, that task makes the replies itself.
         teaching = {"plan": distill_plan, "data": found["distill_data"], "occasion": found["occasion"]}
-        with dsl.ParallelFor(shards) as shard:
+        with dsl.ParallelFor(shards, parallelism=MAX_PARALLEL) as shard:
             sharded = pods.gpu(distill_shard(**teaching, shard=shard), "teacher")
         traces = pods.cpu(distill(**teaching)).after(sharded).outputs["traces"]
         rows = pods.cpu(curate(plan=curate_plan, data=found["curate_data"], traces=traces)).outputs["rows"]
@@ -39,7 +40,7 @@ def retrain(
         model = trained["model"]
         attempt = pods.cpu(begin_attempt(plan=evaluate_plan, weights=trained["weights"], suites=suites), cached=False)
         judging = {"plan": evaluate_plan, "data": found["evaluate_data"], "model": model}
-        with dsl.ParallelFor(suites) as suite:
+        with dsl.ParallelFor(suites, parallelism=MAX_PARALLEL) as suite:
             judged = pods.gpu(evaluate_suite(**judging, suite=suite, standard=attempt.output), "judge")
         evaluation = pods.cpu(evaluate(**judging), cached=False).after(judged)
         made = gate_and_register(

@@ -9,8 +9,8 @@ spec:
     requests:
       storage: 600Gi
 ---
-# KFP gives its pods no fsGroup, so a new volume would belong to root. This pod has Kubernetes hand it to user 65532, and
-# is ready only while that user can write to it. It is also the place to look at the volume, fill it or clean it.
+# KFP gives its pods no fsGroup, so a new volume would belong to root. This pod has Kubernetes hand it to the images'
+# group, and is ready only while it can write there. It is also the place to look at the volume, fill it or clean it.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -20,15 +20,13 @@ spec:
     matchLabels: {app.kubernetes.io/name: flexjudge-task, app.kubernetes.io/component: cache}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: flexjudge-task, app.kubernetes.io/component: cache}
+      labels: {app.kubernetes.io/name: flexjudge-task, app.kubernetes.io/component: cache, sidecar.istio.io/inject: "false"}
     spec:
       automountServiceAccountToken: false
       serviceAccountName: flexjudge-trainer
       terminationGracePeriodSeconds: 0
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
@@ -38,6 +36,7 @@ spec:
           command: [sleep, infinity]
           envFrom:
             - configMapRef: {name: flexjudge}
+            - configMapRef: {name: flexjudge-tls, optional: true}
             - secretRef: {name: flexjudge, optional: true}
           readinessProbe:
             exec: {command: [test, -w, /cache]}
@@ -50,6 +49,10 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: cache, mountPath: /cache}
+            - {name: secret, mountPath: /keys/secret, readOnly: true}
+            - {name: ca, mountPath: /keys/ca, readOnly: true}
       volumes:
         - name: cache
           persistentVolumeClaim: {claimName: flexjudge-cache}
+        - {name: secret, secret: {secretName: flexjudge, optional: true}}
+        - {name: ca, configMap: {name: flexjudge-ca, optional: true}}

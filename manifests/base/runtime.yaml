@@ -16,6 +16,8 @@ spec:
     - name: kserve-container
       image: flexjudge-infer
       command: [flexjudge, serve, /mnt/models, --host=0.0.0.0, --port=8080, --behind-gateway]
+      # The components add to this.
+      env: []
       # A failed promotion quotes this.
       terminationMessagePolicy: FallbackToLogsOnError
       ports:

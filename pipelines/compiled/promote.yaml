@@ -4,19 +4,23 @@
 # Inputs:
 #    accelerator: str [Default: 'nvidia.com/gpu']
 #    cache_volume: str [Default: 'flexjudge-cache']
-#    cpu: str [Default: '4']
 #    infer_image: str [Default: 'flexjudge-infer']
+#    judge_cpu: str [Default: '4']
 #    judge_gpus: str [Default: '0']
-#    memory: str [Default: '16Gi']
+#    judge_memory: str [Default: '16Gi']
 #    node_selector: dict [Default: {}]
 #    ops_image: str [Default: 'flexjudge-ops']
 #    plan: str
 #    request: str
 #    secret: str [Default: 'flexjudge']
+#    teacher_cpu: str [Default: '4']
 #    teacher_gpus: str [Default: '0']
+#    teacher_memory: str [Default: '16Gi']
 #    tolerations: list [Default: []]
+#    train_cpu: str [Default: '4']
 #    train_gpus: str [Default: '0']
 #    train_image: str [Default: 'flexjudge-train']
+#    train_memory: str [Default: '16Gi']
 components:
   comp-promote-version:
     executorLabel: exec-promote-version
@@ -59,6 +63,9 @@ deploymentSpec:
           \ awaits=result.awaits))\n        this.report(result)\n        progress.note(\"\
           it waits for approval\" if result.awaits else f\"v{result.champion} is the\
           \ champion\")\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -100,19 +107,19 @@ root:
         defaultValue: flexjudge-cache
         isOptional: true
         parameterType: STRING
-      cpu:
-        defaultValue: '4'
-        isOptional: true
-        parameterType: STRING
       infer_image:
         defaultValue: flexjudge-infer
+        isOptional: true
+        parameterType: STRING
+      judge_cpu:
+        defaultValue: '4'
         isOptional: true
         parameterType: STRING
       judge_gpus:
         defaultValue: '0'
         isOptional: true
         parameterType: STRING
-      memory:
+      judge_memory:
         defaultValue: 16Gi
         isOptional: true
         parameterType: STRING
@@ -132,20 +139,36 @@ root:
         defaultValue: flexjudge
         isOptional: true
         parameterType: STRING
+      teacher_cpu:
+        defaultValue: '4'
+        isOptional: true
+        parameterType: STRING
       teacher_gpus:
         defaultValue: '0'
+        isOptional: true
+        parameterType: STRING
+      teacher_memory:
+        defaultValue: 16Gi
         isOptional: true
         parameterType: STRING
       tolerations:
         defaultValue: []
         isOptional: true
         parameterType: LIST
+      train_cpu:
+        defaultValue: '4'
+        isOptional: true
+        parameterType: STRING
       train_gpus:
         defaultValue: '0'
         isOptional: true
         parameterType: STRING
       train_image:
         defaultValue: flexjudge-train
+        isOptional: true
+        parameterType: STRING
+      train_memory:
+        defaultValue: 16Gi
         isOptional: true
         parameterType: STRING
 schemaVersion: 2.1.0
@@ -182,6 +205,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -191,12 +220,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -209,31 +258,6 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
-            optional: true
-            secretNameParameter:
-              componentInputParameter: secret
           secretAsVolume:
           - mountPath: /keys/signing
             optional: true
@@ -241,7 +265,9 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: flexjudge-signing-key
+          - mountPath: /keys/secret
+            optional: true
+            secretNameParameter:
+              componentInputParameter: secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'

@@ -4,19 +4,23 @@
 # Inputs:
 #    accelerator: str [Default: 'nvidia.com/gpu']
 #    cache_volume: str [Default: 'flexjudge-cache']
-#    cpu: str [Default: '4']
 #    infer_image: str [Default: 'flexjudge-infer']
+#    judge_cpu: str [Default: '4']
 #    judge_gpus: str [Default: '0']
+#    judge_memory: str [Default: '16Gi']
 #    key: str
 #    lookup_plan: str
-#    memory: str [Default: '16Gi']
 #    node_selector: dict [Default: {}]
 #    ops_image: str [Default: 'flexjudge-ops']
 #    secret: str [Default: 'flexjudge']
+#    teacher_cpu: str [Default: '4']
 #    teacher_gpus: str [Default: '0']
+#    teacher_memory: str [Default: '16Gi']
 #    tolerations: list [Default: []]
+#    train_cpu: str [Default: '4']
 #    train_gpus: str [Default: '0']
 #    train_image: str [Default: 'flexjudge-train']
+#    train_memory: str [Default: '16Gi']
 #    trials: list
 components:
   comp-blocked-inconclusive:
@@ -262,27 +266,27 @@ components:
                   constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
               cpu_request:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
               data:
                 taskOutputParameter:
                   outputParameterKey: evaluate_data
                   producerTask: lookup
               memory_limit:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
               memory_request:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
               pipelinechannel--accelerator:
                 componentInputParameter: pipelinechannel--accelerator
-              pipelinechannel--cpu:
-                componentInputParameter: pipelinechannel--cpu
               pipelinechannel--infer_image:
                 componentInputParameter: pipelinechannel--infer_image
+              pipelinechannel--judge_cpu:
+                componentInputParameter: pipelinechannel--judge_cpu
               pipelinechannel--judge_gpus:
                 componentInputParameter: pipelinechannel--judge_gpus
-              pipelinechannel--memory:
-                componentInputParameter: pipelinechannel--memory
+              pipelinechannel--judge_memory:
+                componentInputParameter: pipelinechannel--judge_memory
               plan:
                 taskOutputParameter:
                   outputParameterKey: evaluate_plan
@@ -305,12 +309,14 @@ components:
                 componentInputParameter: pipelinechannel--accelerator
               pipelinechannel--cache_volume:
                 componentInputParameter: pipelinechannel--cache_volume
-              pipelinechannel--cpu:
-                componentInputParameter: pipelinechannel--cpu
               pipelinechannel--infer_image:
                 componentInputParameter: pipelinechannel--infer_image
+              pipelinechannel--judge_cpu:
+                componentInputParameter: pipelinechannel--judge_cpu
               pipelinechannel--judge_gpus:
                 componentInputParameter: pipelinechannel--judge_gpus
+              pipelinechannel--judge_memory:
+                componentInputParameter: pipelinechannel--judge_memory
               pipelinechannel--lookup-curate_data:
                 taskOutputParameter:
                   outputParameterKey: curate_data
@@ -331,22 +337,28 @@ components:
                 taskOutputParameter:
                   outputParameterKey: train_data
                   producerTask: lookup
-              pipelinechannel--memory:
-                componentInputParameter: pipelinechannel--memory
               pipelinechannel--node_selector:
                 componentInputParameter: pipelinechannel--node_selector
               pipelinechannel--ops_image:
                 componentInputParameter: pipelinechannel--ops_image
               pipelinechannel--secret:
                 componentInputParameter: pipelinechannel--secret
+              pipelinechannel--teacher_cpu:
+                componentInputParameter: pipelinechannel--teacher_cpu
               pipelinechannel--teacher_gpus:
                 componentInputParameter: pipelinechannel--teacher_gpus
+              pipelinechannel--teacher_memory:
+                componentInputParameter: pipelinechannel--teacher_memory
               pipelinechannel--tolerations:
                 componentInputParameter: pipelinechannel--tolerations
+              pipelinechannel--train_cpu:
+                componentInputParameter: pipelinechannel--train_cpu
               pipelinechannel--train_gpus:
                 componentInputParameter: pipelinechannel--train_gpus
               pipelinechannel--train_image:
                 componentInputParameter: pipelinechannel--train_image
+              pipelinechannel--train_memory:
+                componentInputParameter: pipelinechannel--train_memory
               pipelinechannel--trials:
                 componentInputParameter: pipelinechannel--trials
           iteratorPolicy:
@@ -445,17 +457,17 @@ components:
           parameterType: STRING
         pipelinechannel--cache_volume:
           parameterType: STRING
-        pipelinechannel--cpu:
-          parameterType: STRING
         pipelinechannel--infer_image:
           parameterType: STRING
+        pipelinechannel--judge_cpu:
+          parameterType: STRING
         pipelinechannel--judge_gpus:
+          parameterType: STRING
+        pipelinechannel--judge_memory:
           parameterType: STRING
         pipelinechannel--key:
           parameterType: STRING
         pipelinechannel--lookup_plan:
-          parameterType: STRING
-        pipelinechannel--memory:
           parameterType: STRING
         pipelinechannel--node_selector:
           parameterType: STRUCT
@@ -463,13 +475,21 @@ components:
           parameterType: STRING
         pipelinechannel--secret:
           parameterType: STRING
+        pipelinechannel--teacher_cpu:
+          parameterType: STRING
         pipelinechannel--teacher_gpus:
+          parameterType: STRING
+        pipelinechannel--teacher_memory:
           parameterType: STRING
         pipelinechannel--tolerations:
           parameterType: LIST
+        pipelinechannel--train_cpu:
+          parameterType: STRING
         pipelinechannel--train_gpus:
           parameterType: STRING
         pipelinechannel--train_image:
+          parameterType: STRING
+        pipelinechannel--train_memory:
           parameterType: STRING
         pipelinechannel--trials:
           parameterType: LIST
@@ -532,27 +552,27 @@ components:
                   constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
               cpu_request:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--teacher_cpu'']}}'
               data:
                 componentInputParameter: pipelinechannel--lookup-distill_data
               memory_limit:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
               memory_request:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
               occasion:
                 componentInputParameter: pipelinechannel--lookup-occasion
               pipelinechannel--accelerator:
                 componentInputParameter: pipelinechannel--accelerator
-              pipelinechannel--cpu:
-                componentInputParameter: pipelinechannel--cpu
               pipelinechannel--infer_image:
                 componentInputParameter: pipelinechannel--infer_image
-              pipelinechannel--memory:
-                componentInputParameter: pipelinechannel--memory
+              pipelinechannel--teacher_cpu:
+                componentInputParameter: pipelinechannel--teacher_cpu
               pipelinechannel--teacher_gpus:
                 componentInputParameter: pipelinechannel--teacher_gpus
+              pipelinechannel--teacher_memory:
+                componentInputParameter: pipelinechannel--teacher_memory
               plan:
                 componentInputParameter: pipelinechannel--trials-loop-item
                 parameterExpressionSelector: parseJson(string_value)["distill_plan"]
@@ -598,25 +618,25 @@ components:
                   constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
               cpu_request:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
               data:
                 componentInputParameter: pipelinechannel--lookup-curate_data
               memory_limit:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
               memory_request:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
               pipelinechannel--accelerator:
                 componentInputParameter: pipelinechannel--accelerator
-              pipelinechannel--cpu:
-                componentInputParameter: pipelinechannel--cpu
               pipelinechannel--infer_image:
                 componentInputParameter: pipelinechannel--infer_image
+              pipelinechannel--judge_cpu:
+                componentInputParameter: pipelinechannel--judge_cpu
               pipelinechannel--judge_gpus:
                 componentInputParameter: pipelinechannel--judge_gpus
-              pipelinechannel--memory:
-                componentInputParameter: pipelinechannel--memory
+              pipelinechannel--judge_memory:
+                componentInputParameter: pipelinechannel--judge_memory
               plan:
                 componentInputParameter: pipelinechannel--trials-loop-item
                 parameterExpressionSelector: parseJson(string_value)["evaluate_plan"]
@@ -655,25 +675,25 @@ components:
                   constant: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
               cpu_request:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--train_cpu'']}}'
               data:
                 componentInputParameter: pipelinechannel--lookup-train_data
               memory_limit:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
               memory_request:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
               pipelinechannel--accelerator:
                 componentInputParameter: pipelinechannel--accelerator
-              pipelinechannel--cpu:
-                componentInputParameter: pipelinechannel--cpu
-              pipelinechannel--memory:
-                componentInputParameter: pipelinechannel--memory
+              pipelinechannel--train_cpu:
+                componentInputParameter: pipelinechannel--train_cpu
               pipelinechannel--train_gpus:
                 componentInputParameter: pipelinechannel--train_gpus
               pipelinechannel--train_image:
                 componentInputParameter: pipelinechannel--train_image
+              pipelinechannel--train_memory:
+                componentInputParameter: pipelinechannel--train_memory
               plan:
                 componentInputParameter: pipelinechannel--trials-loop-item
                 parameterExpressionSelector: parseJson(string_value)["train_plan"]
@@ -692,11 +712,13 @@ components:
           parameterType: STRING
         pipelinechannel--cache_volume:
           parameterType: STRING
-        pipelinechannel--cpu:
-          parameterType: STRING
         pipelinechannel--infer_image:
           parameterType: STRING
+        pipelinechannel--judge_cpu:
+          parameterType: STRING
         pipelinechannel--judge_gpus:
+          parameterType: STRING
+        pipelinechannel--judge_memory:
           parameterType: STRING
         pipelinechannel--lookup-curate_data:
           parameterType: STRING
@@ -708,21 +730,27 @@ components:
           parameterType: STRING
         pipelinechannel--lookup-train_data:
           parameterType: STRING
-        pipelinechannel--memory:
-          parameterType: STRING
         pipelinechannel--node_selector:
           parameterType: STRUCT
         pipelinechannel--ops_image:
           parameterType: STRING
         pipelinechannel--secret:
           parameterType: STRING
+        pipelinechannel--teacher_cpu:
+          parameterType: STRING
         pipelinechannel--teacher_gpus:
+          parameterType: STRING
+        pipelinechannel--teacher_memory:
           parameterType: STRING
         pipelinechannel--tolerations:
           parameterType: LIST
+        pipelinechannel--train_cpu:
+          parameterType: STRING
         pipelinechannel--train_gpus:
           parameterType: STRING
         pipelinechannel--train_image:
+          parameterType: STRING
+        pipelinechannel--train_memory:
           parameterType: STRING
         pipelinechannel--trials:
           parameterType: LIST
@@ -898,6 +926,9 @@ deploymentSpec:
           \ flexjudge.pipeline.task import task\n\n    with task(\"blocked\"):\n \
           \       raise SystemExit(\"The gate's evidence is inconclusive. The candidate\
           \ is registered as blocked.\")\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -931,6 +962,9 @@ deploymentSpec:
           \ import task\n\n    with task(\"blocked\"):\n        raise SystemExit(\"\
           The gate found a regression. The candidate is registered as blocked.\")\n\
           \n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -974,6 +1008,9 @@ deploymentSpec:
           \      this.report(result)\n    outputs = namedtuple(\"outputs\", [\"evaluate_plan\"\
           , \"register_plan\"])\n    return outputs(plans[result.winner][\"evaluate_plan\"\
           ], plans[result.winner][\"register_plan\"])\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1010,6 +1047,9 @@ deploymentSpec:
           curate\", plan, data) as this:\n        curate.curate(\n            this.workspace,\
           \ Path(traces.path, layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage)\n\
           \        )\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1046,14 +1086,17 @@ deploymentSpec:
           \ import layout\n    from flexjudge.stages import distill\n\n    with task(\"\
           distill\", plan, data) as this:\n        distill.distill(this.workspace,\
           \ Path(traces.path, layout.TRACES), this.params(DistillStage))\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '4'
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--teacher_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--teacher_cpu'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
+          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
     exec-evaluate:
       container:
         args:
@@ -1084,14 +1127,17 @@ deploymentSpec:
           \ data) as this:\n        candidate = local_model(checkpoints.folder_of(this.workspace,\
           \ Path(model.path)))\n        evaluate.evaluate(this.workspace, candidate,\
           \ Path(evidence.path), this.params(EvaluateStage), this.policy)\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '4'
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
+          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
     exec-finish:
       container:
         args:
@@ -1117,6 +1163,9 @@ deploymentSpec:
           \  from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
           \ import task\n\n    with task(\"finish\") as this:\n        outcome.finish(this.workspace,\
           \ promotes)\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1156,6 +1205,9 @@ deploymentSpec:
           \ REPORT_FILE).read_bytes())\n        Path(summary.path).write_bytes(Path(decision.path,\
           \ SUMMARY_FILE).read_bytes())\n        metrics.metadata.update(made.metrics)\n\
           \        progress.note(made.decision)\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1196,6 +1248,9 @@ deploymentSpec:
           \   data = found.data\n    return outputs(\n        data.distill, data.curate,\
           \ data.train, data.evaluate, found.data_commit, found.occasion, found.store_state\n\
           \    )\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1237,14 +1292,17 @@ deploymentSpec:
           \ Path(trial.path), this.params(EvaluateStage).evaluate, this.policy\n \
           \       )\n        sweep.keep_records(sweep.Made(Path(traces.path), Path(rows.path),\
           \ Path(model.path)), Path(trial.path))\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '4'
         image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
+          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
     exec-register:
       container:
         args:
@@ -1284,6 +1342,9 @@ deploymentSpec:
           \ decision=made.decision.decision)\n        )\n        this.report(made)\n\
           \    Path(request).write_text(json.dumps({\"model\": f\"v{made.version}\"\
           , \"automatic\": True}))\n    return made.decision.decision\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
         resources:
           cpuRequest: 0.5
@@ -1324,14 +1385,17 @@ deploymentSpec:
           \ this.workspace, rows_file, params=this.params(TrainStage))\n        digest\
           \ = train_and_store(this.workspace, training, this.plan, data, rows_file,\
           \ Path(model.path))\n    Path(weights).write_text(digest)\n\n"
+        env:
+        - name: OMP_NUM_THREADS
+          value: '4'
         image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--train_cpu'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
+          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
 pipelineInfo:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
@@ -1348,32 +1412,40 @@ root:
               componentInputParameter: accelerator
             pipelinechannel--cache_volume:
               componentInputParameter: cache_volume
-            pipelinechannel--cpu:
-              componentInputParameter: cpu
             pipelinechannel--infer_image:
               componentInputParameter: infer_image
+            pipelinechannel--judge_cpu:
+              componentInputParameter: judge_cpu
             pipelinechannel--judge_gpus:
               componentInputParameter: judge_gpus
+            pipelinechannel--judge_memory:
+              componentInputParameter: judge_memory
             pipelinechannel--key:
               componentInputParameter: key
             pipelinechannel--lookup_plan:
               componentInputParameter: lookup_plan
-            pipelinechannel--memory:
-              componentInputParameter: memory
             pipelinechannel--node_selector:
               componentInputParameter: node_selector
             pipelinechannel--ops_image:
               componentInputParameter: ops_image
             pipelinechannel--secret:
               componentInputParameter: secret
+            pipelinechannel--teacher_cpu:
+              componentInputParameter: teacher_cpu
             pipelinechannel--teacher_gpus:
               componentInputParameter: teacher_gpus
+            pipelinechannel--teacher_memory:
+              componentInputParameter: teacher_memory
             pipelinechannel--tolerations:
               componentInputParameter: tolerations
+            pipelinechannel--train_cpu:
+              componentInputParameter: train_cpu
             pipelinechannel--train_gpus:
               componentInputParameter: train_gpus
             pipelinechannel--train_image:
               componentInputParameter: train_image
+            pipelinechannel--train_memory:
+              componentInputParameter: train_memory
             pipelinechannel--trials:
               componentInputParameter: trials
         taskInfo:
@@ -1408,25 +1480,25 @@ root:
         defaultValue: flexjudge-cache
         isOptional: true
         parameterType: STRING
-      cpu:
-        defaultValue: '4'
-        isOptional: true
-        parameterType: STRING
       infer_image:
         defaultValue: flexjudge-infer
+        isOptional: true
+        parameterType: STRING
+      judge_cpu:
+        defaultValue: '4'
         isOptional: true
         parameterType: STRING
       judge_gpus:
         defaultValue: '0'
         isOptional: true
         parameterType: STRING
+      judge_memory:
+        defaultValue: 16Gi
+        isOptional: true
+        parameterType: STRING
       key:
         parameterType: STRING
       lookup_plan:
-        parameterType: STRING
-      memory:
-        defaultValue: 16Gi
-        isOptional: true
         parameterType: STRING
       node_selector:
         defaultValue: {}
@@ -1440,20 +1512,36 @@ root:
         defaultValue: flexjudge
         isOptional: true
         parameterType: STRING
+      teacher_cpu:
+        defaultValue: '4'
+        isOptional: true
+        parameterType: STRING
       teacher_gpus:
         defaultValue: '0'
+        isOptional: true
+        parameterType: STRING
+      teacher_memory:
+        defaultValue: 16Gi
         isOptional: true
         parameterType: STRING
       tolerations:
         defaultValue: []
         isOptional: true
         parameterType: LIST
+      train_cpu:
+        defaultValue: '4'
+        isOptional: true
+        parameterType: STRING
       train_gpus:
         defaultValue: '0'
         isOptional: true
         parameterType: STRING
       train_image:
         defaultValue: flexjudge-train
+        isOptional: true
+        parameterType: STRING
+      train_memory:
+        defaultValue: 16Gi
         isOptional: true
         parameterType: STRING
       trials:
@@ -1484,6 +1572,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -1493,12 +1587,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1511,35 +1625,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
         exec-blocked-regressed:
           configMapAsEnv:
           - configMapName: flexjudge
@@ -1559,6 +1651,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -1568,12 +1666,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1586,35 +1704,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
         exec-choose:
           configMapAsEnv:
           - configMapName: flexjudge
@@ -1634,6 +1730,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -1643,12 +1745,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1661,35 +1783,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
         exec-curate:
           configMapAsEnv:
           - configMapName: flexjudge
@@ -1709,6 +1809,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -1718,12 +1824,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1736,35 +1862,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
         exec-distill:
           configMapAsEnv:
           - configMapName: flexjudge
@@ -1784,6 +1888,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -1793,12 +1903,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           emptyDirMounts:
           - medium: Memory
@@ -1819,35 +1949,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
           tolerations:
           - tolerationJson:
               componentInputParameter: pipelinechannel--tolerations
@@ -1870,6 +1978,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -1879,12 +1993,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           emptyDirMounts:
           - medium: Memory
@@ -1905,35 +2039,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
           tolerations:
           - tolerationJson:
               componentInputParameter: pipelinechannel--tolerations
@@ -1956,6 +2068,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -1965,12 +2083,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -1983,35 +2121,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
         exec-gate:
           configMapAsEnv:
           - configMapName: flexjudge
@@ -2031,6 +2147,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -2040,12 +2162,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -2058,35 +2200,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
         exec-lookup:
           configMapAsEnv:
           - configMapName: flexjudge
@@ -2106,6 +2226,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -2115,12 +2241,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -2133,35 +2279,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
         exec-measure-trial:
           configMapAsEnv:
           - configMapName: flexjudge
@@ -2181,6 +2305,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -2190,12 +2320,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           emptyDirMounts:
           - medium: Memory
@@ -2216,35 +2366,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
           tolerations:
           - tolerationJson:
               componentInputParameter: pipelinechannel--tolerations
@@ -2267,6 +2395,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -2276,12 +2410,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           fieldPathAsEnv:
           - fieldPath: metadata.labels['pipeline/runid']
@@ -2294,35 +2448,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
         exec-train:
           configMapAsEnv:
           - configMapName: flexjudge
@@ -2342,6 +2474,12 @@ platforms:
               envVar: HF_ENDPOINT
             - configMapKey: HF_HUB_OFFLINE
               envVar: HF_HUB_OFFLINE
+            - configMapKey: HTTP_PROXY
+              envVar: FLEXJUDGE_POD_HTTP_PROXY
+            - configMapKey: HTTPS_PROXY
+              envVar: FLEXJUDGE_POD_HTTPS_PROXY
+            - configMapKey: NO_PROXY
+              envVar: FLEXJUDGE_POD_NO_PROXY
             optional: true
           - configMapName: flexjudge-signing
             configMapNameParameter:
@@ -2351,12 +2489,32 @@ platforms:
             - configMapKey: FLEXJUDGE_TRUSTED_KEYS
               envVar: FLEXJUDGE_TRUSTED_KEYS
             optional: true
+          - configMapName: flexjudge-tls
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-tls
+            keyToEnv:
+            - configMapKey: SSL_CERT_FILE
+              envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+            - configMapKey: REQUESTS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+            - configMapKey: AWS_CA_BUNDLE
+              envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+            - configMapKey: GIT_SSL_CAINFO
+              envVar: GIT_SSL_CAINFO
+            optional: true
           configMapAsVolume:
           - configMapName: flexjudge-trusted-keys
             configMapNameParameter:
               runtimeValue:
                 constant: flexjudge-trusted-keys
             mountPath: /keys/trusted
+            optional: true
+          - configMapName: flexjudge-ca
+            configMapNameParameter:
+              runtimeValue:
+                constant: flexjudge-ca
+            mountPath: /keys/ca
             optional: true
           emptyDirMounts:
           - medium: Memory
@@ -2377,35 +2535,13 @@ platforms:
             mountPath: /cache
             pvcNameParameter:
               componentInputParameter: pipelinechannel--cache_volume
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-              secretKey: MLFLOW_TRACKING_TOKEN
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-              secretKey: MLFLOW_TRACKING_USERNAME
-            - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-              secretKey: MLFLOW_TRACKING_PASSWORD
-            - envVar: HF_TOKEN
-              secretKey: HF_TOKEN
-            - envVar: FLEXJUDGE_API_KEY
-              secretKey: FLEXJUDGE_API_KEY
-            - envVar: FLEXJUDGE_GIT_TOKEN
-              secretKey: FLEXJUDGE_GIT_TOKEN
-            - envVar: FLEXJUDGE_SERVE_TOKEN
-              secretKey: FLEXJUDGE_SERVE_TOKEN
-            - envVar: FLEXJUDGE_WEBHOOK
-              secretKey: FLEXJUDGE_WEBHOOK
+          secretAsVolume:
+          - mountPath: /keys/secret
             optional: true
             secretNameParameter:
               componentInputParameter: pipelinechannel--secret
           securityContext:
-            runAsGroup: '65532'
             runAsNonRoot: true
-            runAsUser: '65532'
           tolerations:
           - tolerationJson:
               componentInputParameter: pipelinechannel--tolerations

@@ -32,6 +32,17 @@ def test_only_the_stages_that_run_a_model_ask_for_gpus():
     assert asking == tolerating == {"distill", "train", "evaluate"}
 
 
+def test_each_stage_that_runs_a_model_has_its_roles_amounts_and_every_stage_a_number_of_threads():
+    declared = {parameter["name"] for parameter in SPEC["arguments"]["parameters"]}
+    for stage, role in {"distill": "teacher", "train": "train", "evaluate": "judge"}.items():
+        given = {parameter["name"]: parameter["value"] for parameter in TEMPLATES[stage]["inputs"]["parameters"]}
+        for amount in ("gpus", "cpu", "memory"):
+            assert given[amount] == f"{{{{workflow.parameters.{role}-{amount}}}}}" and f"{role}-{amount}" in declared
+            assert f"inputs.parameters.{amount}" in TEMPLATES[stage]["podSpecPatch"]
+    for stage in load("dvc.yaml")["stages"]:
+        assert "OMP_NUM_THREADS" in (variable["name"] for variable in TEMPLATES[stage]["container"]["env"])
+
+
 def test_each_stage_is_retried_as_it_is_under_kfp():
     defaults = YAML(typ="safe").load(load("manifests/argo-retries.yaml")["data"]["workflowDefaults"])
     under_kfp = defaults["spec"]["templateDefaults"]["retryStrategy"]

@@ -1,7 +1,6 @@
 """Manifests on a real API server, and the compiled pipeline against real services and pushed data."""
 
 import json
-import os
 import re
 import shutil
 import uuid
@@ -13,7 +12,6 @@ from ruamel.yaml import YAML
 
 from flexjudge.params.load import load_params
 from flexjudge.params.serving import ServingParams
-from flexjudge.pipeline import variables
 from flexjudge.pipeline.arguments import Launch
 from flexjudge.pipeline.kfp.local import run_pipeline
 from flexjudge.release.followers.kserve.resources import inference_service
@@ -23,6 +21,7 @@ from tests.support.endpoint import http_server
 from tests.support.here import here
 from tests.support.overlays import STRICT, applied, rendered
 from tests.support.services import needs_services
+from tests.support.task_pods import ids_named_in, package_for
 from tests.support.tiny import install
 
 IMAGES = json.dumps({name: f"registry.example/{name}@sha256:{'0' * 64}" for name in ("ops", "train", "infer")})
@@ -74,9 +73,74 @@ def test_the_overlays_images_and_secret_reach_every_object_that_names_them(kubec
     assert set(re.findall(r"(\S*)flexjudge-(?:ops|train|infer)\b", text)) == {"registry.test/team/"}
 
 
+@needs_services
+def test_the_api_server_takes_each_tasks_pod(kubectl):
+    namespace, _ = applied(kubectl, "existing")
+    kubectl("create", "serviceaccount", "default", "-n", namespace)
+    sets = "cluster.labels={kueue.x-k8s.io/queue-name: gpus}", "cluster.env.NO_PROXY=.svc", "cluster.user=1000770000"
+    pods = {"apiVersion": "v1", "kind": "List", "items": list(package_for("retrain", *sets).pods().values())}
+    kubectl(*STRICT, "--dry-run=server", "-n", namespace, "-f", "-", input=json.dumps(pods))
+
+
+def objects_of(kubectl, overlay, *components):
+    return list(YAML(typ="safe").load_all(rendered(kubectl, overlay, components, {})))
+
+
+def templates_in(value):
+    """Each pod's labels and spec."""
+    if value.get("kind") == "WorkflowTemplate":
+        tasks = [template["container"] for template in value["spec"]["templates"] if "container" in template]
+        yield value["spec"]["podMetadata"]["labels"], value["spec"] | {"containers": tasks}
+    elif template := value.get("template"):
+        yield template["metadata"]["labels"], template["spec"]
+    elif inner := value.get("jobTemplate") or value.get("spec"):
+        yield from templates_in(inner)
+
+
+@needs_services
+def test_on_openshift_no_object_names_a_user_and_none_gets_istios_sidecar(kubectl):
+    assert ids_named_in(objects_of(kubectl, "trial", "argo", "monitor"))
+    objects = objects_of(kubectl, "trial", "argo", "monitor", "signing", "private-ca", "openshift")
+    assert ids_named_in(objects) == []
+    pods = [pod for found in objects for pod in templates_in(found)]
+    assert len(pods) == 6 and all(spec["securityContext"]["runAsNonRoot"] for _, spec in pods)
+    assert {labels["sidecar.istio.io/inject"] for labels, _ in pods} == {"false"}
+
+
+@needs_services
+def test_a_private_ca_reaches_every_pod_that_runs_flexjudge_and_knative_takes_it(kubectl):
+    objects = objects_of(kubectl, "existing", "argo", "monitor", "private-ca", "signing")
+    (runtime,) = (found for found in objects if found["kind"] == "ServingRuntime")
+    (settings,) = (found["data"] for found in objects if found["metadata"]["name"] == "flexjudge-tls")
+    server = knative.pod_of(runtime, inference_service(ServingParams(), 1, "ab", "s3://b/c", None))
+    given = {variable["name"]: variable["value"] for variable in server["containers"][0]["env"]}
+    assert knative.refused(server) == [] and "FLEXJUDGE_TRUSTED_KEYS" in given
+    (bundle,) = {given["AWS_CA_BUNDLE"], *settings.values()}
+    tasks = [spec for found in objects for _, spec in templates_in(found)]
+    for spec in (server, *tasks):
+        (volume,) = (v["name"] for v in spec["volumes"] if v.get("configMap", {}).get("name") == "flexjudge-ca")
+        for container in spec["containers"]:
+            assert {"name": volume, "mountPath": str(Path(bundle).parent), "readOnly": True} in container[
+                "volumeMounts"
+            ]
+            assert (
+                spec is server or {"configMapRef": {"name": "flexjudge-tls", "optional": True}} in container["envFrom"]
+            )
+    assert len(tasks) == 3
+
+
 def test_the_dockerfiles_pass_hadolint():
     files = list((ROOT / "docker").glob("*.Dockerfile"))
     assert len(files) == 3 and shell("hadolint", *files).out == ""
+
+
+@pytest.mark.parametrize("image", ["ops", "train", "infer"])
+def test_an_image_suits_a_pod_that_names_no_user_and_one_that_is_assigned_any(image):
+    text = (ROOT / f"docker/{image}.Dockerfile").read_text()
+    # kubelet can hold only a number to runAsNonRoot.
+    assert re.search(r"^USER [1-9]\d*:\d+$", text, re.MULTILINE)
+    # Python's getpass raises for an id that /etc/passwd lacks, unless USER is set.
+    assert "--group=0 --mode=775 /cache" in text and re.search(r"\sUSER=\w", text)
 
 
 def test_the_ops_image_has_no_torch_and_every_requirement_is_pinned():
@@ -98,7 +162,7 @@ def test_only_gpu_tasks_get_a_gpu_shared_memory_tolerations_and_retries():
         assert gpu == ({"resourceType", "resourceCount"} <= set(accelerator)) == bool(accelerator)
         assert gpu == ("tolerations" in pod) == ("retryPolicy" in tasks.get(name.removeprefix("exec-"), {}))
         assert gpu == any(m["mountPath"] == "/dev/shm" and m["sizeLimit"] for m in pod.get("emptyDirMounts", ()))
-        assert pod["pvcMount"] and pod["secretAsEnv"]
+        assert pod["pvcMount"] and pod["secretAsVolume"]
         assert gpu == ("{{" in executor["container"]["resources"]["resourceCpuRequest"])
 
 
@@ -107,16 +171,22 @@ def test_every_task_gets_the_public_keys_and_only_the_promoting_one_the_private_
     _, platform = YAML(typ="safe").load_all(ROOT / f"pipelines/compiled/{name}.yaml")
     settings = YAML(typ="safe").load(ROOT / "manifests/components/signing/settings.yaml")
     for task, pod in platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"].items():
-        mounts = [*pod["configMapAsVolume"], *pod.get("secretAsVolume", ())]
+        mounts = {
+            m.get("configMapName") or m.get("secretName"): m for m in pod["configMapAsVolume"] + pod["secretAsVolume"]
+        }
         sources = [
             source for source in pod["configMapAsEnv"] if source["configMapName"] == settings["metadata"]["name"]
         ]
         given = {pair["envVar"]: settings["data"][pair["configMapKey"]] for s in sources for pair in s["keyToEnv"]}
-        assert all(found["optional"] for found in (*mounts, *sources))
-        assert given["FLEXJUDGE_TRUSTED_KEYS"] == mounts[0]["mountPath"]
-        assert (task == "exec-promote-version") == ("secretAsVolume" in pod) == ("FLEXJUDGE_SIGNING_KEY" in given)
-        if "secretAsVolume" in pod:
-            assert given["FLEXJUDGE_SIGNING_KEY"] == f"{mounts[1]['mountPath']}/signing.key"
+        assert all(found["optional"] for found in (*mounts.values(), *sources))
+        assert given["FLEXJUDGE_TRUSTED_KEYS"] == mounts["flexjudge-trusted-keys"]["mountPath"]
+        assert (
+            (task == "exec-promote-version")
+            == ("flexjudge-signing-key" in mounts)
+            == ("FLEXJUDGE_SIGNING_KEY" in given)
+        )
+        if "flexjudge-signing-key" in mounts:
+            assert given["FLEXJUDGE_SIGNING_KEY"] == f"{mounts['flexjudge-signing-key']['mountPath']}/signing.key"
 
 
 @needs_services
@@ -144,18 +214,6 @@ def test_a_retry_is_allowed_for_days_since_argo_counts_from_the_first_attempt():
     text = "".join(path.read_text() for path in (ROOT / "pipelines/compiled").iterdir())
     seconds = [int(found) for found in re.findall(r"backoffMaxDuration: (\d+)s", text)]
     assert seconds and min(seconds) >= 7 * 24 * 3600
-
-
-def test_kfps_launcher_is_not_given_our_buckets_keys_and_the_task_is(monkeypatch):
-    _, platform = YAML(typ="safe").load_all(ROOT / "pipelines/compiled/retrain.yaml")
-    pod = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]["exec-train"]
-    given = [pair for source in (*pod["secretAsEnv"], *pod["configMapAsEnv"]) for pair in source["keyToEnv"]]
-    in_pod = {pair["envVar"]: pair.get("secretKey") or pair["configMapKey"] for pair in given}
-    assert not any(name.startswith(("AWS_", "MLFLOW_")) for name in in_pod)
-    launchers = {"AWS_ACCESS_KEY_ID": "theirs", "AWS_SESSION_TOKEN": "theirs"}
-    monkeypatch.setattr(os, "environ", launchers | in_pod)
-    variables.take_up()
-    assert all(os.environ[key] == key for key in in_pod.values()) and "AWS_SESSION_TOKEN" not in os.environ
 
 
 def test_no_list_that_kfp_collects_can_hold_an_artifact_twice():

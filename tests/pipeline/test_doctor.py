@@ -90,6 +90,7 @@ def test_doctor_finds_what_no_node_could_take(site):
     for setting, check, cause in [
         ("cluster.cpu=9", "GPU nodes", "has too little cpu"),
         ("cluster.memory=65Gi", "GPU nodes", "has too little memory"),
+        ("cluster.memory.judge=65Gi", "GPU nodes", "No node can take a judge task"),
         ("cluster.gpus.train=3", "GPU nodes", "has too little nvidia.com/gpu"),
         ("cluster.tolerations=[]", "GPU nodes", "has the taint nvidia.com/gpu"),
         ("serving.gpus=2", "serving nodes", "room for 1 of the server, and a promotion needs 2"),
@@ -117,7 +118,9 @@ def test_doctor_finds_what_would_end_a_run_late(site):
     providers = "s3: {default: {credentials: {fromEnv: false, secretRef: {secretName: theirs}}}}"
     site.write("ConfigMap", "kfp-launcher", data={"defaultPipelineRoot": "s3://kfp/root", "providers": providers})
     site.write("Secret", "theirs")
+    site.write("ConfigMap", "flexjudge-tls")
     found = site.failures()
+    assert "no certificate under ca-bundle.crt" in found["certificates"]
     assert "does not retry an evicted pod" in found["retries"] and "may not read theirs" in found["KFP's store"]
     assert "cannot write" in found["volume"]
     always = ON_ERROR.replace("OnError", "Always")

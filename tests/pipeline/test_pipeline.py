@@ -30,10 +30,12 @@ def test_one_whole_run_registers_a_judge_that_passes_and_a_dry_run_then_finds_it
     assert cached() == []
     made = cli("run", "--json").json
     assert (made["version"], made["decision"]["decision"]) == (1, "pass")
+    (run,) = cli("runs", "--json").json["runs"]
+    assert (run["outcome"], run["version"]) == ("succeeded", 1) and "Executing task" in Path(run["log"]).read_text()
     assert cached() == ["distill", "curate", "train"] and cached(*TOO_HOT) == ["distill", "curate"]
     assert not list(Path(".flexjudge/pipelines").rglob("*.safetensors"))
     cli("disk", "--clean")
-    assert cached() == [] and cli("audit", "v1", "--json").json["ok"]
+    assert cached() == cli("runs", "--json").json["runs"] == [] and cli("audit", "v1", "--json").json["ok"]
 
 
 @pytest.mark.slow

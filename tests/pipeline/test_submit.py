@@ -7,12 +7,14 @@ import pytest
 from ruamel.yaml import YAML
 
 from flexjudge.pipeline import outcome
+from flexjudge.pipeline.kfp.remote import Server, Started
 from tests.support.commands import ROOT, cli
 from tests.support.endpoint import http_server
 from tests.support.here import here
+from tests.support.judges import graded
 from tests.support.kfp import TOKEN, kubeflow_running
+from tests.support.task_pods import IMAGES, variables_of
 
-IMAGES = {name: f"registry.example/{name}@sha256:{'0' * 64}" for name in ("ops", "train", "infer")}
 OPTIONS = "--images=images.json", "--namespace=team", "--set=cluster.gpus={teacher: 2, train: 4, judge: 1}"
 
 
@@ -44,6 +46,21 @@ def test_submit_uploads_once_and_prints_the_link(kubeflow):
     assert (given["train_image"], given["train_gpus"], given["suites"]) == (IMAGES["train"], "4", ["text"])
 
 
+def test_runs_and_schedules_get_the_profiles_constants_as_a_version_that_is_uploaded_once(kubeflow):
+    own = "--set=cluster.labels.team=judges", "--set=cluster.env.NCCL_DEBUG=y", "--set=cluster.max_parallel=2"
+    cli("submit", *OPTIONS)
+    cli("submit", *OPTIONS, *own)
+    cli("schedule", *OPTIONS, *own)
+    plain, *others = *kubeflow.kept["runs"], *kubeflow.kept["recurring_runs"]
+    assert len(kubeflow.kept["pipeline_versions"]) == len(others) == 2
+    for run in others:
+        package = kubeflow.package_of(run)
+        pod = package.pods()["train"]
+        assert (pod["metadata"]["labels"]["team"], variables_of(pod, {})["NCCL_DEBUG"]) == ("judges", "y")
+        # KFP's cache goes by the parameters.
+        assert package.loop_limits() == [2, 2] and run.runtime_config == plain.runtime_config
+
+
 def test_a_new_image_or_setting_changes_only_the_inputs_of_the_tasks_that_use_it(kubeflow):
     def changed(*words):
         cli("submit", *OPTIONS, *words)
@@ -51,7 +68,7 @@ def test_a_new_image_or_setting_changes_only_the_inputs_of_the_tasks_that_use_it
         return {name for name in first if first[name] != last[name]} - {"register_plan", "lookup_plan"}
 
     assert changed() == changed() == set()
-    assert changed("--set=train.epochs=2") == {"train_plan"} and changed("--set=cluster.cpu=1") == {"cpu"}
+    assert changed("--set=train.epochs=2") == {"train_plan"} and changed("--set=cluster.cpu.judge=1") == {"judge_cpu"}
     assert changed(f"--set=cluster.images.train=other@sha256:{'1' * 64}") == {"train_plan", "train_image"}
     assert "by digest" in cli("submit", *OPTIONS, "--set=cluster.images.ops=ops:latest", code=2).err
 
@@ -98,6 +115,26 @@ def test_wait_goes_by_the_store_since_kfp_stops_listing_the_tasks_of_a_long_run(
     monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "id-5")
     outcome.record_failure(here(), "curate", "Too few rows.")
     assert "curate failed: Too few rows." in waited(1)
+
+
+def test_wait_prints_a_blocks_cause_and_advice_and_a_command_that_retrains_on_the_cluster(
+    kubeflow, factory, monkeypatch
+):
+    factory.examine(graded(120), source=str(Path("exam.jsonl").absolute()))
+    factory.champion()
+    factory.version(tokens=5000)
+    monkeypatch.setattr(Server, "submit", lambda *_, **__: Started(id="run-1", link="link"))
+    monkeypatch.setenv("FLEXJUDGE_KFP_RUN", "run-1")
+    outcome.record(here(), "register", outcome.Reached(version=2, decision="regressed"))
+    kubeflow.polls = [["FAILED"], ["FAILED"]]
+    shown = cli("submit", *OPTIONS, "--wait", code=3).out
+    block = cli("submit", *OPTIONS, "--wait", "--json", code=3).json["block"]
+    advice = block["decision"]["advice"][0]
+    assert advice["cause"] == "cut off" and "regressed: text" in shown
+    assert advice["finding"] in shown and advice["remedy"] in shown
+    assert f"Report: {block['report']}" in shown
+    again = f"flexjudge submit --wait --images images.json --namespace team --set '{OPTIONS[2][6:]}'"
+    assert shown.endswith(f"Next: {again} --set judge.decoding.max_new_tokens=8192\n")
 
 
 @pytest.mark.parametrize(

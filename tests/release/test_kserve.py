@@ -3,10 +3,11 @@
 import pytest
 from ruamel.yaml import YAML
 
+from flexjudge.errors import InputError
 from flexjudge.params.load import load_params
 from flexjudge.params.serving import ServingParams
 from flexjudge.release.followers.kserve.reach import client_of
-from flexjudge.release.followers.kserve.resources import inference_service, revision_of
+from flexjudge.release.followers.kserve.resources import inference_service, is_private, revision_of
 from flexjudge.server import address, run, served
 from tests.support import knative
 from tests.support.commands import ROOT, cli
@@ -73,6 +74,25 @@ def test_knative_refuses_what_needs_one_of_its_flags():
 def test_the_server_has_a_thread_for_each_of_its_cpus(cpu, threads):
     (container,) = pod(ServingParams(cpu=cpu))["containers"]
     assert {"name": "OMP_NUM_THREADS", "value": threads} in container["env"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "scale"), [({}, (1, 1)), ({"replicas": 3}, (3, 3)), ({"replicas": 2, "max_replicas": 5}, (2, 5))]
+)
+def test_a_burst_cannot_start_more_pods_than_the_profile_allows(settings, scale):
+    assert knative.scale_of(inference_service(ServingParams(**settings), 1, "ab", "s3://b/c", None)) == scale
+
+
+def test_the_most_replicas_cannot_be_fewer_than_the_fewest():
+    with pytest.raises(InputError, match="fewer than replicas"):
+        load_params("laptop", ["serving={replicas: 3, max_replicas: 2}"])
+
+
+def test_a_service_takes_further_labels_and_stays_private():
+    made = inference_service(ServingParams(labels={"cost-centre": 4100}), 1, "ab", "s3://b/c", None)
+    assert made["metadata"]["labels"]["cost-centre"] == "4100" and is_private(made)
+    with pytest.raises(InputError, match="is set by flexjudge"):
+        load_params("laptop", ["serving.labels={networking.knative.dev/visibility: open}"])
 
 
 def test_the_smoke_test_sends_the_servers_token(monkeypatch):

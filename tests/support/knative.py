@@ -4,6 +4,8 @@ Written from Knative Serving at commit 98e5ef9: `pkg/apis/serving/fieldmask.go`,
 `pkg/apis/config/features.go`.
 """
 
+import math
+
 
 def _fields(whole="", **masked):
     """A mask. A field that maps to None may hold anything."""
@@ -57,6 +59,12 @@ def pod_of(runtime, service):
     container = under | over | {"args": under.get("args", []) + over.get("args", []), "env": list(variables.values())}
     pod = _without(runtime["spec"], _OF_THE_RUNTIME) | _without(predictor, _OF_THE_PREDICTOR)
     return pod | {"containers": [container]}
+
+
+def scale_of(service):
+    """The fewest and the most pods that Knative is told. KServe gives no upper bound where the service has none."""
+    predictor = service["spec"]["predictor"]
+    return predictor.get("minReplicas", 1), predictor.get("maxReplicas") or math.inf
 
 
 def _without(fields, names):

@@ -18,18 +18,27 @@ spec:
       # For the stages that run a model.
       - {name: accelerator, value: nvidia.com/gpu}
       - {name: teacher-gpus, value: "2"}
+      - {name: teacher-cpu, value: "4"}
+      - {name: teacher-memory, value: 64Gi}
       - {name: train-gpus, value: "4"}
+      - {name: train-cpu, value: "4"}
+      - {name: train-memory, value: 240Gi}
+      # For each of training's processes: its CPUs divided by its GPUs.
+      - {name: train-threads, value: "1"}
       - {name: judge-gpus, value: "1"}
-      - {name: cpu, value: "4"}
-      - {name: memory, value: 240Gi}
+      - {name: judge-cpu, value: "4"}
+      - {name: judge-memory, value: 64Gi}
   podMetadata:
-    labels: {app.kubernetes.io/name: flexjudge-task}
+    labels: {app.kubernetes.io/name: flexjudge-task, sidecar.istio.io/inject: "false"}
+  # Argo's own containers would run as root. The openshift component leaves the ids to the cluster.
   securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
   volumes:
     - {name: cache, persistentVolumeClaim: {claimName: flexjudge-cache}}
     - {name: shared-memory, emptyDir: {medium: Memory, sizeLimit: 16Gi}}
     # No step promotes, so none has the private key.
     - {name: trusted-keys, configMap: {name: flexjudge-trusted-keys, optional: true}}
+    - {name: secret, secret: {secretName: flexjudge, optional: true}}
+    - {name: ca, configMap: {name: flexjudge-ca, optional: true}}
   templates:
     - name: retrain
       steps:
@@ -57,8 +66,12 @@ spec:
           envFrom:
             - configMapRef: {name: flexjudge}
             - configMapRef: {name: flexjudge-signing, optional: true}
+            - configMapRef: {name: flexjudge-tls, optional: true}
             - secretRef: {name: flexjudge, optional: true}
-          env: [{name: FLEXJUDGE_IMAGE, value: "{{workflow.parameters.ops-image}}"}]
+          env:
+            - {name: FLEXJUDGE_IMAGE, value: "{{workflow.parameters.ops-image}}"}
+            # Libraries would otherwise start a thread for each of the node's cores.
+            - &threads {name: OMP_NUM_THREADS, valueFrom: {resourceFieldRef: {resource: requests.cpu}}}
           resources:
             requests: {cpu: 500m, memory: 2Gi}
           securityContext:
@@ -68,6 +81,8 @@ spec:
             - {name: cache, mountPath: /cache}
             - {name: shared-memory, mountPath: /dev/shm}
             - {name: trusted-keys, mountPath: /keys/trusted, readOnly: true}
+            - {name: secret, mountPath: /keys/secret, readOnly: true}
+            - {name: ca, mountPath: /keys/ca, readOnly: true}
         workingDir: /tmp
         command: [flexjudge, checkout, --data-rev, "{{workflow.parameters.revision}}", --]
         args: ["{{workflow.parameters.repository}}", "/cache/checkouts/{{workflow.uid}}"]
@@ -75,7 +90,10 @@ spec:
     - name: distill
       retryStrategy: *retries
       inputs:
-        parameters: [{name: gpus, value: "{{workflow.parameters.teacher-gpus}}"}]
+        parameters:
+          - {name: gpus, value: "{{workflow.parameters.teacher-gpus}}"}
+          - {name: cpu, value: "{{workflow.parameters.teacher-cpu}}"}
+          - {name: memory, value: "{{workflow.parameters.teacher-memory}}"}
       tolerations: &tolerations
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       # A quantity cannot be a parameter anywhere else.
@@ -83,12 +101,12 @@ spec:
         containers:
           - name: main
             resources:
-              requests: {cpu: "{{workflow.parameters.cpu}}", memory: "{{workflow.parameters.memory}}"}
-              limits: {"{{workflow.parameters.accelerator}}": "{{inputs.parameters.gpus}}", memory: "{{workflow.parameters.memory}}"}
+              requests: {cpu: "{{inputs.parameters.cpu}}", memory: "{{inputs.parameters.memory}}"}
+              limits: {"{{workflow.parameters.accelerator}}": "{{inputs.parameters.gpus}}", memory: "{{inputs.parameters.memory}}"}
       container:
         <<: *light
         image: "{{workflow.parameters.infer-image}}"
-        env: [{name: FLEXJUDGE_IMAGE, value: "{{workflow.parameters.infer-image}}"}]
+        env: [{name: FLEXJUDGE_IMAGE, value: "{{workflow.parameters.infer-image}}"}, *threads]
         command: [flexjudge, distill, --profile, "{{workflow.parameters.profile}}"]
 
     - name: curate
@@ -100,25 +118,33 @@ spec:
     - name: train
       retryStrategy: *retries
       inputs:
-        parameters: [{name: gpus, value: "{{workflow.parameters.train-gpus}}"}]
+        parameters:
+          - {name: gpus, value: "{{workflow.parameters.train-gpus}}"}
+          - {name: cpu, value: "{{workflow.parameters.train-cpu}}"}
+          - {name: memory, value: "{{workflow.parameters.train-memory}}"}
       tolerations: *tolerations
       podSpecPatch: *model-resources
       container:
         <<: *light
         image: "{{workflow.parameters.train-image}}"
-        env: [{name: FLEXJUDGE_IMAGE, value: "{{workflow.parameters.train-image}}"}]
+        env:
+          - {name: FLEXJUDGE_IMAGE, value: "{{workflow.parameters.train-image}}"}
+          - {name: OMP_NUM_THREADS, value: "{{workflow.parameters.train-threads}}"}
         command: [flexjudge, train, --profile, "{{workflow.parameters.profile}}"]
 
     - name: evaluate
       retryStrategy: *retries
       inputs:
-        parameters: [{name: gpus, value: "{{workflow.parameters.judge-gpus}}"}]
+        parameters:
+          - {name: gpus, value: "{{workflow.parameters.judge-gpus}}"}
+          - {name: cpu, value: "{{workflow.parameters.judge-cpu}}"}
+          - {name: memory, value: "{{workflow.parameters.judge-memory}}"}
       tolerations: *tolerations
       podSpecPatch: *model-resources
       container:
         <<: *light
         image: "{{workflow.parameters.infer-image}}"
-        env: [{name: FLEXJUDGE_IMAGE, value: "{{workflow.parameters.infer-image}}"}]
+        env: [{name: FLEXJUDGE_IMAGE, value: "{{workflow.parameters.infer-image}}"}, *threads]
         command: [flexjudge, evaluate, --for-gate, --profile, "{{workflow.parameters.profile}}"]
 
     - name: gate

@@ -29,17 +29,19 @@ spec:
       activeDeadlineSeconds: 3600
       template:
         metadata:
-          labels: {app.kubernetes.io/name: flexjudge-task, app.kubernetes.io/component: monitor}
+          # Istio's sidecar would keep the job from ending.
+          labels: {app.kubernetes.io/name: flexjudge-task, app.kubernetes.io/component: monitor, sidecar.istio.io/inject: "false"}
         spec:
           restartPolicy: Never
           serviceAccountName: flexjudge-trainer
           automountServiceAccountToken: false
-          securityContext:
-            {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+          securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
           volumes:
             - {name: work, emptyDir: {}}
             - {name: cache, persistentVolumeClaim: {claimName: flexjudge-cache}}
             - {name: trusted-keys, configMap: {name: flexjudge-trusted-keys, optional: true}}
+            - {name: secret, secret: {secretName: flexjudge, optional: true}}
+            - {name: ca, configMap: {name: flexjudge-ca, optional: true}}
           initContainers:
             - <<: &container
                 image: flexjudge-ops
@@ -48,7 +50,9 @@ spec:
                   - configMapRef: {name: flexjudge}
                   - configMapRef: {name: flexjudge-monitor}
                   - configMapRef: {name: flexjudge-signing, optional: true}
+                  - configMapRef: {name: flexjudge-tls, optional: true}
                   - secretRef: {name: flexjudge, optional: true}
+                env: [{name: OMP_NUM_THREADS, value: "1"}]
                 resources:
                   requests: {cpu: 250m, memory: 1Gi}
                 securityContext:
@@ -58,6 +62,8 @@ spec:
                   - {name: work, mountPath: /work}
                   - {name: cache, mountPath: /cache}
                   - {name: trusted-keys, mountPath: /keys/trusted, readOnly: true}
+                  - {name: secret, mountPath: /keys/secret, readOnly: true}
+                  - {name: ca, mountPath: /keys/ca, readOnly: true}
               name: checkout
               workingDir: /work
               command: [sh, -ec, 'flexjudge checkout --data-rev "$REVISION" -- "$REPOSITORY" judge']

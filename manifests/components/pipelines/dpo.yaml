@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-dpo-93f297c17de3
+  name: flexjudge-dpo-02f06300dc25
 spec:
   description: Have a judge choose between a policy's answers, tune the policy on
     its choices, and register the result.
-  displayName: flexjudge-dpo-93f297c17de3
+  displayName: flexjudge-dpo-02f06300dc25
   pipelineName: flexjudge-dpo
   pipelineSpec:
     components:
@@ -56,31 +56,31 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
                   cpu_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
                   data:
                     taskOutputParameter:
                       outputParameterKey: distill_data
                       producerTask: lookup
                   memory_limit:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
                   memory_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
                   occasion:
                     taskOutputParameter:
                       outputParameterKey: occasion
                       producerTask: lookup
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_cpu:
+                    componentInputParameter: pipelinechannel--judge_cpu
                   pipelinechannel--judge_gpus:
                     componentInputParameter: pipelinechannel--judge_gpus
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--judge_memory:
+                    componentInputParameter: pipelinechannel--judge_memory
                   plan:
                     componentInputParameter: pipelinechannel--plan
               retryPolicy:
@@ -143,27 +143,27 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
                   cpu_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_cpu'']}}'
                   data:
                     taskOutputParameter:
                       outputParameterKey: train_data
                       producerTask: lookup
                   memory_limit:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
                   memory_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--train_cpu:
+                    componentInputParameter: pipelinechannel--train_cpu
                   pipelinechannel--train_gpus:
                     componentInputParameter: pipelinechannel--train_gpus
                   pipelinechannel--train_image:
                     componentInputParameter: pipelinechannel--train_image
+                  pipelinechannel--train_memory:
+                    componentInputParameter: pipelinechannel--train_memory
                   plan:
                     componentInputParameter: pipelinechannel--plan
                   store_state:
@@ -183,15 +183,15 @@ spec:
               parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
-            pipelinechannel--cpu:
-              parameterType: STRING
             pipelinechannel--infer_image:
+              parameterType: STRING
+            pipelinechannel--judge_cpu:
               parameterType: STRING
             pipelinechannel--judge_gpus:
               parameterType: STRING
-            pipelinechannel--lookup_plan:
+            pipelinechannel--judge_memory:
               parameterType: STRING
-            pipelinechannel--memory:
+            pipelinechannel--lookup_plan:
               parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
@@ -203,9 +203,13 @@ spec:
               parameterType: STRING
             pipelinechannel--tolerations:
               parameterType: LIST
+            pipelinechannel--train_cpu:
+              parameterType: STRING
             pipelinechannel--train_gpus:
               parameterType: STRING
             pipelinechannel--train_image:
+              parameterType: STRING
+            pipelinechannel--train_memory:
               parameterType: STRING
       comp-finish:
         executorLabel: exec-finish
@@ -314,6 +318,9 @@ spec:
               \"\"\n    from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
               \ import task\n\n    with task(\"finish\") as this:\n        outcome.finish(this.workspace,\
               \ promotes)\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -355,6 +362,9 @@ spec:
               \ = found.data\n    return outputs(\n        data.distill, data.curate,\
               \ data.train, data.evaluate, found.data_commit, found.occasion, found.store_state\n\
               \    )\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -391,14 +401,17 @@ spec:
               \ import layout\n    from flexjudge.stages import preferences\n\n  \
               \  with task(\"prefer\", plan, data) as this:\n        preferences.prefer(this.workspace,\
               \ Path(rows.path, layout.ROWS), this.params(PreferenceStage))\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '4'
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
         exec-register-policy:
           container:
             args:
@@ -431,6 +444,9 @@ spec:
               \ this.params(PreferenceStage)\n        )\n        outcome.record(this.workspace,\
               \ \"register\", outcome.Reached(version=made.version))\n        this.report(made)\n\
               \n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -471,14 +487,17 @@ spec:
               \ = partial(preferences.tune_policy, this.workspace, rows_file, params=this.params(PreferenceStage))\n\
               \        train_and_store(this.workspace, training, this.plan, data,\
               \ rows_file, Path(model.path))\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '4'
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--train_cpu'']}}'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
     pipelineInfo:
       description: Have a judge choose between a policy's answers, tune the policy
         on its choices, and register the result.
@@ -495,16 +514,16 @@ spec:
                   componentInputParameter: accelerator
                 pipelinechannel--cache_volume:
                   componentInputParameter: cache_volume
-                pipelinechannel--cpu:
-                  componentInputParameter: cpu
                 pipelinechannel--infer_image:
                   componentInputParameter: infer_image
+                pipelinechannel--judge_cpu:
+                  componentInputParameter: judge_cpu
                 pipelinechannel--judge_gpus:
                   componentInputParameter: judge_gpus
+                pipelinechannel--judge_memory:
+                  componentInputParameter: judge_memory
                 pipelinechannel--lookup_plan:
                   componentInputParameter: lookup_plan
-                pipelinechannel--memory:
-                  componentInputParameter: memory
                 pipelinechannel--node_selector:
                   componentInputParameter: node_selector
                 pipelinechannel--ops_image:
@@ -515,10 +534,14 @@ spec:
                   componentInputParameter: secret
                 pipelinechannel--tolerations:
                   componentInputParameter: tolerations
+                pipelinechannel--train_cpu:
+                  componentInputParameter: train_cpu
                 pipelinechannel--train_gpus:
                   componentInputParameter: train_gpus
                 pipelinechannel--train_image:
                   componentInputParameter: train_image
+                pipelinechannel--train_memory:
+                  componentInputParameter: train_memory
             taskInfo:
               name: exit-handler-1
           finish:
@@ -551,23 +574,23 @@ spec:
             defaultValue: flexjudge-cache
             isOptional: true
             parameterType: STRING
-          cpu:
-            defaultValue: '4'
-            isOptional: true
-            parameterType: STRING
           infer_image:
             defaultValue: flexjudge-infer
+            isOptional: true
+            parameterType: STRING
+          judge_cpu:
+            defaultValue: '4'
             isOptional: true
             parameterType: STRING
           judge_gpus:
             defaultValue: '0'
             isOptional: true
             parameterType: STRING
-          lookup_plan:
-            parameterType: STRING
-          memory:
+          judge_memory:
             defaultValue: 16Gi
             isOptional: true
+            parameterType: STRING
+          lookup_plan:
             parameterType: STRING
           node_selector:
             defaultValue: {}
@@ -583,20 +606,36 @@ spec:
             defaultValue: flexjudge
             isOptional: true
             parameterType: STRING
+          teacher_cpu:
+            defaultValue: '4'
+            isOptional: true
+            parameterType: STRING
           teacher_gpus:
             defaultValue: '0'
+            isOptional: true
+            parameterType: STRING
+          teacher_memory:
+            defaultValue: 16Gi
             isOptional: true
             parameterType: STRING
           tolerations:
             defaultValue: []
             isOptional: true
             parameterType: LIST
+          train_cpu:
+            defaultValue: '4'
+            isOptional: true
+            parameterType: STRING
           train_gpus:
             defaultValue: '0'
             isOptional: true
             parameterType: STRING
           train_image:
             defaultValue: flexjudge-train
+            isOptional: true
+            parameterType: STRING
+          train_memory:
+            defaultValue: 16Gi
             isOptional: true
             parameterType: STRING
     schemaVersion: 2.1.0
@@ -625,6 +664,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -634,12 +679,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -652,35 +717,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-lookup:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -700,6 +743,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -709,12 +758,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -727,35 +796,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-prefer:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -775,6 +822,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -784,12 +837,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -810,35 +883,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
               tolerations:
               - tolerationJson:
                   componentInputParameter: pipelinechannel--tolerations
@@ -861,6 +912,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -870,12 +927,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -888,35 +965,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-tune-policy:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -936,6 +991,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -945,12 +1006,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -971,35 +1052,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
               tolerations:
               - tolerationJson:
                   componentInputParameter: pipelinechannel--tolerations

@@ -9,10 +9,10 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-promote-16fb2d5cd0fa
+  name: flexjudge-promote-3e01739ed9fc
 spec:
   description: Promote a version, under the one service account that may change serving.
-  displayName: flexjudge-promote-16fb2d5cd0fa
+  displayName: flexjudge-promote-3e01739ed9fc
   pipelineName: flexjudge-promote
   pipelineSpec:
     components:
@@ -57,6 +57,9 @@ spec:
               \ awaits=result.awaits))\n        this.report(result)\n        progress.note(\"\
               it waits for approval\" if result.awaits else f\"v{result.champion}\
               \ is the champion\")\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -99,19 +102,19 @@ spec:
             defaultValue: flexjudge-cache
             isOptional: true
             parameterType: STRING
-          cpu:
-            defaultValue: '4'
-            isOptional: true
-            parameterType: STRING
           infer_image:
             defaultValue: flexjudge-infer
+            isOptional: true
+            parameterType: STRING
+          judge_cpu:
+            defaultValue: '4'
             isOptional: true
             parameterType: STRING
           judge_gpus:
             defaultValue: '0'
             isOptional: true
             parameterType: STRING
-          memory:
+          judge_memory:
             defaultValue: 16Gi
             isOptional: true
             parameterType: STRING
@@ -131,20 +134,36 @@ spec:
             defaultValue: flexjudge
             isOptional: true
             parameterType: STRING
+          teacher_cpu:
+            defaultValue: '4'
+            isOptional: true
+            parameterType: STRING
           teacher_gpus:
             defaultValue: '0'
+            isOptional: true
+            parameterType: STRING
+          teacher_memory:
+            defaultValue: 16Gi
             isOptional: true
             parameterType: STRING
           tolerations:
             defaultValue: []
             isOptional: true
             parameterType: LIST
+          train_cpu:
+            defaultValue: '4'
+            isOptional: true
+            parameterType: STRING
           train_gpus:
             defaultValue: '0'
             isOptional: true
             parameterType: STRING
           train_image:
             defaultValue: flexjudge-train
+            isOptional: true
+            parameterType: STRING
+          train_memory:
+            defaultValue: 16Gi
             isOptional: true
             parameterType: STRING
     schemaVersion: 2.1.0
@@ -181,6 +200,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -190,12 +215,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -208,31 +253,6 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
-                optional: true
-                secretNameParameter:
-                  componentInputParameter: secret
               secretAsVolume:
               - mountPath: /keys/signing
                 optional: true
@@ -240,7 +260,9 @@ spec:
                 secretNameParameter:
                   runtimeValue:
                     constant: flexjudge-signing-key
+              - mountPath: /keys/secret
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-6fff549d9bc5
+  name: flexjudge-retrain-c76749915ced
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-6fff549d9bc5
+  displayName: flexjudge-retrain-c76749915ced
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -444,8 +444,6 @@ spec:
                     componentInputParameter: pipelinechannel--accelerator
                   pipelinechannel--cache_volume:
                     componentInputParameter: pipelinechannel--cache_volume
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--distill_plan:
                     componentInputParameter: pipelinechannel--distill_plan
                   pipelinechannel--infer_image:
@@ -458,18 +456,22 @@ spec:
                     taskOutputParameter:
                       outputParameterKey: occasion
                       producerTask: lookup
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
                   pipelinechannel--node_selector:
                     componentInputParameter: pipelinechannel--node_selector
                   pipelinechannel--secret:
                     componentInputParameter: pipelinechannel--secret
                   pipelinechannel--shards:
                     componentInputParameter: pipelinechannel--shards
+                  pipelinechannel--teacher_cpu:
+                    componentInputParameter: pipelinechannel--teacher_cpu
                   pipelinechannel--teacher_gpus:
                     componentInputParameter: pipelinechannel--teacher_gpus
+                  pipelinechannel--teacher_memory:
+                    componentInputParameter: pipelinechannel--teacher_memory
                   pipelinechannel--tolerations:
                     componentInputParameter: pipelinechannel--tolerations
+              iteratorPolicy:
+                parallelismLimit: 4
               parameterIterator:
                 itemInput: pipelinechannel--shards-loop-item
                 items:
@@ -498,20 +500,20 @@ spec:
                       producerTask: begin-attempt
                   pipelinechannel--cache_volume:
                     componentInputParameter: pipelinechannel--cache_volume
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--evaluate_plan:
                     componentInputParameter: pipelinechannel--evaluate_plan
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_cpu:
+                    componentInputParameter: pipelinechannel--judge_cpu
                   pipelinechannel--judge_gpus:
                     componentInputParameter: pipelinechannel--judge_gpus
+                  pipelinechannel--judge_memory:
+                    componentInputParameter: pipelinechannel--judge_memory
                   pipelinechannel--lookup-evaluate_data:
                     taskOutputParameter:
                       outputParameterKey: evaluate_data
                       producerTask: lookup
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
                   pipelinechannel--node_selector:
                     componentInputParameter: pipelinechannel--node_selector
                   pipelinechannel--secret:
@@ -520,6 +522,8 @@ spec:
                     componentInputParameter: pipelinechannel--suites
                   pipelinechannel--tolerations:
                     componentInputParameter: pipelinechannel--tolerations
+              iteratorPolicy:
+                parallelismLimit: 4
               parameterIterator:
                 itemInput: pipelinechannel--suites-loop-item
                 items:
@@ -634,27 +638,27 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
                   cpu_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_cpu'']}}'
                   data:
                     taskOutputParameter:
                       outputParameterKey: train_data
                       producerTask: lookup
                   memory_limit:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
                   memory_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--train_cpu:
+                    componentInputParameter: pipelinechannel--train_cpu
                   pipelinechannel--train_gpus:
                     componentInputParameter: pipelinechannel--train_gpus
                   pipelinechannel--train_image:
                     componentInputParameter: pipelinechannel--train_image
+                  pipelinechannel--train_memory:
+                    componentInputParameter: pipelinechannel--train_memory
                   plan:
                     componentInputParameter: pipelinechannel--train_plan
                   store_state:
@@ -674,8 +678,6 @@ spec:
               parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
-            pipelinechannel--cpu:
-              parameterType: STRING
             pipelinechannel--curate_plan:
               parameterType: STRING
             pipelinechannel--distill_plan:
@@ -684,11 +686,13 @@ spec:
               parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
+            pipelinechannel--judge_cpu:
+              parameterType: STRING
             pipelinechannel--judge_gpus:
               parameterType: STRING
-            pipelinechannel--lookup_plan:
+            pipelinechannel--judge_memory:
               parameterType: STRING
-            pipelinechannel--memory:
+            pipelinechannel--lookup_plan:
               parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
@@ -704,13 +708,21 @@ spec:
               parameterType: LIST
             pipelinechannel--suites:
               parameterType: LIST
+            pipelinechannel--teacher_cpu:
+              parameterType: STRING
             pipelinechannel--teacher_gpus:
+              parameterType: STRING
+            pipelinechannel--teacher_memory:
               parameterType: STRING
             pipelinechannel--tolerations:
               parameterType: LIST
+            pipelinechannel--train_cpu:
+              parameterType: STRING
             pipelinechannel--train_gpus:
               parameterType: STRING
             pipelinechannel--train_image:
+              parameterType: STRING
+            pipelinechannel--train_memory:
               parameterType: STRING
             pipelinechannel--train_plan:
               parameterType: STRING
@@ -741,27 +753,27 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
                   cpu_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--teacher_cpu'']}}'
                   data:
                     componentInputParameter: pipelinechannel--lookup-distill_data
                   memory_limit:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
                   memory_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
                   occasion:
                     componentInputParameter: pipelinechannel--lookup-occasion
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--teacher_cpu:
+                    componentInputParameter: pipelinechannel--teacher_cpu
                   pipelinechannel--teacher_gpus:
                     componentInputParameter: pipelinechannel--teacher_gpus
+                  pipelinechannel--teacher_memory:
+                    componentInputParameter: pipelinechannel--teacher_memory
                   plan:
                     componentInputParameter: pipelinechannel--distill_plan
                   shard:
@@ -779,8 +791,6 @@ spec:
               parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
-            pipelinechannel--cpu:
-              parameterType: STRING
             pipelinechannel--distill_plan:
               parameterType: STRING
             pipelinechannel--infer_image:
@@ -788,8 +798,6 @@ spec:
             pipelinechannel--lookup-distill_data:
               parameterType: STRING
             pipelinechannel--lookup-occasion:
-              parameterType: STRING
-            pipelinechannel--memory:
               parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
@@ -799,7 +807,11 @@ spec:
               parameterType: LIST
             pipelinechannel--shards-loop-item:
               parameterType: STRING
+            pipelinechannel--teacher_cpu:
+              parameterType: STRING
             pipelinechannel--teacher_gpus:
+              parameterType: STRING
+            pipelinechannel--teacher_memory:
               parameterType: STRING
             pipelinechannel--tolerations:
               parameterType: LIST
@@ -827,25 +839,25 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
                   cpu_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
                   data:
                     componentInputParameter: pipelinechannel--lookup-evaluate_data
                   memory_limit:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
                   memory_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_cpu:
+                    componentInputParameter: pipelinechannel--judge_cpu
                   pipelinechannel--judge_gpus:
                     componentInputParameter: pipelinechannel--judge_gpus
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--judge_memory:
+                    componentInputParameter: pipelinechannel--judge_memory
                   plan:
                     componentInputParameter: pipelinechannel--evaluate_plan
                   standard:
@@ -872,17 +884,17 @@ spec:
               parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
-            pipelinechannel--cpu:
-              parameterType: STRING
             pipelinechannel--evaluate_plan:
               parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
+            pipelinechannel--judge_cpu:
+              parameterType: STRING
             pipelinechannel--judge_gpus:
               parameterType: STRING
-            pipelinechannel--lookup-evaluate_data:
+            pipelinechannel--judge_memory:
               parameterType: STRING
-            pipelinechannel--memory:
+            pipelinechannel--lookup-evaluate_data:
               parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
@@ -1039,6 +1051,9 @@ spec:
               \    from flexjudge.stages import evaluate\n\n    with task(\"attempt\"\
               , plan) as this:\n        return evaluate.begin_attempt(this.workspace,\
               \ weights, this.params(EvaluateStage))\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1072,6 +1087,9 @@ spec:
               \"\n    from flexjudge.pipeline.task import task\n\n    with task(\"\
               blocked\"):\n        raise SystemExit(\"The gate's evidence is inconclusive.\
               \ The candidate is registered as blocked.\")\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1105,6 +1123,9 @@ spec:
               \    from flexjudge.pipeline.task import task\n\n    with task(\"blocked\"\
               ):\n        raise SystemExit(\"The gate found a regression. The candidate\
               \ is registered as blocked.\")\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1142,6 +1163,9 @@ spec:
               \        curate.curate(\n            this.workspace, Path(traces.path,\
               \ layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage)\n\
               \        )\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1179,6 +1203,9 @@ spec:
               \ import distill\n\n    with task(\"distill\", plan, data) as this:\n\
               \        distill.distill(this.workspace, Path(traces.path, layout.TRACES),\
               \ this.params(DistillStage))\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1215,14 +1242,17 @@ spec:
               \ task(\"shard\", plan, data) as this:\n        progress.note(\n   \
               \         f\"{distill.distill_shard(this.workspace, int(shard), this.params(DistillStage)):,}\
               \ traces in shard {shard}\"\n        )\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '4'
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--teacher_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--teacher_cpu'']}}'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
         exec-evaluate:
           container:
             args:
@@ -1253,6 +1283,9 @@ spec:
               \ task(\"evaluate\", plan, data) as this:\n        candidate = local_model(checkpoints.folder_of(this.workspace,\
               \ Path(model.path)))\n        evaluate.evaluate(this.workspace, candidate,\
               \ Path(evidence.path), this.params(EvaluateStage), this.policy)\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1291,14 +1324,17 @@ spec:
               \ task(\"suite\", plan, data) as this:\n        candidate = local_model(checkpoints.folder_of(this.workspace,\
               \ Path(model.path)))\n        evaluate.evaluate_suite(this.workspace,\
               \ candidate, suite, this.params(EvaluateStage), this.policy)\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '4'
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
         exec-finish:
           container:
             args:
@@ -1324,6 +1360,9 @@ spec:
               \"\"\n    from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
               \ import task\n\n    with task(\"finish\") as this:\n        outcome.finish(this.workspace,\
               \ promotes)\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1364,6 +1403,9 @@ spec:
               \        Path(summary.path).write_bytes(Path(decision.path, SUMMARY_FILE).read_bytes())\n\
               \        metrics.metadata.update(made.metrics)\n        progress.note(made.decision)\n\
               \n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1405,6 +1447,9 @@ spec:
               \ = found.data\n    return outputs(\n        data.distill, data.curate,\
               \ data.train, data.evaluate, found.data_commit, found.occasion, found.store_state\n\
               \    )\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1444,6 +1489,9 @@ spec:
               \ awaits=result.awaits))\n        this.report(result)\n        progress.note(\"\
               it waits for approval\" if result.awaits else f\"v{result.champion}\
               \ is the champion\")\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1492,6 +1540,9 @@ spec:
               \        )\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
               model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
               \n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1533,14 +1584,17 @@ spec:
               \ rows_file, params=this.params(TrainStage))\n        digest = train_and_store(this.workspace,\
               \ training, this.plan, data, rows_file, Path(model.path))\n    Path(weights).write_text(digest)\n\
               \n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '4'
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--train_cpu'']}}'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
     pipelineInfo:
       description: Retrain a judge, gate it and register it. Each plan is a stage's
         settings with the digests of its inputs.
@@ -1557,8 +1611,6 @@ spec:
                   componentInputParameter: accelerator
                 pipelinechannel--cache_volume:
                   componentInputParameter: cache_volume
-                pipelinechannel--cpu:
-                  componentInputParameter: cpu
                 pipelinechannel--curate_plan:
                   componentInputParameter: curate_plan
                 pipelinechannel--distill_plan:
@@ -1567,12 +1619,14 @@ spec:
                   componentInputParameter: evaluate_plan
                 pipelinechannel--infer_image:
                   componentInputParameter: infer_image
+                pipelinechannel--judge_cpu:
+                  componentInputParameter: judge_cpu
                 pipelinechannel--judge_gpus:
                   componentInputParameter: judge_gpus
+                pipelinechannel--judge_memory:
+                  componentInputParameter: judge_memory
                 pipelinechannel--lookup_plan:
                   componentInputParameter: lookup_plan
-                pipelinechannel--memory:
-                  componentInputParameter: memory
                 pipelinechannel--node_selector:
                   componentInputParameter: node_selector
                 pipelinechannel--ops_image:
@@ -1587,14 +1641,22 @@ spec:
                   componentInputParameter: shards
                 pipelinechannel--suites:
                   componentInputParameter: suites
+                pipelinechannel--teacher_cpu:
+                  componentInputParameter: teacher_cpu
                 pipelinechannel--teacher_gpus:
                   componentInputParameter: teacher_gpus
+                pipelinechannel--teacher_memory:
+                  componentInputParameter: teacher_memory
                 pipelinechannel--tolerations:
                   componentInputParameter: tolerations
+                pipelinechannel--train_cpu:
+                  componentInputParameter: train_cpu
                 pipelinechannel--train_gpus:
                   componentInputParameter: train_gpus
                 pipelinechannel--train_image:
                   componentInputParameter: train_image
+                pipelinechannel--train_memory:
+                  componentInputParameter: train_memory
                 pipelinechannel--train_plan:
                   componentInputParameter: train_plan
             taskInfo:
@@ -1628,10 +1690,6 @@ spec:
             defaultValue: flexjudge-cache
             isOptional: true
             parameterType: STRING
-          cpu:
-            defaultValue: '4'
-            isOptional: true
-            parameterType: STRING
           curate_plan:
             parameterType: STRING
           distill_plan:
@@ -1642,15 +1700,19 @@ spec:
             defaultValue: flexjudge-infer
             isOptional: true
             parameterType: STRING
+          judge_cpu:
+            defaultValue: '4'
+            isOptional: true
+            parameterType: STRING
           judge_gpus:
             defaultValue: '0'
             isOptional: true
             parameterType: STRING
-          lookup_plan:
-            parameterType: STRING
-          memory:
+          judge_memory:
             defaultValue: 16Gi
             isOptional: true
+            parameterType: STRING
+          lookup_plan:
             parameterType: STRING
           node_selector:
             defaultValue: {}
@@ -1672,20 +1734,36 @@ spec:
             parameterType: LIST
           suites:
             parameterType: LIST
+          teacher_cpu:
+            defaultValue: '4'
+            isOptional: true
+            parameterType: STRING
           teacher_gpus:
             defaultValue: '0'
+            isOptional: true
+            parameterType: STRING
+          teacher_memory:
+            defaultValue: 16Gi
             isOptional: true
             parameterType: STRING
           tolerations:
             defaultValue: []
             isOptional: true
             parameterType: LIST
+          train_cpu:
+            defaultValue: '4'
+            isOptional: true
+            parameterType: STRING
           train_gpus:
             defaultValue: '0'
             isOptional: true
             parameterType: STRING
           train_image:
             defaultValue: flexjudge-train
+            isOptional: true
+            parameterType: STRING
+          train_memory:
+            defaultValue: 16Gi
             isOptional: true
             parameterType: STRING
           train_plan:
@@ -1716,6 +1794,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1725,12 +1809,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1743,35 +1847,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-blocked-inconclusive:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -1791,6 +1873,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1800,12 +1888,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1818,35 +1926,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-blocked-regressed:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -1866,6 +1952,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1875,12 +1967,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1893,35 +2005,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-curate:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -1941,6 +2031,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1950,12 +2046,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1968,35 +2084,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-distill:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2016,6 +2110,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2025,12 +2125,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2043,35 +2163,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-distill-shard:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2091,6 +2189,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2100,12 +2204,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2126,35 +2250,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
               tolerations:
               - tolerationJson:
                   componentInputParameter: pipelinechannel--tolerations
@@ -2177,6 +2279,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2186,12 +2294,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2204,35 +2332,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-evaluate-suite:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2252,6 +2358,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2261,12 +2373,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2287,35 +2419,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
               tolerations:
               - tolerationJson:
                   componentInputParameter: pipelinechannel--tolerations
@@ -2338,6 +2448,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2347,12 +2463,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2365,35 +2501,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-gate:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2413,6 +2527,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2422,12 +2542,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2440,35 +2580,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-lookup:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2488,6 +2606,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2497,12 +2621,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2515,35 +2659,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-promote-version:
               configMapAsEnv:
               - configMapName: flexjudge-signing
@@ -2571,6 +2693,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2580,12 +2708,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2598,31 +2746,6 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
-                optional: true
-                secretNameParameter:
-                  componentInputParameter: pipelinechannel--secret
               secretAsVolume:
               - mountPath: /keys/signing
                 optional: true
@@ -2630,10 +2753,12 @@ spec:
                 secretNameParameter:
                   runtimeValue:
                     constant: flexjudge-signing-key
+              - mountPath: /keys/secret
+                optional: true
+                secretNameParameter:
+                  componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-register:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2653,6 +2778,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2662,12 +2793,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2680,35 +2831,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-train:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2728,6 +2857,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2737,12 +2872,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2763,35 +2918,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
               tolerations:
               - tolerationJson:
                   componentInputParameter: pipelinechannel--tolerations

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-f852437ab361
+  name: flexjudge-sweep-a531049a718a
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-f852437ab361
+  displayName: flexjudge-sweep-a531049a718a
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -261,27 +261,27 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
                   cpu_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
                   data:
                     taskOutputParameter:
                       outputParameterKey: evaluate_data
                       producerTask: lookup
                   memory_limit:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
                   memory_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_cpu:
+                    componentInputParameter: pipelinechannel--judge_cpu
                   pipelinechannel--judge_gpus:
                     componentInputParameter: pipelinechannel--judge_gpus
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--judge_memory:
+                    componentInputParameter: pipelinechannel--judge_memory
                   plan:
                     taskOutputParameter:
                       outputParameterKey: evaluate_plan
@@ -304,12 +304,14 @@ spec:
                     componentInputParameter: pipelinechannel--accelerator
                   pipelinechannel--cache_volume:
                     componentInputParameter: pipelinechannel--cache_volume
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_cpu:
+                    componentInputParameter: pipelinechannel--judge_cpu
                   pipelinechannel--judge_gpus:
                     componentInputParameter: pipelinechannel--judge_gpus
+                  pipelinechannel--judge_memory:
+                    componentInputParameter: pipelinechannel--judge_memory
                   pipelinechannel--lookup-curate_data:
                     taskOutputParameter:
                       outputParameterKey: curate_data
@@ -330,22 +332,28 @@ spec:
                     taskOutputParameter:
                       outputParameterKey: train_data
                       producerTask: lookup
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
                   pipelinechannel--node_selector:
                     componentInputParameter: pipelinechannel--node_selector
                   pipelinechannel--ops_image:
                     componentInputParameter: pipelinechannel--ops_image
                   pipelinechannel--secret:
                     componentInputParameter: pipelinechannel--secret
+                  pipelinechannel--teacher_cpu:
+                    componentInputParameter: pipelinechannel--teacher_cpu
                   pipelinechannel--teacher_gpus:
                     componentInputParameter: pipelinechannel--teacher_gpus
+                  pipelinechannel--teacher_memory:
+                    componentInputParameter: pipelinechannel--teacher_memory
                   pipelinechannel--tolerations:
                     componentInputParameter: pipelinechannel--tolerations
+                  pipelinechannel--train_cpu:
+                    componentInputParameter: pipelinechannel--train_cpu
                   pipelinechannel--train_gpus:
                     componentInputParameter: pipelinechannel--train_gpus
                   pipelinechannel--train_image:
                     componentInputParameter: pipelinechannel--train_image
+                  pipelinechannel--train_memory:
+                    componentInputParameter: pipelinechannel--train_memory
                   pipelinechannel--trials:
                     componentInputParameter: pipelinechannel--trials
               iteratorPolicy:
@@ -444,17 +452,17 @@ spec:
               parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
-            pipelinechannel--cpu:
-              parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
+            pipelinechannel--judge_cpu:
+              parameterType: STRING
             pipelinechannel--judge_gpus:
+              parameterType: STRING
+            pipelinechannel--judge_memory:
               parameterType: STRING
             pipelinechannel--key:
               parameterType: STRING
             pipelinechannel--lookup_plan:
-              parameterType: STRING
-            pipelinechannel--memory:
               parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
@@ -462,13 +470,21 @@ spec:
               parameterType: STRING
             pipelinechannel--secret:
               parameterType: STRING
+            pipelinechannel--teacher_cpu:
+              parameterType: STRING
             pipelinechannel--teacher_gpus:
+              parameterType: STRING
+            pipelinechannel--teacher_memory:
               parameterType: STRING
             pipelinechannel--tolerations:
               parameterType: LIST
+            pipelinechannel--train_cpu:
+              parameterType: STRING
             pipelinechannel--train_gpus:
               parameterType: STRING
             pipelinechannel--train_image:
+              parameterType: STRING
+            pipelinechannel--train_memory:
               parameterType: STRING
             pipelinechannel--trials:
               parameterType: LIST
@@ -531,27 +547,27 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
                   cpu_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--teacher_cpu'']}}'
                   data:
                     componentInputParameter: pipelinechannel--lookup-distill_data
                   memory_limit:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
                   memory_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
                   occasion:
                     componentInputParameter: pipelinechannel--lookup-occasion
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--teacher_cpu:
+                    componentInputParameter: pipelinechannel--teacher_cpu
                   pipelinechannel--teacher_gpus:
                     componentInputParameter: pipelinechannel--teacher_gpus
+                  pipelinechannel--teacher_memory:
+                    componentInputParameter: pipelinechannel--teacher_memory
                   plan:
                     componentInputParameter: pipelinechannel--trials-loop-item
                     parameterExpressionSelector: parseJson(string_value)["distill_plan"]
@@ -597,25 +613,25 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
                   cpu_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
                   data:
                     componentInputParameter: pipelinechannel--lookup-curate_data
                   memory_limit:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
                   memory_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
                   pipelinechannel--infer_image:
                     componentInputParameter: pipelinechannel--infer_image
+                  pipelinechannel--judge_cpu:
+                    componentInputParameter: pipelinechannel--judge_cpu
                   pipelinechannel--judge_gpus:
                     componentInputParameter: pipelinechannel--judge_gpus
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--judge_memory:
+                    componentInputParameter: pipelinechannel--judge_memory
                   plan:
                     componentInputParameter: pipelinechannel--trials-loop-item
                     parameterExpressionSelector: parseJson(string_value)["evaluate_plan"]
@@ -654,25 +670,25 @@ spec:
                       constant: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
                   cpu_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_cpu'']}}'
                   data:
                     componentInputParameter: pipelinechannel--lookup-train_data
                   memory_limit:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
                   memory_request:
                     runtimeValue:
-                      constant: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+                      constant: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
                   pipelinechannel--accelerator:
                     componentInputParameter: pipelinechannel--accelerator
-                  pipelinechannel--cpu:
-                    componentInputParameter: pipelinechannel--cpu
-                  pipelinechannel--memory:
-                    componentInputParameter: pipelinechannel--memory
+                  pipelinechannel--train_cpu:
+                    componentInputParameter: pipelinechannel--train_cpu
                   pipelinechannel--train_gpus:
                     componentInputParameter: pipelinechannel--train_gpus
                   pipelinechannel--train_image:
                     componentInputParameter: pipelinechannel--train_image
+                  pipelinechannel--train_memory:
+                    componentInputParameter: pipelinechannel--train_memory
                   plan:
                     componentInputParameter: pipelinechannel--trials-loop-item
                     parameterExpressionSelector: parseJson(string_value)["train_plan"]
@@ -691,11 +707,13 @@ spec:
               parameterType: STRING
             pipelinechannel--cache_volume:
               parameterType: STRING
-            pipelinechannel--cpu:
-              parameterType: STRING
             pipelinechannel--infer_image:
               parameterType: STRING
+            pipelinechannel--judge_cpu:
+              parameterType: STRING
             pipelinechannel--judge_gpus:
+              parameterType: STRING
+            pipelinechannel--judge_memory:
               parameterType: STRING
             pipelinechannel--lookup-curate_data:
               parameterType: STRING
@@ -707,21 +725,27 @@ spec:
               parameterType: STRING
             pipelinechannel--lookup-train_data:
               parameterType: STRING
-            pipelinechannel--memory:
-              parameterType: STRING
             pipelinechannel--node_selector:
               parameterType: STRUCT
             pipelinechannel--ops_image:
               parameterType: STRING
             pipelinechannel--secret:
               parameterType: STRING
+            pipelinechannel--teacher_cpu:
+              parameterType: STRING
             pipelinechannel--teacher_gpus:
+              parameterType: STRING
+            pipelinechannel--teacher_memory:
               parameterType: STRING
             pipelinechannel--tolerations:
               parameterType: LIST
+            pipelinechannel--train_cpu:
+              parameterType: STRING
             pipelinechannel--train_gpus:
               parameterType: STRING
             pipelinechannel--train_image:
+              parameterType: STRING
+            pipelinechannel--train_memory:
               parameterType: STRING
             pipelinechannel--trials:
               parameterType: LIST
@@ -897,6 +921,9 @@ spec:
               \"\n    from flexjudge.pipeline.task import task\n\n    with task(\"\
               blocked\"):\n        raise SystemExit(\"The gate's evidence is inconclusive.\
               \ The candidate is registered as blocked.\")\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -930,6 +957,9 @@ spec:
               \    from flexjudge.pipeline.task import task\n\n    with task(\"blocked\"\
               ):\n        raise SystemExit(\"The gate found a regression. The candidate\
               \ is registered as blocked.\")\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -974,6 +1004,9 @@ spec:
               \    outputs = namedtuple(\"outputs\", [\"evaluate_plan\", \"register_plan\"\
               ])\n    return outputs(plans[result.winner][\"evaluate_plan\"], plans[result.winner][\"\
               register_plan\"])\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1011,6 +1044,9 @@ spec:
               \        curate.curate(\n            this.workspace, Path(traces.path,\
               \ layout.TRACES), Path(rows.path, layout.ROWS), this.params(CurateStage)\n\
               \        )\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1048,14 +1084,17 @@ spec:
               \ import distill\n\n    with task(\"distill\", plan, data) as this:\n\
               \        distill.distill(this.workspace, Path(traces.path, layout.TRACES),\
               \ this.params(DistillStage))\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '4'
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--teacher_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--teacher_cpu'']}}'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--teacher_memory'']}}'
         exec-evaluate:
           container:
             args:
@@ -1086,14 +1125,17 @@ spec:
               \ task(\"evaluate\", plan, data) as this:\n        candidate = local_model(checkpoints.folder_of(this.workspace,\
               \ Path(model.path)))\n        evaluate.evaluate(this.workspace, candidate,\
               \ Path(evidence.path), this.params(EvaluateStage), this.policy)\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '4'
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
         exec-finish:
           container:
             args:
@@ -1119,6 +1161,9 @@ spec:
               \"\"\n    from flexjudge.pipeline import outcome\n    from flexjudge.pipeline.task\
               \ import task\n\n    with task(\"finish\") as this:\n        outcome.finish(this.workspace,\
               \ promotes)\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1159,6 +1204,9 @@ spec:
               \        Path(summary.path).write_bytes(Path(decision.path, SUMMARY_FILE).read_bytes())\n\
               \        metrics.metadata.update(made.metrics)\n        progress.note(made.decision)\n\
               \n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1200,6 +1248,9 @@ spec:
               \ = found.data\n    return outputs(\n        data.distill, data.curate,\
               \ data.train, data.evaluate, found.data_commit, found.occasion, found.store_state\n\
               \    )\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1241,14 +1292,17 @@ spec:
               \ value, checkpoint, Path(trial.path), this.params(EvaluateStage).evaluate,\
               \ this.policy\n        )\n        sweep.keep_records(sweep.Made(Path(traces.path),\
               \ Path(rows.path), Path(model.path)), Path(trial.path))\n\n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '4'
             image: '{{$.inputs.parameters[''pipelinechannel--infer_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--judge_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--judge_cpu'']}}'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--judge_memory'']}}'
         exec-register:
           container:
             args:
@@ -1289,6 +1343,9 @@ spec:
               \        )\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
               model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
               \n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '1'
             image: '{{$.inputs.parameters[''pipelinechannel--ops_image'']}}'
             resources:
               cpuRequest: 0.5
@@ -1330,14 +1387,17 @@ spec:
               \ rows_file, params=this.params(TrainStage))\n        digest = train_and_store(this.workspace,\
               \ training, this.plan, data, rows_file, Path(model.path))\n    Path(weights).write_text(digest)\n\
               \n"
+            env:
+            - name: OMP_NUM_THREADS
+              value: '4'
             image: '{{$.inputs.parameters[''pipelinechannel--train_image'']}}'
             resources:
               accelerator:
                 resourceCount: '{{$.inputs.parameters[''pipelinechannel--train_gpus'']}}'
                 resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--cpu'']}}'
-              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
-              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--memory'']}}'
+              resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--train_cpu'']}}'
+              resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
+              resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--train_memory'']}}'
     pipelineInfo:
       description: Train once for each value of a parameter, choose on half of each
         suite, and gate the winner on the other half.
@@ -1354,32 +1414,40 @@ spec:
                   componentInputParameter: accelerator
                 pipelinechannel--cache_volume:
                   componentInputParameter: cache_volume
-                pipelinechannel--cpu:
-                  componentInputParameter: cpu
                 pipelinechannel--infer_image:
                   componentInputParameter: infer_image
+                pipelinechannel--judge_cpu:
+                  componentInputParameter: judge_cpu
                 pipelinechannel--judge_gpus:
                   componentInputParameter: judge_gpus
+                pipelinechannel--judge_memory:
+                  componentInputParameter: judge_memory
                 pipelinechannel--key:
                   componentInputParameter: key
                 pipelinechannel--lookup_plan:
                   componentInputParameter: lookup_plan
-                pipelinechannel--memory:
-                  componentInputParameter: memory
                 pipelinechannel--node_selector:
                   componentInputParameter: node_selector
                 pipelinechannel--ops_image:
                   componentInputParameter: ops_image
                 pipelinechannel--secret:
                   componentInputParameter: secret
+                pipelinechannel--teacher_cpu:
+                  componentInputParameter: teacher_cpu
                 pipelinechannel--teacher_gpus:
                   componentInputParameter: teacher_gpus
+                pipelinechannel--teacher_memory:
+                  componentInputParameter: teacher_memory
                 pipelinechannel--tolerations:
                   componentInputParameter: tolerations
+                pipelinechannel--train_cpu:
+                  componentInputParameter: train_cpu
                 pipelinechannel--train_gpus:
                   componentInputParameter: train_gpus
                 pipelinechannel--train_image:
                   componentInputParameter: train_image
+                pipelinechannel--train_memory:
+                  componentInputParameter: train_memory
                 pipelinechannel--trials:
                   componentInputParameter: trials
             taskInfo:
@@ -1414,25 +1482,25 @@ spec:
             defaultValue: flexjudge-cache
             isOptional: true
             parameterType: STRING
-          cpu:
-            defaultValue: '4'
-            isOptional: true
-            parameterType: STRING
           infer_image:
             defaultValue: flexjudge-infer
+            isOptional: true
+            parameterType: STRING
+          judge_cpu:
+            defaultValue: '4'
             isOptional: true
             parameterType: STRING
           judge_gpus:
             defaultValue: '0'
             isOptional: true
             parameterType: STRING
+          judge_memory:
+            defaultValue: 16Gi
+            isOptional: true
+            parameterType: STRING
           key:
             parameterType: STRING
           lookup_plan:
-            parameterType: STRING
-          memory:
-            defaultValue: 16Gi
-            isOptional: true
             parameterType: STRING
           node_selector:
             defaultValue: {}
@@ -1446,20 +1514,36 @@ spec:
             defaultValue: flexjudge
             isOptional: true
             parameterType: STRING
+          teacher_cpu:
+            defaultValue: '4'
+            isOptional: true
+            parameterType: STRING
           teacher_gpus:
             defaultValue: '0'
+            isOptional: true
+            parameterType: STRING
+          teacher_memory:
+            defaultValue: 16Gi
             isOptional: true
             parameterType: STRING
           tolerations:
             defaultValue: []
             isOptional: true
             parameterType: LIST
+          train_cpu:
+            defaultValue: '4'
+            isOptional: true
+            parameterType: STRING
           train_gpus:
             defaultValue: '0'
             isOptional: true
             parameterType: STRING
           train_image:
             defaultValue: flexjudge-train
+            isOptional: true
+            parameterType: STRING
+          train_memory:
+            defaultValue: 16Gi
             isOptional: true
             parameterType: STRING
           trials:
@@ -1490,6 +1574,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1499,12 +1589,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1517,35 +1627,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-blocked-regressed:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -1565,6 +1653,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1574,12 +1668,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1592,35 +1706,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-choose:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -1640,6 +1732,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1649,12 +1747,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1667,35 +1785,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-curate:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -1715,6 +1811,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1724,12 +1826,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1742,35 +1864,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-distill:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -1790,6 +1890,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1799,12 +1905,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -1825,35 +1951,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
               tolerations:
               - tolerationJson:
                   componentInputParameter: pipelinechannel--tolerations
@@ -1876,6 +1980,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1885,12 +1995,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -1911,35 +2041,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
               tolerations:
               - tolerationJson:
                   componentInputParameter: pipelinechannel--tolerations
@@ -1962,6 +2070,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -1971,12 +2085,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -1989,35 +2123,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-gate:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2037,6 +2149,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2046,12 +2164,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2064,35 +2202,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-lookup:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2112,6 +2228,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2121,12 +2243,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2139,35 +2281,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-measure-trial:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2187,6 +2307,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2196,12 +2322,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2222,35 +2368,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
               tolerations:
               - tolerationJson:
                   componentInputParameter: pipelinechannel--tolerations
@@ -2273,6 +2397,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2282,12 +2412,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
               - fieldPath: metadata.labels['pipeline/runid']
@@ -2300,35 +2450,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
             exec-train:
               configMapAsEnv:
               - configMapName: flexjudge
@@ -2348,6 +2476,12 @@ spec:
                   envVar: HF_ENDPOINT
                 - configMapKey: HF_HUB_OFFLINE
                   envVar: HF_HUB_OFFLINE
+                - configMapKey: HTTP_PROXY
+                  envVar: FLEXJUDGE_POD_HTTP_PROXY
+                - configMapKey: HTTPS_PROXY
+                  envVar: FLEXJUDGE_POD_HTTPS_PROXY
+                - configMapKey: NO_PROXY
+                  envVar: FLEXJUDGE_POD_NO_PROXY
                 optional: true
               - configMapName: flexjudge-signing
                 configMapNameParameter:
@@ -2357,12 +2491,32 @@ spec:
                 - configMapKey: FLEXJUDGE_TRUSTED_KEYS
                   envVar: FLEXJUDGE_TRUSTED_KEYS
                 optional: true
+              - configMapName: flexjudge-tls
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-tls
+                keyToEnv:
+                - configMapKey: SSL_CERT_FILE
+                  envVar: FLEXJUDGE_POD_SSL_CERT_FILE
+                - configMapKey: REQUESTS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_REQUESTS_CA_BUNDLE
+                - configMapKey: AWS_CA_BUNDLE
+                  envVar: FLEXJUDGE_POD_AWS_CA_BUNDLE
+                - configMapKey: GIT_SSL_CAINFO
+                  envVar: GIT_SSL_CAINFO
+                optional: true
               configMapAsVolume:
               - configMapName: flexjudge-trusted-keys
                 configMapNameParameter:
                   runtimeValue:
                     constant: flexjudge-trusted-keys
                 mountPath: /keys/trusted
+                optional: true
+              - configMapName: flexjudge-ca
+                configMapNameParameter:
+                  runtimeValue:
+                    constant: flexjudge-ca
+                mountPath: /keys/ca
                 optional: true
               emptyDirMounts:
               - medium: Memory
@@ -2383,35 +2537,13 @@ spec:
                 mountPath: /cache
                 pvcNameParameter:
                   componentInputParameter: pipelinechannel--cache_volume
-              secretAsEnv:
-              - keyToEnv:
-                - envVar: FLEXJUDGE_POD_AWS_ACCESS_KEY_ID
-                  secretKey: AWS_ACCESS_KEY_ID
-                - envVar: FLEXJUDGE_POD_AWS_SECRET_ACCESS_KEY
-                  secretKey: AWS_SECRET_ACCESS_KEY
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_TOKEN
-                  secretKey: MLFLOW_TRACKING_TOKEN
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_USERNAME
-                  secretKey: MLFLOW_TRACKING_USERNAME
-                - envVar: FLEXJUDGE_POD_MLFLOW_TRACKING_PASSWORD
-                  secretKey: MLFLOW_TRACKING_PASSWORD
-                - envVar: HF_TOKEN
-                  secretKey: HF_TOKEN
-                - envVar: FLEXJUDGE_API_KEY
-                  secretKey: FLEXJUDGE_API_KEY
-                - envVar: FLEXJUDGE_GIT_TOKEN
-                  secretKey: FLEXJUDGE_GIT_TOKEN
-                - envVar: FLEXJUDGE_SERVE_TOKEN
-                  secretKey: FLEXJUDGE_SERVE_TOKEN
-                - envVar: FLEXJUDGE_WEBHOOK
-                  secretKey: FLEXJUDGE_WEBHOOK
+              secretAsVolume:
+              - mountPath: /keys/secret
                 optional: true
                 secretNameParameter:
                   componentInputParameter: pipelinechannel--secret
               securityContext:
-                runAsGroup: '65532'
                 runAsNonRoot: true
-                runAsUser: '65532'
               tolerations:
               - tolerationJson:
                   componentInputParameter: pipelinechannel--tolerations

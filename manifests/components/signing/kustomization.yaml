@@ -8,8 +8,8 @@ patches:
   - target: {kind: ServingRuntime}
     patch: |-
       - op: add
-        path: /spec/containers/0/env
-        value: [{name: FLEXJUDGE_TRUSTED_KEYS, value: /keys/trusted}]
+        path: /spec/containers/0/env/-
+        value: {name: FLEXJUDGE_TRUSTED_KEYS, value: /keys/trusted}
       - op: add
         path: /spec/containers/0/volumeMounts/-
         value: {name: trusted-keys, mountPath: /keys/trusted, readOnly: true}

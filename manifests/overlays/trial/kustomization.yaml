@@ -14,6 +14,8 @@ resources:
 #   - ../../components/argo       # for Argo Workflows without KFP
 #   - ../../components/monitor    # for a daily look at recorded traffic
 #   - ../../components/signing    # for signed releases
+#   - ../../components/private-ca # for hosts whose certificates come from your own authority
+#   - ../../components/openshift  # for OpenShift, after the others
 images:
   # Set each newName and digest from images.json.
   - {name: flexjudge-ops, newName: registry.example/team/flexjudge-ops}

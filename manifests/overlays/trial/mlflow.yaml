@@ -18,6 +18,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: flexjudge-mlflow}
     spec:
+      securityContext: {fsGroup: 65532}
       volumes:
         - {name: scratch, emptyDir: {}}
       containers:

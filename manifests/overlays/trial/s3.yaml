@@ -18,6 +18,8 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: flexjudge-s3}
     spec:
+      # The image's own user is root.
+      securityContext: {runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532}
       volumes:
         - {name: scratch, emptyDir: {}}
       containers:

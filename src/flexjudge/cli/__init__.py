@@ -30,6 +30,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         workspace.init,
         cluster.submit,
         cluster.schedule,
+        cluster.runs,
         cluster.doctor,
         workspace.disk,
     ],

@@ -1,5 +1,7 @@
 """Commands that reach a Kubeflow Pipelines server."""
 
+import os
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,15 +19,20 @@ from flexjudge.cli.options import (
     SetsOption,
     Sweeping,
     params_of,
+    repeated_flags,
     trials_of,
     workspace_here,
 )
-from flexjudge.cli.output import command
+from flexjudge.cli.output import Output, command, table
 from flexjudge.cli.retrain import show_dry_run
-from flexjudge.errors import InputError
+from flexjudge.errors import FlexjudgeError, InputError
 
 if TYPE_CHECKING:
+    from flexjudge.pipeline.blocks import GateBlock
     from flexjudge.pipeline.kfp.remote import Started
+    from flexjudge.pipeline.runs import ListedRun
+    from flexjudge.records.advice import NextStep
+    from flexjudge.store.workspace import Workspace
 
 Host = Annotated[str | None, Option(help="KFP's URL. By default KF_PIPELINES_ENDPOINT, else the kubeconfig's cluster.")]
 NamespaceOption = Annotated[str | None, Option(help="Sets cluster.namespace.")]
@@ -41,7 +48,9 @@ class Pipeline(StrEnum):
 
 def submit(
     pipeline: Annotated[Pipeline, Option(help="What to run.")] = Pipeline.RETRAIN,
-    wait: Annotated[bool, Option("--wait", help="Follow the run, and exit with the gate's code.")] = False,
+    wait: Annotated[
+        bool, Option("--wait", help="Follow the run, explain a block, and exit with the gate's code.")
+    ] = False,
     promote: Promote = False,
     over: Sweeping = SIZES,
     model: Annotated[str | None, Option(help="The version for the promote pipeline.")] = None,
@@ -61,8 +70,8 @@ def submit(
     """Upload a pipeline to Kubeflow and start a run. Its data is that of HEAD, unless --data-rev names another."""
     with command(as_json) as output:
         workspace = workspace_here()
-        sets = _settings(sets, images, namespace)
-        params = params_of(profile, sets)
+        settings = _settings(sets, images, namespace)
+        params = params_of(profile, settings)
         if (pipeline == Pipeline.PROMOTE) != (model is not None) or ((override or reason) and not model):
             raise InputError("--model, --override and --reason go with --pipeline promote, which needs a model.")
         if (promote or dry_run) and pipeline != Pipeline.RETRAIN:
@@ -79,7 +88,7 @@ def submit(
         if model:
             parameters = launch.promote(params, Promotion(model=model, override=override, reason=reason))
         elif pipeline == Pipeline.SWEEP:
-            parameters = launch.sweep(*trials_of(over, profile, sets))
+            parameters = launch.sweep(*trials_of(over, profile, settings))
         elif pipeline == Pipeline.DPO:
             parameters = launch.preferences(params)
         else:
@@ -90,7 +99,57 @@ def submit(
             output.result(started, lambda: output.line(started.link))
         output.note(started.link)
         ended = server.wait(started)
-        output.result(ended, lambda: output.line(f"{_in_words(ended)} {ended.link}"), ended.exit_code)
+        block = _block_of(output, workspace, params.registry.name, ended)
+
+        def show() -> None:
+            from flexjudge.cli.views import show_decision
+
+            if block:
+                show_decision(output, block.decision)
+                output.line(f"\nReport: {block.report}")
+            output.line(f"{_in_words(ended)} {ended.link}")
+            # A sweep's advice is for its winner, whose value these options lack.
+            if block and block.next_step and pipeline == Pipeline.RETRAIN:
+                given = {"--images": images, "--host": host, "--namespace": namespace, "--data-rev": data_rev}
+                again = [word for option, value in given.items() if value for word in (option, str(value))]
+                again += ["--promote"] * promote
+                output.line(f"Next: {_next_command(block.next_step, profile, sets, again)}", "bold")
+
+        output.result(ended.model_dump() | {"block": block}, show, ended.exit_code)
+
+
+def runs(
+    last: Annotated[int, Option(min=0, help="How many runs that have ended to list.")] = 10,
+    cluster: Annotated[
+        bool, Option("--cluster", help="Also ask KFP. --host, --namespace and KF_PIPELINES_ENDPOINT imply it.")
+    ] = False,
+    host: Host = None,
+    namespace: NamespaceOption = None,
+    profile: Profile = None,
+    sets: SetsOption = None,
+    as_json: Json = False,
+) -> None:
+    """List the runs under way and the last ones, with their outcome and their log."""
+    with command(as_json) as output:
+        workspace = workspace_here()
+        params = params_of(profile, _settings(sets, None, namespace))
+        from flexjudge.pipeline.runs import in_order, local_runs
+
+        found, failure = local_runs(workspace, last), None
+        if cluster or host or namespace or os.environ.get("KF_PIPELINES_ENDPOINT"):
+            from flexjudge.pipeline.kfp.remote import Server
+
+            try:
+                found += Server(workspace, host, params.cluster).runs(last)
+            except FlexjudgeError as error:
+                failure = error
+                output.note(f"error: {error}", "red")
+        else:
+            output.note("These are this machine's runs. --cluster adds those on Kubeflow.", "dim")
+        listed = in_order(found, last)
+        result = {"runs": listed} | ({"error": str(failure)} if failure else {})
+        code = failure.exit_code if failure else 0
+        output.result(result, lambda: _show_runs(output, listed, params.cluster.namespace), code)
 
 
 def schedule(
@@ -171,6 +230,56 @@ def checkout(
 
         commit = check_out(repository, data_rev, folder)
         output.result({"commit": commit}, lambda: output.line(f"{folder} has commit {commit[:12]} and its data."))
+
+
+def _block_of(output: Output, workspace: "Workspace", name: str, ended: "Started") -> "GateBlock | None":
+    """A machine that cannot read the registry still exits with the gate's code."""
+    if not ended.decision:
+        return None
+    from flexjudge.pipeline.blocks import block_of
+    from flexjudge.registry.versions import Registry
+
+    cause = "This machine's store has no record of the run. Set FLEXJUDGE_STORE to what the pods use."
+    if ended.version:
+        try:
+            return block_of(Registry(workspace, name), ended.version)
+        except (FlexjudgeError, OSError) as error:
+            cause = str(error)
+    output.note(f"The decision could not be read, but the gate's task has the report. {cause}", "yellow")
+    return None
+
+
+def _next_command(step: "NextStep", profile: str | None, sets: list[str] | None, again: list[str]) -> str:
+    """Where the advice is to retrain, that too happens on the cluster, with the options in `again`."""
+    from flexjudge.cli.views import next_command
+
+    line = next_command(step, repeated_flags(profile, sets), sets or ())
+    if step.words != ["run"]:
+        return line
+    return shlex.join(["flexjudge", "submit", "--wait", *again]) + line.removeprefix("flexjudge run")
+
+
+def _show_runs(output: Output, listed: "list[ListedRun]", namespace: str) -> None:
+    if not listed:
+        output.line("No runs to list.")
+        return
+    rows = [
+        [
+            f"{run.started:%Y-%m-%d %H:%M} UTC",
+            run.name,
+            f"{run.outcome}, {run.decision}" if run.decision else run.outcome,
+            f"v{run.version}" if run.version else "",
+            run.log,
+        ]
+        for run in listed
+    ]
+    output.out.print(table(["started", "run", "outcome", "version", "log"], rows))
+    for run in listed:
+        if run.detail:
+            output.line(f"{run.id}: {run.detail}")
+    if run_id := next((run.id for run in listed if run.where == "cluster"), None):
+        selector = f"-l pipeline/runid={run_id},app.kubernetes.io/name=flexjudge-task"
+        output.line(f"While its pods remain: kubectl -n {namespace} logs {selector} -c main --tail=-1", "dim")
 
 
 def _in_words(ended: "Started") -> str:

@@ -12,6 +12,7 @@ EXAMPLES = {
     "init": "init my-judge",
     "submit": "submit --profile flex-vl-7b --images images.json --wait",
     "schedule": "schedule --profile flex-vl-7b --images images.json --cron '0 2 * * 1'",
+    "runs": "runs --cluster --last 20",
     "doctor": "doctor --profile flex-vl-7b --images images.json",
     "disk": "disk --clean --free v3",
     "checkout": "checkout https://git.example/team/judge.git work --data-rev main",

@@ -1,16 +1,55 @@
 """Where releases are served."""
 
-from typing import Annotated, Any, Literal
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
 
 from flexjudge.params.judge import ModelName
-from flexjudge.params.section import Section, Share
+from flexjudge.params.section import Named, Section, Share
+from flexjudge.records.base import quoted
 
 # The API server accepts names that KServe cannot turn into host names, so they are checked here.
 DnsName = Annotated[str, StringConstraints(pattern=r"^[a-z]([a-z0-9-]{0,38}[a-z0-9])?$")]
 Namespace = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")]
 Quantity = Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)?(m|[KMGT]i?)?$", coerce_numbers_to_str=True)]
+
+AsText = BeforeValidator(lambda value: str(value).lower() if isinstance(value, int | float) else value)
+"""For a value that Kubernetes wants as text, and that YAML reads as a number or as true."""
+
+_LABEL_WORD = r"[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+_LABEL_KEY = rf"([a-z0-9]([a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_LABEL_WORD}"
+# Pods are found, routed to and kept private by these.
+_TAKEN_LABELS = (
+    r"app\.kubernetes\.io/(name|managed-by|version)"
+    r"|(pipeline|workflows\.argoproj\.io|(serving|networking)\.(kserve\.io|knative\.dev))/.*"
+)
+
+
+def _valid_labels(labels: dict[str, str]) -> dict[str, str]:
+    """Kubernetes itself would refuse a bad one only when the pod is made."""
+    for key, value in labels.items():
+        if not (re.fullmatch(_LABEL_KEY, key) and re.fullmatch(f"({_LABEL_WORD})?", value)):
+            raise ValueError(
+                f"{quoted(key)}: {quoted(value)} is no label. Use up to 63 letters and digits, with -, _ or . between."
+            )
+        if re.fullmatch(_TAKEN_LABELS, key):
+            raise ValueError(
+                f"{key} is set by flexjudge or by the controller that makes the pod. Choose another label."
+            )
+    return labels
+
+
+Labels = Annotated[dict[str, Annotated[str, AsText]], Named, AfterValidator(_valid_labels)]
 
 
 class ServingParams(Section):
@@ -34,6 +73,10 @@ class ServingParams(Section):
     """A ClusterStorageContainer to fetch the weights with, where KServe's own has too little memory with its 1Gi."""
     replicas: PositiveInt = 1
     """The fewest pods."""
+    max_replicas: PositiveInt | None = None
+    """The most pods of one version that load may start. By default as many as `replicas`."""
+    labels: Labels = {}
+    """Further labels of the service and its pods, such as a cost centre."""
     accelerator: str = "nvidia.com/gpu"
     """The name under which nodes advertise their GPUs."""
     gpus: NonNegativeInt = 1
@@ -60,3 +103,9 @@ class ServingParams(Section):
     """The most that they may take, likewise."""
     record_secret: DnsName = "flexjudge-recorder"
     """On KServe, the secret whose variables let a recording server write to the store."""
+
+    @model_validator(mode="after")
+    def _replicas_in_order(self) -> Self:
+        if self.max_replicas and self.max_replicas < self.replicas:
+            raise ValueError(f"max_replicas is {self.max_replicas}, which is fewer than replicas, {self.replicas}.")
+        return self

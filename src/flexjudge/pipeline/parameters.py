@@ -15,8 +15,12 @@ class PodParameters(Record):
     train_gpus: str
     judge_gpus: str
     accelerator: str
-    cpu: str
-    memory: str
+    teacher_cpu: str
+    train_cpu: str
+    judge_cpu: str
+    teacher_memory: str
+    train_memory: str
+    judge_memory: str
     node_selector: dict[str, str]
     tolerations: tuple[dict[str, Any], ...]
     cache_volume: str

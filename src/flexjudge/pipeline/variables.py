@@ -1,6 +1,10 @@
-"""The variables that a task's pod gets from the ConfigMap and the secret."""
+"""The variables that a task's pod gets from the ConfigMaps, the profile and the secret."""
 
 import os
+import re
+from pathlib import Path
+
+from flexjudge.params.cluster import VARIABLE_NAME
 
 SETTINGS = (
     "MLFLOW_TRACKING_URI",
@@ -9,31 +13,36 @@ SETTINGS = (
     "AWS_DEFAULT_REGION",
     "HF_ENDPOINT",
     "HF_HUB_OFFLINE",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
 )
-SECRETS = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "MLFLOW_TRACKING_TOKEN",
-    "MLFLOW_TRACKING_USERNAME",
-    "MLFLOW_TRACKING_PASSWORD",
-    "HF_TOKEN",
-    "FLEXJUDGE_API_KEY",
-    "FLEXJUDGE_GIT_TOKEN",
-    "FLEXJUDGE_SERVE_TOKEN",
-    "FLEXJUDGE_WEBHOOK",
-)
+"""The keys of the overlay's ConfigMap. KFP can take them only by name."""
+CA_SETTINGS = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO")
+"""Each library has its own name for the file of trusted certificates."""
+SECRET_FOLDER = Path("/keys/secret")
+"""The secret is mounted, so that its keys need not be known when the pipeline is compiled."""
+
+_HELD_BACK = "FLEXJUDGE_POD_"
+_OF_THE_LAUNCHER = r"(AWS|AZURE|GOOGLE|MLFLOW|SSL_CERT)_.*|.*_PROXY|REQUESTS_CA_BUNDLE"
 
 
 def name_in_pod(name: str) -> str:
-    """KFP's launcher runs in the same container, and would take our bucket's and MLflow's variables for its own."""
-    return f"FLEXJUDGE_POD_{name}" if name.startswith(("AWS_", "MLFLOW_")) else name
+    """KFP's launcher runs in the same container, and would take our store's, proxy's and CA's variables for its own."""
+    return _HELD_BACK + name if re.fullmatch(_OF_THE_LAUNCHER, name.upper()) else name
 
 
 def take_up() -> None:
     """Give the variables their usual names, in this process alone."""
-    if name_in_pod("AWS_ACCESS_KEY_ID") in os.environ:
+    ours = {name.removeprefix(_HELD_BACK): value for name, value in os.environ.items() if name.startswith(_HELD_BACK)}
+    ours |= _secrets()
+    if "AWS_ACCESS_KEY_ID" in ours:
         # It would belong to the launcher's keys.
         os.environ.pop("AWS_SESSION_TOKEN", None)
-    for name in (*SETTINGS, *SECRETS):
-        if name_in_pod(name) in os.environ:
-            os.environ[name] = os.environ[name_in_pod(name)]
+    os.environ.update(ours)
+
+
+def _secrets() -> dict[str, str]:
+    """A key such as `account.json` stays a file, for a variable to name."""
+    files = (path for path in SECRET_FOLDER.glob("*") if re.fullmatch(VARIABLE_NAME, path.name))
+    return {path.name: os.fsdecode(path.read_bytes()) for path in files}

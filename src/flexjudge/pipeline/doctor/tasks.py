@@ -1,7 +1,7 @@
 """What the tasks' pods need: images, settings, a volume, rights and nodes."""
 
 from flexjudge.errors import InputError
-from flexjudge.params.cluster import LIGHT_CPU, LIGHT_MEMORY
+from flexjudge.params.cluster import LIGHT_CPU, LIGHT_MEMORY, ROLES
 from flexjudge.pipeline.doctor.checks import APPLY, Diagnostic, Site
 from flexjudge.pipeline.doctor.nodes import Demand, room_for
 
@@ -22,6 +22,18 @@ def settings(site: Site) -> str:
     return f"pods use {found['FLEXJUDGE_STORE']}"
 
 
+def certificates(site: Site) -> str:
+    is_enabled, bundle = site.find("configmaps", "flexjudge-tls"), site.find("configmaps", "flexjudge-ca")
+    if not (is_enabled or bundle):
+        return "pods trust the public authorities"
+    if not is_enabled:
+        raise InputError("There is a ConfigMap flexjudge-ca, but the overlay lacks the private-ca component.")
+    count = (bundle or {}).get("data", {}).get("ca-bundle.crt", "").count("-----BEGIN CERTIFICATE-----")
+    if not count:
+        raise InputError("The ConfigMap flexjudge-ca has no certificate under ca-bundle.crt, so pods would trust none.")
+    return f"pods trust the {count} in flexjudge-ca"
+
+
 def secret(site: Site) -> str:
     keys = sorted(site.require("secrets", site.params.cluster.secret).get("data", {}))
     if ("AWS_ACCESS_KEY_ID" in keys) != ("AWS_SECRET_ACCESS_KEY" in keys):
@@ -37,11 +49,9 @@ def volume(site: Site) -> str:
     keeper = site.require("deployments", _KEEPER, api="/apis/apps/v1")
     claims = [found.get("persistentVolumeClaim", {}) for found in keeper["spec"]["template"]["spec"]["volumes"]]
     if name not in (claim.get("claimName") for claim in claims):
-        return f"{name} is bound. It is not the overlay's, so see that user 65532 can write to it"
+        return f"{name} is bound. It is not the overlay's, so see that the tasks' user can write to it"
     if not keeper.get("status", {}).get("availableReplicas"):
-        raise InputError(
-            f"The pod of {_KEEPER} is not ready: it has not started, or user 65532 cannot write to {name}."
-        )
+        raise InputError(f"The pod of {_KEEPER} is not ready: it has not started, or its user cannot write to {name}.")
     return f"{name} is bound and writable"
 
 
@@ -67,20 +77,24 @@ def cpu_nodes(site: Site) -> str:
 
 def gpu_nodes(site: Site) -> str:
     cluster = site.params.cluster
-    gpus = max(count for _, count in cluster.gpus)
-    requests = {cluster.accelerator: str(gpus), "cpu": cluster.cpu, "memory": cluster.memory}
-    demand = Demand("the largest task", requests, cluster.node_selector, cluster.tolerations)
-    return f"room for {room_for(site.cluster, demand)} of the largest task, which needs {gpus} of {cluster.accelerator}"
+    rooms = []
+    for role in ROLES:
+        demand = Demand(f"a {role} task", cluster.requests(role), cluster.node_selector, cluster.tolerations)
+        rooms.append(f"{room_for(site.cluster, demand)} {role}")
+    return f"room for {' or '.join(rooms)} tasks"
 
 
 CHECKS = (
     Diagnostic("images", images, "Run `make images`, and pass --images images.json."),
     Diagnostic("settings", settings, APPLY),
     Diagnostic(
+        "certificates", certificates, "Create the ConfigMap and enable the component, as docs/cluster.md shows."
+    ),
+    Diagnostic(
         "secret", secret, "Create it as docs/cluster.md shows. It may be empty where the account has an S3 role."
     ),
     Diagnostic(
-        "volume", volume, "Give the claim a ReadWriteMany class, and a volume whose root user 65532 may write to."
+        "volume", volume, "Give the claim a ReadWriteMany class, and a volume whose root the tasks' user may write to."
     ),
     Diagnostic("permissions", permissions, f"{APPLY} Its role flexjudge-serving must list your serving.name."),
     Diagnostic("CPU nodes", cpu_nodes, "Add a node with no taint."),

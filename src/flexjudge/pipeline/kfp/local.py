@@ -14,6 +14,7 @@ from flexjudge.errors import FlexjudgeError
 from flexjudge.params.load import BUNDLED
 from flexjudge.pipeline.events import TaskEvent
 from flexjudge.pipeline.parameters import Parameters
+from flexjudge.pipeline.runs import on_record
 from flexjudge.store.workspace import Workspace
 
 # glibc otherwise hands each large tensor back to the kernel, and a sixth of a CPU run goes on page faults.
@@ -53,6 +54,7 @@ def run_pipeline(workspace: Workspace, pipeline: str, parameters: Parameters, lo
     # The runner ends its tasks when its standard input closes, so none outlives this process however it ends.
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with (
+        on_record(workspace, pipeline, arguments.get("promote", False), log),
         log.open("w", buffering=1) as file,
         subprocess.Popen(command, **pipes, env=environment, text=True, errors="replace", process_group=0) as runner,
     ):

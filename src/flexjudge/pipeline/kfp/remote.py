@@ -4,11 +4,15 @@ import io
 import json
 import os
 import socket
+import ssl
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import kfp
@@ -19,16 +23,20 @@ from flexjudge import progress
 from flexjudge.errors import InputError, RefusedError, ServiceError
 from flexjudge.params.cluster import ClusterParams
 from flexjudge.pipeline import outcome
+from flexjudge.pipeline.kfp.constants import with_constants
 from flexjudge.pipeline.kfp.local import compiled
+from flexjudge.pipeline.runs import ListedRun, RunOutcome
 from flexjudge.records.base import Record
 from flexjudge.records.decision import EXIT_CODES, Status
 from flexjudge.records.files import file_digest
+from flexjudge.release.followers.kserve.cluster import use_proxy
 from flexjudge.store.workspace import Workspace
 
 POLL_SECONDS = 15.0
 # Following a run of hours outlasts a short outage of the server.
 TOLERATED_FAILURES = 8
 _ENDED = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
+_UNDER_WAY = ("PENDING", "RUNNING", "PAUSED", "CANCELING")
 
 
 class Started(Record):
@@ -59,6 +67,9 @@ class _Client(kfp.Client):  # type: ignore[misc]
             raise InputError(f"{cause}, so KFP's address is unknown. Set KF_PIPELINES_ENDPOINT, or give --host.")
         if not host and config.refresh_api_key_hook:
             _keep_host_on_refresh(config)
+        # Left alone, it trusts only certifi's authorities. These are SSL_CERT_FILE's, or else the system's.
+        config.ssl_ca_cert = config.ssl_ca_cert or ssl.get_default_verify_paths().cafile
+        use_proxy(config)
         return config
 
 
@@ -122,7 +133,42 @@ class Server:
         return Started(id=made.recurring_run_id, link=link, state="UPDATED" if earlier else "CREATED")
 
     def wait(self, started: Started) -> Started:
-        run = self._ended(started)
+        return self._concluded(started, self._ended(started))
+
+    def runs(self, last: int) -> list[ListedRun]:
+        """Those of the experiment that are under way, and the last that have ended."""
+        with self._calling():
+            named = _filter("display_name", "EQUALS", stringValue=self._cluster.experiment)
+            experiments = self.client.list_experiments(namespace=self._namespace, filter=named).experiments
+            if not experiments:
+                return []
+            query = {"experiment_id": experiments[0].experiment_id, "sort_by": "created_at desc"}
+
+            def runs_in(states: tuple[str, ...]) -> Iterator[Any]:
+                wanted = _filter("state", "IN", stringValues={"values": states})
+                return _pages(self.client.list_runs, "runs", filter=wanted, **query)
+
+            # A run that ends between the two requests is in both.
+            found = {run.run_id: run for run in (*runs_in(_UNDER_WAY), *islice(runs_in(_ENDED), last))}
+        return [self._listed(run) for run in found.values()]
+
+    def _listed(self, run: Any) -> ListedRun:
+        found = Started(id=run.run_id, link=self._link(f"runs/details/{run.run_id}"), state=run.state)
+        if run.state in _ENDED:
+            found = self._concluded(found, run)
+        return ListedRun(
+            id=found.id,
+            name=run.display_name,
+            where="cluster",
+            started=run.created_at,
+            outcome=_outcome_of(found),
+            version=found.version,
+            decision=found.decision,
+            detail=found.failure,
+            log=found.link,
+        )
+
+    def _concluded(self, started: Started, run: Any) -> Started:
         ending = outcome.ending_of(self._workspace, started.id, promotes=False)
         ended = started.model_copy(update={"state": run.state, "version": ending.version})
         if ending.awaits:
@@ -154,23 +200,28 @@ class Server:
 
     def _run_options(self, pipeline: str, arguments: dict[str, Any], promotes: bool) -> dict[str, Any]:
         """Caching is never set for a whole run, since that would override the tasks that must not be cached."""
-        client, path, name = self.client, compiled(pipeline), f"flexjudge-{pipeline}"
-        version = f"{name}-{file_digest(path)[:12]}"
-        pipeline_id = client.get_pipeline_id(name, self._namespace)
-        pipeline_id = pipeline_id or client.upload_pipeline(str(path), name, namespace=self._namespace).pipeline_id
-        known = _pages(client.list_pipeline_versions, "pipeline_versions", pipeline_id=pipeline_id)
-        found = next((known_version for known_version in known if known_version.display_name == version), None)
+        with tempfile.TemporaryDirectory() as folder:
+            package = Path(folder, f"{pipeline}.yaml")
+            package.write_bytes(with_constants(compiled(pipeline).read_text(), self._cluster, arguments).encode())
+            pipeline_id, version_id = self._uploaded(f"flexjudge-{pipeline}", package)
+        experiment = self.client.create_experiment(self._cluster.experiment, namespace=self._namespace)
         return {
-            "experiment_id": client.create_experiment(
-                self._cluster.experiment, namespace=self._namespace
-            ).experiment_id,
+            "experiment_id": experiment.experiment_id,
             "pipeline_id": pipeline_id,
-            "version_id": (
-                found or client.upload_pipeline_version(str(path), version, pipeline_id)
-            ).pipeline_version_id,
+            "version_id": version_id,
             "params": arguments,
             "service_account": self._cluster.promoter_account if promotes else self._cluster.service_account,
         }
+
+    def _uploaded(self, name: str, package: Path) -> tuple[str, str]:
+        """The ids of the pipeline and of this version of it. Each is uploaded only if the server lacks it."""
+        client, version = self.client, f"{name}-{file_digest(package)[:12]}"
+        pipeline_id = client.get_pipeline_id(name, self._namespace)
+        pipeline_id = pipeline_id or client.upload_pipeline(str(package), name, namespace=self._namespace).pipeline_id
+        known = _pages(client.list_pipeline_versions, "pipeline_versions", pipeline_id=pipeline_id)
+        found = next((known_version for known_version in known if known_version.display_name == version), None)
+        found = found or client.upload_pipeline_version(str(package), version, pipeline_id)
+        return pipeline_id, found.pipeline_version_id
 
     def _link(self, page: str) -> str:
         return f"{self.client._get_url_prefix().rstrip('/')}/#/{page}"
@@ -190,7 +241,25 @@ class Server:
                 f"KFP at {self._name} failed ({error.status}): {json.dumps(str(error.body or error.reason))[:400]}"
             ) from None
         except (HTTPError, TimeoutError) as error:
-            raise ServiceError(f"KFP at {self._name} could not be reached: {error}") from None
+            is_untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
+            advice = (
+                " If its authority is a private one, name the file of certificates in SSL_CERT_FILE." * is_untrusted
+            )
+            raise ServiceError(f"KFP at {self._name} could not be reached: {error}{advice}") from None
+
+
+def _outcome_of(run: Started) -> RunOutcome:
+    if run.state in _UNDER_WAY:
+        return "pending" if run.state == "PENDING" else "running"
+    if run.decision:
+        return "blocked"
+    if run.state == "SUCCEEDED":
+        return "unapproved" if run.exit_code else "succeeded"
+    return "crashed" if run.state == "FAILED" else "stopped"
+
+
+def _filter(key: str, operation: str, **value: Any) -> str:
+    return json.dumps({"predicates": [{"key": key, "operation": operation, **value}]})
 
 
 def _block_in(run: Any) -> Status | None:

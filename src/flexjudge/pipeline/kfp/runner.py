@@ -23,9 +23,12 @@ def _end_with_parent() -> None:
     os.killpg(os.getpid(), signal.SIGTERM)
 
 
-def _without_retries(package: Path) -> Any:
-    """Retries are for pre-empted pods. Here they would only repeat a failure, after a wait."""
-    spec = ParseDict(next(yaml.load_all(package.read_text(), yaml.CSafeLoader)), PipelineSpec())
+def _for_this_machine(package: Path) -> Any:
+    """Retries are for pre-empted pods, and would only repeat a failure here. A pod's variables count its own CPUs."""
+    compiled = next(yaml.load_all(package.read_text(), yaml.CSafeLoader))
+    for executor in compiled["deploymentSpec"]["executors"].values():
+        executor["container"].pop("env", None)
+    spec = ParseDict(compiled, PipelineSpec())
     for component in spec.components.values():
         for task in component.dag.tasks.values():
             task.ClearField("retry_policy")
@@ -54,4 +57,4 @@ if __name__ == "__main__":
     _keep_task_outputs_in_loops()
     root = Workspace.from_environment().home / "pipelines"
     local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(root), enable_caching=True)
-    run_local_pipeline(_without_retries(Path(sys.argv[1])), json.loads(sys.argv[2]))
+    run_local_pipeline(_for_this_machine(Path(sys.argv[1])), json.loads(sys.argv[2]))

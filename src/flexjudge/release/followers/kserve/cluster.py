@@ -6,18 +6,35 @@ release, and it keeps what it discovers under a fixed name in the temporary fold
 
 import json
 import os
+import re
 from typing import Any
+from urllib.parse import urlsplit
 
 from kubernetes import client, config
+from requests.utils import get_auth_from_url, get_environ_proxies, select_proxy, urldefragauth
+from urllib3 import make_headers
 from urllib3.exceptions import HTTPError
 
 from flexjudge.errors import InputError, ServiceError
 
 CONNECT_SECONDS, READ_SECONDS = 4, 8
+_THIS_MACHINE = r"localhost|127(\.\d+){3}|::1"
 
 
 class ConflictError(ServiceError):
     """The object changed after it was read."""
+
+
+def use_proxy(settings: Any) -> None:
+    """Have a generated client, Kubernetes' or KFP's, follow HTTPS_PROXY and NO_PROXY as kubectl does."""
+    host = urlsplit(settings.host).hostname
+    if not host or re.fullmatch(_THIS_MACHINE, host):
+        return
+    if proxy := select_proxy(settings.host, get_environ_proxies(settings.host)):
+        proxy = proxy if "://" in proxy else f"http://{proxy}"
+        user, password = get_auth_from_url(proxy)
+        settings.proxy = urldefragauth(proxy)
+        settings.proxy_headers = make_headers(proxy_basic_auth=f"{user}:{password}") if user else None
 
 
 class Cluster:
@@ -28,6 +45,7 @@ class Cluster:
                 config.load_incluster_config(client_configuration=settings)
             else:
                 config.load_kube_config(os.environ.get("KUBECONFIG"), context, settings, persist_config=False)
+                use_proxy(settings)
         except config.ConfigException as error:
             raise InputError(f"No Kubernetes cluster is configured: {error}") from None
         settings.retries = 1

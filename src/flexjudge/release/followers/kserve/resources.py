@@ -48,6 +48,8 @@ def inference_service(
     predictor: Resource = {
         "serviceAccountName": params.service_account,
         "minReplicas": params.replicas,
+        # Without it, Knative starts as many pods as a burst of requests asks for.
+        "maxReplicas": params.max_replicas or params.replicas,
         "model": {
             "modelFormat": {"name": "flexjudge"},
             "runtime": params.runtime,
@@ -55,7 +57,7 @@ def inference_service(
             "args": arguments,
             # PyTorch would otherwise start a thread for each of the node's cores, and be throttled.
             # The value is written out, since Knative by default refuses a reference to the pod's own limit.
-            "env": [{"name": "OMP_NUM_THREADS", "value": str(_threads(params))}],
+            "env": [{"name": "OMP_NUM_THREADS", "value": str(whole_cpus(params.cpu))}],
             "resources": {"requests": requests(params), "limits": requests(params)},
         },
     }
@@ -73,7 +75,7 @@ def inference_service(
     if params.mode == "knative":
         # Knative otherwise gives a revision up after 600 s of pulling, downloading and loading.
         annotations["serving.knative.dev/progress-deadline"] = f"{math.ceil(params.timeout)}s"
-    labels = {"app.kubernetes.io/managed-by": "flexjudge", "app.kubernetes.io/version": f"v{version}"}
+    labels = params.labels | {"app.kubernetes.io/managed-by": "flexjudge", "app.kubernetes.io/version": f"v{version}"}
     return {
         "apiVersion": "serving.kserve.io/v1beta1",
         "kind": "InferenceService",
@@ -101,10 +103,10 @@ def _add_recording(model: Resource, params: ServingParams, store: str) -> None:
     model["envFrom"] = [{"secretRef": {"name": params.record_secret, "optional": True}}]
 
 
-def _threads(params: ServingParams) -> int:
+def whole_cpus(quantity: str) -> int:
     from kubernetes.utils import parse_quantity
 
-    return max(1, math.ceil(float(parse_quantity(params.cpu))))
+    return max(1, math.ceil(float(parse_quantity(quantity))))
 
 
 def requests(params: ServingParams) -> dict[str, str]:
