@@ -4,13 +4,14 @@ import json
 import os
 import uuid
 from base64 import b64encode
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.cluster.site import PATIENCE, Site, until
 from tests.cluster.workspace import SERVICE, Workspace, build_template
+from tests.support.authority import certificates_for
 
 _NEEDED = ("KUBECONFIG", "MLFLOW_TRACKING_URI", "FLEXJUDGE_STORE", "FLEXJUDGE_TEST_NAMESPACE")
 
@@ -30,24 +31,30 @@ def site():
 class Listener:
     """A pod that takes the webhook's posts, and a copy of the tasks' secret that names it."""
 
-    def __init__(self, site):
+    def __init__(self, site, scheme):
         self._site, self.name = site, f"{SERVICE}-{uuid.uuid4().hex[:8]}"
-        self.url = f"http://{self.name}.{site.namespace}.svc:8080"
+        host = f"{self.name}.{site.namespace}.svc"
+        self.url, self._has_tls = f"{scheme}://{host}:8080", scheme == "https"
+        self.authority, self._certificate = certificates_for(host)
 
     def start(self):
-        metadata = {"name": self.name, "labels": {SERVICE: self.name}}
+        metadata = {"name": self.name, "labels": {SERVICE: self.name, "sidecar.istio.io/inject": "false"}}
         container = {
             "name": "main",
             "image": self._site.images["ops"],
             "command": ["python", "-c", Path(__file__).with_name("listener.py").read_text()],
+            "args": ["/secret/server.pem" if self._has_tls else ""],
+            "volumeMounts": [{"name": "secret", "mountPath": "/secret"}],
             "readinessProbe": {"tcpSocket": {"port": 8080}},
             "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
         }
         restricted = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
         keys = self._site.get("secret", "flexjudge").get("data", {})
         keys["FLEXJUDGE_WEBHOOK"] = b64encode(f"{self.url}/webhook".encode()).decode()
+        keys["server.pem"] = b64encode(self._certificate.encode()).decode()
+        volumes = [{"name": "secret", "secret": {"secretName": self.name}}]
         for kind, fields in {
-            "Pod": {"spec": {"containers": [container], "securityContext": restricted}},
+            "Pod": {"spec": {"containers": [container], "volumes": volumes, "securityContext": restricted}},
             "Service": {"spec": {"selector": metadata["labels"], "ports": [{"port": 8080}]}},
             "Secret": {"data": keys},
         }.items():
@@ -68,14 +75,33 @@ class Listener:
         return post["state"], post["outcome"], post["decision"]
 
 
-@pytest.fixture(scope="session")
-def listener(site):
-    made = Listener(site)
+@contextmanager
+def listening(site, scheme):
+    made = Listener(site, scheme)
     try:
         made.start()
         yield made
     finally:
         made.stop()
+
+
+@pytest.fixture(scope="session")
+def listener(site):
+    with listening(site, "http") as made:
+        yield made
+
+
+@pytest.fixture
+def tls_listener(site):
+    with listening(site, "https") as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def service(site):
+    """Removes the InferenceService, whose name all files share."""
+    yield
+    site.kubectl("delete", "inferenceservice", SERVICE, "--ignore-not-found", namespace=site.serving_namespace)
 
 
 @pytest.fixture(scope="session")

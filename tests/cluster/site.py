@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +50,16 @@ class Site:
     def create(self, resource):
         return self.kubectl("create", "--filename=-", "--output=json", input=json.dumps(resource)).json
 
+    @contextmanager
+    def having(self, resource, namespace):
+        """An object that is there only for the while."""
+        options = {"namespace": namespace, "input": json.dumps(resource)}
+        self.kubectl("create", "--filename=-", **options)
+        try:
+            yield
+        finally:
+            self.kubectl("delete", "--filename=-", **options)
+
     def on_the_volume(self, *words, **options):
         return self.kubectl("exec", "--stdin", "deployment/flexjudge-cache", "--", *words, **{"input": "", **options})
 
@@ -79,6 +90,10 @@ class Site:
 
     def log(self, pod):
         return self.kubectl("logs", pod["metadata"]["name"], "--container=main", code=None).out
+
+
+def named(kind, name, **fields):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}
 
 
 def main_container(pod):

@@ -2,22 +2,20 @@
 
 import json
 import threading
-from base64 import b64encode
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 
 from flexjudge.release.followers.kserve.resources import STORE
 from flexjudge.store.bundles import Bundle
+from tests.cluster.site import named, until
 from tests.cluster.workspace import SERVICE
+from tests.support.commands import read_lines
 from tests.support.here import here
 from tests.support.tiny import QUESTION
 
-
-@pytest.fixture(scope="module", autouse=True)
-def service(site):
-    yield
-    site.kubectl("delete", "inferenceservice", SERVICE, "--ignore-not-found", namespace=site.serving_namespace)
+pytestmark = pytest.mark.usefixtures("service")
 
 
 @pytest.fixture(scope="module")
@@ -32,34 +30,21 @@ def second_version(workspace, promoted):
     workspace.flexjudge("run", "--set=train.seed=1")
 
 
-def answering(site, workspace):
-    """The version that the InferenceService judges with, and its verdict on a red picture."""
-    address = site.get("inferenceservice", SERVICE, namespace=site.serving_namespace)["status"]["address"]["url"]
-    picture = b64encode((workspace.folder / "data/suites/0.png").read_bytes()).decode()
-    pair = {
-        "question": QUESTION,
-        "response_a": "blue",
-        "response_b": "red",
-        "image": f"data:image/png;base64,{picture}",
-    }
-    return site.post(f"{address}/v1/compare", pair)
-
-
-def test_a_promotion_makes_a_service_that_answers(site, workspace, promoted, listener):
-    reply = answering(site, workspace)
+def test_a_promotion_makes_a_service_that_answers(workspace, promoted, listener):
+    reply = workspace.answer()
     assert (reply["verdict"], reply["weights"]) == ("b", workspace.audit("@champion")["version"]["weights"])
     assert listener.heard(promoted) == ("SUCCEEDED", "succeeded", "pass")
 
 
 @contextmanager
-def watching(site, workspace):
+def watching(workspace):
     """Yields the list of versions that answer meanwhile."""
     versions, stop = [], threading.Event()
 
     def watch():
         while not stop.wait(5):
             try:
-                versions.append(answering(site, workspace)["version"])
+                versions.append(workspace.answer()["version"])
             except AssertionError as error:
                 versions.append(str(error))
 
@@ -85,22 +70,22 @@ def test_a_broken_checkpoint_leaves_the_old_one_serving(site, workspace, second_
         mark = f"{STORE}={root.rstrip('/')}"
         site.kubectl("annotate", "--overwrite", "inferenceservice", SERVICE, mark, namespace=site.serving_namespace)
 
-    with watching(site, workspace) as versions:
+    with watching(workspace) as versions:
         moved_to(store.uri(copy))
         result = workspace.flexjudge("promote", "v2", f"--set=serving.store_uri={store.uri(copy)}", code=1)
         # The retreat served v1 from the copy too. This returns it to the store.
         moved_to(store.uri(""))
         workspace.flexjudge("promote", "v1")
     assert "keeps failing" in result.err and "model.safetensors" in result.err and "Rolled back to v1" in result.err
-    assert set(versions) == {"v1"} and answering(site, workspace)["version"] == "v1"
+    assert set(versions) == {"v1"} and workspace.answer()["version"] == "v1"
 
 
 def test_a_second_promotion_and_a_rollback_each_change_the_weights_that_answer(site, workspace, second_version):
     weights = {version: workspace.audit(version)["version"]["weights"] for version in ("v1", "v2")}
     workspace.submit("--pipeline=promote", "--model=v2")
-    assert answering(site, workspace)["weights"] == weights["v2"] != weights["v1"]
+    assert workspace.answer()["weights"] == weights["v2"] != weights["v1"]
     workspace.flexjudge("rollback")
-    assert answering(site, workspace)["weights"] == weights["v1"]
+    assert workspace.answer()["weights"] == weights["v1"]
     assert workspace.flexjudge("audit", "--json").json["serving"] == f"{site.serving_namespace}/{SERVICE}"
 
 
@@ -116,3 +101,29 @@ def test_the_dpo_pipeline_finishes(workspace, promoted, listener):
     audit = workspace.audit("v1", f"--set=registry.name={wanted['name']}")
     assert (audit["lineage"]["kfp_run"], audit["judge"]["name"]) == (run, workspace.name)
     assert listener.heard(run) == ("SUCCEEDED", "succeeded", None)
+
+
+def recorders_secret(site):
+    """The tasks' own keys, with an address for the store that also holds in the serving namespace."""
+    keys, settings = (site.get(kind, "flexjudge").get("data", {}) for kind in ("secret", "configmap"))
+    keys, settings = ({name: given[name] for name in given if name.startswith("AWS_")} for given in (keys, settings))
+    host = urlsplit(settings.get("AWS_ENDPOINT_URL", "")).hostname
+    if host and "." not in host:
+        settings["AWS_ENDPOINT_URL"] = settings["AWS_ENDPOINT_URL"].replace(host, f"{host}.{site.namespace}")
+    return named("Secret", f"{SERVICE}-recorder", data=keys, stringData=settings)
+
+
+def test_a_recording_server_keeps_a_request_that_traffic_then_writes(site, workspace, promoted):
+    def recorded():
+        out = workspace.folder / "traffic.jsonl"
+        workspace.flexjudge("traffic", f"--out={out}", code=None)
+        return out.exists() and [row for row in read_lines(out) if row["question"] == QUESTION]
+
+    workspace.answer()
+    assert not recorded()
+    with site.having(recorders_secret(site), site.serving_namespace):
+        recording = "--set=serving.record=1", f"--set=serving.record_secret={SERVICE}-recorder"
+        workspace.flexjudge("promote", "@champion", *recording)
+        workspace.answer()
+        (row,) = until(recorded)
+    assert (row["response_a"], row["response_b"]) == ("blue", "red") and (workspace.folder / row["image"]).exists()

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import uuid
+from base64 import b64encode
 from random import Random
 
 from flexjudge.sources.synthetic import known_pair
@@ -22,6 +23,7 @@ POLICY = {"margin": 0.15, "slice_floor": 0.35, "attempt_cap": 1, "waive": ["vide
 class Workspace:
     def __init__(self, folder, template, site, secret):
         self.folder, self.name, self._site = folder, f"flexjudge-test-{uuid.uuid4().hex[:8]}", site
+        self.variables = {"DVC_SITE_CACHE_DIR": str(folder / ".git/dvc-site")}
         self.shell("git", "init", "--quiet", "--initial-branch=main")
         self.flexjudge("init", ".")
         shutil.copytree(template, folder, dirs_exist_ok=True)
@@ -32,8 +34,7 @@ class Workspace:
         self.push()
 
     def shell(self, *words, **options):
-        site_cache = {"DVC_SITE_CACHE_DIR": str(self.folder / ".git/dvc-site")}
-        return shell(*words, cwd=self.folder, env=site_cache, timeout=PATIENCE, **options)
+        return shell(*words, cwd=self.folder, env=self.variables, timeout=PATIENCE, **options)
 
     def flexjudge(self, *words, **options):
         return self.shell(sys.executable, "-m", "flexjudge", *words, **options)
@@ -45,6 +46,16 @@ class Workspace:
     def audit(self, model, *words):
         """Of the registry alone. The service's name is shared with the other files' tests."""
         return self.flexjudge("audit", model, "--json", "--set=serving.namespace=null", *words).json
+
+    def served(self):
+        return self._site.get("inferenceservice", SERVICE, namespace=self._site.serving_namespace)
+
+    def answer(self):
+        """The InferenceService's verdict on a red picture, with the version that gave it."""
+        picture = b64encode((self.folder / "data/suites/0.png").read_bytes()).decode()
+        pair = {"question": tiny.QUESTION, "response_a": "blue", "response_b": "red"}
+        address = self.served()["status"]["address"]["url"]
+        return self._site.post(f"{address}/v1/compare", pair | {"image": f"data:image/png;base64,{picture}"})
 
     def push(self):
         self.shell("dvc", "add", "data/train", "data/suites", "base")

@@ -1,0 +1,46 @@
+"""Canaries, which need Knative."""
+
+import pytest
+
+from tests.cluster.site import until
+
+KNATIVE = "--set=serving.mode=knative"
+
+
+@pytest.fixture(scope="module")
+def versions(site, workspace, service):
+    """v1 serves, and v2 has passed."""
+    if site.kubectl("get", "--raw=/apis/serving.knative.dev/v1", code=None).code:
+        pytest.skip("the cluster has no Knative Serving")
+    workspace.flexjudge("run", "--promote", KNATIVE)
+    workspace.flexjudge("run", "--set=train.seed=1")
+
+
+def shares(workspace):
+    targets = workspace.served()["status"]["components"]["predictor"]["traffic"]
+    return [target["percent"] for target in targets if target.get("percent")]
+
+
+def answering(workspace):
+    """A version with half of the traffic is missed once in a million tries."""
+    return {workspace.answer()["version"] for _ in range(20)}
+
+
+@pytest.fixture
+def canary(workspace, versions):
+    workspace.flexjudge("promote", "v2", "--canary=50", KNATIVE)
+    assert shares(workspace) == [50, 50]
+    # Knative's routes follow its status with a delay.
+    until(lambda: answering(workspace) == {"v1", "v2"})
+
+
+def test_a_canary_that_is_rolled_back_gives_up_its_traffic(workspace, canary):
+    workspace.flexjudge("rollback", KNATIVE)
+    assert shares(workspace) == [100] and workspace.audit("@champion")["version"]["number"] == 1
+    until(lambda: answering(workspace) == {"v1"})
+
+
+def test_a_canary_that_is_finished_takes_all_traffic(workspace, canary):
+    workspace.flexjudge("promote", "v2", KNATIVE)
+    assert shares(workspace) == [100] and workspace.audit("@champion")["version"]["number"] == 2
+    until(lambda: answering(workspace) == {"v2"})
