@@ -1,13 +1,20 @@
 """What flexjudge asks of vLLM."""
 
 import json
+from itertools import count
 from pathlib import Path
+from threading import Event
 
 import pytest
 
+from flexjudge.errors import InputError
+from flexjudge.judge.asking import open_session, protocol_of
+from flexjudge.models import vllm_options
+from flexjudge.models.backend import Model, Prompt, Reply, Request
 from flexjudge.models.hardware import tensor_parallel
 from flexjudge.params.load import load_params
 from flexjudge.records.base import digest_of
+from flexjudge.records.items import Question
 from tests.support import sizes
 from tests.support.commands import ROOT, cli, shell
 from tests.support.endpoint import completion, endpoint
@@ -43,6 +50,56 @@ def test_the_vocabulary_the_mlp_and_the_kv_heads_must_split_too(changes, most):
 
     of_six = {"hidden_size": 48, "num_attention_heads": 6, "vocab_size": 64 * 3, "intermediate_size": 24}
     assert counts(LlamaConfig(**of_six | changes))[-1] == most
+
+
+@pytest.mark.parametrize(
+    ("weights", "dtype", "card", "share", "gpus", "engines", "each"),
+    [
+        (15, "bfloat16", 80, None, 8, 8, 1),
+        (15, "bfloat16", 80, None, 3, 3, 1),
+        (60, "float32", 80, None, 4, 4, 1),
+        (15, "bfloat16", 24, None, 4, 2, 2),
+        (15, "bfloat16", 80, 0.3, 4, 2, 2),
+        (64, "bfloat16", 80, None, 6, 3, 2),
+        (144, "bfloat16", 80, None, 8, 2, 4),
+        (144, "bfloat16", 80, None, 3, 1, 2),
+        (144, "bfloat16", 80, None, 1, 1, 1),
+    ],
+)
+def test_an_engine_gets_the_fewest_gpus_that_hold_it(weights, dtype, card, share, gpus, engines, each, monkeypatch):
+    Path("config.json").write_text(json.dumps({"model_type": "llama", "dtype": dtype}))
+    Path("model.safetensors").write_bytes(bytes(weights))
+    monkeypatch.setattr(vllm_options, "gpu_bytes", lambda _: card)
+    settings = load_params("flex-vl-7b", [f"judge.gpu_memory_utilization={json.dumps(share)}"]).settings
+    options = vllm_options.engine_options(Path(), settings, gpus)
+    assert (options["data_parallel_size"], options["tensor_parallel_size"]) == (engines, each)
+    assert options.get("gpu_memory_utilization") == share
+
+
+def test_the_share_of_memory_is_no_part_of_the_protocol():
+    usual, small = (load_params("flex-vl-7b", sets).settings for sets in ([], ["judge.gpu_memory_utilization=0.3"]))
+    assert b"gpu_memory" not in usual.encode() and protocol_of(usual) == protocol_of(small)
+    with pytest.raises(InputError, match="gpu_memory_utilization"):
+        load_params("flex-vl-7b", ["teacher.gpu_memory_utilization=30"])
+
+
+def test_greedy_votes_that_are_in_flight_together_are_written_once():
+    class Counting:
+        concurrency, calls = 4, count(1)
+
+        def reply(self, request, stop):
+            all_are_asked.wait(10)
+            return Reply(f"{request.prompt.parts[0]} {next(self.calls)}")
+
+    def requests():
+        yield from (Request(Question(question="?"), "ab", vote, Prompt((text,))) for vote in (0, 1) for text in "xy")
+        all_are_asked.set()
+
+    all_are_asked, model = Event(), Model("own", lambda _: Counting(), "weights", modalities=frozenset({"text"}))
+    judge = open_session(model, load_params("flex-vl-7b").settings.changed(temperature=0))
+    answers = [(request.sample, reply.text) for request, reply in judge.ask(requests())]
+    (_, x), (_, y) = answers[:2]
+    assert answers == [(0, x), (0, y), (1, x), (1, y)] and (x[0], y[0], judge.made) == ("x", "y", 2)
 
 
 def test_max_model_len_belongs_to_the_version_and_its_default_changes_no_digest():

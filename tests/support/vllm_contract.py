@@ -8,7 +8,10 @@ import json
 import os
 import socket
 import sys
+import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -24,17 +27,19 @@ from vllm.model_executor.layers.vocab_parallel_embedding import pad_vocab_size
 from vllm.renderers.types import MultiModalRequestPolicy
 from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.utils.network_utils import get_ip, get_open_zmq_ipc_path
+from vllm.v1.engine.input_processor import InputProcessor
 
-from flexjudge.errors import FlexjudgeError, InputError
-from flexjudge.judge.asking import open_session
+from flexjudge.errors import FlexjudgeError, InputError, ServiceError
+from flexjudge.judge.asking import cached_session, open_session
 from flexjudge.judge.parsing import parse_pair
 from flexjudge.judge.prompts import probe_choice
 from flexjudge.judge.tasks import Task
+from flexjudge.models import vllm_options
 from flexjudge.models.backend import Model, Reply
 from flexjudge.models.endpoint import EndpointBackend
+from flexjudge.models.hardware import tensor_parallel
 from flexjudge.models.transformers import LocalBackend
 from flexjudge.models.vllm import VllmBackend
-from flexjudge.models.vllm_options import engine_options
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item, Probe
 from flexjudge.server.chat import ChatBody
@@ -46,7 +51,7 @@ from tests.support import sizes
 from tests.support.endpoint import completion, endpoint
 from tests.support.here import here
 from tests.support.layouts import video
-from tests.support.vllm_engine import Engine, media_of
+from tests.support.vllm_engine import Core, media_of, stood_in_by
 
 TINY, VL, OMNI = map(Path, sys.argv[1:4])
 SETTINGS = load_params(str(TINY / "params/laptop.yaml")).settings
@@ -56,9 +61,19 @@ FILMING = load_params("flex-omni-7b", ["judge.media={image_edge: 28, video_frame
 FILMING = FILMING.changed(max_new_tokens=1, start="<think>\n")
 
 
-def backend(folder=TINY / "base", settings=SETTINGS):
-    with patch("vllm.entrypoints.llm.LLMEngine.from_engine_args", Engine), patch("torch.cuda.device_count", lambda: 1):
+@contextmanager
+def cards(count):
+    with patch("torch.cuda.device_count", lambda: count), patch.object(vllm_options, "gpu_bytes", lambda _: 80e9):
+        yield
+
+
+def backend(folder=TINY / "base", settings=SETTINGS, gpus=1):
+    with stood_in_by(Core), cards(gpus):
         return VllmBackend(folder, settings)
+
+
+def with_judge(**changes):
+    return SETTINGS.model_copy(update={"judge": SETTINGS.judge.model_copy(update=changes)})
 
 
 def requests(items, settings=SETTINGS):
@@ -74,8 +89,17 @@ def refusal(work, kind=InputError):
     raise AssertionError("nothing was refused")
 
 
+def eventually(is_so):
+    """This interpreter has no pytest, which the tests' own helper needs."""
+    deadline = time.monotonic() + 60
+    while not is_so():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
 def flags_of(folder, settings, gpus=1):
-    words = vllm_arguments(folder, "flexjudge-000000000000", settings, gpus)
+    with cards(gpus):
+        words = vllm_arguments(folder, "flexjudge-000000000000", settings, gpus)
     # The parser's defaults include a device, and this machine has none.
     with patch("vllm.platforms.current_platform.device_type", "cpu"):
         flags = make_arg_parser(FlexibleArgumentParser()).parse_args(words)
@@ -93,7 +117,7 @@ def check_every_gpu_count_splits_each_profiles_models():
         config.save_pretrained(folder)
         model = EngineArgs(model=str(folder), skip_tokenizer_init=True).create_model_config()
         for gpus in range(1, 9):
-            count = engine_options(folder, SETTINGS, gpus)["tensor_parallel_size"]
+            count = tensor_parallel(folder, gpus)
             model.verify_with_parallel_config(
                 ParallelConfig(tensor_parallel_size=count, distributed_executor_backend="mp")
             )
@@ -125,26 +149,74 @@ def check_probes_equal_those_of_transformers_and_read_the_prompt_once():
     choice = probe_choice(PROBE.model_copy(update={"options": options}))
     theirs = LocalBackend(TINY / "base", SETTINGS).log_probabilities([choice])
     torch.testing.assert_close(backend().log_probabilities([choice]), theirs, atol=1e-3, rtol=0)
-    stem, *rests = (len(request.prompt_token_ids) for request in Engine.latest.served)
-    assert len(rests) == 2 and Engine.latest.computed == stem + sum(length - stem for length in rests)
+    stem, *rests = (len(request.prompt_token_ids) for request in Core.latest.served)
+    assert len(rests) == 2 and Core.latest.computed == stem + sum(length - stem for length in rests)
 
 
 def check_a_long_prompt_is_refused_by_name_and_leaves_nothing_queued():
-    settings = SETTINGS.model_copy(update={"judge": SETTINGS.judge.model_copy(update={"max_model_len": 128})})
-    judge = backend(settings=settings)
+    judge = backend(settings=with_judge(max_model_len=128))
 
     def of_length(words):
         return requests([PAIRS[0], PAIRS[1].model_copy(update={"id": "long", "question": " red" * words})])
 
     assert 'vLLM refused item "long"' in refusal(lambda: judge.generate(of_length(200)))
-    assert not Engine.latest.waiting
+    eventually(lambda: not Core.latest.unfinished)
     # This one fits, but its reply may not.
     assert 'Item "long" takes' in refusal(lambda: judge.generate(of_length(60)))
 
 
+def check_a_slow_reply_holds_up_no_other_and_each_is_cached_as_it_ends():
+    engine = backend()
+    core, asked = Core.latest, requests(PAIRS)
+    core.stalls = lambda request: request.sampling_params.seed == asked[0].seed
+    judge = cached_session(here(), Model("tiny", lambda _: engine), SETTINGS, "slow", batch_size=1)
+    with ThreadPoolExecutor(1) as thread:
+        replies = thread.submit(lambda: [reply for _, reply in judge.ask(asked)])
+        try:
+            eventually(lambda: judge.cache.count() == len(asked) - 1)
+            assert not replies.done()
+        finally:
+            core.stalls = lambda _: False
+        assert replies.result() == engine.generate(asked)
+    judge.unload()
+    assert core.resources.stop_requested
+
+
+def check_requests_that_nobody_waits_for_leave_the_engine():
+    engine = backend()
+    core, asked = Core.latest, requests(PAIRS)
+    core.stalls = lambda request: request.sampling_params.seed != asked[0].seed or len(core.served) < len(asked)
+    replies = open_session(Model("tiny", lambda _: engine), SETTINGS).ask(asked)
+    next(replies)
+    assert len(core.unfinished) == len(asked) - 1
+    replies.close()
+    eventually(lambda: not core.unfinished)
+
+
+def check_an_error_in_the_engine_is_never_taken_for_a_reply():
+    engine, (one, *_) = backend(), requests(PAIRS)
+    usual = engine.generate([one])
+    Core.latest.misses = 1
+    assert engine.generate([one]) == usual
+    Core.latest.misses = 2
+    assert "the reason error" in refusal(lambda: engine.generate([one]), ServiceError)
+    Core.latest.is_dead = True
+    assert "vLLM failed" in refusal(lambda: engine.generate(requests(PAIRS)), ServiceError)
+
+
+def check_each_gpu_gets_an_engine_with_its_share_of_memory():
+    settings = with_judge(gpu_memory_utilization=0.3)
+    one, two = backend(), backend(settings=settings, gpus=2)
+    config, flags = Core.latest.vllm_config, flags_of(TINY / "base", settings, gpus=2)
+    for parallel, cache in ((config.parallel_config, config.cache_config), (flags, flags)):
+        assert (parallel.data_parallel_size, parallel.tensor_parallel_size, cache.gpu_memory_utilization) == (2, 1, 0.3)
+    assert two.concurrency == 2 * one.concurrency > 2 * config.scheduler_config.max_num_seqs >= 2 * 256
+    two.log_probabilities([probe_choice(PROBE.model_copy(update={"options": ("red", "red or blue")}))] * 2)
+    assert sorted(request.data_parallel_rank for request in Core.latest.served) == [0, 0, 1, 1]
+
+
 def check_a_failed_start_is_told_plainly():
-    settings = SETTINGS.model_copy(update={"judge": SETTINGS.judge.model_copy(update={"max_model_len": 10**7})})
-    said = refusal(lambda: backend(settings=settings), FlexjudgeError)
+    said = refusal(lambda: backend(settings=with_judge(max_model_len=10**7)), FlexjudgeError)
     assert said.startswith("vLLM did not start") and "max_model_len" in said
 
 
@@ -154,7 +226,7 @@ def check_evaluation_and_serving_start_vllm_alike():
         backend(OMNI, settings)
         flags = flags_of(OMNI, settings)
         served = EngineArgs.from_cli_args(flags).create_model_config()
-        for model in (Engine.latest.model_config, served):
+        for model in (Core.latest.model_config, served):
             assert model.original_max_model_len == length and not model.trust_remote_code
             model.dtype = torch.bfloat16
             assert model.head_dtype == torch.float32
@@ -177,11 +249,11 @@ def check_a_clip_keeps_its_frames_and_its_timing_in_evaluation_and_serving():
     for folder in (VL, OMNI):
         backend(folder, FILMING).generate(filmed)
         serve(folder, filmed)
-        for request in Engine.latest.served:
+        for request in Core.latest.served:
             media = media_of(request)
             # Frames are taken two at a time.
             assert (int(media["video_grid_thw"][0][0]), float(media["second_per_grid_ts"][0])) == (20, 0.5), media
-        evaluated, served = Engine.latest.served
+        evaluated, served = Core.latest.served
         assert evaluated.prompt_token_ids == served.prompt_token_ids
 
 
@@ -190,14 +262,15 @@ def check_every_medium_becomes_the_same_tokens_in_evaluation_and_serving():
     asked = requests(items, FILMING)[::2]
     backend(OMNI, FILMING).generate(asked)
     serve(OMNI, asked)
-    found = [(r.prompt_token_ids, [f.modality for f in r.mm_features or ()]) for r in Engine.latest.served]
+    found = [(r.prompt_token_ids, [f.modality for f in r.mm_features or ()]) for r in Core.latest.served]
     assert found[:3] == found[3:] and [kinds for _, kinds in found[:3]] == [[], ["image"], ["audio"]]
     assert ChatBody.model_fields.keys() <= ChatCompletionRequest.model_fields.keys()
 
 
 def serve(folder, asked):
     """From our client, through the verdict server's filter, to the latest engine with the policy of our flags."""
-    engine = Engine.latest
+    engine = Core.latest
+    inputs = InputProcessor(engine.vllm_config, engine.renderer)
     policy = MultiModalRequestPolicy(flags_of(folder, FILMING).trust_request_mm_kwargs)
 
     def respond(body):
@@ -208,8 +281,8 @@ def serve(folder, asked):
         extras = {"mm_processor_kwargs": request.mm_processor_kwargs}
         chat, tokens = request.build_chat_params(), request.build_tok_params(engine.model_config)
         _, (prompt,) = engine.renderer.render_chat([request.messages], chat, tokens, prompt_extras=extras)
-        engine.add_request("served", prompt, request.to_sampling_params(1, {}))
-        engine.step()
+        sampling = request.to_sampling_params(1, {})
+        engine.served.append(inputs.process_inputs("served", prompt, sampling, ("generate",)))
         return completion("so")
 
     with endpoint(respond) as url:

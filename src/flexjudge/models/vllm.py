@@ -1,29 +1,39 @@
-"""A model run in this process by vLLM, across as many GPUs as can share it."""
+"""A model run by vLLM, on all of this machine's GPUs."""
 
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
-from itertools import takewhile
+from functools import cache, partial
+from itertools import cycle, takewhile
 from math import exp
 from pathlib import Path
+from threading import Event, Lock, Semaphore
 from typing import Any
 
 import torch
-from vllm import LLM, SamplingParams
-from vllm.exceptions import VLLMClientError, VLLMError
+from vllm import SamplingParams
+from vllm.exceptions import VLLMClientError
 
-from flexjudge.errors import FlexjudgeError, InputError
+from flexjudge.errors import InputError
 from flexjudge.models import pretrained
 from flexjudge.models.backend import ALTERNATIVES, Choice, Reply, Request, Token
+from flexjudge.models.media_cache import MediaCache
+from flexjudge.models.ordered_map import ordered_map
 from flexjudge.models.templating import Chat, ChatTemplate, check_length, check_sounds
-from flexjudge.models.vllm_options import IF_OUT_OF_MEMORY, engine_options
+from flexjudge.models.vllm_engines import Engines
+from flexjudge.models.vllm_options import engine_options
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import quoted
-from flexjudge.records.items import MEDIA_KINDS, Media
+from flexjudge.records.items import MEDIA_KINDS
 from flexjudge.sources.media import SAMPLE_RATE, decode
 
-# An item's orders and votes follow one another, so a few entries decode each medium once.
-_DECODED_MEDIA = 16
+# Some requests wait in an engine's own queue, so that a place is taken again in the step after it falls free.
+_REQUESTS_FOR_A_PLACE = 1.25
+# Each request in flight has a thread, and a pod may be allowed as few as 4,096.
+_MOST_IN_FLIGHT = 3000
+# For each engine. The pixels of one such request can take tens of megabytes of main memory.
+_MOST_WITH_MEDIA = 256
 
 
 @dataclass(frozen=True)
@@ -49,34 +59,42 @@ class VllmBackend:
         self._processor = pretrained.load_processor(folder, settings.judge.media)
         self._template = ChatTemplate(self._processor)
         self._text = cache(pretrained.tokenizer_of(self._processor).decode)
+        self._decoded = MediaCache(partial(decode, params=settings.judge.media))
         options = engine_options(folder, settings, torch.cuda.device_count())
-        try:
-            self._llm = LLM(model=str(folder), mm_processor_kwargs=_tiling(self._processor), **options)
-        except (RuntimeError, ValueError, VLLMError) as error:
-            raise FlexjudgeError(f"vLLM did not start: {str(error).strip()}\n{IF_OUT_OF_MEMORY}") from None
+        self._engines = Engines(model=str(folder), mm_processor_kwargs=_tiling(self._processor), **options)
+        self._close = weakref.finalize(self, self._engines.close)
+        self.concurrency = min(int(_REQUESTS_FOR_A_PLACE * self._engines.places), _MOST_IN_FLIGHT)
+        self._with_media = Semaphore(_MOST_WITH_MEDIA * self._engines.count)
+        self._in_rotation = cycle(range(self._engines.count))
+        # Thousands of threads that all want the interpreter would starve the one that reads the engines' tokens.
+        self._tokenizing = Lock()
 
     def generate(self, requests: Sequence[Request]) -> list[Reply | None]:
-        outputs = [result.outputs[0] for result in self._run([self._judging(request) for request in requests])]
-        return [
-            Reply(request.prompt.start + output.text, output.finish_reason == "length", tokens=self._written(output))
-            for request, output in zip(requests, outputs, strict=True)
-        ]
+        return [reply for _, reply in ordered_map(requests, self.reply, self.concurrency)]
+
+    def reply(self, request: Request, stop: Event) -> Reply:
+        with self._tokenizing:
+            generation = self._judging(request)
+        (output,) = self._run(generation, stop).outputs
+        return Reply(request.prompt.start + output.text, output.finish_reason == "length", tokens=self._written(output))
 
     def log_probabilities(self, choices: Sequence[Choice]) -> list[list[float]]:
-        """Each prompt is computed once. An ending's later tokens then find it in the prefix cache."""
-        questions = [self._options(choice) for choice in choices]
-        stems = self._run([options.stem for options in questions])
-        totals, places, rests = [], [], []
-        for row, (options, stem) in enumerate(zip(questions, stems, strict=True)):
-            first_tokens = stem.outputs[0].logprobs[0]
-            totals.append([float(first_tokens[ending[0]].logprob) for ending in options.endings])
-            for column, ending in enumerate(options.endings):
-                if len(ending) > 1:
-                    places.append((row, column))
-                    rests.append(_rest_of(ending, options.stem, len(stem.prompt_token_ids)))
-        for (row, column), rest in zip(places, self._run(rests), strict=True):
-            scored = zip(rest.prompt_token_ids, rest.prompt_logprobs, strict=True)
-            totals[row][column] += sum(chances[token].logprob for token, chances in scored if chances)
+        return [totals for _, totals in ordered_map(choices, self._scored, self.concurrency)]
+
+    def close(self) -> None:
+        self._close()
+
+    def _scored(self, choice: Choice, stop: Event) -> list[float]:
+        """The prompt is computed once. An ending's later tokens then find it in the same engine's prefix cache."""
+        with self._tokenizing:
+            options, engine = self._options(choice), next(self._in_rotation)
+        stem = self._run(options.stem, stop, engine)
+        totals = [float(stem.outputs[0].logprobs[0][ending[0]].logprob) for ending in options.endings]
+        for place, ending in enumerate(options.endings):
+            if len(ending) > 1:
+                rest = self._run(_rest_of(ending, options.stem, len(stem.prompt_token_ids)), stop, engine)
+                scored = zip(rest.prompt_token_ids, rest.prompt_logprobs, strict=True)
+                totals[place] += sum(chances[token].logprob for token, chances in scored if chances)
         return totals
 
     def _judging(self, request: Request) -> _Generation:
@@ -111,32 +129,20 @@ class VllmBackend:
     def _tokens(self, text: str) -> list[int]:
         return list(pretrained.tokenizer_of(self._processor).encode(text, add_special_tokens=False))
 
-    def _run(self, generations: Sequence[_Generation]) -> list[Any]:
-        """They join the queue one by one, so that a refusal can name its item. They still run as one batch."""
-        decoded = lru_cache(_DECODED_MEDIA)(partial(decode, params=self._params.media))
-        queued: list[str] = []
-        try:
-            for generation in generations:
-                queued += self._enqueue(generation, decoded)
-        except InputError:
-            self._llm.llm_engine.abort_request(queued, internal=True)
-            raise
-        results: list[Any] = self._llm.wait_for_completion(use_tqdm=False)
-        for generation, result in zip(generations, results, strict=True):
-            # vLLM shortens a reply to fit, so the verdict would depend on the size of the GPU.
-            context = self._llm.model_config.max_model_len
-            check_length(generation.chat, len(result.prompt_token_ids), generation.sampling.max_tokens, context)
-        return results
+    def _run(self, generation: _Generation, stop: Event, engine: int | None = None) -> Any:
+        chat, sampling = generation.chat, generation.sampling
+        with self._with_media if chat.media else nullcontext():
+            prompt = {"prompt_token_ids": generation.tokens, **self._media_inputs(chat)}
+            try:
+                result = self._engines.answer(prompt, sampling, stop, engine)
+            except (ValueError, VLLMClientError) as error:
+                raise InputError(f"vLLM refused item {quoted(chat.name)}: {error}") from None
+        # vLLM shortens a reply to fit, so the verdict would depend on the size of the GPU.
+        check_length(chat, len(result.prompt_token_ids), sampling.max_tokens, self._engines.context)
+        return result
 
-    def _enqueue(self, generation: _Generation, decoded: Callable[[Media], Any]) -> list[str]:
-        prompt = {"prompt_token_ids": generation.tokens, **self._media_inputs(generation.chat, decoded)}
-        try:
-            return list(self._llm.enqueue([prompt], generation.sampling, use_tqdm=False))
-        except (ValueError, VLLMClientError) as error:
-            raise InputError(f"vLLM refused item {quoted(generation.chat.name)}: {error}") from None
-
-    def _media_inputs(self, chat: Chat, decoded: Callable[[Media], Any]) -> dict[str, Any]:
-        images, clips, sounds = ([decoded(m) for m in chat.media if m.kind == kind] for kind in MEDIA_KINDS)
+    def _media_inputs(self, chat: Chat) -> dict[str, Any]:
+        images, clips, sounds = ([self._decoded.get(m) for m in chat.media if m.kind == kind] for kind in MEDIA_KINDS)
         check_sounds(chat, sounds, self._processor)
         data = {
             "image": images,
