@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from flexjudge.records.items import Pair
 from flexjudge.sources.media import wav_bytes
 from tests.support import hosts
 from tests.support.commands import cli, read_lines, write_lines
-from tests.support.endpoint import by_rules, completion, endpoint, http_server, merit
+from tests.support.endpoint import by_rules, completion, endpoint, http_server, merit, text_of
 from tests.support.here import here
 from tests.support.hosts import error
 
@@ -48,8 +49,8 @@ def refusing(role, answer):
     return lambda request: answer if any(m["role"] == role for m in request["messages"]) else merit(request)
 
 
-def distill(url, *words):
-    prompts = write_lines("prompts.jsonl", [PAIR | {"label": "a"}])
+def distill(url, *words, questions=("Which?",)):
+    prompts = write_lines("prompts.jsonl", [PAIR | {"label": "a", "question": text} for text in questions])
     teacher = f"--set=teacher.model={url}", f"--set=distill.prompts={{source: {prompts}, folder: null}}"
     return cli("distill", "--profile=flex-vl-7b", *teacher, "--out=traces.jsonl", *words)
 
@@ -59,6 +60,21 @@ def media():
     Image.new("RGB", (20, 20), "red").save("a.png")
     Path("a.wav").write_bytes(wav_bytes(np.zeros(1600, np.float32)))
     return {"image": PAIR | {"image": Path("a.png").absolute()}, "audio": PAIR | {"audio": Path("a.wav").absolute()}}
+
+
+def test_a_slow_reply_of_one_shard_does_not_hold_up_the_next():
+    second_shard_is_asked, waited = Event(), []
+
+    def host(request):
+        if "Second?" in text_of(request):
+            second_shard_is_asked.set()
+        waited.append(second_shard_is_asked.wait(5))
+        return merit(request)
+
+    with endpoint(host) as url:
+        distill(url, "--set=teacher.decoding.start=''", questions=("First?", "Second?"))
+    assert waited == [True] * 4
+    assert [row["question"] for row in read_lines("traces.jsonl")] == ["First?"] * 2 + ["Second?"] * 2
 
 
 class TestAStartedReply:
@@ -225,7 +241,7 @@ class TestWhatTheHostRead:
 
     @pytest.mark.parametrize(
         ("question", "context"),
-        [(LOG, 2050), (LOG, 8192), ("面包店六点开门。" * 2000, 2050), (json.dumps(LOG.split(), separators=",:"), 1500)],
+        [(LOG, 2100), (LOG, 8191), ("面包店六点开门。" * 2000, 2100), (json.dumps(LOG.split(), separators=",:"), 1500)],
         ids=["most", "only the end", "no spaces", "json"],
     )
     def test_a_cut_is_found_and_a_whole_prompt_is_not_taken_for_one(self, question, context):

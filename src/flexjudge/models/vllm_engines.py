@@ -53,6 +53,8 @@ class Engines:
         """Returns once their processes have ended, and so have given back the GPUs' memory."""
         self._llm.shutdown()
         self._closed.set()
+        # Its destructor fails if it is left until Python exits.
+        del self._llm
 
     async def _answer(self, prompt: dict[str, Any], sampling: Any, stop: Event, engine: int | None) -> Any:
         task = asyncio.current_task()

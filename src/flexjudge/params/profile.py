@@ -178,7 +178,7 @@ class EvaluateParams(Section):
     skip_bad_media: bool = False
     """Leave out items whose media is missing or corrupt. The gate then sees the gap, and blocks."""
     batch_size: PositiveInt = 32
-    """Requests at a time, for a model that runs here."""
+    """Requests at a time on transformers, and probes at a time on vLLM."""
     resume: bool = False
     """Reuse the replies that an interrupted run got from an endpoint with no `revision`."""
 

@@ -24,7 +24,9 @@ _DENSE_LETTER = re.compile(r"[^\W\x00-\u0dff]")
 _SMALLEST_CUT = 256
 # A count under this share of the text alone cannot hold a medium too, however rough it is.
 _ROUGHEST_COUNT = 0.25
-_USUAL_CONTEXT = 1024
+# Contexts are multiples of these, and a server may keep a few tokens of one for itself.
+_CONTEXT_STEPS = (1000, 1024)
+_SPARE_TOKENS = 4
 _MORE_WORDS = " (That is all that there is to read.)"
 
 
@@ -46,7 +48,7 @@ class ReadingCheck:
         if _kinds_of_media(messages) and read + cached < _ROUGHEST_COUNT * fewest:
             return True
         # A prompt that lost only its end is as long as the context, and stays so with more words.
-        if read % _USUAL_CONTEXT:
+        if not any(abs(read - step * max(1, round(read / step))) <= _SPARE_TOKENS for step in _CONTEXT_STEPS):
             return False
         with self._counts_turn:
             if read not in self._is_limit:
@@ -76,7 +78,7 @@ class ReadingCheck:
 
 
 def _fewest_tokens(messages: Messages) -> float:
-    """Fewer than any vocabulary needs for their text. English prose takes about 1.5 times as many."""
+    """Fewer than any vocabulary needs for their text. English prose takes nearly twice as many."""
     text = " ".join(part["text"] for part in _parts(messages) if part["type"] == "text")
     dense = len(_DENSE_LETTER.findall(text))
     return max(0.9 * len(_WORD.findall(text)), dense / 4 + (len(_LETTER.findall(text)) - dense) / 10)
