@@ -17,8 +17,8 @@ test: setup
 
 test-all: test test-slow
 
-test-slow: setup .tools/servers/.ready .tools/gpu/.ready .tools/peers/.ready
-	PATH="$$PATH:$(TOOLS)/servers/bin:$(TOOLS)/peers/bin" FLEXJUDGE_TEST_GPU_PYTHON="$(TOOLS)/gpu/bin/python" \
+test-slow: setup .tools/servers/.ready .tools/azurite/.ready .tools/gpu/.ready .tools/peers/.ready
+	PATH="$$PATH:$(TOOLS)/servers/bin:$(TOOLS)/azurite/bin:$(TOOLS)/peers/bin" FLEXJUDGE_TEST_GPU_PYTHON="$(TOOLS)/gpu/bin/python" \
 		CUDA_VISIBLE_DEVICES= "$(BIN)/pytest" -n 3 --dist loadgroup -m slow $(ARGS)
 
 test-gpu: setup .tools/gpu/.ready
@@ -36,6 +36,12 @@ test-cluster: setup
 .tools/servers/.ready:
 	micromamba create --yes --quiet --prefix "$(TOOLS)/servers" --override-channels --channel conda-forge \
 		seaweedfs=4.18 etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3
+	touch $@
+
+.tools/azurite/.ready:
+	micromamba create --yes --quiet --prefix "$(TOOLS)/azurite" --override-channels --channel conda-forge nodejs=22.22.3
+	PATH="$(TOOLS)/azurite/bin:$$PATH" npm install --global --prefix "$(TOOLS)/azurite" --ignore-scripts \
+		--no-audit --no-fund --no-update-notifier --loglevel=error azurite@3.37.0
 	touch $@
 
 # vLLM with DeepSpeed, and inspect_ai with schemathesis and model-signing, get environments of their own, which `make run` does not need.

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 # No test may reach the developer's own services, or look for credentials on the network.
+_SERVICES = ("AWS_", "AZUR", "GOOGLE_", "MLFLOW_", "KUBE", "KF_", "FLEXJUDGE_")
 for name in list(os.environ):
-    if name.startswith(("AWS_", "MLFLOW_", "KUBE", "KF_", "FLEXJUDGE_")) and not name.startswith("FLEXJUDGE_TEST_"):
+    if name.startswith(_SERVICES) and not name.startswith("FLEXJUDGE_TEST_"):
         del os.environ[name]
 os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -78,7 +79,7 @@ def tiny(build_once):
 
 
 # What `make setup` alone does not provide.
-_NEEDS_MORE = {"shared_data", "s3_server", "gpu_python", "servers", "browser"}
+_NEEDS_MORE = {"shared_data", "s3_server", "azure_server", "gpu_python", "servers", "browser"}
 
 
 @pytest.hookimpl(tryfirst=True)

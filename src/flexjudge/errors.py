@@ -16,7 +16,8 @@ _USER_INFO = re.compile(
 )
 _QUERY = re.compile(r"(://[^\s?]*\?)\S*[^\s\"'),;:.]")
 _SECRET_WORD = "key|token|secret|pass|pwd|sig|auth|credential"
-_OUR_VARIABLES = ("FLEXJUDGE_", "MLFLOW_", "AWS_", "HF_")
+_OUR_VARIABLES = ("FLEXJUDGE_", "MLFLOW_", "AWS_", "AZURE_", "GOOGLE_", "HF_")
+_SECRET_VARIABLE = "API_KEY|((ACCESS|ACCOUNT|MASTER|SAS|STORAGE)_KEY|CLIENT_SECRET|CONNECTION_STRING|TOKEN|PASSWORD)$"
 # A shorter value is a placeholder such as "none", and an ordinary word in a message.
 _SHORTEST_SECRET = 8
 
@@ -118,7 +119,7 @@ def masked(text: str) -> str:
 
 
 def _secrets_of_variable(name: str, value: str) -> set[str]:
-    if re.search("API_KEY|(ACCESS_KEY|TOKEN|PASSWORD)$", name):
+    if re.search(_SECRET_VARIABLE, name):
         return {value} if len(value) >= _SHORTEST_SECRET else set()
     # It holds one URL at most, so a space does not end that.
     return _secrets_in(value.replace(" ", "%20"))

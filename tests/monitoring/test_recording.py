@@ -194,5 +194,5 @@ def test_a_pod_that_does_not_record_gets_no_way_to_the_store():
 
 
 def test_a_store_on_a_volume_is_refused_for_recording_on_kserve():
-    with pytest.raises(InputError, match="needs a store on S3"):
+    with pytest.raises(InputError, match="needs a store in a bucket"):
         pod("pvc://judges/store/checkpoints/ab", record=0.1)

@@ -1,14 +1,15 @@
-"""Conditional writes, against services that do not behave."""
+"""Services that speak S3 in their own way, and buckets that ask more of a write."""
 
+import json
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
+from boto3.s3.transfer import TransferConfig
 
-from flexjudge.errors import RefusedError, ServiceError
+from flexjudge.errors import InputError, RefusedError, ServiceError
 from flexjudge.store import s3
 from tests.support.endpoint import http_server
-from tests.support.here import here
-from tests.support.services import needs_services
 
 
 @contextmanager
@@ -47,11 +48,74 @@ def test_a_conflict_is_tried_again(monkeypatch):
         store.create("entry", b"first")
 
 
-@pytest.mark.parametrize("kind", ["folder", pytest.param("s3", marks=needs_services)])
-def test_names_are_those_directly_in_a_folder(kind, request):
-    if kind == "s3":
-        request.getfixturevalue("s3")
-    store = here().store
-    for key in ("top/a", "top/b/inner", "top/b/other", "top/c", "topmost/d"):
-        store.write(key, b"")
-    assert (store.names("top"), store.names("top", after="a"), store.names("none")) == (["a", "b", "c"], ["b", "c"], [])
+@contextmanager
+def every_kind_of_write(monkeypatch):
+    """Writes in each way that the store has. Yields the method, path and headers of each request."""
+    seen, created = [], set()
+
+    def respond(handler, _):
+        seen.append((handler.command, handler.path, {name.lower(): value for name, value in handler.headers.items()}))
+        if handler.headers["If-None-Match"] and handler.path in created:
+            return 412, b"<Error><Code>PreconditionFailed</Code></Error>"
+        created.add(handler.path)
+        body = b"<Result><UploadId>1</UploadId></Result>" if handler.command == "POST" else b""
+        return 200, body, {"ETag": '"1"'}
+
+    Path("small").write_bytes(b"x")
+    Path("large").write_bytes(b"x" * 20)
+    monkeypatch.setattr(s3, "_TRANSFER", TransferConfig(multipart_threshold=10))
+    with http_server(respond) as url:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", url)
+        store = s3.S3Store("s3://bucket")
+        store.write("written", b"x")
+        assert store.create("created", b"x")
+        store.upload("small", Path("small"))
+        store.upload("large", Path("large"))
+        yield seen
+
+
+def test_neither_the_store_nor_mlflow_sends_the_checksums_that_other_services_refuse(monkeypatch):
+    from mlflow.store.artifact.s3_artifact_repo import S3ArtifactRepository
+
+    for name in ("AWS_REQUEST_CHECKSUM_CALCULATION", "AWS_RESPONSE_CHECKSUM_VALIDATION"):
+        monkeypatch.delenv(name, raising=False)
+    with every_kind_of_write(monkeypatch) as seen:
+        # MLflow keeps its clients by endpoint.
+        monkeypatch.setenv("MLFLOW_S3_ENDPOINT_URL", f"http://{seen[0][2]['host']}")
+        S3ArtifactRepository("s3://bucket/mlflow").log_artifact("small")
+        list(s3.S3Store("s3://bucket").chunks("small"))
+    assert {"/bucket/mlflow/small", "/bucket/large?uploads"} <= {path for _, path, _ in seen}
+    assert [name for *_, headers in seen for name in headers if "checksum" in name or "trailer" in name] == []
+
+
+def test_a_bucket_that_needs_checksums_can_have_them(monkeypatch):
+    monkeypatch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_supported")
+    with every_kind_of_write(monkeypatch) as seen:
+        assert all("x-amz-checksum-crc32" in headers for method, _, headers in seen if method == "PUT")
+
+
+def test_every_write_has_the_headers_that_mlflow_is_told_to_send(monkeypatch):
+    arguments = {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": "1234", "Metadata": {"team": "judges"}}
+    monkeypatch.setenv("MLFLOW_S3_UPLOAD_EXTRA_ARGS", json.dumps(arguments))
+    with every_kind_of_write(monkeypatch) as seen:
+        # A multipart upload says it once, at its start.
+        writes = {path: headers for method, path, headers in seen if method != "HEAD" and "uploadId" not in path}
+    names = "x-amz-server-side-encryption", "x-amz-server-side-encryption-aws-kms-key-id", "x-amz-meta-team"
+    assert len(writes) == 5 and "x-amz-meta-writer" in writes["/bucket/created"]
+    assert all([headers[name] for name in names] == ["aws:kms", "1234", "judges"] for headers in writes.values())
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("ServerSideEncryption=AES256", "must be a JSON object"),
+        ('["AES256"]', "must be a JSON object"),
+        ('{"Encryption": "AES256"}', "has Encryption, which is none"),
+        ('{"SSECustomerKey": "hunter2hunter2"}', "KServe could not read"),
+    ],
+)
+def test_upload_arguments_that_cannot_be_used_are_refused(monkeypatch, value, cause):
+    monkeypatch.setenv("MLFLOW_S3_UPLOAD_EXTRA_ARGS", value)
+    with pytest.raises(InputError, match=cause) as refusal, service(monkeypatch, {}):
+        pass
+    assert "hunter2" not in str(refusal.value)

@@ -35,11 +35,12 @@ def _killed(folder, environment, words, step):
     from mlflow import MlflowClient
 
     from flexjudge.release.followers.kserve.cluster import Cluster
+    from flexjudge.store.blobs import BlobStore
     from flexjudge.store.folder import FolderStore
     from flexjudge.store.s3 import S3Store
 
     _enter(folder, environment)
-    changes = {store: ["write", "create", "upload", "delete"] for store in (FolderStore, S3Store)}
+    changes = {store: ["write", "create", "upload", "delete"] for store in (FolderStore, S3Store, BlobStore)}
     changes[MlflowClient] = [
         name for name in vars(MlflowClient) if name.startswith(("create_", "log_", "set_", "update_", "delete_"))
     ]

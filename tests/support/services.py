@@ -1,5 +1,7 @@
-"""Real servers on loopback: S3 (seaweedfs), MLflow, and a Kubernetes API server with etcd."""
+"""Real servers on loopback: S3 (seaweedfs), Azure Blob (Azurite), MLflow, and a Kubernetes API server with etcd."""
 
+import base64
+import hmac
 import json
 import os
 import random
@@ -12,6 +14,7 @@ import tempfile
 import time
 import uuid
 from contextlib import contextmanager, suppress
+from email.utils import formatdate
 from pathlib import Path
 
 import pytest
@@ -20,6 +23,8 @@ from tests.support.here import here
 
 needs_services = pytest.mark.xdist_group("services")
 """Keeps the tests that need servers on one worker, so that each server starts once."""
+
+AZURE_ACCOUNT, AZURE_KEY = "testaccount", base64.b64encode(b"a key for these tests").decode()
 
 
 def free_port():
@@ -102,6 +107,36 @@ def s3_running():
 
 
 @contextmanager
+def azure_running():
+    """Yields the endpoint of an account that has the container `judges`."""
+    port, server = free_port(), Path(program("azurite-blob"))
+    words = [server, "--blobHost=127.0.0.1", f"--blobPort={port}", "--inMemoryPersistence", "--disableTelemetry"]
+    # The node beside it, since the machine's own may be too old.
+    env = {"PATH": f"{server.parent}{os.pathsep}{os.defpath}", "AZURITE_ACCOUNTS": f"{AZURE_ACCOUNT}:{AZURE_KEY}"}
+    with tempfile.TemporaryDirectory() as folder, running([*words, "--silent"], folder, env):
+        url = f"http://127.0.0.1:{port}/{AZURE_ACCOUNT}"
+        eventually(lambda: _create_container(url, "judges"))
+        yield url
+
+
+def _create_container(url, name):
+    """obstore has no call for it, so the request is signed here, by Azure's Shared Key scheme."""
+    from urllib.request import Request, urlopen
+
+    headers = {"x-ms-date": formatdate(usegmt=True), "x-ms-version": "2023-11-03"}
+    resource = f"/{AZURE_ACCOUNT}/{AZURE_ACCOUNT}/{name}"
+    lines = ["PUT", *[""] * 11, *map(":".join, headers.items()), resource, "restype:container"]
+    signature = base64.b64encode(hmac.digest(base64.b64decode(AZURE_KEY), "\n".join(lines).encode(), "sha256"))
+    headers["Authorization"] = f"SharedKey {AZURE_ACCOUNT}:{signature.decode()}"
+    with urlopen(Request(f"{url}/{name}?restype=container", headers=headers, method="PUT"), timeout=5) as response:
+        return response.status == 201
+
+
+def azure_connection(endpoint, key=AZURE_KEY):
+    return f"DefaultEndpointsProtocol=http;AccountName={AZURE_ACCOUNT};AccountKey={key};BlobEndpoint={endpoint};"
+
+
+@contextmanager
 def mlflow_running(s3_url):
     with tempfile.TemporaryDirectory() as folder:
         port = free_port()
@@ -133,6 +168,36 @@ def mlflow_server(s3_server):
 def s3(s3_server, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3_server)
     monkeypatch.setenv("FLEXJUDGE_STORE", f"s3://judges/{uuid.uuid4().hex}")
+
+
+@pytest.fixture(scope="session")
+def azure_server():
+    with azure_running() as url:
+        yield url
+
+
+@pytest.fixture
+def azure(azure_server, monkeypatch):
+    monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", azure_connection(azure_server))
+    # Should the key be missed, no cloud's metadata service is asked.
+    monkeypatch.setenv("AZURE_MSI_ENDPOINT", azure_server)
+    monkeypatch.setenv("FLEXJUDGE_STORE", f"az://judges/{uuid.uuid4().hex}")
+
+
+@pytest.fixture
+def gcs(monkeypatch):
+    """A stand-in, since Google ships no server."""
+    from tests.support.gcs import gcs_running
+
+    with gcs_running() as (url, bucket):
+        monkeypatch.setenv("GOOGLE_BASE_URL", url)
+        monkeypatch.setenv("GOOGLE_BEARER_TOKEN", bucket.token)
+        # Should the token be missed, neither the developer's credentials nor a cloud's metadata service is asked.
+        for name in ("GCE_METADATA_HOST", "GCE_METADATA_IP"):
+            monkeypatch.setenv(name, url.removeprefix("http://"))
+        monkeypatch.setenv("HOME", str(Path.cwd()))
+        monkeypatch.setenv("FLEXJUDGE_STORE", "gs://judges/store")
+        yield bucket
 
 
 @pytest.fixture

@@ -63,7 +63,7 @@ class ServingParams(Section):
     """KServe's deployment mode. Only `knative` can hold traffic back from a new revision."""
     public: bool = False
     """Whether KServe gives it a route from outside the cluster. Something on that route must then check callers."""
-    store_uri: Annotated[str, StringConstraints(pattern=r"^(pvc|s3)://[^@?]*[^/@?]$")] | None = None
+    store_uri: Annotated[str, StringConstraints(pattern=r"^(pvc|s3|gs|az)://[^@?]*[^/@?]$")] | None = None
     """The store's root as the cluster reads it, such as `pvc://CLAIM/PATH` for a folder on a volume."""
     runtime: str = "flexjudge-vllm"
     """The ServingRuntime, which names the server's image and command."""

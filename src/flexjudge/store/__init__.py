@@ -1,4 +1,4 @@
-"""Where checkpoints, evidence and the release log are kept: a folder, or an S3 bucket."""
+"""Where checkpoints, evidence and the release log are kept: a folder, or a bucket on S3, GCS or Azure."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -31,7 +31,7 @@ class Store(Protocol):
     def delete(self, key: str) -> None: ...
 
     def delete_all(self, keys: Sequence[str]) -> None:
-        """In as few requests as the store allows, and in no order."""
+        """As quickly as the store allows, and in no order."""
 
     def path(self, key: str) -> Path | None:
         """Where the key is on this machine, if it is."""

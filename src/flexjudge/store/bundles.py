@@ -18,6 +18,7 @@ from flexjudge.params.judge import JUDGE_FILE
 from flexjudge.records.base import Stored, digest_of
 from flexjudge.records.files import aside, file_digest, writing
 from flexjudge.store import Store, read
+from flexjudge.store.addresses import SCHEMES
 from flexjudge.store.workspace import Workspace
 
 MANIFEST_FILE = "flexjudge-manifest.json"
@@ -33,7 +34,9 @@ class Manifest(Stored):
     """The SHA-256 of each file."""
     weights_in: str | None = Field(default=None, pattern="^[0-9a-f]{64}$", exclude_if=lambda digest: digest is None)
     """The checkpoint that holds all of these files but the settings, where this one does not."""
-    bucket: str | None = Field(default=None, pattern="^s3://", exclude_if=lambda bucket: bucket is None)
+    bucket: str | None = Field(
+        default=None, pattern=f"^({'|'.join(SCHEMES)})", exclude_if=lambda bucket: bucket is None
+    )
     """Where that one is, for whoever has downloaded this one alone."""
 
     @field_validator("files")

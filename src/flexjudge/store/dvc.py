@@ -18,8 +18,10 @@ from pathlib import Path, PurePosixPath
 from posixpath import normpath
 from urllib.parse import urlsplit
 
+from pydantic import Field
 from ruamel.yaml import YAML
 
+from flexjudge import progress
 from flexjudge.errors import InputError, RefusedError, ServiceError
 from flexjudge.records.base import Record
 from flexjudge.records.files import writing, writing_folder
@@ -29,11 +31,20 @@ from flexjudge.store.workspace import store_at
 _CHECKED_OUT = ".git/flexjudge-checkout"
 """Marks a folder that a second attempt may replace."""
 
+# By DVC's scheme: ours, and our names for the options that say which service has the bucket.
+_REMOTES: dict[str, tuple[str, dict[str, str]]] = {
+    "s3": ("s3", {"endpointurl": "endpoint", "region": "region"}),
+    "gs": ("gs", {}),
+    "azure": ("az", {"account_name": "account"}),
+}
+
 
 class Pins(Record):
     """Where some data is, and its DVC hash by path. A folder's hash ends in `.dir`."""
 
     remote: str = ""
+    where: dict[str, str] = Field(default={}, exclude_if=lambda where: not where)
+    """Which service has the remote's bucket, where DVC's config says so."""
     files: dict[str, str] = {}
 
     def covering(self, paths: Sequence[str]) -> "Pins":
@@ -41,7 +52,7 @@ class Pins(Record):
         needed: dict[str, str] = {}
         for name in paths:
             needed |= self._needed_by(PurePosixPath(normpath(name)))
-        return Pins(remote=self.remote, files=dict(sorted(needed.items()))) if needed else Pins()
+        return self.model_copy(update={"files": dict(sorted(needed.items()))}) if needed else Pins()
 
     def tracked(self, paths: Sequence[str]) -> list[str]:
         """Those of the paths that DVC tracks, by themselves or within a folder."""
@@ -71,7 +82,7 @@ def read_pins(revision: str, repository: str | None = None) -> tuple[Pins, str]:
             if name.endswith((".dvc", "dvc.lock")):
                 files |= _hashes(PurePosixPath(name).parent, _git(folder, "show", f"{commit}:./{name}"))
         config = _config(folder, commit)
-    return Pins(remote=_default_remote(config, revision), files=files), commit
+    return _on_default_remote(files, config, revision), commit
 
 
 def _config(folder: Path, commit: str) -> str:
@@ -87,27 +98,42 @@ def _hashes(folder: PurePosixPath, text: str) -> dict[str, str]:
     return {normpath(folder / out["path"]): out["md5"] for out in outs if "md5" in out}
 
 
-def _default_remote(text: str, revision: str) -> str:
+def _on_default_remote(files: dict[str, str], text: str, revision: str) -> Pins:
     config = configparser.ConfigParser(interpolation=None)
     config.read_string(text)
     name = config.get("core", "remote", fallback="")
     section = f"""'remote "{name}"'"""
-    remote = config.get(section, "url", fallback="")
-    if not remote.startswith("s3://"):
+    scheme, _, path = config.get(section, "url", fallback="").partition("://")
+    if scheme not in _REMOTES:
         raise InputError(
-            f"{revision} has no default DVC remote on S3. Run `dvc remote add --default data s3://...` and commit."
+            f"{revision} has no default DVC remote on S3, GCS or Azure Blob. "
+            "Run `dvc remote add --default data URL` with an s3://, gs:// or azure:// URL, and commit."
         )
     if not config.getboolean(section, "verify", fallback=False):
         raise InputError(
             "The DVC remote does not verify, so `dvc pull` accepts corrupted data. "
             f"Run `dvc remote modify {name} verify true` and commit."
         )
-    return remote
+    if config.getboolean(section, "version_aware", fallback=False):
+        raise InputError(
+            "The DVC remote is version_aware, so it does not keep data by hash. "
+            f"Run `dvc remote modify {name} version_aware false` and `dvc push`, and commit."
+        )
+    ours, names = _REMOTES[scheme]
+    where = {names[option]: value for option, value in config.items(section) if option in names}
+    if any(mark in text for mark in "@?" for text in (path, *where.values())):
+        raise InputError("The DVC remote's address holds credentials. Put them in the environment, and commit.")
+    if unused := sorted(set(config.options(section)) - {"url", "verify", "version_aware", "jobs", *names}):
+        progress.note(
+            f"A run does not use the DVC remote's {', '.join(unused)}. "
+            "It fetches the data with the credentials in its own environment."
+        )
+    return Pins(remote=f"{ours}://{path}", where=where, files=files)
 
 
 def fetch(pins: Pins, folder: Path) -> None:
     """DVC's own pull accepts a corrupted object unless told to verify. This never does."""
-    remote = store_at(pins.remote)
+    remote = store_at(pins.remote, **pins.where)
     files: dict[str, str] = {}
     for path, md5 in pins.files.items():
         if md5.endswith(".dir"):
@@ -138,7 +164,7 @@ def check_out(repository: str, revision: str, folder: Path) -> str:
             files: dict[str, str] = {}
             for name in added:
                 files |= _hashes(PurePosixPath(name).parent, (draft / name).read_text())
-            fetch(Pins(remote=_default_remote(_config(draft, "HEAD"), revision), files=files), draft)
+            fetch(_on_default_remote(files, _config(draft, "HEAD"), revision), draft)
         return _git(draft, "rev-parse", "HEAD").strip()
 
 

@@ -1,8 +1,8 @@
 """A store in an S3 bucket. Credentials and the endpoint come from the usual AWS settings."""
 
+import json
 import os
 import time
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -11,37 +11,32 @@ from typing import Any
 
 import boto3
 from boto3.exceptions import Boto3Error
-from boto3.s3.transfer import TransferConfig
+from boto3.s3.transfer import S3Transfer, TransferConfig
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from flexjudge.errors import RefusedError, ServiceError
+from flexjudge.errors import InputError, ServiceError
 from flexjudge.store import CHUNK_BYTES
+from flexjudge.store.bucket import WRITER, Bucket
 
 # Parts are read from disk as they are sent, so memory does not grow with the file.
 _TRANSFER = TransferConfig(multipart_threshold=64 << 20, multipart_chunksize=64 << 20, max_concurrency=4)
 _DELETED_AT_ONCE = 1000
 _CONFLICT_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
-_PROOF = "conditional-writes"
-"""An empty object that is written twice, to show that the service refuses the second write."""
+_UPLOAD_ARGUMENTS = "MLFLOW_S3_UPLOAD_EXTRA_ARGS"
 
 
-class S3Store:
-    def __init__(self, location: str) -> None:
-        self._location = location.rstrip("/")
-        self._bucket, _, prefix = self._location.removeprefix("s3://").partition("/")
-        self._prefix = f"{prefix}/" if prefix else ""
-        self._is_proved = False
+class S3Store(Bucket):
+    def __init__(self, location: str, endpoint: str | None = None, region: str | None = None) -> None:
+        """`endpoint` and `region` take the place of the environment's."""
+        super().__init__(location, "S3", "If-None-Match")
+        self._extra = _upload_arguments()
+        # MLflow reads the same objects, and prefers its own variable.
+        where = {"endpoint_url": endpoint or os.environ.get("MLFLOW_S3_ENDPOINT_URL") or None, "region_name": region}
         with self._errors():
             # An impatient first call reports a service that is down within seconds. Transfers may then take their time.
-            _client(timeout=8, attempts=2).head_bucket(Bucket=self._bucket)
-            self._client = _client(timeout=60, attempts=4)
-
-    def uri(self, key: str) -> str:
-        return f"{self._location}/{key}"
-
-    def path(self, key: str) -> None:
-        return None
+            _client(timeout=8, attempts=2, **where).head_bucket(Bucket=self._bucket)
+            self._client = _client(timeout=60, attempts=4, **where)
 
     def sizes(self, prefix: str) -> dict[str, int]:
         folder = f"{self._prefix}{prefix}/"
@@ -72,38 +67,34 @@ class S3Store:
 
     def write(self, key: str, data: bytes) -> None:
         with self._errors():
-            self._client.put_object(**self._at(key), Body=data)
+            self._client.put_object(**self._at(key), Body=data, **self._extra)
 
-    def create(self, key: str, data: bytes) -> bool:
-        if not self._is_proved and self._created(_PROOF, b"") and self._created(_PROOF, b""):
-            raise RefusedError(
-                f"The S3 store {self._location} ignores If-None-Match, so one release could overwrite another. "
-                "Use a service that has conditional writes."
-            )
-        self._is_proved = True
-        return self._created(key, data)
-
-    def _created(self, key: str, data: bytes) -> bool:
-        writer = uuid.uuid4().hex
+    def _put_if_absent(self, key: str, data: bytes, writer: str) -> bool:
+        extra = self._extra | {"Metadata": self._extra.get("Metadata", {}) | {WRITER: writer}}
         with self._errors():
             for pause in _CONFLICT_PAUSES:
                 try:
-                    self._client.put_object(**self._at(key), Body=data, IfNoneMatch="*", Metadata={"writer": writer})
+                    self._client.put_object(**self._at(key), Body=data, IfNoneMatch="*", **extra)
                     return True
                 except ClientError as error:
                     status = error.response["ResponseMetadata"]["HTTPStatusCode"]
                     if status == HTTPStatus.PRECONDITION_FAILED:
-                        # A retry after a lost response collides with our own first attempt.
-                        return writer in self._client.head_object(**self._at(key))["Metadata"].values()
+                        return False
                     if status != HTTPStatus.CONFLICT:
                         raise
                 # Another write to the key is under way, and may yet fail.
                 time.sleep(pause)
         raise ServiceError(f"Every write to {self.uri(key)} met another that was under way. Run the command again.")
 
+    def _writer_of(self, key: str) -> str | None:
+        with self._errors():
+            metadata = self._client.head_object(**self._at(key))["Metadata"]
+        # Some servers give the names back capitalized.
+        return {name.lower(): value for name, value in metadata.items()}.get(WRITER)
+
     def upload(self, key: str, path: Path) -> None:
         with self._errors():
-            self._client.upload_file(str(path), self._bucket, self._prefix + key, Config=_TRANSFER)
+            self._client.upload_file(str(path), self._bucket, self._prefix + key, dict(self._extra), Config=_TRANSFER)
 
     def delete(self, key: str) -> None:
         with self._errors():
@@ -134,12 +125,33 @@ class S3Store:
         try:
             yield
         except (Boto3Error, BotoCoreError, ClientError) as error:
-            raise ServiceError(f"The S3 store {self._location} failed: {error}") from None
+            raise ServiceError(f"{self._title} failed: {error}") from None
 
 
-def _client(timeout: int, attempts: int) -> Any:
+def _client(timeout: int, attempts: int, **where: str | None) -> Any:
+    # Several services that speak S3 refuse the checksums that boto3 adds by default, and our own digests do that job.
+    # In the environment, since MLflow's client writes to the same service and takes no setting for it.
+    os.environ.setdefault("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
+    os.environ.setdefault("AWS_RESPONSE_CHECKSUM_VALIDATION", "when_required")
     config = Config(
         connect_timeout=4, read_timeout=timeout, retries={"mode": "standard", "total_max_attempts": attempts}
     )
-    # MLflow reads the same objects, and prefers its own variable.
-    return boto3.client("s3", endpoint_url=os.environ.get("MLFLOW_S3_ENDPOINT_URL") or None, config=config)
+    return boto3.client("s3", config=config, **where)
+
+
+def _upload_arguments() -> dict[str, Any]:
+    """What the bucket's policy asks of every write, such as an encryption header, as MLflow is told it."""
+    try:
+        arguments = json.loads(os.environ.get(_UPLOAD_ARGUMENTS) or "{}")
+    except ValueError:
+        arguments = None
+    if not isinstance(arguments, dict):
+        raise InputError(f'{_UPLOAD_ARGUMENTS} must be a JSON object, such as {{"ServerSideEncryption": "aws:kms"}}.')
+    if unknown := sorted(arguments.keys() - set(S3Transfer.ALLOWED_UPLOAD_ARGS)):
+        raise InputError(f"{_UPLOAD_ARGUMENTS} has {unknown[0]}, which is none of boto3's upload arguments.")
+    if "SSECustomerKey" in arguments:
+        raise InputError(
+            f"{_UPLOAD_ARGUMENTS} has SSECustomerKey, and KServe could not read what is stored under it. "
+            "Use ServerSideEncryption, with SSEKMSKeyId for a key of your own."
+        )
+    return arguments

@@ -16,6 +16,7 @@ from flexjudge.records.environment import environment
 from flexjudge.records.files import medium_name, writing
 from flexjudge.records.lineage import Environment
 from flexjudge.store import Store
+from flexjudge.store.addresses import check_address
 from flexjudge.store.folder import FolderStore
 
 HOME_MARK = ".flexjudge-home"
@@ -35,7 +36,7 @@ class Workspace:
     path: Path
     """Where the home is, or will be."""
     store_location: str | None = None
-    """A folder or s3://BUCKET/PREFIX. By default the store is in the home."""
+    """A folder or a bucket's address. By default the store is in the home."""
     mlflow_uri: str | None = None
     """By default MLflow is a SQLite file in the home."""
     read_only: bool = False
@@ -115,14 +116,18 @@ def _keys_in(variables: Mapping[str, str], name: str) -> Path | None:
     return Path(value).expanduser().absolute() if value else None
 
 
-def store_at(location: str) -> Store:
-    if location.startswith("s3://") and "@" not in location:
+def store_at(location: str, **where: str) -> Store:
+    """`where` says which service has the bucket, if not the environment's. Each kind of store names its own."""
+    if "://" not in location:
+        return FolderStore(Path(location))
+    check_address(location)
+    if location.startswith("s3://"):
         from flexjudge.store.s3 import S3Store
 
-        return S3Store(location)
-    if "://" in location:
-        raise InputError("FLEXJUDGE_STORE must be a folder or s3://BUCKET/PREFIX, with no credentials in it.")
-    return FolderStore(Path(location))
+        return S3Store(location, **where)
+    from flexjudge.store.blobs import BlobStore
+
+    return BlobStore(location, **where)
 
 
 @contextmanager

@@ -50,6 +50,6 @@ def data(site: Site) -> str:
 
 CHECKS = (
     Diagnostic("MLflow", mlflow, "Set MLFLOW_TRACKING_URI and FLEXJUDGE_STORE to what the pods use."),
-    Diagnostic("bucket", bucket, "Set FLEXJUDGE_STORE and the AWS variables, for an S3 that honors If-None-Match."),
+    Diagnostic("bucket", bucket, "Set FLEXJUDGE_STORE and its cloud's variables, as docs/stores.md shows."),
     Diagnostic("data", data, "Mend the data, then `dvc add`, `dvc push` and `git commit`."),
 )

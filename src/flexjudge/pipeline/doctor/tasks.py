@@ -91,7 +91,7 @@ CHECKS = (
         "certificates", certificates, "Create the ConfigMap and enable the component, as docs/cluster.md shows."
     ),
     Diagnostic(
-        "secret", secret, "Create it as docs/cluster.md shows. It may be empty where the account has an S3 role."
+        "secret", secret, "Create it as docs/cluster.md shows. It may be empty where the account has a cloud role."
     ),
     Diagnostic(
         "volume", volume, "Give the claim a ReadWriteMany class, and a volume whose root the tasks' user may write to."

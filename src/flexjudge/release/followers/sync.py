@@ -11,7 +11,7 @@ from flexjudge.registry.models import registered
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.kserve.owner import Owner
-from flexjudge.release.followers.kserve.resources import checkpoint_uri, inference_service
+from flexjudge.release.followers.kserve.resources import checkpoint_uri, inference_service, store_root
 from flexjudge.release.followers.kserve.rollout import RolloutError, Service, SupersededError, Target
 from flexjudge.release.followers.mlflow.mirror import CATCHES_UP, Mirror, unless_down
 from flexjudge.sources.synthetic import known_pair
@@ -103,7 +103,7 @@ class Followers:
     def _owner(self, log: ReleaseLog) -> Owner:
         return Owner(
             self._registry.name,
-            self._serving.store_uri or self._registry.store.uri("").rstrip("/"),
+            store_root(self._serving, self._registry.store),
             frozenset(release.weights for release in log.ever_released),
             frozenset(entry.service for entry in log.entries if entry.service),
         )

@@ -6,6 +6,8 @@ from typing import Any
 
 from flexjudge.errors import InputError
 from flexjudge.params.serving import ServingParams
+from flexjudge.store import Store
+from flexjudge.store.addresses import variables_for, with_account
 from flexjudge.store.bundles import Bundle
 
 Resource = dict[str, Any]
@@ -33,7 +35,7 @@ def inference_service(
     """`share` is the percentage of traffic for this revision, or None for all."""
     if uri.startswith("file:"):
         raise InputError(
-            "A cluster cannot read this machine's disk. Set FLEXJUDGE_STORE=s3://... or serving.store_uri."
+            "A cluster cannot read this machine's disk. Set FLEXJUDGE_STORE to a bucket, or serving.store_uri."
         )
     if share is not None and params.mode != "knative":
         raise InputError("A canary share needs serving.mode: knative.")
@@ -91,14 +93,14 @@ def inference_service(
 
 def _add_recording(model: Resource, params: ServingParams, store: str) -> None:
     """KServe gives the account's keys only to the container that fetches the weights, so the server needs its own."""
-    if not store.startswith("s3://"):
+    if not (variables := variables_for(store)):
         raise InputError(
-            f"serving.record needs a store on S3, since KServe gives the server only its checkpoint of {store}. "
+            f"serving.record needs a store in a bucket, since KServe gives the server only its checkpoint of {store}. "
             "Move the store, or set serving.record to 0."
         )
     keys = "record", "record_days", "record_requests", "record_megabytes"
     model["args"] += [f"--set=serving.{key}={getattr(params, key)}" for key in keys]
-    model["env"].append({"name": "FLEXJUDGE_STORE", "value": store})
+    model["env"] += [{"name": name, "value": value} for name, value in variables.items()]
     # Optional, since the account may have a role, and a missing secret must not keep a release from serving.
     model["envFrom"] = [{"secretRef": {"name": params.record_secret, "optional": True}}]
 
@@ -124,8 +126,12 @@ def tolerations(params: ServingParams) -> list[Resource]:
 
 def checkpoint_uri(params: ServingParams, checkpoint: Bundle) -> str:
     """The folder that has its weights. Where that is another version's, the arguments bring its own settings."""
-    holder = checkpoint.holder
-    return f"{params.store_uri}/{holder.key}" if params.store_uri else holder.uri()
+    return f"{store_root(params, checkpoint.store)}/{checkpoint.holder.key}"
+
+
+def store_root(params: ServingParams, store: Store) -> str:
+    """As the cluster reads it."""
+    return with_account(params.store_uri or store.uri("").rstrip("/"))
 
 
 def store_of(checkpoint_uri: str) -> str:

@@ -21,6 +21,7 @@ from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.mlflow import listing, runs
 from flexjudge.release.followers.mlflow.listing import LEDGER_TAG, RELEASE_TAG, MlflowVersion, Pointers
 from flexjudge.release.followers.mlflow.tracking import TAG, MlflowError, Tracking, is_server, unless
+from flexjudge.store.addresses import FORMS
 from flexjudge.store.workspace import Workspace, locked
 
 REBUILD = "Run `flexjudge models --rebuild`."
@@ -39,7 +40,7 @@ def require_shared_store(workspace: Workspace) -> None:
     """A server cannot point to a folder on this machine."""
     if is_server(workspace.mlflow_uri) and workspace.store.path("checkpoints"):
         raise InputError(
-            "MLFLOW_TRACKING_URI names a server, so checkpoints must be shared: set FLEXJUDGE_STORE=s3://..."
+            f"MLFLOW_TRACKING_URI names a server, so checkpoints must be shared: set FLEXJUDGE_STORE={FORMS}."
         )
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -9,13 +10,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from flexjudge.errors import ServiceError
+from flexjudge.errors import InputError, ServiceError
 from flexjudge.release.followers.mlflow.relocation import ARTIFACTS, relocate
 from flexjudge.store.workspace import Workspace, locked
 
 EXPERIMENT = "flexjudge"
 TAG = "flexjudge."
 _SQLITE = "sqlite:///"
+
+# A scheme without its variant, as in postgresql+psycopg2 or databricks-uc. Databricks' needs nothing after it.
+_KIND = re.compile(r"\w+(?=([+-]\w+)*:)|databricks(?=(-uc)?$)")
+_SERVERS = ("http", "https")
+_DIRECT = ("", "file", "sqlite", "postgresql", "mysql", "mssql")
+_MANAGED = {"databricks": "Databricks", "uc": "Unity Catalog", "arn": "SageMaker", "azureml": "Azure ML"}
 
 # MLflow's own defaults retry a dead server for about four minutes.
 _PATIENCE = {
@@ -33,11 +40,21 @@ class MlflowError(ServiceError):
 
 
 def is_server(uri: str | None) -> bool:
-    return (uri or "").startswith(("http://", "https://"))
+    """Any other is a database that MLflow's client opens itself, or is refused."""
+    named = _KIND.match(uri or "")
+    kind = named[0].lower() if named else ""
+    if kind not in (*_SERVERS, *_DIRECT):
+        what = f"the MLflow of {_MANAGED[kind]}" if kind in _MANAGED else f"an MLflow at {kind}:"
+        raise InputError(
+            f"MLFLOW_TRACKING_URI names {what}, which flexjudge does not support. "
+            "Set it to the http(s):// address of an open-source MLflow server, or unset it for a SQLite file."
+        )
+    return kind in _SERVERS
 
 
 class Tracking:
     def __init__(self, workspace: Workspace) -> None:
+        self.is_server = is_server(workspace.mlflow_uri)
         self.workspace, store = workspace, workspace.store
         for name, value in _PATIENCE.items():
             os.environ.setdefault(name, value)
@@ -45,7 +62,6 @@ class Tracking:
 
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         self.uri = workspace.mlflow_uri or _SQLITE + quote(str(workspace.home / "mlflow.db"))
-        self.is_server = is_server(self.uri)
         # Without a server, MLflow would put artifacts under whichever folder the command ran in.
         self.artifacts = None if self.is_server else store.uri(ARTIFACTS)
         writable = not self.is_server and os.access(workspace.home, os.W_OK)
