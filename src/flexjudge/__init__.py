@@ -17,6 +17,7 @@ for _name, _value in {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
+    "ORT_DISABLE_TELEMETRY": "1",
     # Otherwise asking whether there is a GPU breaks CUDA in the processes that vLLM then forks.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     "VLLM_NO_USAGE_STATS": "1",

@@ -124,6 +124,8 @@ def _endpoint(workspace: Workspace, url: str, revision: str | None) -> Model:
     from flexjudge.models.endpoint import EndpointBackend
 
     def connect(settings: JudgeSettings) -> Backend:
+        if settings.judge.precision != "float":
+            raise InputError(f"The endpoint {url} chooses its own arithmetic. Set judge.precision=float.")
         key, headers = key_for(workspace, url), headers_for(workspace, url, settings.judge.headers)
         return EndpointBackend(url, settings, key=key, headers=headers)
 

@@ -119,6 +119,8 @@ class JudgeParams(Section):
     # Left out at its default, so that settings from before it existed keep their digests.
     scores: Literal["written", "expected"] = Field(default="written", exclude_if=lambda scores: scores == "written")
     """With `expected`, a score is the mean over the model's own probabilities. A back end that has none is refused."""
+    precision: Literal["float", "int8"] = Field(default="float", exclude_if=lambda precision: precision == "float")
+    """`int8` runs SmolVLM and Llama about twice as fast on a CPU, and never on a GPU. Other back ends refuse it."""
     decoding: Decoding = Decoding()
     """How a reply is written."""
     media: MediaParams = MediaParams()
@@ -127,6 +129,12 @@ class JudgeParams(Section):
     """Further fields of each request to an endpoint, such as `reasoning_effort`. They are part of the version."""
     headers: HeaderNames = ()
     """The names of further headers of each request to an endpoint. Their values come from the environment."""
+
+    @model_validator(mode="after")
+    def _int8_is_for_a_cpu(self) -> Self:
+        if self.precision == "int8" and self.engine == "vllm":
+            raise ValueError("`precision: int8` is for a CPU, and `engine: vllm` for a GPU. Set precision to float.")
+        return self
 
 
 def require_fit(prompt: PromptParams, judge: JudgeParams) -> None:

@@ -97,7 +97,8 @@ def teacher_settings(teacher: Model, params: DistillStage) -> JudgeSettings:
     running = {key: getattr(params.teacher, key) for key in keys}
     running["extra_body"] = judge.extra_body | params.teacher.extra_body
     running["headers"] = params.teacher.headers or judge.headers
-    return JudgeSettings(prompt=prompt, judge=judge.model_copy(update=running | {"scores": "written"}))
+    running |= {"scores": "written", "precision": "float"}
+    return JudgeSettings(prompt=prompt, judge=judge.model_copy(update=running))
 
 
 def prompt_kind(params: DistillStage) -> type[Pair]:

@@ -3,6 +3,7 @@
 `LocalBackend` turns requests into chats, and hands them to one of two engines. `plain` calls transformers' `generate`,
 and works for any architecture. `prefix_engine` computes what requests have in common only once: it encodes each image
 and clip (`images`), reads the prompts as one tree (`prefixes`), and writes the replies together (`branches`).
+Under `judge.precision: int8`, it runs them on the kernels in `int8`.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from typing import Any
 
 import torch
 
+from flexjudge.errors import InputError
 from flexjudge.models import pretrained
 from flexjudge.models.backend import ALTERNATIVES, Choice, Reply, Request, Token
 from flexjudge.models.hardware import gpu_memory_advice
@@ -29,15 +31,21 @@ class LocalBackend:
     @gpu_memory_advice("The model does not fit beside what else is on it.")
     def __init__(self, folder: Path, settings: JudgeSettings, share: bool = True) -> None:
         """Without `share`, every prompt goes through transformers' own `generate`."""
-        model, processor = pretrained.load(folder, settings.judge.media)
-        model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        is_int8 = settings.judge.precision == "int8"
+        model, processor = pretrained.load(folder, settings.judge.media, full_precision=is_int8)
+        engine = SharingEngine if share and SharingEngine.supports(model) else PlainEngine
+        if is_int8 and engine is PlainEngine:
+            raise InputError(
+                f"`judge.precision: int8` works for SmolVLM and Llama, and {folder} is a {model.config.model_type}. "
+                "Set it to float."
+            )
+        model = model.to("cuda" if torch.cuda.is_available() and not is_int8 else "cpu").eval()
         _widen_head(model)
         self._template = ChatTemplate(processor)
         self._tokenizer = pretrained.tokenizer_of(processor)
         self._ends = end_tokens(model, self._tokenizer)
         self._keeps_chances = settings.judge.scores == "expected"
         self._text = cache(self._tokenizer.decode)
-        engine = SharingEngine if share and SharingEngine.supports(model) else PlainEngine
         self._engine = engine(model, processor, settings.judge)
 
     @gpu_memory_advice(_SMALLER_BATCHES)

@@ -4,11 +4,12 @@ A *row* is one reply. Rows with the same prompt and tokens so far are one *branc
 Each branch has a *slot*, its place in the decoder's batch. Slots in use come first, so the batch is a view and no copy.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 
-from flexjudge.models.transformers.decoder import CachePart, run_decoder
+from flexjudge.models.transformers.decoder import CachePart, attention, run_decoder
 from flexjudge.models.transformers.prefixes import Reading
 
 
@@ -23,6 +24,7 @@ class Branches:
     def __init__(self, reading: Reading, steps: int) -> None:
         """Takes over the reading's memory, and makes room for `steps` more tokens."""
         self._decoder, self._device = reading.decoder, reading.decoder.device
+        self._exact = reading.exact
         # Equal prompts end in the same node.
         distinct = list({path[-1]: path for path in reading.paths}.values())
         slot_of_leaf = {path[-1]: slot for slot, path in enumerate(distinct)}
@@ -72,12 +74,22 @@ class Branches:
         vectors = self._decoder.get_input_embeddings()(tokens)
         padding = self._padding[:, None]
         positions = self._columns - padding
-        visible = torch.arange(self._columns + 1, device=self._device) >= padding
-        self.states = run_decoder(self._decoder, vectors, positions, visible[:, None], remember)[:, 0]
+        if self._exact:
+            attend = partial(_attention_by_slot, self._padding.tolist())
+        else:
+            visible = torch.arange(self._columns + 1, device=self._device) >= padding
+            attend = partial(attention, visible=visible[:, None])
+        self.states = run_decoder(self._decoder, vectors, positions, remember, attend)[:, 0]
         self._columns += 1
 
     def _tensor(self, values: object) -> Any:
         return torch.tensor(values, device=self._device)
+
+
+def _attention_by_slot(paddings: list[int], queries: Any, keys: Any, values: Any) -> Any:
+    """Each slot alone and without its padding, so that its sums are the same in any batch."""
+    slots = zip(paddings, queries.split(1), keys.split(1), values.split(1), strict=True)
+    return torch.cat([attention(query, key[:, :, start:], value[:, :, start:]) for start, query, key, value in slots])
 
 
 def _in_slots(children: list[_Child]) -> list[_Child]:

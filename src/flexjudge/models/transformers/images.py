@@ -1,6 +1,5 @@
 """Encode each image and clip once, across orders, samples, questions, and checkpoints that share an encoder."""
 
-import hashlib
 from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +7,10 @@ from typing import Any
 import torch
 
 from flexjudge.models.pretrained import encoder_parameters
+from flexjudge.models.transformers.conversions import digest_of_tensors
 from flexjudge.models.transformers.plain import video_arguments
-from flexjudge.params.judge import MediaParams
+from flexjudge.params.judge import JudgeParams
+from flexjudge.records.base import digest_of
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import Media
 from flexjudge.sources.media import decode
@@ -30,9 +31,15 @@ _recent: OrderedDict[str, Encoded] = OrderedDict()
 
 
 class ImageEncoder:
-    def __init__(self, model: Any, processor: Any, params: MediaParams) -> None:
-        self._model, self._processor, self._params = model, processor, params
-        self._digest = _digest_of_encoder(model, processor, params)
+    def __init__(self, model: Any, processor: Any, params: JudgeParams) -> None:
+        self._model, self._processor, self._params = model, processor, params.media
+        # The weights themselves are hashed: a checkpoint with a damaged encoder must not borrow sound features.
+        weights = digest_of_tensors(encoder_parameters(model).values(), model.config.vision_config.to_json_string())
+        self._digest = digest_of([weights, params.precision, params.media, *_settings_of(processor)])
+        if params.precision == "int8":
+            from flexjudge.models.transformers.int8 import quantize_encoder
+
+            quantize_encoder(model, weights)
 
     def __call__(self, media: Media) -> Encoded:
         key = self._digest + media.kind + file_digest(media.path)
@@ -55,17 +62,6 @@ class ImageEncoder:
         return Encoded(placeholder, text, torch.cat(list(features.pooler_output)))
 
 
-def _digest_of_encoder(model: Any, processor: Any, params: MediaParams) -> str:
-    """The weights themselves are hashed: a checkpoint with a damaged encoder must not borrow sound features."""
-    settings = (
-        params,
-        processor.image_processor.to_json_string(),
-        processor.video_processor.to_json_string(),
-        model.config.vision_config.to_json_string(),
-        processor.tokenizer.get_added_vocab(),
-    )
-    digest = hashlib.sha256(repr(settings).encode())
-    for tensor in encoder_parameters(model).values():
-        flat = tensor.detach().cpu().contiguous().view(-1)
-        digest.update(flat.view(torch.uint8).numpy())
-    return digest.hexdigest()
+def _settings_of(processor: Any) -> list[object]:
+    images, clips = processor.image_processor, processor.video_processor
+    return [images.to_json_string(), clips.to_json_string(), processor.tokenizer.get_added_vocab()]

@@ -10,6 +10,7 @@ import torch
 from flexjudge.models.pretrained import tokenizer_of
 from flexjudge.models.templating import Chat
 from flexjudge.models.transformers.branches import Branches
+from flexjudge.models.transformers.decoder import take_over_attention
 from flexjudge.models.transformers.images import Encoded, ImageEncoder
 from flexjudge.models.transformers.prefixes import Reading, merge
 from flexjudge.models.transformers.tokens import Ended, Watch, check_lengths, context_of
@@ -33,7 +34,13 @@ class SharingEngine:
         self._tokenizer = tokenizer_of(processor)
         self._decoding = params.decoding
         self._context = context_of(model, params)
-        self._encoder = ImageEncoder(model, processor, params.media) if hasattr(processor, "image_processor") else None
+        self._encoder = ImageEncoder(model, processor, params) if hasattr(processor, "image_processor") else None
+        self._is_int8 = params.precision == "int8"
+        take_over_attention(model.get_decoder())
+        if self._is_int8:
+            from flexjudge.models.transformers.int8 import quantize_decoder
+
+            quantize_decoder(model.get_decoder())
         _use_onednn(model)
 
     def generate(
@@ -83,7 +90,7 @@ class SharingEngine:
             vocabulary.add(media, self._encoder(media))
         prompts = [vocabulary.tokens_of(chat) for chat in chats]
         check_lengths(chats, map(len, prompts), reply_tokens, self._context)
-        return Reading(self._model.get_decoder(), merge(prompts), vocabulary.embed), prompts
+        return Reading(self._model.get_decoder(), merge(prompts), vocabulary.embed, exact=self._is_int8), prompts
 
 
 class _Vocabulary:
@@ -125,9 +132,9 @@ class _Vocabulary:
 def _use_onednn(model: Any) -> None:
     """torch multiplies fp32 matrices with MKL, which takes twice as long as oneDNN on AMD's CPUs with AVX-512.
 
-    Every product goes this one way, whatever its size, so that a batch's size does not choose the arithmetic.
+    With AVX2 alone, MKL is the faster. Every product goes one way, so a batch's size does not choose the arithmetic.
     """
-    if model.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+    if model.device.type != "cpu" or torch.backends.cpu.get_cpu_capability() != "AVX512":
         return
     for layer in model.modules():
         if type(layer) is torch.nn.Linear:

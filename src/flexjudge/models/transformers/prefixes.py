@@ -17,10 +17,10 @@ from typing import Any
 
 import torch
 
-from flexjudge.models.transformers.decoder import CachePart, run_decoder
+from flexjudge.models.transformers.decoder import CachePart, attention, run_decoder
 
 # Nodes that are read in one pass. More would spend its time on attention that the mask then discards.
-_CHUNK = 320
+_CHUNK = 160
 
 
 @dataclass
@@ -61,8 +61,10 @@ def _shared_length(first: list[int], second: list[int]) -> int:
 class Reading:
     """What a decoder makes of a tree."""
 
-    def __init__(self, decoder: Any, tree: PrefixTree, embed: Callable[[Any], Any]) -> None:
+    def __init__(self, decoder: Any, tree: PrefixTree, embed: Callable[[Any], Any], exact: bool) -> None:
         """`embed` turns a tensor of the tree's tokens into the decoder's input vectors."""
+        self.exact = exact
+        """Whether a prompt must come out the same to the last bit in any batch. Rounding to int8 magnifies that bit."""
         self.decoder = decoder
         self.paths = tree.paths
         self.memory: dict[CachePart, Any] = {}
@@ -89,5 +91,11 @@ class Reading:
             self.memory[part][:, start:stop] = new[0]
             return self.memory[part].index_select(1, context)[None]
 
+        def attend(*inputs: Any) -> Any:
+            if not self.exact:
+                return attention(*inputs, is_ancestor[None])
+            # The other nodes change the order of a sum. In float64, that does not reach the bits that float32 keeps.
+            return attention(*(tensor.double() for tensor in inputs), is_ancestor[None]).float()
+
         vectors = self._embed(self._tokens[chunk])
-        return run_decoder(self.decoder, vectors[None], self._depths[chunk][None], is_ancestor[None], remember)[0]
+        return run_decoder(self.decoder, vectors[None], self._depths[chunk][None], remember, attend)[0]

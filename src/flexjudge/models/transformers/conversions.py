@@ -1,0 +1,79 @@
+"""Converted models, kept in the user's cache folder under the digest of the tensors that they came from.
+
+The weights are verified and loaded first, whatever is here. An entry only saves converting them again.
+"""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+
+from flexjudge import progress
+from flexjudge.errors import FlexjudgeError
+from flexjudge.store.bundles import MANIFEST_FILE, Manifest, files_in, manifest_of
+from flexjudge.store.workspace import locked
+
+# An encoder, and the decoders of a base, a candidate, a champion and a few anchors.
+KEPT_CONVERSIONS = 8
+
+Convert = Callable[[Callable[[int], Path]], None]
+"""Writes numbered files. It is given the function that names them."""
+
+
+def digest_of_tensors(tensors: Iterable[Any], *settings: object) -> str:
+    digest = hashlib.sha256(repr(settings).encode())
+    for tensor in tensors:
+        digest.update(repr(tuple(tensor.shape)).encode())
+        digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())
+    return digest.hexdigest()
+
+
+@contextmanager
+def converted(key: str, convert: Convert) -> Iterator[list[Path]]:
+    """The files, in order, which last until the context ends. A damaged entry is made again."""
+    root = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "flexjudge", "converted").expanduser()
+    with ExitStack() as stack:
+        try:
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # One at a time, so that none removes or rewrites what another is loading.
+            stack.enter_context(locked(root / "lock"))
+            files = _entry(root / key, convert)
+            _remove_least_used(root)
+        except OSError as error:
+            progress.note(f"The converted model cannot be kept in {root}: {error.strerror}")
+            files = _entry(Path(stack.enter_context(TemporaryDirectory()), key), convert)
+        yield files
+
+
+def _entry(folder: Path, convert: Convert) -> list[Path]:
+    if not _is_whole(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        convert(lambda number: folder / f"{folder.name}-{number:04}.onnx")
+        manifest_of(files_in(folder)).save(folder / MANIFEST_FILE)
+    with suppress(OSError):
+        folder.touch()
+    return list(files_in(folder).values())
+
+
+def _is_whole(folder: Path) -> bool:
+    """Files are named after their entry, so that a copy of another entry does not pass for this one."""
+    try:
+        listed = Manifest.load(folder / MANIFEST_FILE).files
+    except FlexjudgeError:
+        return False
+    return listed == manifest_of(files_in(folder)).files and {name[: len(folder.name)] for name in listed} == {
+        folder.name
+    }
+
+
+def _remove_least_used(root: Path) -> None:
+    entries = sorted(filter(Path.is_dir, root.iterdir()), key=lambda entry: entry.stat().st_mtime)
+    for entry in entries[:-KEPT_CONVERSIONS]:
+        shutil.rmtree(entry, ignore_errors=True)

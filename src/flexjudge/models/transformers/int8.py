@@ -1,0 +1,198 @@
+"""`judge.precision: int8`: the image encoder and the decoder's linear layers run on ONNX Runtime's integer kernels.
+
+Each part is exported from the model's own module, with a quantized linear layer in the place of each float one. Inputs
+are scaled by image in the encoder and by token in the decoder, so that nothing else in a batch changes their rounding.
+"""
+
+import copy
+import logging
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+import torch
+from transformers.modeling_outputs import BaseModelOutput
+
+from flexjudge import progress
+from flexjudge.errors import InputError
+from flexjudge.models.transformers.conversions import converted, digest_of_tensors
+
+# Raise it whenever a conversion would come out differently.
+_FORMAT = 1
+_LARGEST = 127
+_INPUT_ZERO = 128
+_MIXED_CHANNELS = 32
+_FEWEST_ROWS_FOR_A_THREAD = 16
+_TINY = torch.finfo(torch.float32).tiny
+# The parts of a group have one shape.
+_DECODER_PARTS = [("mlp",), ("self_attn.q_proj",), ("self_attn.k_proj", "self_attn.v_proj"), ("self_attn.o_proj",)]
+
+
+def quantize_decoder(decoder: Any) -> None:
+    """Attention stays in torch, where the prefix tree keeps its keys and values."""
+
+    def export() -> Iterator[Any]:
+        for group in _DECODER_PARTS:
+            parts = [layer.get_submodule(name) for name in group for layer in decoder.layers]
+            width = next(iter(_linear_layers(parts[0]).values())).in_features
+            yield from _graphs(parts, _ScaledByRow, torch.zeros(2, width), {0: torch.export.Dim.DYNAMIC})
+
+    config = decoder.config
+    key = digest_of_tensors(decoder.layers.parameters(), config.hidden_act, config.hidden_size, *_versions())
+    threads = ThreadPoolExecutor(torch.get_num_threads())
+    places = [(layer, name) for group in _DECODER_PARTS for name in group for layer in decoder.layers]
+    with converted(key, partial(_save, "decoder", export)) as files:
+        for (layer, name), file in zip(places, files, strict=True):
+            layer.set_submodule(name, _RowsInThreads(file, threads))
+
+
+def quantize_encoder(model: Any, digest: str) -> None:
+    """`digest` covers the encoder's tensors and its configuration."""
+    vision = model.model.vision_model
+    tile = torch.zeros(1, vision.embeddings.num_patches, vision.config.hidden_size)
+
+    def export() -> Iterator[Any]:
+        return _graphs([_HiddenStates(vision.encoder)], _ScaledTogether, tile, None)
+
+    with converted(digest_of_tensors([], digest, *_versions()), partial(_save, "image encoder", export)) as (file,):
+        vision.encoder = _TileByTile(file)
+
+
+def _versions() -> tuple[object, ...]:
+    return _FORMAT, torch.__version__, onnxruntime.__version__
+
+
+class _Quantized(torch.nn.Module):  # type: ignore[misc]
+    """A linear layer that is only ever exported.
+
+    A few channels of a transformer are far larger than the rest, and would leave those no bits. So inputs and weights
+    are both turned by a Hadamard matrix, which spreads each channel over its neighbours and keeps their product.
+    """
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.mixing = _hadamard(math.gcd(layer.in_features, _MIXED_CHANNELS))
+        weight = self._mixed(layer.weight.detach())
+        # A CPU without VNNI adds the products of two neighbours in 16 bits, so their sum must fit in a byte as well.
+        neighbours = weight[:, :-1:2] + weight[:, 1::2]
+        scale = torch.maximum(weight.abs().amax(1), neighbours.abs().amax(1)).clamp(min=_TINY) / _LARGEST
+        self.register_buffer("weight", weight.div_(scale[:, None]).round_().to(torch.int8).T.contiguous())
+        self.register_buffer("scale", scale)
+        self.bias = layer.bias
+
+    def _mixed(self, vectors: Any) -> Any:
+        return (vectors.reshape(-1, len(self.mixing)) @ self.mixing).reshape(vectors.shape)
+
+    def _product(self, kernel: str, vectors: Any, *rest: Any) -> Any:
+        shape = *vectors.shape[:-1], len(self.scale)
+        inputs = vectors, self.weight, *rest
+        return torch.onnx.ops.symbolic(f"com.microsoft::{kernel}", inputs, dtype=torch.float32, shape=shape, version=1)
+
+
+class _ScaledTogether(_Quantized):
+    def forward(self, vectors: Any) -> Any:
+        return self._product("DynamicQuantizeMatMul", self._mixed(vectors), self.scale, None, self.bias)
+
+
+class _ScaledByRow(_Quantized):
+    def forward(self, vectors: Any) -> Any:
+        mixed = self._mixed(vectors)
+        step = mixed.abs().amax(1, keepdim=True).clamp(min=_TINY) / _LARGEST
+        zero = torch.tensor(_INPUT_ZERO, dtype=torch.uint8)
+        inputs = mixed / step, torch.tensor(1.0), zero
+        rounded = torch.onnx.ops.symbolic("QuantizeLinear", inputs, dtype=torch.uint8, shape=mixed.shape)
+        product = self._product("MatMulIntegerToFloat", rounded, step, self.scale, zero)
+        return product if self.bias is None else product + self.bias
+
+
+@cache
+def _hadamard(size: int) -> Any:
+    if size == 1:
+        return torch.ones(1, 1)
+    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / math.sqrt(2), _hadamard(size // 2))
+
+
+class _HiddenStates(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, encoder: Any) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, patches: Any) -> Any:
+        return self.encoder(patches).last_hidden_state
+
+
+def _linear_layers(module: Any) -> dict[str, Any]:
+    return {name: layer for name, layer in module.named_modules() if isinstance(layer, torch.nn.Linear)}
+
+
+def _graphs(modules: Sequence[Any], kind: type[_Quantized], example: Any, free_axes: Any) -> Iterator[Any]:
+    """The modules differ only in their tensors, so one export serves them all."""
+    import onnx
+
+    graph = None
+    for module in modules:
+        # deepcopy takes what it finds in its memo in the place of a copy.
+        replaced = {id(layer): kind(layer) for layer in _linear_layers(module).values()}
+        quantized = copy.deepcopy(torch.nn.Sequential(module), replaced).eval()
+        if graph is None:
+            # The optimizer would merge tensors that happen to be equal in this one module.
+            options = {"input_names": ["vectors"], "dynamic_shapes": [free_axes], "optimize": False, "verbose": False}
+            graph = torch.onnx.export(quantized, (example,), **options).model_proto
+        else:
+            stored = {tensor.name: tensor for tensor in graph.graph.initializer}
+            for name, tensor in quantized.state_dict().items():
+                stored[name].raw_data = onnx.numpy_helper.tobytes_little_endian(tensor.numpy())
+        yield graph
+
+
+def _save(what: str, export: Callable[[], Iterator[Any]], path_of: Callable[[int], Path]) -> None:
+    progress.note(f"Converting the {what} to int8, once for these weights")
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning), torch.no_grad():
+        for number, graph in enumerate(export()):
+            path_of(number).write_bytes(graph.SerializeToString())
+
+
+def _runner(file: Path, options: Any) -> Callable[[Any], Any]:
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    return lambda vectors: torch.from_numpy(session.run(None, {"vectors": vectors.contiguous().numpy()})[0])
+
+
+class _RowsInThreads(torch.nn.Module):  # type: ignore[misc]
+    """A decoder has over a hundred sessions, too many for each to keep threads and memory of its own."""
+
+    def __init__(self, file: Path, threads: ThreadPoolExecutor) -> None:
+        super().__init__()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        self._run, self._threads = _runner(file, options), threads
+
+    def forward(self, vectors: Any) -> Any:
+        rows = vectors.flatten(0, -2)
+        shares = min(torch.get_num_threads(), len(rows) // _FEWEST_ROWS_FOR_A_THREAD)
+        done = torch.cat(list(self._threads.map(self._run, rows.chunk(shares)))) if shares > 1 else self._run(rows)
+        return done.unflatten(0, vectors.shape[:-1])
+
+
+class _TileByTile(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, file: Path) -> None:
+        super().__init__()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        # Its idle threads would otherwise keep the cores from the decoder.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._run = _runner(file, options)
+
+    def forward(self, inputs_embeds: Any, attention_mask: Any = None) -> Any:
+        if attention_mask is not None:
+            raise InputError(
+                "This model's processor pads its images, which int8 cannot read. Set judge.precision=float."
+            )
+        return BaseModelOutput(last_hidden_state=torch.cat([self._run(tile) for tile in inputs_embeds.split(1)]))
