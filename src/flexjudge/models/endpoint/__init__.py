@@ -24,7 +24,7 @@ from flexjudge.models.endpoint.connections import Connections, Credentials, depl
 from flexjudge.models.endpoint.faults import Fault, FaultKind
 from flexjudge.models.endpoint.messages import ChatWriter
 from flexjudge.models.endpoint.parameters import START, Changes, change_for, fields_of, in_words
-from flexjudge.models.endpoint.reading import CUT, UNCHECKED, Messages, ReadingCheck
+from flexjudge.models.endpoint.reading import CUT, UNCHECKED, ReadingCheck, Turns
 from flexjudge.models.endpoint.retry import RETRIES, Retry
 from flexjudge.models.ordered_map import ordered_map
 from flexjudge.models.special_tokens import SpecialTokens
@@ -107,7 +107,7 @@ class EndpointBackend:
         if not self._reading:
             return reply
 
-        def count(messages: Messages) -> int:
+        def count(messages: Turns) -> int:
             try:
                 _, other = self._retry.call(lambda: self._complete(request, asked | {"messages": messages}), stop)
             except Fault as fault:

@@ -50,7 +50,7 @@ def fields_of(
     asked: dict[str, Any], decoding: Decoding, seed: int, changes: Changes, extra: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The user's `extra` fields take the place of ours, and are sent whatever the endpoint says."""
-    wanted = asked | {"temperature": decoding.temperature, "top_p": decoding.top_p, "seed": seed}
+    wanted: dict[str, Any] = asked | {"temperature": decoding.temperature, "top_p": decoding.top_p, "seed": seed}
     if "max_completion_tokens" not in extra:
         wanted["max_tokens"] = decoding.max_new_tokens
     if START in changes and _has_role(wanted, "assistant"):

@@ -11,8 +11,8 @@ from flexjudge.errors import InputError
 CUT = "cut by the server"
 UNCHECKED = "FLEXJUDGE_IGNORE_TOKEN_COUNTS"
 
-Messages = list[dict[str, Any]]
-_Count = Callable[[Messages], int]
+Turns = list[dict[str, Any]]
+_Count = Callable[[Turns], int]
 """Asks the host, and gives the tokens that it counted in these messages. 0 where it does not say."""
 
 _MEDIA = {"image_url": "images", "video_url": "video", "input_audio": "audio"}
@@ -39,7 +39,7 @@ class ReadingCheck:
         self._is_dropped: dict[str, bool] = {}
         self._counts_turn, self._media_turn = Lock(), Lock()
 
-    def was_cut(self, messages: Messages, read: int, cached: int, count: _Count) -> bool:
+    def was_cut(self, messages: Turns, read: int, cached: int, count: _Count) -> bool:
         if not read:
             return False
         fewest = _fewest_tokens(messages)
@@ -55,7 +55,7 @@ class ReadingCheck:
                 self._is_limit[read] = count(_longer(messages)) == read
             return self._is_limit[read]
 
-    def require_media(self, messages: Messages, read: int, count: _Count) -> None:
+    def require_media(self, messages: Turns, read: int, count: _Count) -> None:
         for kind in _kinds_of_media(messages):
             with self._media_turn:
                 if kind not in self._is_dropped:
@@ -66,7 +66,7 @@ class ReadingCheck:
                     f"without. Name a model that takes {_MEDIA[kind]}. If this one only counts none, set {UNCHECKED}=1."
                 )
 
-    def _drops(self, kind: str, messages: Messages, read: int, count: _Count) -> bool:
+    def _drops(self, kind: str, messages: Turns, read: int, count: _Count) -> bool:
         without = count(_without(kind, messages)) if read >= max(1, _fewest_tokens(messages)) else 0
         if without and without != read:
             return False
@@ -77,18 +77,18 @@ class ReadingCheck:
         return False
 
 
-def _fewest_tokens(messages: Messages) -> float:
+def _fewest_tokens(messages: Turns) -> float:
     """Fewer than any vocabulary needs for their text. English prose takes nearly twice as many."""
     text = " ".join(part["text"] for part in _parts(messages) if part["type"] == "text")
     dense = len(_DENSE_LETTER.findall(text))
     return max(0.9 * len(_WORD.findall(text)), dense / 4 + (len(_LETTER.findall(text)) - dense) / 10)
 
 
-def _kinds_of_media(messages: Messages) -> list[str]:
+def _kinds_of_media(messages: Turns) -> list[str]:
     return sorted({part["type"] for part in _parts(messages)} & _MEDIA.keys())
 
 
-def _parts(messages: Messages) -> list[dict[str, Any]]:
+def _parts(messages: Turns) -> list[dict[str, Any]]:
     return [part for message in messages for part in _parts_of(message)]
 
 
@@ -97,14 +97,14 @@ def _parts_of(message: dict[str, Any]) -> list[dict[str, Any]]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
 
 
-def _without(kind: str, messages: Messages) -> Messages:
+def _without(kind: str, messages: Turns) -> Turns:
     return _with_user_content(messages, lambda content: [part for part in content if part["type"] != kind])
 
 
-def _longer(messages: Messages) -> Messages:
+def _longer(messages: Turns) -> Turns:
     more = {"type": "text", "text": _MORE_WORDS}
     return _with_user_content(messages, lambda old: old + (_MORE_WORDS if isinstance(old, str) else [more]))
 
 
-def _with_user_content(messages: Messages, change: Callable[[Any], Any]) -> Messages:
+def _with_user_content(messages: Turns, change: Callable[[Any], Any]) -> Turns:
     return [m | {"content": change(m["content"])} if m["role"] == "user" else m for m in messages]
