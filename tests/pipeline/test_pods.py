@@ -115,7 +115,10 @@ def test_the_task_gets_every_variable_and_kfps_launcher_none_that_it_would_heed(
     theirs = {"AWS_ACCESS_KEY_ID": "theirs", "AWS_SESSION_TOKEN": "theirs"}
     pod = package_for("dpo", f"cluster.env={own}").pods()["tune-policy"]
     launcher, task = taken_up(
-        pod, {"flexjudge": shared, "flexjudge-tls": TLS["data"]}, secret | {"account.json": "{}"}, theirs
+        pod,
+        {"flexjudge": shared, "flexjudge-tls": TLS["data"]},
+        secret | {"account.json": "{}", "keystore": "\0"},
+        theirs,
     )
     profiles = {
         "HTTPS_PROXY": "http://mine.test:3128",
@@ -126,7 +129,7 @@ def test_the_task_gets_every_variable_and_kfps_launcher_none_that_it_would_heed(
         "FLAG": "true",
     }
     assert task.items() >= (shared | TLS["data"] | profiles | secret).items()
-    assert not task.keys() & {"AWS_SESSION_TOKEN", "account.json", "..data"}
+    assert not task.keys() & {"AWS_SESSION_TOKEN", "account.json", "keystore", "..data"}
     heeded = "AWS_", "AZURE_", "GOOGLE_", "MLFLOW_", "SSL_", "HTTP", "NO_PROXY"
     assert {name: value for name, value in launcher.items() if name.startswith(heeded)} == theirs
     # These are read when a library is imported, before the task has done anything.

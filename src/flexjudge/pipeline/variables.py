@@ -43,6 +43,7 @@ def take_up() -> None:
 
 
 def _secrets() -> dict[str, str]:
-    """A key such as `account.json` stays a file, for a variable to name."""
+    """A key such as `account.json` stays a file, for a variable to name. So does one that no variable could hold."""
     files = (path for path in SECRET_FOLDER.glob("*") if re.fullmatch(VARIABLE_NAME, path.name))
-    return {path.name: os.fsdecode(path.read_bytes()) for path in files}
+    values = {path.name: os.fsdecode(path.read_bytes()) for path in files}
+    return {name: value for name, value in values.items() if "\0" not in value}
