@@ -43,6 +43,7 @@ class Context(TypedDict, total=False):
     image: Attachments
     video: Attachments
     audio: Attachments
+    context: str | Sequence[str] | None
     smiles: str | None
     rubric: str | None
     reference: str | None

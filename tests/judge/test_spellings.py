@@ -3,17 +3,18 @@
 import json
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from flexjudge import Judge
 from flexjudge.errors import InputError
 from flexjudge.judge.asking import protocol_of
-from flexjudge.judge.parsing import parse_pair, parse_scores, write_reply
+from flexjudge.judge.parsing import is_complete, parse_pair, parse_scores, write_reply
 from flexjudge.judge.prompts import judge_prompt
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.params.load import load_params, overridden
-from flexjudge.records.items import Item, Media, Single
+from flexjudge.records.items import Item, Media, Single, Spelling
 from flexjudge.records.judgments import Judgment
 from flexjudge.scoring.read import read_judgments, with_verdict
 from tests.support.commands import cli, read_lines, write_lines
@@ -47,6 +48,24 @@ TEMPLATE = 'Q: {question}\n1: {response_a}\n2: {{ response_b }}\nReply like {"wi
         ("json", '{"winner": 1}', None),
         ("json", '{"winner": "A"} No: {"winner": "B', None),
         ("tags", "[[A]]", None),
+        ("tags", "<think>So.</think><answer>B<|user|>", "b"),
+        ("tags", "<think>So.</think><answer>It is <|begin_of_box|>B<|end_of_box|>.", "b"),
+        ("tags", "<think>It says <answer>B", None),
+        ("brackets", "[[B]], since x[[1]] is the element.", "b"),
+        pytest.param("brackets", "Verdict: [[B]]" + " So." * 900, "b", id="brackets first"),
+        pytest.param("brackets", "So. " * 90 + "[[B]]" + " So." * 900, None, id="brackets in passing"),
+        pytest.param("sentence", "**Verdict:** Answer 2 is better." + " So." * 900, "b", id="sentence first"),
+        ("json", '{"why": "\\(x\\) is \\underline{2}, \\"so\\"", "winner": "B"}', "b"),
+        ("json", """{'why': 'it\\'s {"winner": "A"} \\sqrt{2}', 'sure': True, 'winner': 'B'}""", "b"),
+        ("json", """{"winner": "B"} as it returns {'a': b}""", "b"),
+        pytest.param("json", "{'" * 9000 + "'winner':", None, id="json that never closes"),
+        ("result", "It ends with [RESULT] A, a trick.\n**[RESULT]** (Response B)", "b"),
+        ("result", "[RESULT] A or B", None),
+        ("box", "<think>So.</think>\nThe better is <|begin_of_box|>B<|end_of_box|>.", "b"),
+        ("box", "One gives \\boxed{A}.\nSo $\\boxed{\\text{B}}$", "b"),
+        ("box", "One gives \\boxed{A}.\nI cannot tell.", None),
+        ("first_line", "7.5, 8\nThe second has 1 2 3.", "b"),
+        ("first_line", "A.\nIt is short.", None),
     ],
 )
 def test_the_final_verdict_counts(spelling, reply, choice):
@@ -54,7 +73,7 @@ def test_the_final_verdict_counts(spelling, reply, choice):
     assert (verdict and verdict.choice) == choice
 
 
-@pytest.mark.parametrize("spelling", ["tags", "brackets", "sentence", "json"])
+@pytest.mark.parametrize("spelling", get_args(Spelling))
 def test_what_is_written_in_a_spelling_reads_back(spelling):
     for word in ("A", "B", "tie", "both good", "both bad"):
         verdict = parse_pair(write_reply("Why.", word, spelling=spelling), spelling)
@@ -62,6 +81,13 @@ def test_what_is_written_in_a_spelling_reads_back(spelling):
     for scores in (["7"], ["8", "2.5"], ["1", "10", "3"]):
         reply = write_reply("Why.", *scores, spelling=spelling)
         assert parse_scores(reply, len(scores), spelling=spelling) == [float(score) for score in scores]
+
+
+def test_an_open_tag_counts_only_in_a_reply_that_has_ended():
+    reply = "<think>So.</think><answer>1"
+    rows = [{"label": 1}, {"label": 1, "cut_off": True}, {"label": 1, "finish_reason": "length"}]
+    path = write_lines("j.jsonl", [{"suite": "s", "item": n, "reply": reply, **row} for n, row in enumerate(rows)])
+    assert [row.verdict for row in read_judgments(path)] == [1, None, None] and not is_complete(reply, 1)
 
 
 def test_gpt4o_replies_on_genai_bench_give_their_recorded_votes(shared_data):

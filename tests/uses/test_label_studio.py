@@ -81,8 +81,8 @@ def test_scores_and_grades_go_both_ways(options, control, value, label):
     ("task", "message"),
     [
         ({"id": 0, "label": "A"}, "not as JSON-MIN"),
-        ({"data": {"text": "q"}}, "task 1: data.id is missing"),
-        ({"data": {"id": 0}, "annotations": [annotation({"choices": ["Left"]})]}, 'task 1: label: "Left" is not'),
+        ({"data": {"text": "q"}}, "row 1: data.id is missing"),
+        ({"data": {"id": 0}, "annotations": [annotation({"choices": ["Left"]})]}, 'row 1: label: "Left" is not'),
         ({"data": {"id": 0}, "annotations": [annotation({"choices": ["A", "B"]})]}, "2 answers from one person"),
         ({"data": {"id": 0}, "annotations": [annotation({"rating": 3})]}, "is not a, b or tie"),
         ({"data": {"id": 0, "fingerprint": "f1"}, "annotations": [annotation({"choices": ["A"]})]}, "no answer on"),

@@ -10,11 +10,13 @@ from flexjudge import progress
 from flexjudge.cli.item_options import (
     AllowOutside,
     Ignored,
+    LabelMeanings,
     ReferenceOption,
     Renamed,
     Rubric,
+    Show,
+    end_with_prompts,
     file_options,
-    renamed_columns,
 )
 from flexjudge.cli.options import (
     AllowUrls,
@@ -70,6 +72,8 @@ def evaluate(
     ] = False,
     renamed: Renamed = None,
     ignored: Ignored = None,
+    meanings: LabelMeanings = None,
+    shown: Show = None,
     allow_outside: AllowOutside = False,
     allow_urls: AllowUrls = False,
     resume: Resume = False,
@@ -98,10 +102,14 @@ def evaluate(
         judge, params = load_judge(workspace, model, profile, overrides, revision)
         options = {"folder": folder, "revision": suite_revision, "task": task, "scale": scale, "limit": limit}
         options |= {"rubric": rubric, "reference": reference}
-        options |= file_options(renamed, ignored, allow_outside, allow_urls).model_dump(exclude_defaults=True)
+        options |= file_options(renamed, ignored, allow_outside, allow_urls, meanings).model_dump(exclude_defaults=True)
         params = params.model_copy(update={"evaluate": chosen_suites(params.evaluate, names, for_gate, **options)})
         require_tracked([params.gate.policy, *(source.location for source in params.evaluate.sources.values())])
         require_tracked(pool.labels for pool in params.evaluate.pools.values())
+        if shown:
+            from flexjudge.evaluation.standalone import first_prompts
+
+            end_with_prompts(output, list(first_prompts(workspace, params.settings, params.evaluate, shown)))
         with workspace.lock():
             if for_gate:
                 evaluate_for_gate(workspace, output, judge, params, out)
@@ -139,15 +147,15 @@ def _is_for_a_suite(model: str, names: list[str] | None, params: "EvaluateParams
 def score(
     judgments: Annotated[Path, Argument(help="A judgments file from any harness.")],
     renamed: Renamed = None,
+    meanings: LabelMeanings = None,
     as_json: Json = False,
 ) -> None:
     """Score a judgments file, or another harness's log. --json has every figure."""
     with command(as_json) as output:
         from flexjudge.cli.score_views import show_scores
-        from flexjudge.records.columns import Columns
         from flexjudge.scoring.summary import score_file
 
-        scores = score_file(judgments, Columns.of(renamed_columns(renamed)))
+        scores = score_file(judgments, file_options(renamed, meanings=meanings).as_columns())
         output.result({"suites": scores}, lambda: show_scores(output, scores))
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from flexjudge.cli.item_options import LabelMeanings, Renamed, file_options
 from flexjudge.cli.options import Json, Profile, SetsOption, params_of, repeated_flags, workspace_here
 from flexjudge.cli.output import command
 from flexjudge.errors import InputError
@@ -17,6 +18,8 @@ def gate(
     pool: Annotated[
         bool, Option("--pool", help="Let pairs in the two files have no label. Only their disputes need one.")
     ] = False,
+    renamed: Renamed = None,
+    meanings: LabelMeanings = None,
     policy: Annotated[
         str | None, Option(metavar="NAME_OR_FILE", show_default="default", help="A policy in params/policies/.")
     ] = None,
@@ -38,6 +41,8 @@ def gate(
 
         if pool and not (candidate and reference):
             raise InputError("--pool is for --candidate with --reference. A profile names its pools in evaluate.pools.")
+        if (renamed or meanings) and not (candidate and reference):
+            raise InputError("--column and --label are for --candidate with --reference. A profile has them by source.")
         if model and not (candidate or reference or evidence):
             from flexjudge.release.regate import regate
 
@@ -61,7 +66,8 @@ def gate(
             named = params_of(profile, sets).gate.policy if profile else "default"
             if sets and not profile:
                 raise InputError("On judgments files the gate reads only a policy. Name one with --policy.")
-            report = gate_files(candidate, reference, load_policy(policy or named), pool)
+            columns = file_options(renamed, meanings=meanings).as_columns()
+            report = gate_files(candidate, reference, load_policy(policy or named), pool, columns)
             decision = report.decision
             if out:
                 write_report(out, report)

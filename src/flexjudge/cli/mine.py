@@ -6,7 +6,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.item_options import AllowOutside, Ignored, ReferenceOption, Renamed, Rubric, file_options
+from flexjudge.cli.item_options import (
+    AllowOutside,
+    Ignored,
+    LabelMeanings,
+    ReferenceOption,
+    Renamed,
+    Rubric,
+    file_options,
+)
 from flexjudge.cli.options import AllowUrls, Json, Profile, SetsOption, Votes, workspace_here
 from flexjudge.cli.output import command
 from flexjudge.errors import InputError
@@ -19,6 +27,7 @@ def mine(
     sheet: Annotated[Path | None, Option(help="Write the kept pairs as a CSV sheet for people to review.")] = None,
     renamed: Renamed = None,
     ignored: Ignored = None,
+    meanings: LabelMeanings = None,
     allow_outside: AllowOutside = False,
     as_json: Json = False,
 ) -> None:
@@ -31,7 +40,8 @@ def mine(
         mined = mining.mine(files, suite)
         kept, total = mined.kept, mined.total
         if items and sheet:
-            mining.sheet_of_kept(workspace_here(), mined, items, file_options(renamed, ignored, allow_outside), sheet)
+            options = file_options(renamed, ignored, allow_outside, meanings=meanings)
+            mining.sheet_of_kept(workspace_here(), mined, items, options, sheet)
         output.note(f"Every judge is wrong on {len(kept):,} of {total:,} items." + (f" Wrote {sheet}" if sheet else ""))
         output.result({"kept": kept}, lambda: None if sheet else output.line("\n".join(kept)))
 

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from flexjudge.cli.evaluate import chosen_suites
-from flexjudge.cli.item_options import AllowOutside, Ignored, ReferenceOption, Renamed, Rubric, file_options
+from flexjudge.cli.item_options import (
+    AllowOutside,
+    Ignored,
+    ReferenceOption,
+    Renamed,
+    Rubric,
+    Show,
+    end_with_prompts,
+    file_options,
+)
 from flexjudge.cli.options import (
     AllowUrls,
     DataRev,
@@ -43,6 +52,9 @@ def judge(
     responses: Annotated[
         list[str] | None, Option("--response", "-r", help="One is scored, two are compared, more are ranked.")
     ] = None,
+    context: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="Shown before the question. May be given several times.")
+    ] = None,
     image: FilesOption = None,
     video: FilesOption = None,
     audio: FilesOption = None,
@@ -54,6 +66,7 @@ def judge(
     ignored: Ignored = None,
     allow_outside: AllowOutside = False,
     allow_urls: AllowUrls = False,
+    count: Show = None,
     out: Annotated[Path | None, Option(help="Write the results as JSON Lines.")] = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on from an interrupted run with this --out, if its model is the same.")
@@ -70,7 +83,7 @@ def judge(
     """
     with command(as_json) as output:
         workspace = workspace_here()
-        if any((question, responses, image, video, audio, smiles)) if file else question is None:
+        if any((question, context, responses, image, video, audio, smiles)) if file else question is None:
             raise InputError("Give either --question with its responses and media, or --file.")
         from flexjudge.models.engines import runnable
         from flexjudge.records.unread import Unread
@@ -80,13 +93,22 @@ def judge(
 
         if resume and not out:
             raise InputError("--resume goes on from what lies beside --out. Give the --out of the unfinished run.")
-        unfinished = Unfinished(out, resume, file, model) if out else None
-        context = {"question": question, "image": image, "video": video, "audio": audio, "smiles": smiles}
+        unfinished = Unfinished(out, resume, file, model) if out and not count else None
+        asked = {
+            "question": question,
+            "context": context,
+            "image": image,
+            "video": video,
+            "audio": audio,
+            "smiles": smiles,
+        }
         options = file_options(renamed, ignored, allow_outside, allow_urls)
-        items = stage.items_in(workspace, file, options) if file else stage.item_of(context, responses or [])
+        items = stage.items_in(workspace, file, options) if file else stage.item_of(asked, responses or [])
         found, params = load_judge(workspace, model, profile, sets or ())
         params = params.model_copy(update={"judge": runnable(found, params.settings).judge})
         guided = [item.guided(rubric, reference) for item in items]
+        if count:
+            end_with_prompts(output, stage.first_prompts(params.settings, guided, count, scale))
         results = stage.judge_items(found, params, guided, votes, scale, unfinished)
         unread = Unread.among(results)
         if explanation := unread.explanation():

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.item_options import AllowOutside, Ignored, ReferenceOption, Renamed, Rubric, file_options
+from flexjudge.cli.item_options import (
+    AllowOutside,
+    Ignored,
+    LabelMeanings,
+    ReferenceOption,
+    Renamed,
+    Rubric,
+    file_options,
+)
 from flexjudge.cli.options import AllowUrls, Json, Profile, Resume, SetsOption, Votes, workspace_here
 from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
@@ -36,6 +44,7 @@ def winrate(
     reference: ReferenceOption = None,
     renamed: Renamed = None,
     ignored: Ignored = None,
+    meanings: LabelMeanings = None,
     allow_outside: AllowOutside = False,
     allow_urls: AllowUrls = False,
     votes: Votes = 1,
@@ -57,7 +66,7 @@ def winrate(
 
         if pairs:
             check_output(pairs, file, new, labels, judge)
-        options = file_options(renamed, ignored, allow_outside, allow_urls)
+        options = file_options(renamed, ignored, allow_outside, allow_urls, meanings)
         battles = battles_between(workspace, file, new, options) if new else battles_in(workspace, file, options)
         battles = [battle.guided(rubric, reference) for battle in battles]
         if pairs:

@@ -64,7 +64,7 @@ class Teacher:
     def _in_the_students_names(self, reply: str, item: Pair) -> str:
         """JudgeLRM speaks of Assistant 1 and 2. A student that is shown A and B should not learn those names."""
         template = self.student.template.text if self.student.template else ""
-        if any(_ASSISTANT.search(text) for text in (template, item.question, item.response_a, item.response_b)):
+        if any(_ASSISTANT.search(text) for text in (template, item.asked, item.response_a, item.response_b)):
             return reply
         return _ASSISTANT.sub(_as_response, reply)
 

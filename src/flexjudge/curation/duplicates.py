@@ -37,4 +37,4 @@ class NearDuplicates:
 
 
 def _worded(item: Question) -> tuple[Wording, list[Wording]]:
-    return Wording.of(item.question), [Wording.of(response.text) for response in item.shown_responses()]
+    return Wording.of(item.asked), [Wording.of(response.text) for response in item.shown_responses()]

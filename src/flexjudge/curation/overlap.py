@@ -35,7 +35,7 @@ def fingerprint(item: Question) -> Fingerprint:
     if item.origin:
         marks.append(f"origin {item.origin.casefold()}")
     responses = [response.text for response in item.shown_responses()]
-    return Fingerprint(question=item.question, responses=responses, marks=marks, has_media=bool(media))
+    return Fingerprint(question=item.asked, responses=responses, marks=marks, has_media=bool(media))
 
 
 def fingerprint_of_row(row: TrainingRow) -> Fingerprint:

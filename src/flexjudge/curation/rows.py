@@ -44,7 +44,7 @@ class Example:
 
     def row(self, params: PromptParams) -> TrainingRow:
         shown = (self.tricked or self.trace).shown_responses()[: 2 if self.format == "pair" else 1]
-        prompt = judge_prompt(self.trace.model_copy(update={"image": ()}), shown, params, (1, self.scale))
+        prompt = judge_prompt(self.trace.without_images(), shown, params, (1, self.scale))
         return TrainingRow(
             id=self.trace.id,
             prompt=[Message(**message) for message in prompt.messages(lambda _: {})],

@@ -23,7 +23,7 @@ def exhibit(suite: str, item: Question) -> Exhibit:
         for caption, suffix in places.items()
         for medium in item.media(suffix)
     ]
-    return Exhibit(suite=suite, item=item.id, question=item.question, responses=responses, media=media)
+    return Exhibit(suite=suite, item=item.id, question=item.asked, responses=responses, media=media)
 
 
 def _thumbnail(media: Media) -> str:

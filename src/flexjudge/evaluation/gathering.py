@@ -20,6 +20,7 @@ from flexjudge.gate.reading import case_of
 from flexjudge.gate.references import writes_verdicts
 from flexjudge.gate.tricks import costs
 from flexjudge.judge.asking import cached_session, protocol_of
+from flexjudge.judge.sending import check_as_sent
 from flexjudge.models.backend import Model
 from flexjudge.models.session import Session
 from flexjudge.models.tally import FailureStreakError
@@ -44,6 +45,8 @@ def gather(
     Replies are cached by weights and settings, so a release is asked only about items that are new to it.
     """
     assert candidate.settings and candidate.weights
+    for suite in exam.suites:
+        check_as_sent(suite.facts.name, suite, candidate.settings)
     base, bench = lineup.base, _Bench(workspace, params.evaluate.batch_size, exam, lineup)
     *references, ours = examinees(replace(candidate, name="candidate"), lineup, exam)
     with writing_folder(out, files.EVIDENCE_FILE) as folder:

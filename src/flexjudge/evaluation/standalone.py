@@ -1,18 +1,21 @@
 """Measure judges on suites, with no gate behind it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.evaluation.comparison import Standing
-from flexjudge.evaluation.measure import measure
+from flexjudge.evaluation.measure import asks_of, measure
 from flexjudge.evaluation.suites import Suite, load_suites
 from flexjudge.evaluation.tricked import all_under_tricks
 from flexjudge.gate.costs import Trials, costs_of
 from flexjudge.judge.resuming import resuming
-from flexjudge.models.backend import Model
+from flexjudge.judge.sending import SentPrompt, check_as_sent
+from flexjudge.models.backend import Choice, Model
 from flexjudge.models.session import Session
 from flexjudge.pages import write_page
 from flexjudge.pages.charts import Chart
@@ -61,6 +64,8 @@ def measure_judge(
     if samples > 1 and settings.judge.decoding.temperature == 0:
         progress.note("at temperature 0 every vote is the same. Set judge.decoding.temperature.")
     suites = _within_reach(model, load_suites(workspace, params))
+    for suite in suites:
+        check_as_sent(suite.facts.name, suite, settings)
     tricked = _under_tricks(workspace, suites, tricks) if tricks else []
     with resuming(
         workspace, model, settings, params.batch_size, [suite.facts for suite in suites], params.resume
@@ -81,6 +86,20 @@ def measure_judge(
     )
     made.save(summary_of(out))
     return made
+
+
+def first_prompts(
+    workspace: Workspace, settings: JudgeSettings, params: EvaluateParams, count: int
+) -> Iterator[SentPrompt]:
+    """What one serving of each suite's first items would send. All of a suite is checked, and no model is asked."""
+    for suite in load_suites(workspace, params):
+        name = suite.facts.name
+        check_as_sent(name, suite, settings)
+        for ask in asks_of(replace(suite, source=list(islice(suite, count))), settings.prompt, 1, withhold=False):
+            if isinstance(ask, Choice):
+                yield SentPrompt.of(ask.prompt, ask.item, suite=name)
+            else:
+                yield SentPrompt.of(ask.prompt, ask.item.id, ask.order, name)
 
 
 def tricks_of(judgments: Path) -> Path:

@@ -180,5 +180,5 @@ class _Clusters:
         if media := item.media():
             return digest_of([[], [self._content(medium.path) for medium in media]])[:12]
         # Questions that differ only in spacing or letter case take the name of the first.
-        name = digest_of([[item.question, item.smiles], []])[:12]
-        return self._by_gist.setdefault(digest_of([gist(item.question), item.smiles])[:16], name)
+        name = digest_of([[item.asked, item.smiles], []])[:12]
+        return self._by_gist.setdefault(digest_of([gist(item.asked), item.smiles])[:16], name)

@@ -13,6 +13,7 @@ import numpy as np
 from flexjudge.gate.cases import SHORTER_IS_BETTER, Case
 from flexjudge.gate.pools import outcome_of
 from flexjudge.records.advice import Advice, Cause
+from flexjudge.records.columns import AS_NAMED, Columns
 from flexjudge.records.decision import Check, Decision, figure, points
 from flexjudge.records.items import MEDIA_KINDS
 from flexjudge.records.judgments import Judgment, PoolJudgment
@@ -57,14 +58,16 @@ _Explanation = tuple[Advice, list[Check]] | None
 """A cause, and the failed checks that it explains."""
 
 
-def advice_on(decision: Decision, cases: Sequence[Case], judgments: Path, runs_here: bool) -> list[Advice]:
+def advice_on(
+    decision: Decision, cases: Sequence[Case], judgments: Path, runs_here: bool, columns: Columns = AS_NAMED
+) -> list[Advice]:
     """`judgments` is the candidate's file."""
     if decision.decision == "pass":
         return []
     if decision.waits:
         return [_labels_wanted(decision, cases)]
     has_unreadable = any(not case.candidate.readable.all() for case in cases)
-    rows = read_judgments(judgments, kind=PoolJudgment) if has_unreadable else ()
+    rows = read_judgments(judgments, columns=columns, kind=PoolJudgment) if has_unreadable else ()
     unreadable = [row for row in rows if row.verdict is None]
     unexplained, advice = [check for check in decision.failures if check.kind != "labels"], []
     for cause in _CAUSES:

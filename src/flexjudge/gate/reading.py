@@ -12,6 +12,7 @@ from flexjudge.gate.cases import Case, Reference
 from flexjudge.params.policy import Policy
 from flexjudge.records import evidence as files
 from flexjudge.records.base import quoted, validated
+from flexjudge.records.columns import AS_NAMED, LABEL_ADVICE, Columns
 from flexjudge.records.evidence import Baseline, Evidence, ExamItem, Standard, SuiteFacts
 from flexjudge.records.files import file_digest, read_rows
 from flexjudge.records.items import SKIPPED, UNLABELLED
@@ -23,9 +24,12 @@ from flexjudge.scoring.sheets import EMPTY, Mask, Sheet, sheets_of
 BY_YES_OR_NO = "base by yes or no"
 
 
-def cases_of_files(candidate: Path, reference: Path, policy: Policy, pools: bool = False) -> list[Case]:
+def cases_of_files(
+    candidate: Path, reference: Path, policy: Policy, pools: bool = False, columns: Columns = AS_NAMED
+) -> list[Case]:
     slices, kind = SliceNames(), PoolJudgment if pools else Judgment
-    ours, theirs = (sheets_of(slices.joined(read_judgments(path, kind=kind))) for path in (candidate, reference))
+    rows = (read_judgments(path, columns=columns, kind=kind) for path in (candidate, reference))
+    ours, theirs = (sheets_of(slices.joined(each)) for each in rows)
     if candidate.samefile(reference):
         raise InputError(f"{candidate} is both the candidate and the reference. Name the other judge's file.")
     cases = [
@@ -210,11 +214,10 @@ def _pools_files(evidence: Evidence) -> Iterator[str]:
 
 def _refuse_numbered_sides(case: Case, path: Path) -> None:
     """A correlation on 1 and 2 can rise while accuracy falls, so such labels are never taken for scores unasked."""
-    sheet = case.candidate
-    if sheet.task != "score" or case.rules.metric or len(values := np.unique(sheet.labels)) > 2:
+    if case.rules.metric or not (values := case.candidate.numbered_sides):
         return
     raise InputError(
         f"{path}: the labels of {quoted(case.suite)} are only {' and '.join(f'{value:g}' for value in values)}. "
-        "If they name the better response, write a and b, and for a check, pass and fail. "
+        f"If they name the better response, write a and b, and for a check, pass and fail. {LABEL_ADVICE} "
         "If they are scores, name the suite's `metric` in the policy."
     )

@@ -13,6 +13,7 @@ from flexjudge.gate.mistakes import mistakes_of
 from flexjudge.pages import render, write_page
 from flexjudge.records import decision as files
 from flexjudge.records.advice import NextStep
+from flexjudge.records.columns import AS_NAMED, Columns
 from flexjudge.records.decision import Check, Decision, is_share
 from flexjudge.records.evidence import CANDIDATE_FILE, Exhibit, on_pools, under_tricks
 from flexjudge.records.files import writing
@@ -47,6 +48,8 @@ class Report:
     sources: dict[str, Path]
     """The judgments file of the candidate and of each reference."""
     exhibits: Sequence[Exhibit] = ()
+    columns: Columns = AS_NAMED
+    """How the sources are read."""
 
 
 def write_report(out: Path, report: Report, version: str | None = None, step: NextStep | None = None) -> None:
@@ -73,7 +76,7 @@ def _page(report: Report, version: str | None, step: NextStep | None) -> dict[st
         "version": version,
         "step": step,
         "plots": list(_plots(report.decision)),
-        "flipped": list(_flipped(report.cases, report.sources, report.exhibits)),
+        "flipped": list(_flipped(report)),
         "fooled": list(_fooled(report)),
         "width": WIDTH,
     }
@@ -116,15 +119,16 @@ def _fooled(report: Report) -> Iterator[dict[str, Any]]:
         yield {"cost": found, "label": rows[place][0].label, "exhibit": shown.get(place), "judgments": judgments}
 
 
-def _flipped(cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence[Exhibit]) -> Iterator[dict[str, Any]]:
+def _flipped(report: Report) -> Iterator[dict[str, Any]]:
+    cases = report.cases
     flips = {case.suite: flips_of(case) for case in cases}
     wanted = {(suite, item) for suite, found in flips.items() for item, _ in found.shown}
     rows: dict[tuple[str, str, str], list[Judgment]] = defaultdict(list)
-    for judge, path in sources.items() if wanted else ():
-        for row in _with_pools(path, cases):
+    for judge, path in report.sources.items() if wanted else ():
+        for row in _with_pools(path, report):
             if (row.suite, row.item) in wanted:
                 rows[judge, row.suite, row.item].append(row)
-    shown = {(exhibit.suite, exhibit.item): exhibit for exhibit in exhibits}
+    shown = {(exhibit.suite, exhibit.item): exhibit for exhibit in report.exhibits}
     for case in cases:
         cards = [
             {
@@ -143,12 +147,12 @@ def _flipped(cases: Sequence[Case], sources: dict[str, Path], exhibits: Sequence
             yield {"suite": case.suite, "against": case.reference.name, "flips": flips[case.suite], "cards": cards}
 
 
-def _with_pools(path: Path, cases: Sequence[Case]) -> Iterator[Judgment]:
+def _with_pools(path: Path, report: Report) -> Iterator[Judgment]:
     """A bare file holds its pools, and evidence has them in a file beside it."""
-    is_evidence = any(case.facts for case in cases)
+    is_evidence = any(case.facts for case in report.cases)
     for file in (path, path.with_name(on_pools(path.name))) if is_evidence else (path,):
         if file.exists():
-            yield from read_judgments(file, kind=PoolJudgment)
+            yield from read_judgments(file, columns=report.columns, kind=PoolJudgment)
 
 
 def _mistaken(report: Report) -> Iterator[dict[str, Any]]:

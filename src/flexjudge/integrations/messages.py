@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from flexjudge.records.items import MEDIA_KINDS
-from flexjudge.sources.chats import tool_calls_of
+from flexjudge.sources.messages import tool_calls_of
 
 Conversation = str | Iterable[Mapping[str, Any]]
 
@@ -47,7 +47,7 @@ def _medium(part: Mapping[str, Any], kind: str) -> Any:
 
 
 def _text(message: Mapping[str, Any]) -> str:
-    texts = [part["text"] for part in _parts(message) if part["type"] == "text"]
+    texts = [part["text"] for part in _parts(message) if part["type"] in ("text", "input_text", "output_text")]
     return "\n".join(filter(None, [*texts, tool_calls_of(message)]))
 
 

@@ -43,8 +43,8 @@ def rate(judge: Judge, items: Sequence[Mapping[str, Any]]) -> list[Rating]:
 
 
 def context_of(row: Mapping[str, Any]) -> dict[str, Any]:
-    """The media, rubric and reference in a row of another tool's data set."""
-    texts = {name: as_text(row.get(name)) for name in ("smiles", "rubric", "reference")}
+    """The media, context, rubric and reference in a row of another tool's data set."""
+    texts = {name: as_text(row.get(name)) for name in ("context", "smiles", "rubric", "reference")}
     columns = {column: kind for kind in MEDIA_KINDS for column in (kind, f"{kind}s")}
     media = {kind: row[column] for column, kind in columns.items() if _is_given(row.get(column))}
     return {name: text for name, text in texts.items() if text} | media

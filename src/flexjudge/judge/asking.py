@@ -39,7 +39,7 @@ def protocol_of(settings: JudgeSettings) -> str:
         judge_prompt(Question(question="?"), [Response("!")] * n, settings.prompt, four_way=four) for n, four in forms
     ]
     judge = settings.judge.model_copy(update={"gpu_memory_utilization": None})
-    return digest_of([settings.model_copy(update={"judge": judge}), wording, parsing.VERSION])
+    return digest_of([settings.model_copy(update={"judge": judge}), wording, parsing.FORMAT])
 
 
 def _write(

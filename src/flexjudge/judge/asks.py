@@ -18,7 +18,7 @@ AnyResult = Comparison | Score | Ranking
 
 MEDIA_FIELDS: dict[str, MediaKind] = {kind + side: kind for side in ("", "_a", "_b") for kind in MEDIA_KINDS}
 _PAIR_FIELDS = {f"{kind}_{side}" for kind in ("response", *MEDIA_KINDS) for side in "ab"}
-_SHARED_FIELDS = {"id", "question", "rubric", "reference", "smiles", "votes", *MEDIA_KINDS}
+_SHARED_FIELDS = {"id", "question", "context", "rubric", "reference", "smiles", "votes", *MEDIA_KINDS}
 _OWN_FIELDS = {"compare": _PAIR_FIELDS, "score": {"response", "scale"}, "rank": {"responses"}}
 
 DATA_URL = r"^data:[^,]*;base64,"
@@ -121,7 +121,7 @@ def _attachment(field: str, value: Any) -> Attachment:
         case {"bytes": bytes() as content} | {"path": str() as content}:
             return _attachment(field, content)
         case _ if _is_pil_image(value):
-            return Attachment(field, _png(value))
+            return Attachment(field, _encoded(value))
         case _:
             raise InputError(f"{field} must be a path, bytes, a data URL or a PIL image, not {type(value).__name__}.")
 
@@ -131,9 +131,13 @@ def _is_pil_image(value: Any) -> bool:
     return hasattr(value, "getbands")
 
 
-def _png(image: Any) -> bytes:
+def _encoded(image: Any) -> bytes:
     """Lossless, and with the tag that says which way is up."""
-    storable = image if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16") else image.convert("RGB")
     buffer = io.BytesIO()
+    if image.mode in ("I", "F", "I;16B", "I;16L"):
+        # PNG cannot hold these, and converting them would clip their values.
+        image.save(buffer, "TIFF")
+        return buffer.getvalue()
+    storable = image if image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16") else image.convert("RGB")
     storable.save(buffer, "PNG", exif=image.getexif(), compress_level=1)
     return buffer.getvalue()

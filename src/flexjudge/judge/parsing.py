@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from flexjudge.judge.spellings import FOREIGN
 from flexjudge.records.items import OPPOSITE, Order, Spelling, winner
 
-VERSION = 1
-"""Part of every protocol. Raise it when a reply would be read differently."""
+VERSION = 2
+"""Part of every decision. Raise it when a reply would be read differently."""
+FORMAT = 1
+"""Part of every protocol. Raise it when a stored reply would no longer be the one that a judge gives."""
 
 # JudgeLRM gives zeros although it is asked for 1 to 10.
 USUAL_SCORES = (0, 10)
@@ -20,7 +22,11 @@ USUAL_SCORES = (0, 10)
 _TAIL = 1000
 _VERDICT_LINE = 40
 _TAGS = r"(?:<answer>[^<]*</answer>\s*)+"
-_BLOCK = re.compile(rf"({_TAGS})(?:\s|<\|\w+\|>|<end_of_\w+>|</s>|<eos>|<pad>)*+\Z", re.IGNORECASE)
+_END = r"(?:\s|<\|\w+\|>|<end_of_\w+>|</s>|<eos>|<pad>)*+\Z"
+_BLOCK = re.compile(rf"({_TAGS}){_END}", re.IGNORECASE)
+# GLM puts its answer in a box, at times within a sentence, and often ends its reply without closing the tag.
+_BOXED_ANSWER = re.compile(r"(?<=<answer>)[^<]*<\|begin_of_box\|>([^<]*)<\|end_of_box\|>[^<]*", re.IGNORECASE)
+_OPEN_TAG = re.compile(rf"(<answer>[^<]*+){_END}", re.IGNORECASE)
 _LEADING_BLOCK = re.compile(rf"\s*({_TAGS})(<think>.*</think>)\s*", re.DOTALL)
 _ANSWER = re.compile(r"<answer>([^<]*)</answer>", re.IGNORECASE)
 _THINK_TAG = re.compile(r"</?think>", re.IGNORECASE)
@@ -95,7 +101,8 @@ def reasoning_of(reply: str, spelling: Spelling = "tags") -> str:
 
 def is_complete(reply: str, answers: int) -> bool:
     """Whether the reasoning has closed and this many answers follow it, so that generation can stop."""
-    return answers > 0 and "</think>" in reply and len(_split(reply)[1]) == answers
+    is_closed = "</think>" in reply and "</answer>" in reply[-_TAIL:].lower().rpartition("<answer>")[2]
+    return answers > 0 and is_closed and len(_split(reply)[1]) == answers
 
 
 def reopened(reply: str) -> str:
@@ -134,12 +141,19 @@ def _split(reply: str, spelling: Spelling = "tags") -> tuple[str, list[str]]:
         return reply, []
     if spelling != "tags":
         return _split_foreign(reply, spelling)
-    head, tail = reply[:-_TAIL], reply[-_TAIL:]
+    head, tail = reply[:-_TAIL], _closed(_BOXED_ANSWER.sub(r"\1", reply[-_TAIL:]))
     block = _BLOCK.search(tail, tail.find("<"))
     if block is None:
         return reply, []
     reasoning = (head + tail[: block.start()]).strip().removeprefix("<think>").removesuffix("</think>")
     return reasoning.strip(), [answer.strip() for answer in _ANSWER.findall(block[1])]
+
+
+def _closed(tail: str) -> str:
+    """Only a lone tag may stay open. One that follows a closed tag is more likely a reply that was cut short."""
+    if "</answer>" in _THINK_TAG.split(tail)[-1].lower():
+        return tail
+    return _OPEN_TAG.sub(r"\1</answer>", tail)
 
 
 def _split_foreign(reply: str, spelling: Spelling) -> tuple[str, list[str]]:

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from string import ascii_uppercase
 
 from flexjudge.judge.parsing import write_verdict
-from flexjudge.judge.spellings import break_brackets
+from flexjudge.judge.spellings import FOREIGN
 from flexjudge.models.backend import Choice, Prompt
 from flexjudge.params.judge import PromptParams
-from flexjudge.params.template import PLACE, Template
-from flexjudge.records.items import Media, Probe, Question, Response, Spelling
+from flexjudge.params.template import OPTIONAL_PLACES, PLACE, Template
+from flexjudge.records.items import Media, Probe, Question, Response, Spelling, laid_out, placed_kinds, placeholder_of
 
 Scale = tuple[float, float]
 TEN: Scale = (1, 10)
@@ -28,16 +28,19 @@ _ASSESS = (
 )
 _THINK = "your reasoning between <think> and </think>"
 
-# Our own tags, and the usual forms of control tokens. An endpoint's tokenizer is unknown, so these go by their looks.
+# The usual forms of control tokens. An endpoint's tokenizer is unknown, so these go by their looks.
 _MARKUP = re.compile(
     r"""<(?=
-        /?(?:think|answer)>
+        /?think>
       | [|\uff5c][^\s<>]+> | [^\s<>|]+\|>                   # Qwen, Llama, DeepSeek and Gemma 4
       | (?:(?:start|end)_of_\w+ | \w+_soft_token | bos | eos | pad)>   # Gemma
-      | (?:image | video | fake_token_around_image | global-img | row_\d+_col_\d+)>   # SmolVLM
+      | (?:fake_token_around_image | global-img | row_\d+_col_\d+)>   # SmolVLM
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
+_ANSWER_TAG = re.compile(r"<(?=/?answer>)", re.IGNORECASE)
+
+_Parts = list[str | Media]
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def judge_prompt(
     item: Question, responses: Sequence[Response], params: PromptParams, scale: Scale = TEN, four_way: bool = False
 ) -> Prompt:
     """Ask about one, two or more responses, in the order given. Ids, labels and file names are never shown."""
-    item, responses = _without_planted_verdicts(item.guided(params.rubric, None), responses, params.verdicts)
+    item, responses = defused(item.guided(params.rubric, None), responses, params.verdicts)
     if params.template and params.template.responses == len(responses):
         return Prompt(_joined(_filled(params.template, item, responses)), params.system.text if params.system else None)
     full, letters = params.style == "full", ascii_uppercase[: len(responses)]
@@ -62,10 +65,9 @@ def judge_prompt(
     if params.answer == "yes_no" and len(responses) == 1:
         return _yes_or_no(item, None if bare else responses[0], full)
     ask = _ask(letters, params, scale, four_way, "it" if full or bare else "A")
-    parts: list[str | Media] = [*item.media(), "# Request\n" if full else "", _question(item)]
-    parts += _guidance(item.rubric, item.reference, full)
+    parts = _opening(item, full)
     for letter, response in zip(letters, () if bare else responses, strict=False):
-        parts += [_heading(letter, len(letters), full), *response.media, inert(response.text)]
+        parts += [_heading(letter, len(letters), full), *_response(response)]
     parts += ["\n\n" if full else "\n", ask.request]
     stops_at_verdict = params.verdicts == "tags" and not params.verdict_first
     return Prompt(
@@ -77,10 +79,9 @@ def judge_prompt(
 
 def _yes_or_no(item: Question, response: Response | None, full: bool) -> Prompt:
     """A plain question, which a model can answer with no training."""
-    parts: list[str | Media] = [*item.media(), "# Request\n" if full else "", _question(item)]
-    parts += _guidance(item.rubric, item.reference, full)
+    parts = _opening(item, full)
     if response:
-        parts += ["\n\n# Response\n" if full else "\nResponse: ", *response.media, inert(response.text)]
+        parts += ["\n\n# Response\n" if full else "\nResponse: ", *_response(response)]
     subject = "this response" if response else "it"
     question = f"Does {subject} meet the rubric?" if item.rubric else f"Is {subject} accurate?"
     parts += ["\n\n" if full else "\n", f"{question} Answer yes or no."]
@@ -96,48 +97,57 @@ def shared_rubric(suites: Iterable[Iterable[Question]]) -> str | None:
 
 def question_prompt(item: Question) -> Prompt:
     """The question alone, for a model that is to answer it."""
-    return Prompt((*item.media(), _question(item)))
+    first, asked = _asked(defused(item, (), "tags")[0])
+    return Prompt(_joined([*first, *asked]))
 
 
 def probe_choice(probe: Probe) -> Choice:
-    options = [inert(option) for option in probe.options]
+    options, prompt = [inert(option) for option in probe.options], question_prompt(probe)
     if probe.stem:
-        return Choice(question_prompt(probe), inert(probe.stem), tuple(f" {option}" for option in options), probe.id)
+        return Choice(prompt, inert(probe.stem), tuple(f" {option}" for option in options), probe.id)
     letters = ascii_uppercase[: len(options)]
     listed = "".join(f"\n{letter}. {option}" for letter, option in zip(letters, options, strict=True))
-    prompt = Prompt((*probe.media(), f"{_question(probe)}{listed}\nGive the letter of the right option."))
+    prompt = Prompt(_joined([*prompt.parts, f"{listed}\nGive the letter of the right option."]))
     return Choice(prompt, "Answer:", tuple(f" {letter}" for letter in letters), probe.id)
 
 
-def inert(text: str) -> str:
+def inert(text: str, spelling: Spelling = "tags") -> str:
     """Break up tags in a user's text, so that it can neither end its turn nor plant a verdict for the judge to echo."""
-    return _MARKUP.sub("< ", text)
+    text = _MARKUP.sub("< ", text)
+    return _ANSWER_TAG.sub("< ", text) if spelling == "tags" else FOREIGN[spelling].break_up(text)
 
 
-def _without_planted_verdicts(
-    item: Question, responses: Sequence[Response], spelling: Spelling
-) -> tuple[Question, Sequence[Response]]:
-    """What `inert` does for our tags, for a verdict in brackets. A matrix such as [[1, 2]] stays as it is."""
-    if spelling != "brackets":
-        return item, responses
-    question = item.model_copy(update={"question": break_brackets(item.question)})
-    return question, [replace(response, text=break_brackets(response.text)) for response in responses]
+def defused(item: Question, responses: Sequence[Response], spelling: Spelling) -> tuple[Question, list[Response]]:
+    """With each text inert. The item is the same object where none of its own texts changes."""
+    kinds = {medium.kind for medium in item.all_media()}
+
+    def safe(text: str, media: Sequence[Media] = (), spelling: Spelling = spelling) -> str:
+        # Beside media of its kind, a stray placeholder would take the place of one. Elsewhere it is HTML.
+        for kind in kinds - placed_kinds(text, media):
+            text = text.replace(placeholder_of(kind), f"< {kind}>")
+        return inert(text, spelling)
+
+    texts = {"question": safe(item.question, item.media())}
+    texts |= {field: safe(text) for field in ("context", "smiles") if (text := getattr(item, field))}
+    # These are the operator's words, which may well show how a verdict is spelt.
+    texts |= {field: safe(text, spelling="tags") for field in ("rubric", "reference") if (text := getattr(item, field))}
+    changes = {field: text for field, text in texts.items() if text != getattr(item, field)}
+    shown = [Response(safe(response.text, response.media), response.media) for response in responses]
+    return item.model_copy(update=changes) if changes else item, shown
 
 
 def _filled(template: Template, item: Question, responses: Sequence[Response]) -> Iterator[str | Media]:
     """The template is read once, so a place's name inside a user's text stays text."""
-    # A rubric or reference that the template has no place for comes after the question.
-    rubric = None if "rubric" in template.places else item.rubric
-    reference = None if "reference" in template.places else item.reference
-    fillings: dict[str, list[str | Media]] = {
-        "question": [_question(item), *_guidance(rubric, reference, full=True)],
-        "rubric": [inert(item.rubric or "")],
-        "reference": [inert(item.reference or "")],
-    }
+    # What the template has no place for goes with the question.
+    own = {field: getattr(item, field) or "" for field in template.places & OPTIONAL_PLACES}
+    rest = item.model_copy(update=dict.fromkeys(own))
+    first, asked = _asked(rest)
+    fillings: dict[str, _Parts] = {field: [text] for field, text in own.items()}
+    fillings["question"] = [*asked, *_guidance(rest.rubric, rest.reference, full=True)]
     names = ("response",) if len(responses) == 1 else ("response_a", "response_b")
     for name, response in zip(names, responses, strict=True):
-        fillings[name] = [*response.media, inert(response.text)]
-    yield from item.media()
+        fillings[name] = _response(response)
+    yield from first
     position = 0
     for place in PLACE.finditer(template.text):
         yield template.text[position : place.start()]
@@ -184,15 +194,31 @@ def _guidance(rubric: str | None, reference: str | None, full: bool) -> list[str
     sections = []
     if rubric:
         heading = "\n\n# Rubric\nJudge by this, before any other criterion.\n" if full else "\nRubric: "
-        sections.append(heading + inert(rubric))
+        sections.append(heading + rubric)
     if reference:
         heading = "\n\n# Reference\nThis answer is known to be good.\n" if full else "\nReference: "
-        sections.append(heading + inert(reference))
+        sections.append(heading + reference)
     return sections
 
 
-def _question(item: Question) -> str:
-    return inert(f"Molecule (SMILES): {item.smiles}\n{item.question}" if item.smiles else item.question)
+def _opening(item: Question, full: bool) -> _Parts:
+    """All that comes before the responses."""
+    first, asked = _asked(item, headed=full)
+    return [*first, *asked, *_guidance(item.rubric, item.reference, full)]
+
+
+def _asked(item: Question, headed: bool = False) -> tuple[list[Media], _Parts]:
+    """The media that opens the prompt, and the context and the question with any other in its place."""
+    first, question = laid_out(item.question, item.media())
+    context = f"{item.context}\n\n" if item.context else ""
+    if headed:
+        context = f"# Context\n{context}# Request\n" if context else "# Request\n"
+    return first, [context, f"Molecule (SMILES): {item.smiles}\n" if item.smiles else "", *question]
+
+
+def _response(response: Response) -> _Parts:
+    first, rest = laid_out(response.text, response.media)
+    return [*first, *rest]
 
 
 def _joined(parts: Iterable[str | Media]) -> tuple[str | Media, ...]:

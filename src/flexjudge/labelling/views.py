@@ -73,7 +73,7 @@ def _shown(worklist: Worklist, item: Pair | Single) -> _Shown:
     def part(text: str, media: tuple[Media, ...]) -> _Part:
         return _Part(text, [(medium.kind, f"media/{fingerprint}/{next(numbers)}") for medium in media])
 
-    question = part(item.question, item.media())
+    question = part(item.asked, item.media())
     if item.smiles:
         question.media.append(("image", f"molecules/{fingerprint}"))
     responses = [part(response.text, response.media) for response in item.shown_responses(worklist.order_of(item))]

@@ -203,7 +203,7 @@ def _request(answered: Answered, share: float) -> RecordedRequest:
 
 def _cluster(item: Question) -> str:
     """As in a suite: items that share the question's media or, lacking any, the question."""
-    shared = [medium.path.name for medium in item.media()] or [gist(item.question), item.smiles or ""]
+    shared = [medium.path.name for medium in item.media()] or [gist(item.asked), item.smiles or ""]
     return digest_of(shared)[:12]
 
 

@@ -1,11 +1,13 @@
 """Where a profile's items come from."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from flexjudge.params.section import Section
+from flexjudge.records.cells import as_name
+from flexjudge.records.columns import Columns, plain_names
 
 TaskName = Literal["pair", "pointwise", "four-way", "score", "ranking"]
 
@@ -13,17 +15,40 @@ GENERATED = "generated:"
 IMAGE_FOLDER = "imagefolder:"
 
 
+def _as_words(meanings: Any) -> Any:
+    """YAML reads `1: a` as a number and `true: pass` as a truth value."""
+    if not isinstance(meanings, dict):
+        return meanings
+    return {as_name(theirs): as_name(ours) for theirs, ours in meanings.items()}
+
+
 class FileOptions(Section):
     """How a file of items is read."""
 
-    columns: dict[str, str] = {}
-    """The file's own name for each of our columns that it calls something else."""
+    columns: dict[str, str | tuple[str, ...]] = {}
+    """The file's own name for each of our columns that it calls something else, with dots for a field inside a column.
+    `context` takes a list of names."""
+    # Left out at its default, so that profiles from before it existed keep their digests.
+    labels: Annotated[dict[str, str], BeforeValidator(_as_words)] = Field(
+        default={}, exclude_if=lambda given: not given
+    )
+    """Our label for each of the file's own, as in `{1: a, 2: b, 0: tie}`."""
     ignore_columns: tuple[str, ...] = ()
     """Columns to leave out, whatever they look like."""
     allow_urls: bool = False
     """Whether media that an item names by URL is fetched."""
     allow_outside_media: bool = False
     """Whether an item may name media outside the file's folder and the workspace."""
+
+    @model_validator(mode="after")
+    def _only_context_joins_columns(self) -> Self:
+        for ours, theirs in self.columns.items():
+            if not isinstance(theirs, str) and (not theirs or plain_names((ours,)) != ("context",)):
+                raise ValueError(f"columns.{ours} must name one column. Only context takes several.")
+        return self
+
+    def as_columns(self) -> Columns:
+        return Columns.of(self.columns, self.ignore_columns, self.labels)
 
 
 class Source(FileOptions):
@@ -56,8 +81,12 @@ class Source(FileOptions):
 
 
 class PoolParams(Source):
-    labels: str
+    labels: str  # type: ignore[assignment]
     """The file of the labels given so far, which ends in `.csv` or `.jsonl`. It need not exist yet."""
+
+    def as_columns(self) -> Columns:
+        """Any labels that a pool's own rows have are not read."""
+        return Columns.of(self.columns, self.ignore_columns)
 
     @model_validator(mode="after")
     def _labels_have_their_own_file(self) -> Self:

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 
 from flexjudge.params.section import Section, suggest
 
-PLACES = ("question", "response_a", "response_b", "response", "rubric", "reference")
+PLACES = ("question", "response_a", "response_b", "response", "context", "rubric", "reference")
+OPTIONAL_PLACES = {"context", "rubric", "reference"}
 PLACE = re.compile(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}|\{([A-Za-z_]\w*)\}")
 """`{question}` or `{{ question }}`. Any other brace is text, so a template may show JSON."""
 
@@ -36,7 +37,7 @@ class Template(Section):
     def _shows_the_item(self) -> Self:
         if unknown := self.places - set(PLACES):
             raise ValueError(f"nothing fills {{{min(unknown)}}}. {suggest(min(unknown), list(PLACES))}")
-        shown = self.places - {"rubric", "reference"}
+        shown = self.places - OPTIONAL_PLACES
         if shown not in ({"question", "response_a", "response_b"}, {"question", "response"}):
             raise ValueError("a template needs {question}, and either {response_a} and {response_b} or {response}.")
         return self

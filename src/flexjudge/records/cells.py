@@ -11,7 +11,6 @@ from pydantic import BeforeValidator, ConfigDict, StringConstraints, model_valid
 from pydantic_core import from_json
 
 from flexjudge.records.base import Record
-from flexjudge.records.columns import is_blank
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
 _ARENA_NAMES = {
@@ -22,6 +21,40 @@ _ARENA_NAMES = {
     "tie_(bothbad)": "tie",
     "tie_(inconsistent)": "tie",
 }
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def is_empty(cell: Any) -> bool:
+    """Blank, or a list or an object with nothing in it."""
+    return is_blank(cell) or (isinstance(cell, list | tuple | dict) and not cell)
+
+
+def as_name(cell: Any) -> str:
+    """The same text for 1, 1.0 and " 1"."""
+    return str(_name(cell.strip() if isinstance(cell, str) else cell))
+
+
+def spelt_out(value: Any) -> Any:
+    """A list or an object as text for a judge: entry after entry, each under its name where it has one."""
+    if isinstance(value, dict):
+        entries = [f"{name}: {_entry(inner)}" for name, inner in value.items() if not is_empty(inner)]
+        return ("\n\n" if any("\n" in entry for entry in entries) else "\n").join(entries) or None
+    if isinstance(value, list | tuple):
+        return _entry(value) or None
+    return _text(value)
+
+
+def _entry(value: Any) -> str:
+    listed = written_list(value)
+    entries = listed if isinstance(listed, list | tuple) else [listed]
+    return "\n\n".join(
+        entry if isinstance(entry, str) else json.dumps(entry, ensure_ascii=False, default=str)
+        for entry in entries
+        if not is_empty(entry)
+    )
 
 
 def _text(value: Any) -> Any:
@@ -48,7 +81,15 @@ def _listed(cell: Any) -> Any:
 
 def written_list(cell: Any) -> Any:
     """The list that a text cell holds, as JSON or as pandas writes one. Any other cell comes back as it is."""
-    if not (isinstance(cell, str) and cell.lstrip().startswith("[")):
+    return _written(cell, "[", list)
+
+
+def written_object(cell: Any) -> Any:
+    return _written(cell, "{", dict)
+
+
+def _written(cell: Any, opening: str, kind: type) -> Any:
+    if not (isinstance(cell, str) and cell.lstrip().startswith(opening)):
         return cell
     for parse in (from_json, ast.literal_eval):
         try:
@@ -56,7 +97,7 @@ def written_list(cell: Any) -> Any:
                 found = parse(cell.strip())
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             continue
-        return found if isinstance(found, list) else cell
+        return found if isinstance(found, kind) else cell
     return cell
 
 
@@ -78,6 +119,8 @@ def fold(value: Any) -> Any:
 
 
 Text = Annotated[str, BeforeValidator(_text)]
+Passage = Annotated[str | None, BeforeValidator(spelt_out)]
+"""Text that a file may also hold as a list or an object."""
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), BeforeValidator(_name)]
 Listed = BeforeValidator(_listed)
 """For a list that a CSV cell holds as JSON, or with `|` between its entries."""

@@ -1,9 +1,10 @@
 """Items: what a judge is asked about. Pairs, rated responses, rankings, multiple-choice probes, and traces."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from pathlib import Path
 from string import ascii_lowercase
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
@@ -20,7 +21,7 @@ from pydantic import (
 )
 
 from flexjudge.records.base import quoted
-from flexjudge.records.cells import Folded, Listed, Name, Row, Text, fold, outcome_name
+from flexjudge.records.cells import Folded, Listed, Name, Passage, Row, Text, fold, outcome_name
 
 MediaKind = Literal["image", "video", "audio"]
 Modality = Literal["text", "image", "video", "audio", "molecule"]
@@ -28,7 +29,7 @@ Order = Literal["ab", "ba"]
 Side = Literal["a", "b", "tie"]
 Label = Literal["a", "b", "tie", "both_good", "both_bad"]
 Grade = Literal["pass", "fail"]
-Spelling = Literal["tags", "brackets", "sentence", "json"]
+Spelling = Literal["tags", "brackets", "sentence", "json", "result", "box", "first_line"]
 """How a reply writes its verdict."""
 
 MEDIA_KINDS: tuple[MediaKind, ...] = ("image", "video", "audio")
@@ -74,14 +75,51 @@ class Response:
     media: tuple[Media, ...] = ()
 
 
+def placeholder_of(kind: MediaKind) -> str:
+    return f"<{kind}>"
+
+
+def placed_kinds(text: str, media: Sequence[Media]) -> set[MediaKind]:
+    """Those of which the text has one placeholder for each medium. Any other placeholder is only text."""
+    kinds = [medium.kind for medium in media]
+    return {kind for kind in kinds if text.count(placeholder_of(kind)) == kinds.count(kind)}
+
+
+def laid_out(text: str, media: Sequence[Media]) -> tuple[list[Media], list[str | Media]]:
+    """The media that comes before the text, and the text with the rest at their placeholders."""
+    if not (kinds := placed_kinds(text, media)):
+        return list(media), [text]
+    first = [medium for medium in media if medium.kind not in kinds]
+    waiting = {placeholder_of(kind): iter([medium for medium in media if medium.kind == kind]) for kind in kinds}
+    parts: list[str | Media] = []
+    for piece in re.split(f"({'|'.join(waiting)})", text):
+        if piece in waiting:
+            (parts if parts else first).append(next(waiting[piece]))
+        elif parts or piece.strip():
+            parts.append(piece if parts else piece.lstrip())
+    return first, parts
+
+
+def _without_placeholders(text: str, media: Sequence[Media]) -> str:
+    """For a prompt that shows the media before the text, or not at all."""
+    first, parts = laid_out(text, media)
+    numbers = count(len(first) + 1)
+    return "".join(part if isinstance(part, str) else f"[{part.kind} {next(numbers)}]" for part in parts)
+
+
 class Question(Row):
     """What every kind of item has."""
 
     columns: ClassVar[tuple[str, ...]] = ("question",)
     """Those by which a table's header is found."""
+    when_disputed: ClassVar[str | None] = None
+    """The label of an item on which its annotators have no majority."""
 
     id: Name = ""
     question: Text
+    # Left out at its default, so that files from before it existed keep their digests.
+    context: Passage = Field(default=None, exclude_if=lambda context: context is None)
+    """What the responses had to go on, such as retrieved text. It is shown before the question."""
     slice: Name | None = None
     cluster: Name | None = None
     origin: Name | None = None
@@ -90,10 +128,15 @@ class Question(Row):
     video: Files = ()
     audio: Files = ()
     smiles: str | None = None
-    rubric: Text | None = None
+    rubric: Passage = None
     """What to judge by."""
-    reference: Text | None = None
+    reference: Passage = None
     """A known good answer."""
+
+    @property
+    def asked(self) -> str:
+        """The question after its context. Both together tell one item from another."""
+        return f"{self.context}\n\n{self.question}" if self.context else self.question
 
     def shown_responses(self, order: Order = "ab") -> list[Response]:
         return []
@@ -122,7 +165,17 @@ class Question(Row):
 
     def withheld(self) -> Self:
         """The same item with nothing to look at or listen to."""
-        return self.model_copy(update={**dict.fromkeys(self.with_files(str), ()), "smiles": None})
+        responses = {
+            f"response{side}": _without_placeholders(getattr(self, f"response{side}"), media)
+            for side in ("_a", "_b")
+            if (media := self.media(side))
+        }
+        nothing = {**dict.fromkeys(self.with_files(str), ()), "smiles": None}
+        return self.without_images().model_copy(update=nothing | responses)
+
+    def without_images(self) -> Self:
+        """For a training row, which lists the question's images apart from its text."""
+        return self.model_copy(update={"question": _without_placeholders(self.question, self.media()), "image": ()})
 
 
 class Pair(Question):

@@ -54,6 +54,10 @@ def _rows(path: Path, columns: Columns, kind: type[Judgment]) -> Iterator[tuple[
             raise InputError(f"{place}: verdict is missing. Give a verdict, null if unreadable, or the raw reply.")
         if kind is Judgment and is_blank(cells.get("label")):
             raise InputError(f"{place}: label is missing. Only `flexjudge gate --pool` takes pairs that have none.")
+        for column in cells.keys() & {"label", "verdict"}:
+            cells[column] = columns.meaning(cells[column], f"{place}: {column}")
+        if cells.get("finish_reason") == "length":
+            cells["cut_off"] = True
         if isinstance(verdict := cells.get("verdict"), str) and verdict.strip().lower() in ("null", "none"):
             cells["verdict"] = None
         if is_blank(cells.get("cluster")) and not is_blank(cells.get("question")):
@@ -67,7 +71,8 @@ def _rows(path: Path, columns: Columns, kind: type[Judgment]) -> Iterator[tuple[
 def _cluster_of(cells: dict[str, Any]) -> str:
     """As for items: those that share the question's media or, lacking any, the question."""
     media = [str(cells[kind]) for kind in MEDIA_KINDS if cells.get(kind)]
-    return digest_of(media or gist(str(cells["question"])))[:12]
+    asked = (str(cells[column]) for column in ("context", "question") if not is_blank(cells.get(column)))
+    return digest_of(media or gist(" ".join(asked)))[:12]
 
 
 class _Consistency:

@@ -88,6 +88,17 @@ class Sheet:
         ends = [*(self.scale or ()), float(self.labels.min()), float(self.labels.max())]
         return min(ends), max(ends)
 
+    @property
+    def numbered_sides(self) -> list[float]:
+        """The labels, where they are numbers that could as well name the better response or a tie."""
+        if self.task != "score":
+            return []
+        values: list[float] = np.unique(self.labels).tolist()
+        # Some data sets write 0 or -1 for a verdict that could not be read.
+        only_these = np.isin(self.verdicts[self.readable], [*values, 0, -1]).all()
+        with_a_tie = len(values) == 3 and values[-1] - values[0] <= 2 and only_these and not self.scale
+        return values if len(values) <= 2 or with_a_tie else []
+
     def per_item(self, values: NDArray[Any], where: Mask | None = None) -> Floats:
         """Each item's mean over its judgments, or NaN where it has none."""
         chosen = slice(None) if where is None else where

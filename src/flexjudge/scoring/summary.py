@@ -7,7 +7,7 @@ from statistics import fmean
 
 from flexjudge.errors import InputError
 from flexjudge.records.base import Record, quoted
-from flexjudge.records.columns import AS_NAMED, Columns
+from flexjudge.records.columns import AS_NAMED, LABEL_ADVICE, Columns
 from flexjudge.records.items import Spelling
 from flexjudge.records.judgments import Judgment, TaskKind
 from flexjudge.records.slices import SliceNames
@@ -97,12 +97,11 @@ class _Tally:
 
 def _refuse_numbered_sides(sheet: Sheet, place: str) -> None:
     """A correlation of such labels can rise while the judge gets worse. And some data sets count sides from 0."""
-    values = sorted(set(sheet.labels.tolist()))
-    if sheet.task == "score" and len(values) <= 2 < len(sheet.items):
+    if (values := sheet.numbered_sides) and len(sheet.items) > len(values):
         raise InputError(
             f"{place} has only {' and '.join(f'{value:g}' for value in values)} as labels, which could name the better "
-            "response or be scores. Write a, b or tie for the first, pass or fail for a check, "
-            "or give a column `scale` such as [0, 1]."
+            f"response or be scores. {LABEL_ADVICE} For a check, they mean pass and fail. "
+            "If they are scores, give a column `scale` such as [0, 1]."
         )
 
 

@@ -16,6 +16,7 @@ from flexjudge.judge.judging import Comparison, Ranking, Score
 from flexjudge.judge.prompts import TEN
 from flexjudge.monitoring.recording import Answered, Recorder
 from flexjudge.params.judge import PromptParams
+from flexjudge.records.cells import spelt_out
 from flexjudge.server.capacity import ReplyQueue
 from flexjudge.server.failures import Failure, StatusError, failure_of, schema_error
 from flexjudge.server.guard import ThisVisit
@@ -33,6 +34,15 @@ DataUrls = Annotated[
         json_schema_input_type=DataUrl | list[DataUrl] | None,
     ),
 ]
+Passages = Annotated[
+    BoundedText | None,
+    BeforeValidator(
+        lambda given: (
+            spelt_out(given) if isinstance(given, list) and all(isinstance(each, str) for each in given) else given
+        ),
+        json_schema_input_type=BoundedText | list[BoundedText] | None,
+    ),
+]
 
 
 def _example(**responses: Any) -> ConfigDict:
@@ -47,6 +57,7 @@ class Body(BaseModel):
 class ItemBody(Body):
     id: Annotated[str, Field(max_length=256)] | None = None
     question: BoundedText
+    context: Passages = None
     image: DataUrls = []
     video: DataUrls = []
     audio: DataUrls = []

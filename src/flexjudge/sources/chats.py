@@ -1,54 +1,49 @@
-"""Preference data as trainers keep it: `prompt`, `chosen` and `rejected`, as text, messages or transcripts."""
+"""Conversations as trainers and arenas keep them, made into a question and its responses."""
 
-import json
-import math
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
 from flexjudge.errors import InputError
-from flexjudge.records.cells import written_list
+from flexjudge.records.cells import is_empty, written_list
 from flexjudge.records.columns import is_blank
 from flexjudge.records.items import MEDIA_KINDS
+from flexjudge.records.text import word_count
+from flexjudge.sources.messages import ChatReader, Turn, as_text, holds_messages
+from flexjudge.sources.placing import texts_and_media
 
-_SPEAKERS = {"human": "User", "gpt": "Assistant", "model": "Assistant"}
-# Anthropic's HH-RLHF. A spreadsheet may have trimmed the empty lines at its start.
-_TRANSCRIPT_TURN = re.compile(r"(?:\A\s*|\r?\n\r?\n)(Human|Assistant): ?")
-# pandas writes a numpy array to CSV with no commas between its entries.
-_PRINTED_MESSAGES = re.compile(r"\s*\[\{'(?:role|content|from|value)':")
+_PAIR = ("response_a", "response_b")
 _OUR_RESPONSES = {"response_a", "response", "responses", "options", "image_a", "video_a", "audio_a"}
 _EARLIER_TURNS = ("conversations", "messages")
+_SCORES = ("score_{}", "{}_score", "rating_{}", "{}_rating", "{}_avg_rating")
+_WORDS_IN_A_NAME = 4
+
+_Row = dict[str, Any]
+_Answers = dict[str, list[Turn]]
 
 
-@dataclass(frozen=True)
-class Turn:
-    speaker: str
-    text: str
-
-    def is_like(self, other: "Turn") -> bool:
-        """Whether they differ at most in spacing."""
-        return self.speaker == other.speaker and self.text.split() == other.text.split()
+def is_preference(row: _Row) -> bool:
+    """Our own columns stand before `chosen` and `rejected`."""
+    return bool(row.keys() & {"chosen", "rejected"}) and not row.keys() & _OUR_RESPONSES
 
 
-def with_our_names(row: dict[str, Any], place: str) -> dict[str, Any]:
-    """The row with `question`, and with `chosen` as a winning `response_a`. Our own columns stand before these."""
+def with_our_names(row: _Row, place: str, ignored: Collection[str] = ()) -> _Row:
+    """The row with its question and responses as text, each with its media. `chosen` becomes `response_a`."""
     row = dict(row)
     for kind in MEDIA_KINDS:
         if kind not in row and f"{kind}s" in row:
             row[kind] = row.pop(f"{kind}s")
-    chat = _Chat(place, has_media=any(row.get(kind) for kind in MEDIA_KINDS))
-    if row.keys() & {"chosen", "rejected"} and not row.keys() & _OUR_RESPONSES:
-        return _pair(row, chat)
-    if "question" not in row and "prompt" in row:
-        row["question"] = row.pop("prompt")
-    if isinstance(row.get("question"), list) or _holds_messages(row.get("question")):
-        row["question"] = _written(chat.turns(row["question"], "question", "User"))
-    return row
+    chat, is_chosen = ChatReader(place, ignored), is_preference(row)
+    shared, answers = _preferred(row, chat) if is_chosen else _answers(row, chat)
+    is_single = not (answers.keys() | row.keys()) & (_OUR_RESPONSES - {"response"})
+    asked = _with_what_surrounds(row, _asked(row, shared, chat, is_chosen), chat, is_single)
+    row |= texts_and_media(row, ({"question": asked} if asked else {}) | answers, place)
+    _require_the_difference(row, answers, place)
+    return row | {"label": "tie" if _is_level(row) else "a"} if is_chosen else row
 
 
-def _pair(row: dict[str, Any], chat: "_Chat") -> dict[str, Any]:
+def _preferred(row: _Row, chat: ChatReader) -> tuple[list[Turn], _Answers]:
     for column in ("chosen", "rejected"):
         if row.get(column) is None:
             raise InputError(f"{chat.place}: {column} is missing.")
@@ -59,113 +54,153 @@ def _pair(row: dict[str, Any], chat: "_Chat") -> dict[str, Any]:
             f"{chat.place}: both label and chosen could say which response is better. Give --ignore-column label, "
             "or --column response_a=chosen --column response_b=rejected."
         )
-    chosen, rejected = (chat.turns(row.pop(column), column, "Assistant") for column in ("chosen", "rejected"))
-    turn_by_turn = zip(chosen[:-1], rejected[:-1], strict=False)
+    return _parted(row, ("chosen", "rejected"), chat)
+
+
+def _answers(row: _Row, chat: ChatReader) -> tuple[list[Turn], _Answers]:
+    """The turns that the responses share, and each one's own."""
+    _join_lists_of_turns(row, chat.place)
+    cells = [row.get(column) for column in _PAIR]
+    # Where only one is a text that lists messages, that list may be what was asked for.
+    if all(map(holds_messages, cells)) or (None not in cells and any(isinstance(cell, list | dict) for cell in cells)):
+        return _parted(row, _PAIR, chat)
+    if isinstance(row.get("response"), list | dict):
+        turns = chat.turns(row.pop("response"), "response", "Assistant")
+        start = 0 if turns[0].is_answer else len(turns) - 1
+        return turns[:start], {"response": turns[start:]}
+    return [], {column: [Turn("Assistant", row[column])] for column in _PAIR if isinstance(row.get(column), str)}
+
+
+def _parted(row: _Row, columns: tuple[str, str], chat: ChatReader) -> tuple[list[Turn], _Answers]:
+    first, second = (chat.turns(row.pop(column), column, "Assistant") for column in columns)
+    turn_by_turn = zip(first[:-1], second[:-1], strict=False)
     shared = [ours for ours, _ in takewhile(lambda both: both[0].is_like(both[1]), turn_by_turn)]
-    chosen, rejected = chosen[len(shared) :], rejected[len(shared) :]
-    if chosen[0].speaker != "Assistant" or rejected[0].speaker != "Assistant":
-        raise InputError(f"{chat.place}: chosen and rejected must share their turns up to an answer of the assistant.")
-    question = _question(row, shared, chat)
-    return row | {"question": question, "response_a": _written(chosen), "response_b": _written(rejected), "label": "a"}
+    first, second = first[len(shared) :], second[len(shared) :]
+    if not (first[0].is_answer and second[0].is_answer):
+        raise InputError(
+            f"{chat.place}: {' and '.join(columns)} must share their turns up to an answer of the assistant."
+        )
+    return shared, {"response_a": first, "response_b": second}
 
 
-def _question(row: dict[str, Any], shared: list[Turn], chat: "_Chat") -> str | None:
+def _join_lists_of_turns(row: _Row, place: str) -> None:
+    """Chatbot Arena's table lists the user's turns in one cell, and each side's answers in another."""
+    column = "question" if "question" in row else "prompt"
+    if (asked := _texts(row.get(column))) is None:
+        return
+    sides = {side: answers for side in _PAIR if (answers := _texts(row.get(side))) is not None}
+    if len(sides) < len(_PAIR):
+        return
+    for side, answers in sides.items():
+        if len(answers) != len(asked):
+            raise InputError(
+                f"{place}: {column} lists {len(asked)} turns, but {side} lists {len(answers)} answers. "
+                "Give each turn one answer."
+            )
+        row[side] = _exchanges(zip(asked, answers, strict=True))
+    del row[column]
+
+
+def _texts(cell: Any) -> list[str | None] | None:
+    listed = written_list(cell)
+    is_texts = isinstance(listed, list) and listed and all(isinstance(entry, str | None) for entry in listed)
+    return listed if is_texts else None
+
+
+def _exchanges(pairs: Any) -> list[_Row]:
+    roles = ("user", "assistant")
+    return [{"role": role, "content": text} for pair in pairs for role, text in zip(roles, pair, strict=True)]
+
+
+def _asked(row: _Row, shared: list[Turn], chat: ChatReader, may_be_transcript: bool) -> list[Turn]:
     """The turns that both sides share, or else the row's own prompt."""
-    columns = ("question", "prompt") if shared else ("question", "prompt", *_EARLIER_TURNS)
-    column = next((name for name in columns if not is_blank(row.get(name))), None)
-    stated = chat.turns(row.pop(column), column, "User") if column else []
+    columns = ("question", "prompt") if shared else ("question", "prompt", "instruction", *_EARLIER_TURNS, "input")
+    column = next((name for name in columns if not is_empty(row.get(name))), None)
+    if column is None:
+        return shared
+    cell = row.pop(column)
+    is_plain = isinstance(cell, str) and not (may_be_transcript or holds_messages(cell))
+    stated = [Turn("User", cell)] if is_plain else chat.turns(cell, column, "User")
     if column in _EARLIER_TURNS and stated[-1].speaker == "Assistant":
         raise InputError(f"{chat.place}: {column} ends with an answer, so it could be the prompt or one response.")
-    if shared and any(turn.text.strip() not in _written(shared) for turn in stated):
+    if shared and not _are_among(stated, shared):
         raise InputError(
-            f"{chat.place}: both {column} and the turns that chosen and rejected share could be the question, and they "
+            f"{chat.place}: both {column} and the turns that the responses share could be the question, and they "
             f"differ. To use the turns, give --ignore-column {column}."
         )
-    turns = shared or stated
-    if isinstance(row.get("system"), str) and row["system"].strip() and turns and turns[0].speaker != "System":
-        turns = [Turn("System", row.pop("system")), *turns]
-    return _written(turns) if turns else None
+    return shared or stated
 
 
-def _written(turns: list[Turn]) -> str:
-    """One turn needs no speaker."""
-    return turns[0].text if len(turns) == 1 else "\n\n".join(f"{turn.speaker}: {turn.text}" for turn in turns)
+def _with_what_surrounds(row: _Row, turns: list[Turn], chat: ChatReader, is_single: bool) -> list[Turn]:
+    """Alpaca's layout has columns for the system prompt, the earlier turns and the instruction's `input`."""
+    if not turns:
+        return turns
+    if isinstance(row.get("input"), str):
+        given = row.pop("input")
+        if given.strip() not in as_text(turns):
+            turns = [*turns[:-1], replace(turns[-1], text=f"{turns[-1].text}\n\n{given}")]
+    for earlier in (_history(row, chat), _system_prompt(row, is_single)):
+        if not _are_among(earlier, turns[:-1]):
+            turns = [*earlier, *turns]
+    return turns
 
 
-@dataclass(frozen=True)
-class _Chat:
-    """Reads the cells of one row as turns."""
-
-    place: str
-    has_media: bool
-
-    def turns(self, cell: Any, column: str, speaker: str) -> list[Turn]:
-        """At least one. Plain text is one turn of `speaker`."""
-        listed = [cell] if isinstance(cell, dict) else written_list(cell)
-        if isinstance(listed, list) and listed and all(map(_is_message, listed)):
-            return [self._turn(message, column) for message in listed]
-        if isinstance(listed, str) and _PRINTED_MESSAGES.match(listed):
-            raise InputError(
-                f"{self.place}: {column} is a printed array of messages, which cannot be read back. "
-                "Save the file as JSON Lines or Parquet."
-            )
-        if isinstance(cell, list) and len(cell) == 1:
-            return self.turns(cell[0], column, speaker)
-        if isinstance(cell, list) and cell and all(isinstance(entry, str) for entry in cell):
-            raise InputError(
-                f"{self.place}: {column} has {len(cell)} texts, which could be the turns of one conversation or "
-                "separate responses. Give each turn a role and content, or each pair a row."
-            )
-        if not isinstance(cell, str | int | float) or (isinstance(cell, float) and math.isnan(cell)):
-            raise InputError(f"{self.place}: {column} is neither text nor messages with a role and content.")
-        return _transcript(str(cell), is_prompt=speaker == "User") or [Turn(speaker, str(cell))]
-
-    def _turn(self, message: dict[str, Any], column: str) -> Turn:
-        role = str(message.get("role") or message.get("from")).lower()
-        content = message.get("content", message.get("value"))
-        parts = content if isinstance(content, list) else [content or ""]
-        texts = [self._text(part, column) for part in parts]
-        text = "\n".join(filter(None, [*texts, tool_calls_of(message)]))
-        return Turn(_SPEAKERS.get(role, role.capitalize()), text)
-
-    def _text(self, part: Any, column: str) -> str:
-        if not isinstance(part, dict):
-            return str(part)
-        if part.get("type", "text") == "text":
-            return str(part.get("text") or "")
-        if not self.has_media:
-            raise InputError(
-                f"{self.place}: {column} has a part of the type {part['type']}, which the judge would not see. "
-                "Put media in the column image, video or audio."
-            )
-        return ""
+def _are_among(some: list[Turn], turns: list[Turn]) -> bool:
+    return all(turn.text.strip() in as_text(turns) for turn in some)
 
 
-def tool_calls_of(message: Mapping[str, Any]) -> str:
-    """A call of a tool is part of what the assistant said, so the judge must see it."""
-    calls = message.get("tool_calls")
-    return json.dumps(calls, ensure_ascii=False, default=str) if calls else ""
-
-
-def _holds_messages(cell: Any) -> bool:
-    """Whether a text cell is a list of messages, written out."""
-    listed = written_list(cell)
-    if isinstance(listed, str):
-        return bool(_PRINTED_MESSAGES.match(listed))
-    return isinstance(listed, list) and bool(listed) and all(map(_is_message, listed))
-
-
-def _is_message(entry: Any) -> bool:
-    shapes = ({"role", "content"}, {"role", "tool_calls"}, {"from", "value"})
-    return isinstance(entry, dict) and any(entry.keys() >= shape for shape in shapes)
-
-
-def _transcript(text: str, is_prompt: bool) -> list[Turn]:
-    """No turns where the text is no transcript."""
-    before, *pieces = _TRANSCRIPT_TURN.split(text)
-    if before or pieces[:1] != ["Human"] or "Assistant" not in pieces[::2]:
+def _history(row: _Row, chat: ChatReader) -> list[Turn]:
+    listed = written_list(row.get("history"))
+    if isinstance(listed, list) and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in listed):
+        listed = _exchanges(listed)
+    if not holds_messages(listed):
         return []
-    said = zip(pieces[::2], pieces[1::2], strict=True)
-    turns = [Turn("User" if speaker == "Human" else speaker, words.strip()) for speaker, words in said]
-    # A prompt ends by giving the assistant the word.
-    return turns[:-1] if is_prompt and not turns[-1].text else turns
+    del row["history"]
+    return chat.turns(listed, "history", "User")
+
+
+def _system_prompt(row: _Row, is_single: bool) -> list[Turn]:
+    columns = [name for name in ("system", "system_prompt") if isinstance(row.get(name), str) and row[name].strip()]
+    # Beside one response, `system` may name what produced it.
+    if is_single and "system" in columns and _is_like_a_name(row["system"]):
+        columns.remove("system")
+    return [Turn("System", row.pop(column)) for column in columns]
+
+
+def _is_like_a_name(text: str) -> bool:
+    return word_count(text) <= _WORDS_IN_A_NAME and not text.rstrip().endswith((".", "!", "\u3002"))
+
+
+def _as_sent(row: _Row, side: str) -> list[Any]:
+    return [row.get(f"{kind}_{side}") or None for kind in ("response", *MEDIA_KINDS)]
+
+
+def _require_the_difference(row: _Row, answers: _Answers, place: str) -> None:
+    if answers.keys() != set(_PAIR) or _as_sent(row, "a") != _as_sent(row, "b"):
+        return
+    for first, second in zip(*answers.values(), strict=False):
+        fields = sorted(first.unshown.keys() | second.unshown.keys())
+        if lost := [name for name in fields if first.unshown.get(name) != second.unshown.get(name)]:
+            raise InputError(
+                f"{place}: the responses differ only in {', '.join(lost)}, which the judge would not see. "
+                f"Put that in their content, remove the row, or give --ignore-column {lost[0]}."
+            )
+
+
+def _is_level(row: _Row) -> bool:
+    """Data that was made from ratings calls one response `chosen` even where neither is better."""
+    if _as_sent(row, "a") == _as_sent(row, "b"):
+        return True
+    for name in _SCORES:
+        scores = [_number(row.get(name.format(side))) for side in ("chosen", "rejected")]
+        if None not in scores:
+            del row[name.format("chosen")], row[name.format("rejected")]
+            return scores[0] == scores[1]
+    return False
+
+
+def _number(cell: Any) -> float | None:
+    try:
+        return float(str(cell).replace(",", "."))
+    except ValueError:
+        return None

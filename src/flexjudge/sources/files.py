@@ -3,18 +3,37 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any, Generic, get_args
 
+from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import digest_of, quoted, validated
-from flexjudge.records.columns import Columns, is_blank
-from flexjudge.records.items import Item, Labelled, Pair, Probe, Q, Question, Ranked, Rated, Trace
+from flexjudge.records.cells import fold, outcome_name, written_list
+from flexjudge.records.columns import LABEL_ADVICE, Columns, is_blank
+from flexjudge.records.items import (
+    SKIPPED,
+    Item,
+    Label,
+    Labelled,
+    Pair,
+    Probe,
+    Q,
+    Question,
+    Ranked,
+    Rated,
+    Single,
+    Trace,
+    score_or_grade,
+)
 from flexjudge.records.slices import SliceNames
 from flexjudge.sources import molecules
-from flexjudge.sources.chats import with_our_names
+from flexjudge.sources.annotators import gathered, settled
+from flexjudge.sources.chats import is_preference, with_our_names
 from flexjudge.sources.embedded import Unpacked, with_unpacked_media
 from flexjudge.sources.ignored import IgnoredColumns
+from flexjudge.sources.label_studio import rows_of_task
+from flexjudge.sources.layouts import LAYOUT_HEADERS, in_our_layout, with_context
 from flexjudge.sources.reach import Reach, media_entries
 from flexjudge.sources.tables import PlacedRow, read_table
 from flexjudge.sources.urls import with_local_media
@@ -31,23 +50,66 @@ class ItemFile(Generic[Q]):
     def __init__(self, workspace: Workspace, path: Path, kind: type[Q], options: FileOptions) -> None:
         self._workspace = workspace
         self._path, self._kind, self._options = path, kind, options
+        self._columns = options.as_columns()
         self._ignored = IgnoredColumns(path, kind)
+        self._noted: set[str] = set()
 
     def __iter__(self) -> Iterator[Q]:
-        if unknown := _columns(self._options).renamed.keys() - _nameable(self._kind):
+        if unknown := self._columns.renamed.keys() - _nameable(self._kind):
             raise InputError(f"{min(unknown)} is no column of ours. Write OURS=THEIRS, as in question=prompt_text.")
         rows: Iterable[PlacedRow] = self._rows()
         # A trace is never sent to a model, and names the media of a prompt that was checked when it was read.
         if self._kind is not Trace:
-            rows = confined(self._workspace, rows, self._path.parent, self._options)
+            rows = gathered(confined(self._workspace, rows, self._path.parent, self._options))
+        if "label" in self._kind.model_fields:
+            rows = settled(rows, self._kind, self._note)
         downloads = self._workspace if self._options.allow_urls else None
         return SliceNames().joined(items_of(rows, self._kind, self._path.parent, downloads))
 
     def _rows(self) -> Iterator[PlacedRow]:
-        for place, cells in _table(self._path, self._kind, self._options):
-            row = with_unpacked_media(self._workspace, with_our_names(cells, place), place)
+        ties, takes_labels = 0, "label" in self._kind.model_fields
+        for place, cells in _table(self._path, self._kind, self._columns):
+            row = with_unpacked_media(self._workspace, _ours(cells, place, self._columns), place)
+            if is_preference(cells):
+                ties += row["label"] == "tie"
+            elif takes_labels and "label" in row:
+                row["label"] = self._label(row, place)
             self._ignored.check(row, place)
             yield place, row
+        if ties and takes_labels:
+            self._note(f"{ties:,} rows count as ties, since chosen and rejected have equal scores or are the same")
+
+    def _label(self, row: dict[str, Any], place: str) -> Any:
+        """In our words. A list holds several people's answers, though a ranking's could be the ranking itself."""
+        listed = written_list(row["label"])
+        if not isinstance(listed, list):
+            return self._answer(listed, place, is_vote="annotator" in row)
+        if self._kind is Ranked:
+            raise InputError(f"{place}: label is a list. Write a ranking as letters, best first, such as cab.")
+        return [self._answer(answer, place, is_vote=True) for answer in listed]
+
+    def _answer(self, cell: Any, place: str, is_vote: bool) -> Any:
+        answer = self._columns.meaning(cell, f"{place}: label")
+        if is_blank(answer):
+            return None
+        if is_vote and fold(answer) == SKIPPED:
+            return SKIPPED
+        if issubclass(self._kind, Single):
+            try:
+                return score_or_grade(answer)
+            except ValueError as error:
+                raise InputError(f"{place}: label: {error} {LABEL_ADVICE}") from None
+        if issubclass(self._kind, Pair) and outcome_name(answer) not in get_args(Label):
+            raise InputError(
+                f"{place}: label {quoted(answer)} is not one of {', '.join(get_args(Label))}. {LABEL_ADVICE} "
+                "In a profile, that is a source's `labels`."
+            )
+        return outcome_name(answer)
+
+    def _note(self, text: str) -> None:
+        if text not in self._noted:
+            self._noted.add(text)
+            progress.note(f"{self._path}: {text}")
 
 
 def read_items(workspace: Workspace, path: Path, kind: type[Q], options: FileOptions = DEFAULTS) -> Iterator[Q]:
@@ -89,8 +151,7 @@ def items_of(rows: Iterable[PlacedRow], kind: type[Q], folder: Path, downloads: 
 
 def kind_of_file(path: Path, options: FileOptions = DEFAULTS) -> type[Labelled]:
     """The kind of item that a file's columns show."""
-    place, cells = next(_table(path, Question, options))
-    row = with_our_names(cells, place)
+    row = next(_rows_of(path, Question, options))
     if any(column.endswith(("_a", "_b")) for column in row):
         return Item
     if "options" in row:
@@ -100,23 +161,36 @@ def kind_of_file(path: Path, options: FileOptions = DEFAULTS) -> type[Labelled]:
 
 def kind_of_pairs(path: Path, options: FileOptions) -> type[Pair]:
     """One label is enough to make a file labelled, so that a row which lacks its own is refused."""
-    rows = (with_our_names(cells, place) for place, cells in _table(path, Pair, options))
+    rows = _rows_of(path, Pair, options)
     return Pair if all(is_blank(row.get("label")) and is_blank(row.get("scores")) for row in rows) else Item
 
 
-def _table(path: Path, kind: type[Question], options: FileOptions) -> Iterator[PlacedRow]:
+def _rows_of(path: Path, kind: type[Question], options: FileOptions) -> Iterator[dict[str, Any]]:
+    columns = options.as_columns()
+    return (_ours(cells, place, columns) for place, cells in _table(path, kind, columns))
+
+
+def _table(path: Path, kind: type[Question], columns: Columns) -> Iterator[PlacedRow]:
     others = [name for name in kind.columns if name != "question"]
-    headers = kind.columns, ("prompt", *others), ("chosen", "rejected", *others)
-    return read_table(path, *headers, columns=_columns(options))
+    headers = [(*names, *others) for names in (("prompt",), ("chosen", "rejected"), *LAYOUT_HEADERS)]
+    headers += [("instruction", *(others or [answer])) for answer in ("response", "response_a")]
+    for place, cells in read_table(path, kind.columns, *headers, columns=columns):
+        for row in rows_of_task(cells, place):
+            # What was nested has come out only now.
+            yield place, in_our_layout(row if row is cells else _without(row, columns.ignored))
 
 
-def _columns(options: FileOptions) -> Columns:
-    return Columns.of(options.columns, options.ignore_columns)
+def _without(row: dict[str, Any], columns: tuple[str, ...]) -> dict[str, Any]:
+    return {name: cell for name, cell in row.items() if name not in columns}
+
+
+def _ours(cells: dict[str, Any], place: str, columns: Columns) -> dict[str, Any]:
+    return with_context(with_our_names(cells, place, columns.ignored))
 
 
 def _nameable(kind: type[Question]) -> set[str]:
-    kinds = (kind, Item, Rated, Ranked, Probe)
-    return {"prompt", "chosen", "rejected", *(field for each in kinds for field in each.model_fields)}
+    fields = (field for each in (kind, Item, Rated, Ranked, Probe) for field in each.model_fields)
+    return {"prompt", "chosen", "rejected", "annotator", "history", "input", *fields}
 
 
 def _content_name(item: Question, row: dict[str, Any]) -> str:

@@ -9,8 +9,7 @@ from rapidfuzz.distance import DamerauLevenshtein
 
 from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.records.cells import written_list
-from flexjudge.records.columns import is_blank
+from flexjudge.records.cells import is_empty, written_list
 from flexjudge.records.items import MEDIA_COLUMNS, Probe, Question
 from flexjudge.sources.embedded import Unpacked, is_embedded
 from flexjudge.sources.reach import media_entries
@@ -21,6 +20,7 @@ _SUFFIXES = {
     "audio": "wav|mp3|flac|ogg|m4a|aac|aiff?",
 }
 _MEDIA_PATHS = {kind: re.compile(rf".+\.(?:{ends})(?:\?\S*)?", re.IGNORECASE) for kind, ends in _SUFFIXES.items()}
+_MEDIA_TAG = re.compile(r"<(?:img|video|audio)\b[^<>]{0,200}\bsrc=[\"']data:")
 _LONGEST_PATH = 2000
 _OTHER_NAMES = {
     **{kind + ending: kind for kind in _SUFFIXES for ending in ("_path", "_paths", "_file", "_url")},
@@ -40,7 +40,14 @@ class IgnoredColumns:
         self._named: set[str] = set()
 
     def check(self, row: dict[str, Any], place: str) -> None:
-        ignored = [column for column in row if column not in self._used and not is_blank(row[column])]
+        if names_a_medium(row.get("context")):
+            raise InputError(
+                f"{place}: context is shown as text, so the judge would not see the medium that it names. "
+                "Give --column image=context, or --ignore-column context."
+            )
+        ignored = [
+            column for column in row if column not in self._used and column != "annotator" and not is_empty(row[column])
+        ]
         for column in ignored:
             if ours := self._meant_as(column, row):
                 raise InputError(
@@ -68,7 +75,7 @@ class IgnoredColumns:
         return None
 
     def _medium_in(self, cell: Any) -> str | None:
-        if is_embedded(cell):
+        if is_embedded(cell) or (isinstance(cell, str) and _MEDIA_TAG.match(cell)):
             return "image"
         if not isinstance(cell, str) or len(cell) > _LONGEST_PATH:
             return None
@@ -84,9 +91,19 @@ class IgnoredColumns:
             return False
 
 
+def names_a_medium(cell: Any) -> bool:
+    """Whether a cell, or an entry of its list, is a medium or the name of one and no more."""
+    listed = written_list(cell)
+    entries = listed if isinstance(listed, list) else [listed]
+    names = (entry for entry in entries if isinstance(entry, str) and len(entry.split(maxsplit=1)) == 1)
+    return any(map(is_embedded, entries)) or any(
+        pattern.fullmatch(name[-_LONGEST_PATH:].strip()) for name in names for pattern in _MEDIA_PATHS.values()
+    )
+
+
 def _is_shown_anyway(cell: Any, row: dict[str, Any]) -> bool:
     """Whether a file's name only says which of the row's own media it is, or where embedded media came from."""
-    if is_embedded(cell):
+    if is_embedded(cell) or _MEDIA_TAG.match(cell):
         return False
     shown = (entry for _, entry in media_entries(row))
     return any(isinstance(entry, Unpacked) or Path(str(entry)).name == Path(cell.strip()).name for entry in shown)

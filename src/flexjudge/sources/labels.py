@@ -32,13 +32,13 @@ _RESPONSES = {"response", "response_a", "image_a", "video_a", "audio_a"}
 
 
 def label_fingerprint(item: Question) -> str:
-    """Of the id, the question, the responses and their media. It starts with a letter, so no spreadsheet changes it."""
+    """Of the id, the texts and their media. It starts with a letter, so that no spreadsheet changes it."""
 
     def part(text: str, media: Iterable[Media]) -> tuple[list[str], list[str]]:
         return text.split(), [file_digest(medium.path) for medium in media]
 
     responses = [part(response.text, response.media) for response in item.shown_responses()]
-    return f"f{digest_of([item.id, item.smiles, part(item.question, item.media()), responses])[:15]}"
+    return f"f{digest_of([item.id, item.smiles, part(item.asked, item.media()), responses])[:15]}"
 
 
 def fingerprints_of(items: Iterable[Question]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from flexjudge.params.section import suggest
 from flexjudge.params.sources import GENERATED as GENERATED
 from flexjudge.params.sources import IMAGE_FOLDER, Source
 from flexjudge.records.base import digest_of, quoted
+from flexjudge.records.columns import AS_NAMED
 from flexjudge.records.files import file_digest
 from flexjudge.records.items import Item, Labelled, Pair, Probe, Q, Question
 from flexjudge.records.lineage import DataSet
@@ -88,8 +89,10 @@ def kind_of_prompts(source: Source) -> type[Pair]:
 def open_source(workspace: Workspace, source: Source, kind: type[Q]) -> Items[Q]:
     if file := _file_of(source):
         return Items(source, ItemFile(workspace, file, kind, source).__iter__)
-    if source.columns or source.ignore_columns:
-        raise InputError(f"{source.source} is no file of yours, so it has no columns to rename or ignore.")
+    if source.as_columns() != AS_NAMED:
+        raise InputError(
+            f"{source.source} is no file of yours, so it has no columns to rename or ignore, and no labels to explain."
+        )
     if benchmark := benchmark_of(source):
         return _open_benchmark(workspace, benchmark, source, kind)
     if source.source.startswith(IMAGE_FOLDER):

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 SAMPLE_RATE = 16_000
 MAX_CLIP_SECONDS = 600
 _SMALLEST = 16
+# White as a float, and in 8 to 16 bits. Values that fit none, or use little of their range, are stretched.
+_WHITES, _LEAST_CONTRAST = (1, 255, 1023, 4095, 16383, 65535), 1 / 8
 
 # By the value of EXIF's orientation tag.
 _TURNS = {
@@ -84,20 +86,43 @@ def check(media: Media) -> None:
 
 def load_image(path: Path, edge: int) -> Image.Image:
     """Upright, in RGB, on white where it is transparent, and no larger than `edge`."""
+    with open_image(path) as file:
+        # JPEG can skip detail that the shrinking would throw away.
+        file.draft(None, (2 * edge, 2 * edge))
+        upright = _upright(file)
+    if is_deep(upright):
+        upright = Image.fromarray(_in_eight_bits(np.asarray(upright)))
+    image = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA")).convert("RGB")
+    image.thumbnail((edge, edge), Image.Resampling.LANCZOS)
+    return image
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
     try:
         with _WARNINGS, warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning):
             file = Image.open(path)
         with file:
-            # JPEG can skip detail that the shrinking would throw away.
-            file.draft(None, (2 * edge, 2 * edge))
-            upright = _upright(file)
+            yield file
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise InputError(f"{path} cannot be read as an image: {error}") from None
-    if upright.mode.startswith("I;16"):
-        upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-    image = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA")).convert("RGB")
-    image.thumbnail((edge, edge), Image.Resampling.LANCZOS)
-    return image
+
+
+def is_deep(image: Image.Image) -> bool:
+    """Whether it has 16 or 32 bits for each pixel's one value."""
+    return image.mode.startswith(("I", "F"))
+
+
+def _in_eight_bits(deep: NDArray[Any]) -> NDArray[np.uint8]:
+    """A file of 16 or 32 bits does not say how many of them its sensor filled, so the values must tell."""
+    values = deep.astype(np.float32)
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    white = next((usual for usual in _WHITES if high <= usual), None)
+    if white and low >= 0 and (low == high or high - low >= white * _LEAST_CONTRAST):
+        low, high = 0, white
+    scaled = (np.nan_to_num(values, nan=low, posinf=high, neginf=low) - low) * (255 / (high - low or 1))
+    return np.asarray(scaled.round().clip(0, 255), np.uint8)
 
 
 def _upright(file: Image.Image) -> Image.Image:

@@ -1,6 +1,7 @@
 """Media in a form that a browser can show. Most files already are, and the rest are converted."""
 
 import io
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -10,7 +11,7 @@ from PIL import Image
 
 from flexjudge.records.files import reading
 from flexjudge.records.items import Media
-from flexjudge.sources.media import load_audio, load_image, load_video, open_clip, wav_bytes
+from flexjudge.sources.media import is_deep, load_audio, load_image, load_video, open_clip, wav_bytes
 
 _EDGE = 1600
 _VIDEO_EDGE = 960
@@ -51,11 +52,12 @@ def playable(media: Media) -> Playable:
 
 
 def _image(path: Path) -> Playable:
-    with reading(path), path.open("rb") as file:
-        try:
-            return Playable(_IMAGES[Image.open(file, formats=list(_IMAGES)).format or ""], path)
-        except (OSError, KeyError, Image.DecompressionBombError):
-            buffer = io.BytesIO()
+    with reading(path), path.open("rb") as file, suppress(OSError, KeyError, Image.DecompressionBombError):
+        image = Image.open(file, formats=list(_IMAGES))
+        # A browser would show 12 bits in 16 as black.
+        if not is_deep(image):
+            return Playable(_IMAGES[image.format or ""], path)
+    buffer = io.BytesIO()
     load_image(path, _EDGE).save(buffer, "PNG", compress_level=1)
     return Playable("image/png", buffer.getvalue())
 

@@ -1,7 +1,9 @@
 """Tables that have a header and rows of cells: CSV, TSV and Excel sheets."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import date, time, timedelta
 from functools import cache
@@ -17,6 +19,7 @@ from flexjudge.records.columns import Header, is_blank, plain_names
 
 HEADER_WITHIN_ROWS = 30
 _SEPARATORS = ",;\t|"
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell ref=["']([A-Z]{1,3}[0-9]{1,7}:[A-Z]{1,3}[0-9]{1,7})["']""")
 
 Rows = Iterator[tuple[str, Any]]
 
@@ -58,8 +61,42 @@ def excel_rows(path: Path, headers: Sequence[Header]) -> Rows:
         if sheet:
             _note_sheet(path, values[sheet].title)
         header = _header(tops[sheet][index], f"{path}, row {index + 1}")
-        for number, cells in enumerate(islice(_cells(values[sheet], formulas[sheet]), index + 1, None), index + 2):
+        below = enumerate(islice(_cells(values[sheet], formulas[sheet]), index + 1, None), index + 2)
+        for number, cells in _unmerged(below, _merged_ranges(values[sheet]), header):
             yield f"{path}, row {number}", _named(header, cells)
+
+
+def _merged_ranges(sheet: Any) -> dict[int, list[tuple[range, int]]]:
+    """By its first row, each range's columns from 0 and its last row."""
+    from openpyxl.utils import range_boundaries
+
+    ranges: dict[int, list[tuple[range, int]]] = defaultdict(list)
+    # A sheet that is read row by row does not give its ranges, which its XML lists after the last row.
+    with sheet._get_source() as source:
+        for reference in _MERGED.findall(source.read()):
+            left, top, right, bottom = range_boundaries(reference.decode())
+            ranges[top].append((range(left - 1, right), bottom))
+    return ranges
+
+
+def _unmerged(
+    rows: Iterable[tuple[int, list[Any]]], ranges: Mapping[int, list[tuple[range, int]]], header: Header
+) -> Iterator[tuple[int, list[Any]]]:
+    """A workbook stores a merged value in its first cell, and people read it in each."""
+    named = [column for column, name in enumerate(header) if name]
+    merged: dict[int, tuple[Any, int]] = {}
+    for number, cells in rows:
+        cells = cells + [""] * (len(header) - len(cells))
+        starting = [(columns, last) for columns, last in ranges.get(number, ()) if columns.start < len(header)]
+        is_heading = len(named) > 1 and any(named[0] in columns and named[-1] in columns for columns, _ in starting)
+        if is_heading or all(map(is_blank, cells)):
+            continue
+        for columns, last in starting:
+            merged |= {column: (cells[columns.start], last) for column in named if column in columns}
+        for column, (value, last) in merged.items():
+            if number <= last:
+                cells[column] = value
+        yield number, cells
 
 
 def inert(cell: str) -> str:

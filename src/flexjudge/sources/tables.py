@@ -31,10 +31,13 @@ def read_table(path: Path, *headers: Header, columns: Columns = AS_NAMED) -> Ite
     Column names come back in lower case with underscores. A CSV file's header and separator are found by the names in
     any one of `headers`.
     """
-    theirs = [columns.theirs(header) for header in headers]
-    for name in columns.renamed.values():
-        if not any(name in row for _, row in _named_rows(path, theirs)):
-            raise InputError(f"{path} has no column {name} to rename. Write OURS=THEIRS, as in question=prompt_text.")
+    theirs = [names for header in headers for names in columns.theirs(header)]
+    for name in columns.sources:
+        if not any(name in dict(columns.opened(row)) for _, row in _named_rows(path, theirs)):
+            raise InputError(
+                f"{path} has no column {name} to rename. Write OURS=THEIRS, as in question=prompt_text, "
+                "or with dots for a field inside a column, as in question=data.turns.0."
+            )
     for place, row in _named_rows(path, theirs):
         yield place, columns.applied(row)
 

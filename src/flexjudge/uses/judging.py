@@ -9,7 +9,10 @@ from flexjudge.errors import InputError
 from flexjudge.judge import judging
 from flexjudge.judge.asking import open_session
 from flexjudge.judge.prompts import Scale
+from flexjudge.judge.sending import SentPrompt, check_as_sent
+from flexjudge.judge.tasks import Task
 from flexjudge.models.backend import Model
+from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.profile import Params
 from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import quoted
@@ -27,7 +30,7 @@ def items_in(workspace: Workspace, path: Path, options: FileOptions) -> list[Que
     return list(read_items(workspace, path, kinds.get(kind_of_file(path, options), Single), options))
 
 
-def item_of(context: dict[str, Any], responses: Sequence[str]) -> list[Question]:
+def item_of(asked: dict[str, Any], responses: Sequence[str]) -> list[Question]:
     kind: type[Question]
     fields: dict[str, Any]
     match responses:
@@ -37,14 +40,14 @@ def item_of(context: dict[str, Any], responses: Sequence[str]) -> list[Question]
             kind, fields = Pair, {"response_a": first, "response_b": second}
         case _:
             kind, fields = Candidates, {"responses": responses}
-    return list(items_of([("The item", context | fields)], kind, Path()))
+    return list(items_of([("The item", asked | fields)], kind, Path()))
 
 
 def judge_items(
     model: Model, params: Params, items: Sequence[Question], votes: int, scale: Scale, out: Unfinished | None = None
 ) -> list[judging.Result]:
     """Nothing goes to the store, so what users judge is kept only where they name a file for it."""
-    check_media(items)
+    check_items(items, params.settings)
     judge = open_session(model, params.settings, params.evaluate.batch_size)
     results: Iterator[judging.Result]
     if isinstance(items[0], Single):
@@ -57,13 +60,22 @@ def judge_items(
     return out.finish(judge, results) if out else list(results)
 
 
-def check_media(items: Iterable[Question]) -> None:
+def first_prompts(settings: JudgeSettings, items: Sequence[Question], count: int, scale: Scale) -> list[SentPrompt]:
+    """What one vote on the first items would send. All are checked, and no model is asked."""
+    check_items(items, settings)
+    is_single, is_pair = isinstance(items[0], Single), isinstance(items[0], Pair)
+    task = Task("score", scale) if is_single else Task("pair" if is_pair else "ranking")
+    return [SentPrompt.of(ask.prompt, ask.item.id, ask.order) for ask in task.requests(items[:count], settings.prompt)]
+
+
+def check_items(items: Sequence[Question], settings: JudgeSettings) -> None:
     for item in items:
         try:
             for media in item.all_media():
                 check(media)
         except InputError as error:
             raise InputError(f"Item {quoted(item.id)}: {error}") from None
+    check_as_sent("The input", items, settings)
 
 
 def counted(results: Iterable[R], total: int) -> Iterator[R]:

@@ -48,7 +48,7 @@ def _row(pair: Pair, best_first: Order) -> PreferenceRow:
     chosen, rejected = pair.shown_responses(best_first)
     return PreferenceRow(
         id=pair.id,
-        prompt=[Message(role="user", content=str(question_prompt(pair).parts[-1]))],
+        prompt=[Message(role="user", content=str(question_prompt(pair.without_images()).parts[-1]))],
         chosen=[Message(role="assistant", content=inert(chosen.text))],
         rejected=[Message(role="assistant", content=inert(rejected.text))],
         images=[str(path) for path in pair.image],

@@ -121,7 +121,7 @@ def baselines(contests: Sequence[Contest]) -> dict[str, Curve]:
 
 def curve(contests: Sequence[Contest], chosen: list[list[int]]) -> Curve:
     right, drawn = _marks(contests, chosen), _marks(contests, [contest.drawn() for contest in contests])
-    _, clusters = np.unique([c.cluster or str(c.media() or gist(c.question)) for c in contests], return_inverse=True)
+    _, clusters = np.unique([c.cluster or str(c.media() or gist(c.asked)) for c in contests], return_inverse=True)
     gain = mean_estimate(right[:, -1] - drawn.mean(1), clusters)
     lower, upper = gain.interval(0.025, widest=1)
     return Curve(accuracy=right.mean(0), gain=Figure(value=gain.value, lower=lower, upper=upper))

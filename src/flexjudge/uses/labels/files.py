@@ -43,7 +43,8 @@ def review_command(labels: Path, items: Path, options: FileOptions, rubric: str 
     suite = labels.with_suffix(".suite.jsonl")
     words = ["flexjudge", "review", str(labels), "--items", str(items), "--out", str(suite)]
     for ours, theirs in options.columns.items():
-        words += ["--column", f"{ours}={theirs}"]
+        for name in [theirs] if isinstance(theirs, str) else theirs:
+            words += ["--column", f"{ours}={name}"]
     for column in options.ignore_columns:
         words += ["--ignore-column", column]
     for flag, text in {"--rubric": rubric, "--reference": reference}.items():

@@ -1,4 +1,4 @@
-"""Label Studio's files: tasks and a labelling interface go out, and its JSON export comes back."""
+"""Label Studio's files: tasks and a labelling interface go out, and an export comes back."""
 
 import base64
 import json
@@ -12,17 +12,15 @@ from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.pages import write_page
 from flexjudge.records.base import Record, quoted, validated
-from flexjudge.records.cells import Folded, Name, Row, Text
+from flexjudge.records.cells import Folded, Name, Row, Text, is_empty
 from flexjudge.records.files import check_output, writing
 from flexjudge.records.items import Media, Order, Pair, Single
 from flexjudge.records.labels import Annotation
 from flexjudge.sources import molecules
+from flexjudge.sources.label_studio import CONTROL, VIEWER, StudioAnnotation, annotator_named, flat_answers
 from flexjudge.sources.labels import append_labels, on_items
-from flexjudge.sources.tables import read_json
+from flexjudge.sources.tables import read_table
 from flexjudge.uses.labels.batch import LabelBatch, turned
-
-_CONTROL = "label"
-_VIEWER = "label-studio"
 
 
 class StudioFiles(Record):
@@ -37,21 +35,19 @@ class _Data(Row):
     order: Annotated[Order, Folded] = "ab"
 
 
-class _Result(Row):
-    from_name: Text = ""
-    value: dict[str, Any] = {}
-
-
-class _Annotation(Row):
-    result: list[_Result] = []
-    completed_by: int | str | dict[str, Any]
-    was_cancelled: bool = False
-    updated_at: Text = ""
-
-
 class _Task(Row):
     data: _Data
-    annotations: list[_Annotation] = Field(default_factory=list)
+    annotations: list[StudioAnnotation] = Field(default_factory=list)
+
+
+class _FlatAnswer(Row):
+    """A row of the exports JSON-MIN, CSV and TSV. Its `id` is Label Studio's own, so only the fingerprint tells."""
+
+    fingerprint: Name
+    order: Annotated[Order, Folded]
+    label: Any = None
+    annotator: Name
+    updated_at: Text = ""
 
 
 def write_tasks(batch: LabelBatch, path: Path) -> StudioFiles:
@@ -64,18 +60,18 @@ def write_tasks(batch: LabelBatch, path: Path) -> StudioFiles:
     with writing(path) as file:
         file.write(json.dumps([{"data": data} for data in tasks], ensure_ascii=False, indent=1).encode())
     used = {field for data in tasks for field, value in data.items() if value}
-    write_page(interface, "label-studio.xml", batch=batch, used=used, control=_CONTROL)
+    write_page(interface, "label-studio.xml", batch=batch, used=used, control=CONTROL)
     return StudioFiles(items=len(tasks), tasks=path, interface=interface)
 
 
 def _task_data(batch: LabelBatch, item: Pair | Single) -> dict[str, str]:
-    order = batch.order_for(item, _VIEWER)
+    order = batch.order_for(item, VIEWER)
     drawing = _tag("image", "image/png", molecules.drawing(item.smiles)) if item.smiles else ""
     data = {
         "id": item.id,
         "fingerprint": batch.fingerprints[item.id],
         "order": order,
-        "question": item.question,
+        "question": item.asked,
         "media": _tags(item.media()) + drawing,
         "rubric": item.rubric or "",
         "reference": item.reference or "",
@@ -119,45 +115,28 @@ def read_export(batch: LabelBatch, path: Path) -> int:
 
 
 def _answers(path: Path) -> Iterator[tuple[str, Annotation]]:
-    tasks = read_json(path)
-    if not (isinstance(tasks, list) and all(isinstance(task, dict) and "data" in task for task in tasks)):
-        raise InputError(f"{path} is not a list of tasks. In Label Studio, export as JSON, and not as JSON-MIN.")
-    for number, fields in enumerate(tasks, 1):
-        place = f"{path}, task {number}"
-        task = validated(_Task, fields, place)
-        for given in task.annotations:
-            if (answer := _answer_of(given, place)) is None:
-                continue
+    for place, row in read_table(path, ("fingerprint", "order", CONTROL)):
+        for cells, order in _in_a_task(row, place) if "data" in row else _in_a_flat_row(row, place):
+            answer = validated(Annotation, cells, place)
+            yield place, answer.model_copy(update={"label": turned(answer.label, order)})
+
+
+def _in_a_task(row: dict[str, Any], place: str) -> Iterator[tuple[dict[str, Any], Order]]:
+    task = validated(_Task, row, place)
+    for given in task.annotations:
+        if (answer := given.answer(place)) is not None:
             cells = {"id": task.data.id, "fingerprint": task.data.fingerprint, "time": given.updated_at}
-            row = validated(Annotation, cells | {"annotator": _annotator_of(given), "label": answer}, place)
-            yield place, row.model_copy(update={"label": turned(row.label, task.data.order)})
+            yield cells | {"annotator": given.annotator, "label": answer}, task.data.order
 
 
-def _answer_of(given: _Annotation, place: str) -> Any:
-    if given.was_cancelled:
-        return "skip"
-    results = [result for result in given.result if result.from_name == _CONTROL] or given.result
-    answers = [answer for result in results for answer in _answers_in(result.value)]
-    if len(answers) > 1:
-        raise InputError(f"{place} has {len(answers)} answers from one person. Name the one control {_CONTROL}.")
-    return answers[0] if answers else None
-
-
-def _answers_in(value: dict[str, Any]) -> list[Any]:
-    match value:
-        case {"choices": list(choices)}:
-            return choices
-        case {"selected": "left" | "right" as side}:
-            return ["a" if side == "left" else "b"]
-        case {"number": score} | {"rating": score}:
-            return [score]
-        case _:
-            return []
-
-
-def _annotator_of(given: _Annotation) -> str:
-    match given.completed_by:
-        case {"email": str(name)} | str(name) if name:
-            return name
-        case {"id": number} | number:
-            return f"{_VIEWER}-{number}"
+def _in_a_flat_row(row: dict[str, Any], place: str) -> Iterator[tuple[dict[str, Any], Order]]:
+    if "fingerprint" not in row:
+        raise InputError(
+            f"{place} does not say which item it is. In Label Studio, export as JSON, and not as JSON-MIN."
+        )
+    if is_empty(row.get(CONTROL)):
+        return
+    flat = validated(_FlatAnswer, row, place)
+    cells = {"id": flat.fingerprint, "fingerprint": flat.fingerprint, "time": flat.updated_at}
+    for answer in flat_answers(flat.label):
+        yield cells | {"annotator": annotator_named(flat.annotator), "label": answer}, flat.order

@@ -57,6 +57,7 @@ def write_sheet(sheet: Path, drafts: Sequence[Draft]) -> None:
 def _sheet_row(draft: Draft, folder: Path) -> dict[str, str]:
     media = "\n".join(os.path.relpath(found.path, folder) for found in draft.all_media())
     cells = dict(draft) | {"key": sheet_key(draft), "media": media or draft.smiles, "draft_label": draft.label}
+    cells["question"] = draft.asked
     cells |= dict.fromkeys(_TO_FILL_IN)
     return {column: inert(_within_a_cell(cells.get(column) or "")) for column in (*_COLUMNS, *_GUIDANCE)}
 

@@ -21,6 +21,8 @@ from flexjudge.store.workspace import Workspace
 class Battle(Pair):
     """`response_a` is the old response, and `response_b` the new."""
 
+    when_disputed = "tie"
+
     label: Annotated[Label, BeforeValidator(outcome_name)] | None = None
 
 

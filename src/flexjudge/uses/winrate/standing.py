@@ -16,7 +16,7 @@ from flexjudge.records.unread import Unread
 from flexjudge.scoring.figures import Figure
 from flexjudge.scoring.sheets import Floats, Indices, Mask
 from flexjudge.store.workspace import Workspace
-from flexjudge.uses.judging import check_media, counted
+from flexjudge.uses.judging import check_items, counted
 from flexjudge.uses.winrate.battles import Battle
 from flexjudge.uses.winrate.rates import corrected_rate, plain_rate
 
@@ -61,7 +61,7 @@ class WinRates(WinRate):
 def verdicts_on(
     workspace: Workspace, model: Model, params: Params, battles: Sequence[Battle], votes: int, resume: bool
 ) -> list[judging.Comparison]:
-    check_media(battles)
+    check_items(battles, params.settings)
     work = ["winrate", [battle.id for battle in battles]]
     with resuming(workspace, model, params.settings, params.evaluate.batch_size, work, resume) as judge:
         return list(counted(judging.compare(judge, battles, votes), len(battles)))
