@@ -70,7 +70,8 @@ def test_what_has_expired_is_left_out_and_removed_with_no_server_running():
 
 def test_a_question_that_no_file_can_hold_is_left_out():
     record([answered(pair(1)), answered(pair(2, question="[{'role': 'user'} {'oops"))])
-    assert "looks like a chat" in cli("traffic", "--out=t.jsonl").err
+    record([answered(pair(3, context="scan.png"))])
+    assert cli("traffic", "--out=t.jsonl").err.count("looks like a chat") == 2
     assert [item.question for item in read_items(here(), Path("t.jsonl"), Pair)] == ["Question 1?"]
 
 

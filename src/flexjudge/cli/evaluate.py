@@ -162,6 +162,7 @@ def score(
 def compare(
     files: Annotated[list[str], Argument(metavar="[NAME=]FILE...", help="A judgments file for each judge.")],
     out: Annotated[Path, Option(help="The page with the plots.")] = Path("build/compare.html"),
+    meanings: LabelMeanings = None,
     as_json: Json = False,
 ) -> None:
     """Put several judges in one table and plot, beside published figures."""
@@ -172,9 +173,10 @@ def compare(
         from flexjudge.scoring.summary import score_file
 
         judges: dict[str, dict[str, Any]] = {}
+        columns = file_options(None, meanings=meanings).as_columns()
         for word in files:
             name, _, path = word.partition("=") if "=" in word and not Path(word).exists() else (word, "", word)
-            judges.setdefault(name, {}).update(score_file(Path(path)))
+            judges.setdefault(name, {}).update(score_file(Path(path), columns))
         found = standings(judges)
         write_comparison(out, found)
         output.note(f"Wrote {out}")

@@ -10,7 +10,7 @@ from flexjudge.monitoring.traffic import Traffic, TrafficEntry
 from flexjudge.records.base import Record, digest_of
 from flexjudge.records.files import writing, writing_folder
 from flexjudge.records.traffic import RecordedRequest
-from flexjudge.sources.chats import with_our_names
+from flexjudge.sources.files import item_cells
 
 ReadRequest = tuple[TrafficEntry, RecordedRequest]
 
@@ -62,11 +62,13 @@ def write_items(traffic: Traffic, requests: Sequence[ReadRequest], out: Path) ->
 
 
 def _can_be_read_back(request: RecordedRequest) -> bool:
-    """A question that looks like a chat is read as one. A single caller's broken one must not spoil the file."""
+    """Text that looks like a chat or a medium is read as one. A single caller's broken one must not spoil the file."""
     try:
-        with_our_names(request.texts, "")
+        item_cells({**request.texts, **request.media}, "")
     except InputError:
-        progress.note(f"leaving out {request.verdict.id}, whose question looks like a chat and cannot be read as one")
+        progress.note(
+            f"leaving out {request.verdict.id}, whose text looks like a chat or a medium and cannot be read as one"
+        )
         return False
     return True
 

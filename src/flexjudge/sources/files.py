@@ -10,7 +10,7 @@ from flexjudge.errors import InputError
 from flexjudge.params.sources import FileOptions
 from flexjudge.records.base import digest_of, quoted, validated
 from flexjudge.records.cells import fold, outcome_name, written_list
-from flexjudge.records.columns import LABEL_ADVICE, Columns, is_blank
+from flexjudge.records.columns import AS_NAMED, LABEL_ADVICE, Columns, is_blank
 from flexjudge.records.items import (
     SKIPPED,
     Item,
@@ -69,7 +69,7 @@ class ItemFile(Generic[Q]):
     def _rows(self) -> Iterator[PlacedRow]:
         ties, takes_labels = 0, "label" in self._kind.model_fields
         for place, cells in _table(self._path, self._kind, self._columns):
-            row = with_unpacked_media(self._workspace, _ours(cells, place, self._columns), place)
+            row = with_unpacked_media(self._workspace, item_cells(cells, place, self._columns), place)
             if is_preference(cells):
                 ties += row["label"] == "tie"
             elif takes_labels and "label" in row:
@@ -167,7 +167,7 @@ def kind_of_pairs(path: Path, options: FileOptions) -> type[Pair]:
 
 def _rows_of(path: Path, kind: type[Question], options: FileOptions) -> Iterator[dict[str, Any]]:
     columns = options.as_columns()
-    return (_ours(cells, place, columns) for place, cells in _table(path, kind, columns))
+    return (item_cells(cells, place, columns) for place, cells in _table(path, kind, columns))
 
 
 def _table(path: Path, kind: type[Question], columns: Columns) -> Iterator[PlacedRow]:
@@ -184,8 +184,9 @@ def _without(row: dict[str, Any], columns: tuple[str, ...]) -> dict[str, Any]:
     return {name: cell for name, cell in row.items() if name not in columns}
 
 
-def _ours(cells: dict[str, Any], place: str, columns: Columns) -> dict[str, Any]:
-    return with_context(with_our_names(cells, place, columns.ignored))
+def item_cells(cells: dict[str, Any], place: str, columns: Columns = AS_NAMED) -> dict[str, Any]:
+    """A row with its conversations and its context as an item's fields."""
+    return with_context(with_our_names(cells, place, columns.ignored), place)
 
 
 def _nameable(kind: type[Question]) -> set[str]:

@@ -40,11 +40,6 @@ class IgnoredColumns:
         self._named: set[str] = set()
 
     def check(self, row: dict[str, Any], place: str) -> None:
-        if names_a_medium(row.get("context")):
-            raise InputError(
-                f"{place}: context is shown as text, so the judge would not see the medium that it names. "
-                "Give --column image=context, or --ignore-column context."
-            )
         ignored = [
             column for column in row if column not in self._used and column != "annotator" and not is_empty(row[column])
         ]

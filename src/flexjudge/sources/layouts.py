@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from flexjudge.errors import InputError
 from flexjudge.records.cells import is_empty, written_list, written_object
 from flexjudge.records.columns import Header
 from flexjudge.sources.ignored import names_a_medium
@@ -58,11 +59,16 @@ def _chatbot_arena(row: _Row) -> _Row:
     return rest | {"label": " and ".join(marked)}
 
 
-def with_context(row: _Row) -> _Row:
+def with_context(row: _Row, place: str) -> _Row:
     """Retrieved text and the tools on offer are what the responses had to go on, so they join `context`."""
     found = {name: row[name] for name in _CONTEXTS if name in row and not names_a_medium(row[name])}
     if not (found or "context" in row):
         return row
+    if names_a_medium(row.get("context")):
+        raise InputError(
+            f"{place}: context is shown as text, so the judge would not see the medium that it names. "
+            "Give --column image=context, or --ignore-column context."
+        )
     rest = {name: cell for name, cell in row.items() if name not in found}
     question = str(row.get("question"))
     lacking = {name: cell for name, cell in found.items() if not (isinstance(cell, str) and cell.strip() in question)}
