@@ -23,24 +23,18 @@ from flexjudge.cli import (
 from flexjudge.cli.help import PlainCommand, example_of
 from flexjudge.gc_tuning import tune_gc
 
+# A command exists only by being in one of these groups, which `--help` shows in this order.
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Retrain": [
-        retrain.run,
-        retrain.sweep,
-        workspace.init,
-        cluster.submit,
-        cluster.schedule,
-        cluster.runs,
-        cluster.doctor,
-        workspace.disk,
-    ],
+    "Start here": [retrain.run, evaluate.evaluate, release.promote, serve.serve, use.judge],
+    "Set up": [workspace.init, evaluate.suites, evaluate.fetch, workspace.disk],
+    "Retrain": [retrain.sweep, cluster.submit, cluster.schedule, cluster.runs, cluster.doctor],
     "Retrain, stage by stage": [cluster.checkout, stages.distill, stages.curate, stages.train, stages.register],
-    "Evaluate": [evaluate.evaluate, evaluate.score, gate.gate, evaluate.compare, evaluate.suites, evaluate.fetch],
-    "Release": [release.import_, release.promote, release.rollback, release.models, release.audit, serve.serve],
+    "Evaluate": [evaluate.score, gate.gate, evaluate.compare, corrections.report],
+    "Release": [release.import_, release.models, release.approve, release.sign, release.rollback],
     "Watch production": [monitor.traffic, monitor.monitor],
-    "Approve and amend": [release.approve, release.sign, release.amend],
-    "Look back and correct": [corrections.report, corrections.erase],
-    "Use": [use.judge, winrate.winrate, use.best_of, use.dpo, mine.mine, mine.draft, label.label, mine.review],
+    "Audit and correct": [release.audit, release.amend, corrections.erase],
+    "Label and build suites": [label.label, mine.mine, mine.draft, mine.review],
+    "Use": [winrate.winrate, use.best_of, use.dpo],
 }
 
 app = typer.Typer(
