@@ -106,6 +106,26 @@ def test_a_sheet_survives_a_spreadsheet_and_becomes_a_suite(drafted, separator):
         assert cli("evaluate", url, "--suite=suite.jsonl", "--json").json["suites"]["suite"]["accuracy"] == 0.5
 
 
+def test_draft_counts_the_questions_that_gave_no_pair_by_slice():
+    answers = {"like": ["worth 1", "worth 2"], "same": ["worth 1"] * 2, "unlike": ["worth 1", "No, that is worth 2"]}
+    kinds = [("chat", "like"), ("chat", "same"), ("safety", "unlike"), ("safety", "unlike"), ("safety", "like")]
+    write_lines("a.jsonl", ({"question": "q", "slice": name, "responses": answers[kind]} for name, kind in kinds))
+    with endpoint(merit) as url:
+        found = cli("draft", "a.jsonl", f"--judge={url}", "--sheet=one.csv", "--json").json
+        shown = " ".join(cli("draft", "a.jsonl", f"--judge={url}", "--sheet=two.csv").out.split())
+    assert found["dropped"] == {"the answers are the same": 1, "the lengths differ by over 10%": 2}
+    assert found["slices"]["safety"] == {"questions": 3, "kept": 1, "pairs": 1} and found["pairs"] == 2
+    assert "3 of 5 questions gave no pair" in shown and "safety 3 2 1 60% 50%" in shown
+
+
+def test_a_reviewer_is_found_wherever_the_heading_says_verdict(drafted):
+    marks = {"verdict": "a", "Kim verdict": "b", "Verdict (Lee)": "b", "Kim error tag": "Maths", "Sam": "tie"}
+    save([row | marks | {"Verdict notes": "Hard to say."} for row in drafted])
+    done = cli("review", "sheet.csv", "--out=suite.jsonl")
+    assert {(row["label"], row["error_tag"]) for row in read_lines("suite.jsonl")} == {("b", "maths")}
+    assert done.err.count("ignoring the column") == 1 and "sam verdict" in done.err
+
+
 def test_a_verdict_that_is_misspelt_names_its_row(drafted):
     save([drafted[0], drafted[1] | {"verdict": "frist"}])
     assert 'sheet.csv, row 3: verdict "frist"' in cli("review", "sheet.csv", "--out=suite.jsonl", code=2).err

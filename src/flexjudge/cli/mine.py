@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -16,8 +16,11 @@ from flexjudge.cli.item_options import (
     file_options,
 )
 from flexjudge.cli.options import AllowUrls, Json, Profile, SetsOption, Votes, workspace_here
-from flexjudge.cli.output import command
+from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
+
+if TYPE_CHECKING:
+    from flexjudge.uses.mining.pairs import PairCounts
 
 
 def mine(
@@ -66,7 +69,7 @@ def draft(
         from flexjudge.uses.mining import steps as mining
 
         options = file_options(renamed, ignored, allow_outside)
-        count = mining.draft(
+        made = mining.draft(
             workspace,
             answers,
             options,
@@ -78,10 +81,26 @@ def draft(
 
         def show() -> None:
             words = ["flexjudge", "label", str(sheet), "--out", str(sheet.with_suffix(".labels.csv")), "--as", "NAME"]
-            output.line(f"Wrote {count:,} model-labelled pairs to {sheet}")
+            _show_dropped(output, made)
+            output.line(f"Wrote {made.pairs:,} model-labelled pairs to {sheet}")
             output.line(f"Fill it in, or run: {shlex.join(words)}")
 
-        output.result({"pairs": count, "sheet": sheet}, show)
+        output.result(made.model_dump() | {"sheet": sheet}, show)
+
+
+def _show_dropped(output: Output, made: "PairCounts") -> None:
+    if not made.dropped:
+        return
+    output.line(f"{made.questions - made.kept:,} of {made.questions:,} questions gave no pair. --gap keeps more.")
+    for reason, count in made.dropped.items():
+        output.line(f"  {reason}: {count:,}")
+    rows = []
+    for name, each in made.slices.items():
+        counts = (f"{count:,}" for count in (each.questions, each.questions - each.kept, each.pairs))
+        rows.append([name, *counts, f"{each.questions / made.questions:.0%}", f"{each.pairs / made.pairs:.0%}"])
+    if rows:
+        columns = ["slice", "questions", "dropped", "pairs", "share of questions", "share of pairs"]
+        output.out.print(table(columns, rows, numbers_from=1))
 
 
 def review(

@@ -1,6 +1,5 @@
 """Best-of-N: have a judge choose among candidates, and measure what that gains."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -18,10 +17,9 @@ from flexjudge.records.items import Pair, Question, Single
 from flexjudge.scoring.figures import Figure
 from flexjudge.scoring.intervals import mean_estimate
 from flexjudge.scoring.sheets import Floats
+from flexjudge.uses.best_of.keys import concludes
 
 Method = Literal["pointwise", "knockout"]
-
-_STATED = re.compile(r"\banswer\**(?: is\b:?|\s?:)[\s*]*(.+)", re.IGNORECASE)
 
 
 class Contest(Question):
@@ -43,7 +41,7 @@ class Contest(Question):
     def marks(self) -> list[bool] | None:
         """Which responses are right, or None without a key."""
         key = self.answer or {"a": self.response_a, "b": self.response_b}.get(self.label or "")
-        return list(self.correct) or ([_concludes(response, key) for response in self.responses] if key else None)
+        return list(self.correct) or ([concludes(response, key) for response in self.responses] if key else None)
 
     def drawn(self) -> list[int]:
         """The responses in a seeded random order, so that the first N are a fair sample whatever the file's order."""
@@ -135,14 +133,3 @@ def _marks(contests: Sequence[Contest], picks: list[list[int]]) -> Floats:
 
 def _about(kind: type[Question], contest: Contest, part: str, **responses: str) -> Question:
     return kind(**contest.model_dump(include=set(Question.model_fields)) | responses | {"id": f"{contest.id}/{part}"})
-
-
-def _concludes(response: str, key: str) -> bool:
-    """Whether the key stands whole in the last box, or else after the last "Answer:", or else in the last line."""
-    marked = re.findall(r"\\boxed\{(.*)\}", response) or _STATED.findall(response)
-    ending, key = (marked or response.strip().splitlines() or [""])[-1], key.strip()
-    if len(key) == 1 and key.isalpha():
-        return re.match(rf"\W*{key.upper()}\b", ending) is not None
-    # Not as a part of another number, such as the 5 of -5, 1/5 or 5,000.
-    before = r"(?<![\w.-])(?<!\d[/,])" if key[:1].isdigit() else r"(?<!\w)"
-    return re.search(rf"{before}{re.escape(key)}(?!\w|[./,]\d)", ending, re.IGNORECASE) is not None

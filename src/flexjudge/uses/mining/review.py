@@ -7,14 +7,17 @@ the key, the verdicts and the error tag are read back.
 import csv
 import io
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
+from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.records.base import Record, quoted, validated
-from flexjudge.records.cells import Folded, Row
+from flexjudge.records.cells import Folded, Row, fold
+from flexjudge.records.columns import is_blank
 from flexjudge.records.files import writing
 from flexjudge.records.labels import Consensus, agreed_answer
 from flexjudge.sources.spreadsheets import inert
@@ -28,10 +31,12 @@ _TO_FILL_IN = ("verdict", "error_tag")
 _SHOWN = ("question", "media", "response_a", "response_b", "draft_label", "labelled_by", "rationale")
 _COLUMNS = ("key", *_TO_FILL_IN, *_SHOWN)
 _GUIDANCE = ("rubric", "reference")
+_REMARK = re.compile(r"(?<![a-z])(note|comment|reason|why)s?(?![a-z])")
+_Verdict = Literal["a", "b", "tie", "drop"]
 
 
 class _Mark(Row):
-    verdict: Annotated[Literal["a", "b", "tie", "drop"] | None, Folded] = None
+    verdict: Annotated[_Verdict | None, Folded] = None
 
 
 class Reviewed(Record):
@@ -121,13 +126,22 @@ def _reviewed(draft: Draft | SingleDraft, label: str | float, tags: Counter[str]
 
 
 def _cells(sheets: Sequence[Path]) -> Iterator[tuple[str, str, str | None, str]]:
-    """Each filled cell with its place, key and reviewer. Every `verdict...` column of every sheet is one reviewer."""
+    """Each filled cell with its place, key and reviewer. An error tag has no reviewer."""
     for sheet in sheets:
+        unclaimed = set()
         for place, row in read_table(sheet, ("key",)):
+            key = str(row.get("key")).strip().lower()
             for column, cell in row.items():
-                if cell and str(cell).strip() and (column == "error_tag" or column.startswith("verdict")):
-                    reviewer = None if column == "error_tag" else f"{sheet}: {column}"
-                    yield place, str(row.get("key")).strip().lower(), reviewer, str(cell)
+                if is_blank(cell):
+                    continue
+                if "error_tag" in column:
+                    yield place, key, None, str(cell)
+                elif "verdict" in column and not _REMARK.search(column):
+                    yield place, key, f"{sheet}: {column}", str(cell)
+                elif column not in (*_COLUMNS, *_GUIDANCE) and fold(cell) in get_args(_Verdict):
+                    unclaimed.add(column)
+        for column in sorted(unclaimed):
+            progress.note(f'{sheet}: ignoring the column {column}. If it is a reviewer\'s, name it "{column} verdict".')
 
 
 def _within_a_cell(text: str) -> str:

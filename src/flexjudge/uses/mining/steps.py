@@ -75,13 +75,14 @@ def draft(
     gap: float,
     votes: int,
     sheet: Path,
-) -> int:
+) -> mining.PairCounts:
     _check_new(sheet)
-    if not (pairs := list(mining.similar_pairs(read_items(workspace, answers, Candidates, options), gap))):
+    pairs, pairing = mining.pairing_of(list(read_items(workspace, answers, Candidates, options)), gap)
+    if not pairs:
         raise InputError(f"No two answers in {answers} differ, yet have lengths within {gap:.0%}. Raise --gap.")
     judge = cached_session(workspace, model, params.settings, model.weights, params.evaluate.batch_size)
     write_sheet(sheet, with_media_in_reach(workspace, mining.drafted(judge, pairs, votes), answers, sheet))
-    return len(pairs)
+    return pairing
 
 
 def _check_new(sheet: Path) -> None:
