@@ -97,7 +97,10 @@ def test_answers_given_as_the_labelling_page_gives_them_are_counted(production):
     append_labels(Path("labels.csv"), [annotation_of(item, "ann", label) for item, label in given])
     errors = signs("--labels=labels.csv")["errors"]
     assert (errors["items"], errors["share"]) == (2, 0.5)
-    assert "2 of 3" in cli("label", "next.jsonl", "--out=labels.csv", "--report").out
+    shown = cli("label", "next.jsonl", "--out=labels.csv", "--report").out
+    assert "2 of 3" in shown and "Next: flexjudge monitor --labels labels.csv" in shown
+    write_lines("next.jsonl", [{"question": "Another file", "response_a": "a", "response_b": "b"}])
+    assert "Next: flexjudge review" in cli("label", "next.jsonl", "--out=labels.csv", "--report").out
 
 
 def test_one_cluster_that_goes_wrong_counts_once(production):

@@ -120,6 +120,8 @@ def test_two_files_are_matched_by_id_and_labels_overrule_a_wrong_judge():
         append_labels(Path("labels.csv"), [annotation_of(item, "me", "a") for item in sample])
         shown = cli(*words, "--labels=labels.csv", "--trust-judge", code=3).out
         assert "0.0% (0.0% to" in shown and "regressed" in shown and len(asked) == 80
+        suggested = cli("label", "pairs.jsonl", "--out=labels.csv", "--report", "--json").json["next"]
+        assert cli(*shlex.split(suggested)[1:], "--json").json["labels"] == 20 and len(asked) == 80
         outputs("new.jsonl", 9)
         stale = cli(*words, "--labels=labels.csv", "--json", code=4)
     assert stale.json["labels"] == 0 and "has changed since" in stale.err

@@ -121,6 +121,7 @@ def _batch_of_file(
     from flexjudge.judge.prompts import TEN
     from flexjudge.uses.labels.batch import LabelBatch
     from flexjudge.uses.labels.files import items_file, review_command, sample_of
+    from flexjudge.uses.labels.purpose import waiting_command
 
     if out is None:
         raise InputError("Name the file of labels, as in --out labels.csv.")
@@ -130,7 +131,8 @@ def _batch_of_file(
         raise InputError("Give --scale or --pass-fail, and not both.")
     path = items_file(path)
     items = [item.guided(rubric, reference) for item in sample_of(workspace_here(), path, options, limit)]
-    batch = LabelBatch(items, out, review_command(out, path, options, rubric, reference), scale or TEN, pass_fail)
+    then = waiting_command(path, out) or review_command(out, path, options, rubric, reference)
+    batch = LabelBatch(items, out, then, scale or TEN, pass_fail)
     if batch.has_pairs and (scale or pass_fail):
         raise InputError(f"{path} has pairs. --scale and --pass-fail are for a file with one column named response.")
     return batch

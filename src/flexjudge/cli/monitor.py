@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from flexjudge.cli.options import Json, Profile, SetsOption, params_of, workspace_here
+from flexjudge.cli.options import Json, Profile, SetsOption, params_of, repeated_flags, workspace_here
 from flexjudge.cli.output import Output, command, plain, table
 from flexjudge.errors import InputError
 
@@ -82,6 +82,7 @@ def monitor(
         params = params_of(profile, sets)
         from flexjudge.registry.versions import Registry
         from flexjudge.uses import monitor as watching
+        from flexjudge.uses.labels.purpose import save_purpose
 
         _refuse_disputes(labels, params)
         given = dict(map(_limit, limits or ()))
@@ -89,6 +90,8 @@ def monitor(
         workspace = workspace_here()
         with workspace.lock():
             found = watching.monitor(Registry(workspace, params.registry.name), request)
+        if found.written:
+            save_purpose(found.written.file, ["monitor", *shlex.split(repeated_flags(profile, sets))])
         output.result(found, lambda: _show(output, found, labels, weekly_labels), found.exit_code)
 
 

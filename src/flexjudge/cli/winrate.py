@@ -60,21 +60,25 @@ def winrate(
         from flexjudge.records.decision import EXIT_CODES
         from flexjudge.records.files import check_output
         from flexjudge.release.opening import load_judge
+        from flexjudge.uses.labels.purpose import save_purpose
         from flexjudge.uses.mining.drafts import with_media_in_reach, write_items
         from flexjudge.uses.winrate.battles import battles_between, battles_in, with_labels
         from flexjudge.uses.winrate.standing import verdicts_on, win_rates
 
         if pairs:
             check_output(pairs, file, new, labels, judge)
+        model, params = load_judge(workspace, judge, profile, sets or (), revision)
         options = file_options(renamed, ignored, allow_outside, allow_urls, meanings)
         battles = battles_between(workspace, file, new, options) if new else battles_in(workspace, file, options)
         battles = [battle.guided(rubric, reference) for battle in battles]
         if pairs:
             written = with_media_in_reach(workspace, battles, file, pairs)
             write_items(pairs, with_media_in_reach(workspace, written, new or file, pairs))
+            given = {"--judge": judge, "--revision": revision, "--votes": votes > 1 and votes, "--profile": profile}
+            again = [f"{flag}={value}" for flag, value in given.items() if value]
+            save_purpose(pairs, ["winrate", str(pairs), *again, *(f"--set={value}" for value in sets or ())])
         if labels:
             battles = with_labels(battles, labels)
-        model, params = load_judge(workspace, judge, profile, sets or (), revision)
         with workspace.lock():
             found = win_rates(battles, verdicts_on(workspace, model, params, battles, votes, resume))
         _warn(output, found, pairs if new else file)
