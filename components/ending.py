@@ -16,7 +16,7 @@ def blocked_inconclusive() -> None:
     from flexjudge.pipeline.task import task
 
     with task("blocked"):
-        raise SystemExit("The gate's evidence is inconclusive. The candidate is registered as blocked.")
+        raise SystemExit("The gate's evidence is inconclusive. The candidate is registered, and its report says why.")
 
 
 @stage

@@ -39,9 +39,12 @@ def register(
             decision=Path(decision.path),
         )
         made = register.register(this.workspace, outputs, this.params(ReleaseStage), data_commit or None)
-        outcome.record(
-            this.workspace, "register", outcome.Reached(version=made.version, decision=made.decision.decision)
+        reached = outcome.Reached(
+            version=made.version,
+            decision=made.decision.decision,
+            wants_labels=made.decision.waits and not made.objection,
         )
+        outcome.record(this.workspace, "register", reached)
         this.report(made)
     Path(request).write_text(json.dumps({"model": f"v{made.version}", "automatic": True}))
     return made.decision.decision

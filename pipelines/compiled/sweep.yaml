@@ -925,7 +925,7 @@ deploymentSpec:
           \ run shows as blocked. The gate's task has the report.\"\"\"\n    from\
           \ flexjudge.pipeline.task import task\n\n    with task(\"blocked\"):\n \
           \       raise SystemExit(\"The gate's evidence is inconclusive. The candidate\
-          \ is registered as blocked.\")\n\n"
+          \ is registered, and its report says why.\")\n\n"
         env:
         - name: OMP_NUM_THREADS
           value: '1'
@@ -1337,11 +1337,13 @@ deploymentSpec:
           \            traces=Path(traces.path, layout.TRACES),\n            rows=Path(rows.path,\
           \ layout.ROWS),\n            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
           \            decision=Path(decision.path),\n        )\n        made = register.register(this.workspace,\
-          \ outputs, this.params(ReleaseStage), data_commit or None)\n        outcome.record(\n\
-          \            this.workspace, \"register\", outcome.Reached(version=made.version,\
-          \ decision=made.decision.decision)\n        )\n        this.report(made)\n\
-          \    Path(request).write_text(json.dumps({\"model\": f\"v{made.version}\"\
-          , \"automatic\": True}))\n    return made.decision.decision\n\n"
+          \ outputs, this.params(ReleaseStage), data_commit or None)\n        reached\
+          \ = outcome.Reached(\n            version=made.version,\n            decision=made.decision.decision,\n\
+          \            wants_labels=made.decision.waits and not made.objection,\n\
+          \        )\n        outcome.record(this.workspace, \"register\", reached)\n\
+          \        this.report(made)\n    Path(request).write_text(json.dumps({\"\
+          model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
+          \n"
         env:
         - name: OMP_NUM_THREADS
           value: '1'

@@ -50,6 +50,11 @@ def test_a_version_that_waits_for_approval_is_neither_a_success_nor_a_crash(hear
     assert heard(True) == ("SUCCEEDED", "unapproved", "pass")
 
 
+def test_a_version_that_waits_for_labels_is_not_called_blocked(heard):
+    record(here(), "register", Reached(version=2, decision="inconclusive", wants_labels=True))
+    assert heard(True) == ("FAILED", "unlabelled", "inconclusive")
+
+
 def test_a_store_that_cannot_be_opened_does_not_silence_the_webhook(heard, monkeypatch):
     monkeypatch.setenv("FLEXJUDGE_STORE", "gs://judges")
     assert heard(False) == ("FAILED", "crashed", None)

@@ -16,6 +16,7 @@ from flexjudge.pipeline.lookup import Lookup, Needs
 from flexjudge.pipeline.plan import Planner
 from flexjudge.registry.versions import Registry
 from flexjudge.release.disputes import disputes_to_label
+from flexjudge.release.followers.mlflow.tracking import Tracking
 from flexjudge.sources.labels import annotation_of, append_labels
 from flexjudge.store.dvc import Pins
 from tests.support.commands import cli, read_lines, write_lines
@@ -74,6 +75,8 @@ def test_a_candidate_waits_is_labelled_passes_with_no_new_judging_and_is_promote
     shown = " ".join(cli("register", code=4).out.split())
     assert "waits for 20 labels" in shown and "Next: flexjudge label v2 --as NAME" in shown
     assert "waits for 20 labels" in refusal("promote", "v2") and "waits for labels" in cli("models").out
+    with Tracking(here()).client() as client:
+        assert client.get_model_version(factory.name, "2").tags["flexjudge.status"] == "unlabelled"
     wanted = regate("v2", code=4)["labels_wanted"]
     assert [item.id for item in label(factory, "v2")] == wanted
     calls, _ = SimulatedJudge.calls, SimulatedJudge.loaded.clear()

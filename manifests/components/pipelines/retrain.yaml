@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-c76749915ced
+  name: flexjudge-retrain-6cb75032bc10
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-c76749915ced
+  displayName: flexjudge-retrain-6cb75032bc10
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -1086,7 +1086,7 @@ spec:
               \ that the run shows as blocked. The gate's task has the report.\"\"\
               \"\n    from flexjudge.pipeline.task import task\n\n    with task(\"\
               blocked\"):\n        raise SystemExit(\"The gate's evidence is inconclusive.\
-              \ The candidate is registered as blocked.\")\n\n"
+              \ The candidate is registered, and its report says why.\")\n\n"
             env:
             - name: OMP_NUM_THREADS
               value: '1'
@@ -1535,9 +1535,11 @@ spec:
               \ layout.ROWS),\n            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
               \            decision=Path(decision.path),\n        )\n        made\
               \ = register.register(this.workspace, outputs, this.params(ReleaseStage),\
-              \ data_commit or None)\n        outcome.record(\n            this.workspace,\
-              \ \"register\", outcome.Reached(version=made.version, decision=made.decision.decision)\n\
-              \        )\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
+              \ data_commit or None)\n        reached = outcome.Reached(\n       \
+              \     version=made.version,\n            decision=made.decision.decision,\n\
+              \            wants_labels=made.decision.waits and not made.objection,\n\
+              \        )\n        outcome.record(this.workspace, \"register\", reached)\n\
+              \        this.report(made)\n    Path(request).write_text(json.dumps({\"\
               model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
               \n"
             env:

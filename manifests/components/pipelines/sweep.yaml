@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-a531049a718a
+  name: flexjudge-sweep-5996a4a2d6d1
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-a531049a718a
+  displayName: flexjudge-sweep-5996a4a2d6d1
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -920,7 +920,7 @@ spec:
               \ that the run shows as blocked. The gate's task has the report.\"\"\
               \"\n    from flexjudge.pipeline.task import task\n\n    with task(\"\
               blocked\"):\n        raise SystemExit(\"The gate's evidence is inconclusive.\
-              \ The candidate is registered as blocked.\")\n\n"
+              \ The candidate is registered, and its report says why.\")\n\n"
             env:
             - name: OMP_NUM_THREADS
               value: '1'
@@ -1338,9 +1338,11 @@ spec:
               \ layout.ROWS),\n            checkpoint=checkpoint,\n            evidence=Path(evidence.path),\n\
               \            decision=Path(decision.path),\n        )\n        made\
               \ = register.register(this.workspace, outputs, this.params(ReleaseStage),\
-              \ data_commit or None)\n        outcome.record(\n            this.workspace,\
-              \ \"register\", outcome.Reached(version=made.version, decision=made.decision.decision)\n\
-              \        )\n        this.report(made)\n    Path(request).write_text(json.dumps({\"\
+              \ data_commit or None)\n        reached = outcome.Reached(\n       \
+              \     version=made.version,\n            decision=made.decision.decision,\n\
+              \            wants_labels=made.decision.waits and not made.objection,\n\
+              \        )\n        outcome.record(this.workspace, \"register\", reached)\n\
+              \        this.report(made)\n    Path(request).write_text(json.dumps({\"\
               model\": f\"v{made.version}\", \"automatic\": True}))\n    return made.decision.decision\n\
               \n"
             env:

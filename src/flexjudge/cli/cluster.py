@@ -283,6 +283,8 @@ def _show_runs(output: Output, listed: "list[ListedRun]", namespace: str) -> Non
 
 
 def _in_words(ended: "Started") -> str:
+    if ended.wants_labels:
+        return f"v{ended.version} waits for labels. Next: flexjudge label v{ended.version} --as NAME"
     if ended.decision:
         return f"The gate blocked {f'v{ended.version}' if ended.version else 'the candidate'} as {ended.decision}."
     registered = f"It registered v{ended.version}." if ended.version else None

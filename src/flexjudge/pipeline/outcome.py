@@ -27,6 +27,8 @@ class Reached(Stored):
     decision: Status | None = None
     awaits: str | None = None
     """Whose approval the version needs, where that kept it from being promoted."""
+    wants_labels: bool = Field(default=False, exclude_if=lambda wants: not wants)
+    """Nothing but missing labels kept it from passing."""
 
 
 class TaskFailure(Stored):
@@ -34,10 +36,15 @@ class TaskFailure(Stored):
 
 
 class Ending(Record):
-    outcome: Literal["succeeded", "blocked", "crashed", "unapproved"]
+    outcome: Literal["succeeded", "blocked", "crashed", "unapproved", "unlabelled"]
     version: int | None = None
     decision: Status | None = None
     awaits: str | None = Field(default=None, exclude_if=lambda awaits: awaits is None)
+
+    @property
+    def block(self) -> Status | None:
+        """The gate's decision, where that was no pass."""
+        return None if self.decision == "pass" else self.decision
 
     @property
     def state(self) -> str:
@@ -61,7 +68,9 @@ def ending_of(workspace: Workspace, run: str, promotes: bool) -> Ending:
         return Ending(outcome="crashed")
     version, decision = registered.version, registered.decision
     if decision not in (None, "pass"):
-        return Ending(outcome="blocked", version=version, decision=decision)
+        return Ending(
+            outcome="unlabelled" if registered.wants_labels else "blocked", version=version, decision=decision
+        )
     promoted = _read(workspace, run, "promote", Reached)
     if promoted and promoted.awaits:
         return Ending(outcome="unapproved", version=version, decision=decision, awaits=promoted.awaits)
@@ -105,8 +114,10 @@ def finish(workspace: Workspace, promotes: bool) -> None:
 
 
 def _post(run: str, ending: Ending) -> None:
-    words = {"blocked": "was blocked", "unapproved": "waits for approval"}
+    words = {"blocked": "was blocked", "unapproved": "waits for approval", "unlabelled": "waits for labels"}
     text = f"flexjudge run {run} {words.get(ending.outcome, ending.outcome)}."
     if ending.decision:
         text += f" The gate's decision on v{ending.version}: {ending.decision}."
+    if ending.outcome == "unlabelled":
+        text += f" Run `flexjudge label v{ending.version} --as NAME`."
     webhook.post(text, {"run": run, "state": ending.state, **ending.model_dump()})

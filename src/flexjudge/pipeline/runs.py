@@ -13,7 +13,7 @@ from flexjudge.pipeline.events import TaskEvent
 from flexjudge.records.base import Record, Stored
 from flexjudge.store.workspace import Workspace, locked
 
-RunOutcome = Literal["pending", "running", "succeeded", "unapproved", "blocked", "crashed", "stopped"]
+RunOutcome = Literal["pending", "running", "succeeded", "unapproved", "unlabelled", "blocked", "crashed", "stopped"]
 
 _RECORDS = "pipelines/runs"
 """In the home. A clean-up removes them together with the logs."""
@@ -83,8 +83,7 @@ def in_order(runs: list[ListedRun], last: int) -> list[ListedRun]:
 def _ended(workspace: Workspace, run: LocalRun) -> ListedRun:
     ending = outcome.ending_of(workspace, run.log.stem, run.promotes)
     if ending.outcome != "crashed":
-        decision = ending.decision if ending.outcome == "blocked" else None
-        return _listed(run, ending.outcome, version=ending.version, decision=decision, detail=ending.awaits)
+        return _listed(run, ending.outcome, version=ending.version, decision=ending.block, detail=ending.awaits)
     failure = outcome.failure_of(workspace, run.log.stem)
     return _listed(run, "crashed" if run.has_ended else "stopped", version=ending.version, detail=failure)
 

@@ -46,6 +46,7 @@ class Started(Record):
     version: int | None = None
     decision: str | None = None
     """Where the gate blocked the candidate."""
+    wants_labels: bool = False
     failure: str | None = None
     exit_code: int = 0
 
@@ -175,9 +176,10 @@ class Server:
             return ended.model_copy(update={"failure": ending.awaits, "exit_code": RefusedError.exit_code})
         if run.state == "SUCCEEDED":
             return ended
-        decision = ending.decision if ending.outcome == "blocked" else _block_in(run)
+        decision = ending.block or _block_in(run)
         if decision:
-            return ended.model_copy(update={"decision": decision, "exit_code": EXIT_CODES[decision]})
+            block = {"decision": decision, "wants_labels": ending.outcome == "unlabelled"}
+            return ended.model_copy(update=block | {"exit_code": EXIT_CODES[decision]})
         return ended.model_copy(update={"failure": outcome.failure_of(self._workspace, started.id), "exit_code": 1})
 
     def _ended(self, started: Started) -> Any:
@@ -252,7 +254,7 @@ def _outcome_of(run: Started) -> RunOutcome:
     if run.state in _UNDER_WAY:
         return "pending" if run.state == "PENDING" else "running"
     if run.decision:
-        return "blocked"
+        return "unlabelled" if run.wants_labels else "blocked"
     if run.state == "SUCCEEDED":
         return "unapproved" if run.exit_code else "succeeded"
     return "crashed" if run.state == "FAILED" else "stopped"

@@ -197,6 +197,8 @@ class Mirror:
         runs.name_run(self.tracking, listed.run_id, f"{self._name} v{version.number}: {version.outcome}")
         if version.decision:
             status = "passed" if version.outcome == "pass" else "blocked"
+            if version.decisions and version.decisions[-1].is_open:
+                status = "unlabelled"
             tags = {"decision": version.decision, "status": status, **tags}
             with _unless_damaged():
                 decision = self.registry.decision(version.decision)
