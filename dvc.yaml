@@ -1,4 +1,4 @@
-# The KFP pipeline's stages, as DVC runs them. Keep prompts and recorded replies under data/train,
+# The KFP pipeline's stages, as DVC runs them. Keep prompts, templates and recorded replies under data/train,
 # and suites and probes under data/suites, so that a change to one reruns the stages after it.
 vars:
   - profile: laptop
@@ -6,9 +6,10 @@ vars:
 stages:
   distill:
     cmd: flexjudge distill --profile ${profile}
-    deps: [data/train]
+    # It looks ahead to curation, so as to ask the teacher for nothing that would be dropped.
+    deps: [data/train, data/suites]
     params:
-      - params/${profile}.yaml: [teacher, prompt, distill, registry]
+      - params/${profile}.yaml: [teacher, prompt, distill, registry, student, curate, evaluate]
     outs: [build/distill]
   curate:
     cmd: flexjudge curate --profile ${profile}

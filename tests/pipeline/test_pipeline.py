@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 from flexjudge.params import stages as sections
 from flexjudge.params.load import load_params, load_policy
 from tests.support.commands import ROOT, cli, read_lines, shell, write_lines
+from tests.support.judges import graded
 from tests.support.keys import Keyring
 from tests.support.tiny import TOO_HOT, install
 
@@ -82,6 +83,20 @@ def test_a_run_passes_is_promoted_and_then_blocks_an_overtrained_model(tiny, tmp
 
 
 @pytest.mark.slow
+def test_a_cached_output_that_was_cut_short_is_made_again(factory, embedded):
+    def run_until_curation():
+        return cli("run", "--set=curate.rows=5000", code=2)
+
+    factory.examine(graded(120))
+    first = run_until_curation()
+    assert "but 24 traces" in first.err and reused(run_until_curation()) == ["distill"]
+    (traces,) = Path(".flexjudge/pipelines").rglob("traces.jsonl")
+    write_lines(traces, read_lines(traces)[:3])
+    again = run_until_curation()
+    assert "but 24 traces" in again.err and reused(again) == []
+
+
+@pytest.mark.slow
 def test_a_stage_that_fails_gives_its_message_and_exit_code(tiny):
     install(tiny)
     result = cli("run", "--set", "curate.rows=5000", code=2)
@@ -144,11 +159,8 @@ def test_dvc_and_kfp_have_the_same_graph(kfp_tasks):
     }
     assert dvc == {name: makers.keys() & task.get("dependentTasks", ()) for name, task in makers.items()}
     for name in ("distill", "curate", "train", "evaluate"):
-        assert tuple(stages[name]["params"][0]["params/${profile}.yaml"]) == tuple(
-            section
-            for section in getattr(sections, f"{name.title()}Stage").model_fields
-            if section not in ("quota", "goal")
-        )
+        stage = getattr(sections, f"{name.title()}Stage").of(load_params("flex-vl-7b", ["distill.stop_early=true"]))
+        assert set(stages[name]["params"][0]["params/${profile}.yaml"]) == stage.sections
         assert stages[name]["cmd"].startswith(f"flexjudge {name} ")
 
 

@@ -45,20 +45,26 @@ def distill(
     with command(as_json) as output:
         workspace = workspace_here()
         params = params_of(profile, [*(sets or ()), *(["distill.resume=true"] if resume else [])])
+        from flexjudge.params.load import template_files
         from flexjudge.params.stages import CurateStage, DistillStage
         from flexjudge.stages import distill as stage
-        from flexjudge.workspace.tracked import require_pinned, require_tracked
+        from flexjudge.workspace.tracked import require_listed, require_pinned, require_tracked
 
-        require_tracked([params.distill.prompts.location, params.teacher.model])
+        own = DistillStage.of(params)
+        # Its summary holds the templates' text, so the stages after it follow.
+        require_tracked([params.distill.prompts.location, params.teacher.model, *template_files(profile, sets or ())])
+        require_listed(own.sections, profile)
+        if "evaluate" in own.sections:
+            require_tracked(source.location for source in params.evaluate.sources.values())
         require_pinned(params.teacher, "teacher")
         if pilot and shard is not None:
             raise InputError("A pilot samples all the prompts, so give --pilot or --shard, not both.")
         if pilot:
-            _show_pilot(output, stage.pilot(workspace, pilot, DistillStage.of(params), CurateStage.of(params)))
+            _show_pilot(output, stage.pilot(workspace, pilot, own, CurateStage.of(params)))
         if shard is not None:
-            count = stage.distill_shard(workspace, shard, DistillStage.of(params))
+            count = stage.distill_shard(workspace, shard, own)
             output.result({"traces": count}, lambda: output.line(f"Shard {shard} has {count:,} traces."))
-        output.result(stage.distill(workspace, out, DistillStage.of(params)), lambda: output.line(f"Wrote {out}"))
+        output.result(stage.distill(workspace, out, own), lambda: output.line(f"Wrote {out}"))
 
 
 def _show_pilot(output: Output, pilot: "Pilot") -> NoReturn:
@@ -83,7 +89,9 @@ def curate(
         params = params_of(profile, sets)
         from flexjudge.params.stages import CurateStage
         from flexjudge.stages import curate as stage
+        from flexjudge.workspace.tracked import require_tracked
 
+        require_tracked(source.location for source in params.evaluate.sources.values())
         summary = stage.curate(workspace_here(), traces, out, CurateStage.of(params))
         output.note(f"Wrote {out}")
         funnel = [*summary.dropped.items(), *((f"kept: {kind}", count) for kind, count in summary.kept.items())]

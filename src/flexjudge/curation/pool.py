@@ -10,10 +10,17 @@ from flexjudge.curation.tokens import CountTokens
 from flexjudge.judge.parsing import PairAnswer, parse_pair
 from flexjudge.params.curate import CurateParams
 from flexjudge.params.judge import PromptParams
-from flexjudge.records.items import Trace
+from flexjudge.records.items import Question, Trace
 
 _COUNTED_AT_ONCE = 256
 _SAMPLED = 500
+
+HAS_MEDIA = "has media"
+
+
+def has_untrainable_media(item: Question, images: bool) -> bool:
+    """A row can hold the question's images at most, and those only with `curate.images`."""
+    return len(item.all_media()) > (len(item.image) if images else 0)
 
 
 @dataclass(slots=True)
@@ -102,8 +109,8 @@ class Pool:
 
     def _verdict(self, trace: Trace) -> PairAnswer | str:
         """The teacher's verdict, or the reason why the trace is of no use."""
-        if (media := trace.all_media()) and not (self._params.images and len(media) == len(trace.image)):
-            return "has media"
+        if has_untrainable_media(trace, self._params.images):
+            return HAS_MEDIA
         if trace.cut_off:
             return "cut off"
         verdict = parse_pair(trace.reply, trace.spelling)

@@ -24,8 +24,22 @@ MAX_CHARACTERS = 200_000
 
 def load_params(profile: str | None, overrides: Sequence[str] = ()) -> Params:
     """Read a profile, by name or from a file, and apply `dotted.key=value` overrides."""
-    path = _find(profile or os.environ.get("FLEXJUDGE_PROFILE") or DEFAULT_PROFILE, "profile", "params")
+    path = _profile_file(profile)
     return overridden(_read(path), overrides, str(path))
+
+
+def written_sections(profile: str | None) -> set[str]:
+    """Those on which the profile is not silent."""
+    return {str(key).lower() for key in _read(_profile_file(profile))}
+
+
+def template_files(profile: str | None, overrides: Sequence[str]) -> list[str]:
+    """Those whose text `load_params` puts in the settings."""
+    return list(_template_files(_applied(_read(_profile_file(profile)), overrides)).values())
+
+
+def _profile_file(profile: str | None) -> Path:
+    return _find(profile or os.environ.get("FLEXJUDGE_PROFILE") or DEFAULT_PROFILE, "profile", "params")
 
 
 def load_policy(policy: str) -> Policy:
@@ -34,6 +48,13 @@ def load_policy(policy: str) -> Policy:
 
 
 def overridden(settings: dict[str, Any], overrides: Sequence[str], place: str) -> Params:
+    settings = _applied(settings, overrides)
+    for (name, key), path in _template_files(settings).items():
+        settings = _with(settings, [name, key], {"text": _template_text(path, f"{name}.{key}")})
+    return validated(Params, settings, f"{place} with --set" if overrides else place)
+
+
+def _applied(settings: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals or not key.strip():
@@ -41,17 +62,18 @@ def overridden(settings: dict[str, Any], overrides: Sequence[str], place: str) -
         # `@champion` is not YAML.
         value = text if text.startswith("@") else _parse(text, f"--set {key}")
         settings = _with(settings, key.strip().split("."), value)
-    return validated(Params, _with_templates(settings), f"{place} with --set" if overrides else place)
+    return settings
 
 
-def _with_templates(settings: dict[str, Any]) -> dict[str, Any]:
-    """Put the text of each template's and system message's file in the place of its name."""
+def _template_files(settings: dict[str, Any]) -> dict[tuple[str, str], str]:
+    """Each template and system message that is given as a file, by its section and key."""
+    found = {}
     for name, key in product(("prompt", "teacher"), ("template", "system")):
         section = settings.get(_key_in(settings, name))
         path = section.get(_key_in(section, key)) if isinstance(section, dict) else None
         if isinstance(path, str):
-            settings = _with(settings, [name, key], {"text": _template_text(path, f"{name}.{key}")})
-    return settings
+            found[name, key] = path
+    return found
 
 
 def _template_text(name: str, setting: str) -> str:

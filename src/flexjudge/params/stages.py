@@ -24,6 +24,11 @@ class Stage(Record):
     def of(cls, profile: Params) -> Self:
         return cls(**{section: getattr(profile, section) for section in cls.model_fields})
 
+    @property
+    def sections(self) -> set[str]:
+        """Those that decide its output."""
+        return type(self).model_fields.keys() & Params.model_fields.keys()
+
 
 class CurateStage(Stage):
     student: ModelParams
@@ -31,12 +36,27 @@ class CurateStage(Stage):
     curate: CurateParams
     evaluate: EvaluateParams
 
+    @property
+    def is_text_alone(self) -> bool:
+        return self.curate.is_text_alone
+
 
 class Goal(Stage):
     """The rows that the teacher's traces are for."""
 
     student: ModelParams
     curate: CurateParams
+
+
+class Screen(Record):
+    """What makes curation drop a prompt, whatever the teacher says of it."""
+
+    evaluate: EvaluateParams
+    images: bool
+
+    @property
+    def is_text_alone(self) -> bool:
+        return not self.images
 
 
 class DistillStage(Stage):
@@ -48,9 +68,12 @@ class DistillStage(Stage):
     """What curation will ask for, where the teacher stops once that can be met."""
     goal: Goal | None = None
     """Likewise, where a sample of the prompts is to show first that it can be met."""
+    screen: Screen | None = None
+    """Where asking the teacher costs something."""
 
     @classmethod
     def of(cls, profile: Params) -> Self:
+        screen = Screen(evaluate=profile.evaluate, images=profile.curate.images)
         return cls(
             teacher=profile.teacher,
             prompt=profile.prompt,
@@ -58,7 +81,13 @@ class DistillStage(Stage):
             registry=profile.registry,
             quota=CurateStage.of(profile) if profile.distill.stop_early else None,
             goal=Goal.of(profile) if profile.distill.check_yield and profile.teacher.is_a_model else None,
+            screen=screen if profile.teacher.is_a_model else None,
         )
+
+    @property
+    def sections(self) -> set[str]:
+        for_quota = self.quota.sections if self.quota else set()
+        return super().sections | for_quota | ({"curate", "evaluate"} if self.screen else set())
 
 
 class TrainStage(Stage):

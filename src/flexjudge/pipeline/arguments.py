@@ -127,8 +127,9 @@ class Launch:
         for params in trials:
             suites = workspace_paths(params.evaluate.sources.values(), [params.student])
             distill += workspace_paths([params.distill.prompts], [params.teacher])
-            distill += suites if params.distill.stop_early else []
-            distill += workspace_paths(models=[params.student]) if DistillStage.of(params).goal else []
+            stage = DistillStage.of(params)
+            distill += workspace_paths(params.evaluate.sources.values()) if stage.quota or stage.screen else []
+            distill += workspace_paths(models=[params.student]) if stage.quota or stage.goal else []
             train += workspace_paths(models=[params.student])
             evaluate += suites
         ask_anew = any(can_change_unseen(params.teacher) for params in trials)

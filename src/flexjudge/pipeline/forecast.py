@@ -38,9 +38,9 @@ from flexjudge.release.lineup import baselines_of, with_their_rubric
 from flexjudge.release.opening import open_registry, resolve
 from flexjudge.release.prospects import obstacles
 from flexjudge.release.standard import current_anchors
-from flexjudge.sources.load import open_source
 from flexjudge.stages.curate import token_counter
-from flexjudge.stages.distill import prompt_kind, teacher_settings
+from flexjudge.stages.distill import open_prompts, prompt_kind, teacher_settings
+from flexjudge.stages.screening import screened
 from flexjudge.store.workspace import Workspace
 
 _NO_WEIGHTS_YET = ""
@@ -114,7 +114,8 @@ class _Meter:
             return
         model = resolve(self._workspace, stage.teacher, stage.registry)
         settings, orders = teacher_settings(model, stage), ORDERS if stage.distill.both_orders else ORDERS[:1]
-        prompts = open_source(self._workspace, stage.distill.prompts, prompt_kind(stage))
+        given = open_prompts(self._workspace, stage.distill.prompts, prompt_kind(stage))
+        prompts, _ = screened(self._workspace, given, stage.screen)
         requests = Task().requests(prompts, settings.prompt, stage.distill.seeds, orders)
         yield self._sum("teacher", model.name, _session(self._workspace, model, settings), requests)
 

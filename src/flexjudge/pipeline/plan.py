@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import TypeVar
 
 from flexjudge.errors import InputError
@@ -25,6 +23,7 @@ from flexjudge.params.stages import (
     Stage,
     TrainStage,
 )
+from flexjudge.pipeline.code import code_digest
 from flexjudge.records.base import digest_of
 from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.items import MEDIA_KINDS, Question
@@ -36,11 +35,21 @@ from flexjudge.release.opening import resolve
 from flexjudge.release.prospects import require_prospects
 from flexjudge.sources.load import benchmark_of, describe, local_path, open_source, resolve_revision
 from flexjudge.stages.distill import prompt_kind
-from flexjudge.store.bundles import manifest_of, sealed_digest
+from flexjudge.store.bundles import sealed_digest
 from flexjudge.store.workspace import Workspace
 
 M = TypeVar("M", bound=ModelParams)
 S = TypeVar("S", bound=Source)
+
+_MODULES: dict[type[Stage], tuple[str, ...]] = {
+    DistillStage: ("flexjudge.stages.distill",),
+    CurateStage: ("flexjudge.stages.curate",),
+    TrainStage: ("flexjudge.stages.train", "flexjudge.pipeline.checkpoints"),
+    EvaluateStage: ("flexjudge.stages.evaluate",),
+    PreferenceStage: ("flexjudge.stages.preferences", "flexjudge.pipeline.checkpoints"),
+    ReleaseStage: (),
+}
+"""Where the work of each plan's cached tasks starts. Registering and promoting are never cached."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +79,12 @@ class Planner:
         student, base = self._pinned(params.student, params.registry)
         teacher, teachers_content = self._pinned(params.teacher, params.registry)
         params = params.model_copy(update={"student": student, "teacher": teacher})
-        # Curation reads the base's tokenizer and the suites. So does a teacher that stops when curation has enough.
+        # Curation reads the base's tokenizer and the suites. So does a distillation that looks ahead to it.
         curation = [base, suites]
-        quota = curation if params.distill.stop_early else None
+        distill = DistillStage.of(params)
+        foreseen = curation if distill.quota else suites if distill.screen else None
         return Plans(
-            distill=stage_plan(DistillStage.of(params), [prompts, teachers_content, quota]),
+            distill=stage_plan(distill, [prompts, teachers_content, foreseen]),
             curate=stage_plan(CurateStage.of(params), curation),
             train=stage_plan(TrainStage.of(params), base),
             evaluate=stage_plan(EvaluateStage.of(params), curation, policy),
@@ -151,7 +161,7 @@ class Planner:
 def stage_plan(params: Stage, inputs: object = None, policy: Policy | None = None) -> Plan:
     return Plan(
         params=params.model_dump(mode="json"),
-        inputs=digest_of([_code(), inputs]),
+        inputs=digest_of([code_digest(*_MODULES[type(params)]), inputs]),
         policy=policy.model_dump(mode="json") if policy else {},
     )
 
@@ -187,9 +197,3 @@ def all_workspace_paths(params: Params) -> list[str]:
 def _is_workspace_path(model: ModelParams) -> bool:
     reference = model.reference
     return isinstance(reference, references.Folder | references.Recording) and not reference.path.is_absolute()
-
-
-@cache
-def _code() -> str:
-    package = Path(__file__).parents[1]
-    return manifest_of({path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}).digest

@@ -54,6 +54,8 @@ class DistillSummary(Stored):
     traces: DataSet
     usage: Usage | None = None
     """Where the teacher is an endpoint."""
+    not_asked: dict[str, int] = Field(default={}, exclude_if=lambda reasons: not reasons)
+    """How many prompts were left out, for each reason why curation would have dropped them."""
     environment: Environment
 
 

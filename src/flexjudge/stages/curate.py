@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Container
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.finding import model_folder
 from flexjudge.params.profile import ModelParams
 from flexjudge.params.sources import PoolParams
-from flexjudge.params.stages import CurateStage
+from flexjudge.params.stages import CurateStage, Screen
 from flexjudge.records.base import quoted
 from flexjudge.records.environment import data_file
 from flexjudge.records.files import check_output, file_digest, write_rows
@@ -75,12 +76,15 @@ def token_counter(student: ModelParams) -> CountTokens:
     return counter_of(folder / "tokenizer.json")
 
 
-def evaluation_items(workspace: Workspace, params: CurateStage) -> tuple[Suites, list[str]]:
+def evaluation_items(
+    workspace: Workspace, params: CurateStage | Screen, absent: Container[str] = ()
+) -> tuple[Suites, list[str]]:
     """What the suites hold, and the names of those that could be read."""
     suites, checked = Suites(), []
     for name, source in params.evaluate.sources.items():
-        if benchmark_of(source) and (folder := local_path(source)) and not folder.exists():
-            progress.note(f"{folder} is not fetched, so overlap with {name} is not checked")
+        path = local_path(source)
+        if name in absent or (benchmark_of(source) and path and not path.exists()):
+            progress.note(f"{path} is not fetched, so overlap with {name} is not checked")
             continue
         items: Items[Any]
         if isinstance(source, PoolParams):
@@ -88,7 +92,7 @@ def evaluation_items(workspace: Workspace, params: CurateStage) -> tuple[Suites,
         else:
             items = open_source(workspace, source, kind_of(source) if name in params.evaluate.suites else Probe)
         # Only an image can overlap with a generated medium's few words, and drawing them all takes half a minute.
-        apart = source.source.startswith(GENERATED) and params.curate.is_text_alone and next(iter(items)).all_media()
+        apart = source.source.startswith(GENERATED) and params.is_text_alone and next(iter(items)).all_media()
         for item in () if apart else items:
             suites.add(Place(name, item.id), fingerprint(item))
         checked.append(name)

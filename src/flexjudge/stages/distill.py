@@ -31,6 +31,7 @@ from flexjudge.registry.models import origin_of
 from flexjudge.release.opening import resolve
 from flexjudge.sources.load import Items, describe, kind_of_prompts, open_source
 from flexjudge.stages.curate import evaluation_items, token_counter
+from flexjudge.stages.screening import screened
 from flexjudge.store.workspace import Workspace
 
 # Shards stop without seeing each other's rows, some of which will prove to be near-duplicates.
@@ -49,6 +50,7 @@ def distill(workspace: Workspace, out: Path, params: DistillStage) -> DistillSum
         prompts=distillation.prompts,
         traces=data_file("traces", out, count),
         usage=teacher.usage,
+        not_asked=distillation.not_asked,
         environment=workspace.environment(),
     )
     summary.save(summary_of(out))
@@ -132,8 +134,10 @@ class _Distillation:
         kind = prompt_kind(params)
         if kind is not Item:
             progress.note("the prompts have no labels, so a trace counts where the teacher agrees with itself")
-        self._items = open_prompts(workspace, params.distill.prompts, kind)
-        self.prompts: DataSet = describe("prompts", self._items, map(self._noted, self._items))
+        given = open_prompts(workspace, params.distill.prompts, kind)
+        self._items, self.not_asked = screened(workspace, given, params.screen)
+        self.prompts: DataSet = describe("prompts", given, map(self._noted, given))
+        self._count = self.prompts.rows - sum(self.not_asked.values())
         self.model = resolve(workspace, params.teacher, params.registry)
         self.settings = teacher_settings(self.model, params)
 
@@ -144,12 +148,12 @@ class _Distillation:
         )
 
     def trial(self, session: Session, sample: Sample) -> PilotRun:
-        return PilotRun(self._teacher(session), self._items, self.prompts.rows, sample)
+        return PilotRun(self._teacher(session), self._items, self._count, sample)
 
     def traces(self, session: Session, shards: Sequence[int]) -> Iterator[Trace]:
         params, teacher, done = self._params.distill, self._teacher(session), 0
         self._require_enough(session, shards[0])
-        total = self.prompts.rows * len(params.seeds) * (1 + params.both_orders) * len(shards) // params.shards
+        total = self._count * len(params.seeds) * (1 + params.both_orders) * len(shards) // params.shards
         parts: list[Iterator[Pair]] = [islice(self._items, shard, None, params.shards) for shard in shards]
         # Where no shard has a quota of its own, the teacher does not wait for one's last reply to start the next.
         for prompts in parts if self._params.quota else [chain(*parts)]:
@@ -169,7 +173,7 @@ class _Distillation:
 
     def _require_enough(self, session: Session, shard: int) -> None:
         """The sample is of the shard's own prompts, and its replies are cached, so it costs no extra call."""
-        goal, positions = self._params.goal, range(shard, self.prompts.rows, self._params.distill.shards)
+        goal, positions = self._params.goal, range(shard, self._count, self._params.distill.shards)
         if goal is None or not is_worth_checking(positions):
             return
         sample = Sample(self._params.prompt, goal.curate, token_counter(goal.student), Suites())
@@ -178,7 +182,8 @@ class _Distillation:
         session.tally = Tally(self.model.name)
 
     def _noted(self, item: Pair) -> Pair:
-        self._modalities |= item.modalities()
+        if item.id not in self._items.left_out:
+            self._modalities |= item.modalities()
         return item
 
     def _quota(self) -> Selection | None:

@@ -61,9 +61,13 @@ def _lineage(workspace: Workspace, made: Outputs, params: ReleaseStage, data_com
     curated, trained = CurateSummary.load(summary_of(made.rows)), TrainSummary.load(summary_of(made.checkpoint))
     evidence = Evidence.load(made.evidence / EVIDENCE_FILE)
     if distilled and distilled.traces.sha256 != curated.traces.sha256:
-        raise RefusedError(f"{made.rows} was not selected from the traces that distill wrote to {made.traces}.")
+        raise RefusedError(
+            f"{made.rows} was not selected from the traces that distill wrote to {made.traces}. Run both again."
+        )
     if not file_digest(made.rows) == curated.rows.sha256 == trained.rows.sha256:
-        raise RefusedError(f"{made.checkpoint} was not trained on the rows that curate wrote to {made.rows}.")
+        raise RefusedError(
+            f"{made.checkpoint} was not trained on the rows that curate wrote to {made.rows}. Run both again."
+        )
     # Evidence of format 1 does not hold its items, so only the names of its suites can be checked.
     unchecked = {facts.name for facts in evidence.suites} - set(curated.checked_against)
     if unchecked and evidence.schema_version == 1:

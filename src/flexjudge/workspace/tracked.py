@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from flexjudge.errors import InputError
+from flexjudge.params.load import written_sections
 from flexjudge.params.profile import ModelParams
 from flexjudge.params.references import Endpoint
 
@@ -13,7 +14,8 @@ from flexjudge.params.references import Endpoint
 def require_tracked(names: Iterable[str]) -> None:
     """`names` are sources and models. Those that are local paths must lie within the running stage's deps."""
     stage = os.environ.get("DVC_STAGE")
-    paths = [Path(name) for name in names if "://" not in name and Path(name).exists()]
+    named = (Path(name).expanduser() for name in names if "://" not in name)
+    paths = [path for path in named if path.exists()]
     if not (stage and paths):
         return
     deps = [Path(dep.fs_path).resolve() for dep in _dvc_stage(stage).deps]
@@ -23,6 +25,18 @@ def require_tracked(names: Iterable[str]) -> None:
                 f"DVC would not notice a change to {path}. Move it under data/, as dvc.yaml describes, "
                 f"or add it to the deps of the stage {stage}."
             )
+
+
+def require_listed(sections: set[str], profile: str | None) -> None:
+    """Where the running stage lists keys under its params, they must hold each of these that the profile has."""
+    if not (stage := os.environ.get("DVC_STAGE")):
+        return
+    listed = {key.partition(".")[0].lower() for dep in _dvc_stage(stage).params for key in dep.params}
+    if listed and (lacking := sorted(sections & written_sections(profile) - listed)):
+        raise InputError(
+            f"DVC would not notice a change to {' or '.join(lacking)}. "
+            f"In dvc.yaml, add {', '.join(lacking)} to the params of the stage {stage}."
+        )
 
 
 def require_pinned(model: ModelParams, section: str) -> None:

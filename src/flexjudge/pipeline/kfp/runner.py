@@ -11,10 +11,12 @@ from typing import Any
 import yaml
 from google.protobuf.json_format import ParseDict
 from kfp import local
+from kfp.local import cache
 from kfp.local.orchestrator import task_spec_utils
 from kfp.local.pipeline_orchestrator import run_local_pipeline
 from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineSpec
 
+from flexjudge.pipeline.kfp.cache import VerifiedCache
 from flexjudge.store.workspace import Workspace
 
 
@@ -55,6 +57,7 @@ if __name__ == "__main__":
     # values, and breaks on a space. The parent has put this interpreter first on PATH, so the bare name finds it.
     sys.executable = "python3"
     _keep_task_outputs_in_loops()
+    vars(cache)["LocalCache"] = VerifiedCache
     root = Workspace.from_environment().home / "pipelines"
     local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(root), enable_caching=True)
     run_local_pipeline(_for_this_machine(Path(sys.argv[1])), json.loads(sys.argv[2]))
