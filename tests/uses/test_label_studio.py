@@ -63,6 +63,8 @@ def test_a_project_of_ones_own_is_read_by_id():
     answers_in([{"data": {"id": 0}, "annotations": given}, {"data": {"id": 9}}])
     found = [(row["annotator"], row["label"]) for row in read_lines("labels.jsonl")]
     assert found == [("first@team.example", "b"), ("label-studio-5", "skip")]
+    answers_in([{"data": {"id": 0}, "annotations": [annotation({"choices": ["Answer B"]})]}], "--label=answer b=b")
+    assert read_lines("labels.jsonl")[-1]["label"] == "b"
 
 
 @pytest.mark.parametrize(

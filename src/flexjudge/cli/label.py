@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from flexjudge.cli.item_options import AllowOutside, Ignored, ReferenceOption, Renamed, Rubric, file_options
+from flexjudge.cli.item_options import (
+    AllowOutside,
+    Ignored,
+    LabelMeanings,
+    ReferenceOption,
+    Renamed,
+    Rubric,
+    file_options,
+)
 from flexjudge.cli.options import AllowUrls, Json, Profile, SetsOption, params_of, repeated_flags, workspace_here
 from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
@@ -42,11 +50,12 @@ def label(
         bool, Option("--report", help="Open no page. Show progress, agreement, and where people differ.")
     ] = False,
     to_label_studio: Annotated[Path | None, Option(help="Open no page. Write the items as its JSON tasks.")] = None,
-    from_label_studio: Annotated[Path | None, Option(help="Open no page. Add the answers of its JSON export.")] = None,
+    from_label_studio: Annotated[Path | None, Option(help="Open no page. Add the answers of its export.")] = None,
     rubric: Rubric = None,
     reference: ReferenceOption = None,
     renamed: Renamed = None,
     ignored: Ignored = None,
+    meanings: LabelMeanings = None,
     allow_outside: AllowOutside = False,
     allow_urls: AllowUrls = False,
     profile: Profile = None,
@@ -59,6 +68,8 @@ def label(
             raise InputError(
                 "Give --as NAME to open the page, or else one of --report, --to-label-studio and --from-label-studio."
             )
+        if meanings and not from_label_studio:
+            raise InputError("--label says what the choices in an export mean, so it needs --from-label-studio.")
         from flexjudge.params import references
 
         if isinstance(references.parse(source), references.RegisteredVersion):
@@ -81,7 +92,10 @@ def label(
             said = f"Wrote {written.items:,} tasks to {written.tasks}, and their interface to {written.interface}"
             output.result(written, lambda: output.line(said))
         if from_label_studio:
-            output.note(f"Added {label_studio.read_export(batch, from_label_studio):,} answers to {batch.labels}")
+            added = label_studio.read_export(
+                batch, from_label_studio, file_options(None, meanings=meanings).as_columns()
+            )
+            output.note(f"Added {added:,} answers to {batch.labels}")
         if annotator is not None:
             from flexjudge.labelling.run import serve_page
 

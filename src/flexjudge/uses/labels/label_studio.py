@@ -13,6 +13,7 @@ from flexjudge.errors import InputError
 from flexjudge.pages import write_page
 from flexjudge.records.base import Record, quoted, validated
 from flexjudge.records.cells import Folded, Name, Row, Text, is_empty
+from flexjudge.records.columns import Columns
 from flexjudge.records.files import check_output, writing
 from flexjudge.records.items import Media, Order, Pair, Single
 from flexjudge.records.labels import Annotation
@@ -96,9 +97,9 @@ def _tag(kind: str, content_type: str, content: bytes) -> str:
     return f"<img {source}>" if kind == "image" else f"<{kind} controls {source}></{kind}>"
 
 
-def read_export(batch: LabelBatch, path: Path) -> int:
+def read_export(batch: LabelBatch, path: Path, columns: Columns) -> int:
     """Add the answers that the labels file lacks, and count them."""
-    rows = list(_answers(path))
+    rows = list(_answers(path, columns))
     fitting = on_items(rows, batch.fingerprints)
     if not fitting:
         raise InputError(f"{path} has no answer on these items. Give the file and --limit that made its tasks.")
@@ -114,10 +115,10 @@ def read_export(batch: LabelBatch, path: Path) -> int:
     return len(new)
 
 
-def _answers(path: Path) -> Iterator[tuple[str, Annotation]]:
+def _answers(path: Path, columns: Columns) -> Iterator[tuple[str, Annotation]]:
     for place, row in read_table(path, ("fingerprint", "order", CONTROL)):
         for cells, order in _in_a_task(row, place) if "data" in row else _in_a_flat_row(row, place):
-            answer = validated(Annotation, cells, place)
+            answer = validated(Annotation, cells | {"label": columns.meaning(cells["label"], f"{place}: label")}, place)
             yield place, answer.model_copy(update={"label": turned(answer.label, order)})
 
 
