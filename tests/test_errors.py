@@ -10,6 +10,7 @@ import pytest
 
 from flexjudge.errors import FlexjudgeError, explained
 from flexjudge.records.files import writing
+from flexjudge.registry import versions
 from tests.support.commands import ROOT, cli, write_lines
 from tests.support.endpoint import http_server
 from tests.support.judgments import judged
@@ -98,3 +99,7 @@ def test_a_missing_package_names_an_extra_that_has_it():
             module = {"pillow": "PIL"}.get(package, package.replace("-", "_"))
             named = re.search(r"flexjudge\[(\w+)\]", str(explained(ModuleNotFoundError(name=f"{module}.part"))))
             assert named and package in str(extras[named[1]]), f"{package}, of {extra}, is not in errors.EXTRAS"
+
+
+def test_a_mistyped_version_among_a_thousand_gets_one_short_line():
+    assert versions._known(list(range(1, 1001))) == "Its versions run from v1 to v1000"

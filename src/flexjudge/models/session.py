@@ -183,7 +183,7 @@ class Session:
                 batch = names[start : start + self._batch_size]
                 with self._turn:
                     made = dict(zip(batch, make([missing[name] for name in batch]), strict=True))
-                    self.made += len(made)
+                    self.made += sum(answer is not None for answer in made.values())
                 known |= made
                 if self.cache:
                     self.cache.add(made)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-_RECORDING_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
+from flexjudge.records.files import TABLE_FORMATS, format_of
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def parse(name: str) -> ModelReference:
     path = Path(name)
     if path.is_dir():
         return Folder(path)
-    if path.suffix.lower() in _RECORDING_SUFFIXES:
+    if format_of(path) in TABLE_FORMATS:
         return Recording(path)
     # A folder under data/ need not be here, since its files may be only in the DVC remote.
     if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not name.startswith("data/"):

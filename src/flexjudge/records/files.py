@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from flexjudge.errors import WRITE_FAILURES, InputError
 
 PARTIAL = ".partial"
+TABLE_FORMATS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -23,6 +24,11 @@ def aside(path: Path) -> Path:
     """A fresh hidden name beside `path`, for work that is renamed when finished."""
     make_folder(path.parent)
     return path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+
+
+def format_of(path: Path) -> str:
+    """The name's ending, such as `.jsonl`, whether or not `.gz` follows it."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def medium_name(content: bytes) -> str:

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from flexjudge.errors import InputError
 from flexjudge.records.columns import AS_NAMED, Columns, Header, plain_names
-from flexjudge.records.files import reading
+from flexjudge.records.files import format_of, reading
 from flexjudge.sources.spreadsheets import Rows, delimited_rows, excel_rows
 
 MAX_ROW_CHARACTERS = 8_000_000
@@ -45,11 +45,6 @@ def read_table(path: Path, *headers: Header, columns: Columns = AS_NAMED) -> Ite
 def table_of_lines(lines: Iterator[str], path: Path, *headers: Header) -> Iterator[PlacedRow]:
     """As `read_table`, for the lines of a CSV or JSON Lines file that are already at hand. It may have no rows."""
     return _named(_rows_of_lines(lines, path, headers), headers)
-
-
-def format_of(path: Path) -> str:
-    """The name's ending, such as `.jsonl`, whether or not `.gz` follows it."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from pydantic_core import from_json
 from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.records.base import quoted, validated
-from flexjudge.records.files import reading
-from flexjudge.sources.tables import MAX_JSON_BYTES, PlacedRow, format_of, open_text, read_json
+from flexjudge.records.files import format_of, reading
+from flexjudge.sources.tables import MAX_JSON_BYTES, PlacedRow, open_text, read_json
 
 # Inspect compresses its logs with Zstandard.
 if sys.version_info >= (3, 14):
