@@ -118,6 +118,16 @@ def test_two_commands_do_not_share_an_output(hosted):
         assert "Another command" in hosted.run(code=5).err and not hosted.asked
 
 
+@pytest.mark.parametrize("words", [["draft", "--sheet=s.csv"], ["best-of"], ["winrate"]])
+def test_the_other_commands_that_pay_for_verdicts_resume_too(hosted, words):
+    if words != ["winrate"]:
+        write_lines("p.jsonl", ({"question": f"Q{n}", "responses": ["worth 1", "worth 2"]} for n in range(12)))
+    hosted.words = *words, "p.jsonl", f"--judge={hosted.words[1]}"
+    assert "--resume" in hosted.run(fails_at=11).err
+    hosted.run("--resume")
+    assert hosted.asked == [11, 11] and not list(Path(".flexjudge").rglob("replies/**/*.json"))
+
+
 @pytest.mark.slow
 def test_a_kill_loses_no_reply_that_waited_behind_a_stuck_one():
     write_lines("p.jsonl", PAIRS)

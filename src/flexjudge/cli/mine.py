@@ -15,7 +15,7 @@ from flexjudge.cli.item_options import (
     Rubric,
     file_options,
 )
-from flexjudge.cli.options import AllowUrls, Json, Profile, SetsOption, Votes, workspace_here
+from flexjudge.cli.options import AllowUrls, Json, Profile, Resume, SetsOption, Votes, workspace_here
 from flexjudge.cli.output import Output, command, table
 from flexjudge.errors import InputError
 
@@ -58,6 +58,7 @@ def draft(
     ignored: Ignored = None,
     allow_outside: AllowOutside = False,
     votes: Votes = 1,
+    resume: Resume = False,
     profile: Profile = None,
     sets: SetsOption = None,
     as_json: Json = False,
@@ -77,6 +78,7 @@ def draft(
             gap,
             votes,
             sheet,
+            resume,
         )
 
         def show() -> None:

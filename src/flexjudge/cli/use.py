@@ -1,5 +1,6 @@
 """Commands that put a judge to work."""
 
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,6 +24,7 @@ from flexjudge.cli.options import (
     Json,
     ModelArgument,
     Profile,
+    Resume,
     SetsOption,
     Votes,
     params_of,
@@ -33,10 +35,15 @@ from flexjudge.errors import InputError
 
 if TYPE_CHECKING:
     from flexjudge.judge.judging import Result
+    from flexjudge.models.backend import Model
+    from flexjudge.models.session import Session
+    from flexjudge.params.judge import JudgeSettings
     from flexjudge.uses.best_of.study import BestOf
 
 NO_VERDICT = 4
 """The exit code, as for a gate that cannot decide."""
+
+_BEST_OF_BATCH = 32
 
 FilesOption = Annotated[list[Path] | None, Option(help="May be given several times.")]
 
@@ -163,6 +170,7 @@ def best_of(
     ] = None,
     votes: Votes = 1,
     out: Annotated[Path, Option(help="A folder for the choices and the plot.")] = Path("build/best-of"),
+    resume: Resume = False,
     profile: Profile = None,
     sets: SetsOption = None,
     as_json: Json = False,
@@ -170,7 +178,7 @@ def best_of(
     """Choose the best of N candidates. With an answer key, plot accuracy against N."""
     with command(as_json) as output:
         workspace = workspace_here()
-        from flexjudge.judge.asking import cached_session
+        from flexjudge.judge.resuming import resuming
         from flexjudge.params.judge import PromptParams
         from flexjudge.params.sources import Source
         from flexjudge.records.files import check_output
@@ -180,27 +188,25 @@ def best_of(
         check_output(out / "chosen.jsonl", source)
         loaded = [load_judge(workspace, name, profile, sets or ()) for name in judges or ()]
         benchmark = chosen_suites(params_of(profile, sets).evaluate, [suite]) if suite else None
-        sampler = None
-        if policy:
-            model, params = load_judge(workspace, policy, profile, sets or ())
-            settings = params.settings.changed(
-                temperature=temperature, max_new_tokens=max_new_tokens, start="", waits=0
-            )
-            sampler = cached_session(
-                workspace, model, settings.model_copy(update={"prompt": PromptParams()}), model.weights
-            )
         options = dict(file_options(renamed, ignored, allow_outside, allow_urls))
         questions = Source(source=source, folder=folder, limit=limit, rubric=rubric, **options)
-        contests = stage.contests_of(workspace, questions, sampler, count)
-        result = stage.best_of(
-            workspace,
-            contests,
-            [(model, params.settings) for model, params in loaded],
-            method.value,
-            votes,
-            benchmark,
-            out,
-        )
+        work = ["best-of", source]
+        # Each endpoint's replies are kept until all the work is done, since any later step may fail.
+        with ExitStack() as sessions:
+
+            def session_of(model: "Model", settings: "JudgeSettings") -> "Session":
+                return sessions.enter_context(resuming(workspace, model, settings, _BEST_OF_BATCH, work, resume))
+
+            sampler = None
+            if policy:
+                model, params = load_judge(workspace, policy, profile, sets or ())
+                settings = params.settings.changed(
+                    temperature=temperature, max_new_tokens=max_new_tokens, start="", waits=0
+                )
+                sampler = session_of(model, settings.model_copy(update={"prompt": PromptParams()}))
+            contests = stage.contests_of(workspace, questions, sampler, count)
+            choosers = [session_of(model, params.settings) for model, params in loaded]
+            result = stage.best_of(workspace, contests, choosers, method.value, votes, benchmark, out)
         output.result(result, lambda: _show_best_of(output, result, out))
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.evaluation.standalone import measure_judge
-from flexjudge.judge.asking import cached_session
 from flexjudge.models.backend import Model
 from flexjudge.models.session import Session
 from flexjudge.pages import write_page
@@ -74,7 +73,7 @@ def _with_sampled_responses(contests: list[Contest], policy: Session, count: int
 def best_of(
     workspace: Workspace,
     contests: Sequence[Contest],
-    judges: Sequence[tuple[Model, JudgeSettings]],
+    judges: Sequence[Session],
     method: Method,
     votes: int,
     suite: EvaluateParams | None,
@@ -86,9 +85,11 @@ def best_of(
     curves = selection.baselines(contests) if keyed else {}
     rows: list[Chosen] = []
     unread, undecided = {}, {}
-    for model, settings in judges:
+    for judge in judges:
+        model, settings = judge.model, judge.settings
         progress.note(f"{model.name} is choosing")
-        made = selection.choices(cached_session(workspace, model, settings, model.weights), contests, method, votes)
+        made = selection.choices(judge, contests, method, votes)
+        judge.unload()
         rows += [_chosen(model.name, contest, found) for contest, found in zip(contests, made, strict=True)]
         unread[model.name] = Unread.among(result for found in made for result in found.results)
         undecided[model.name] = sum(found.missing_verdicts > 0 for found in made)

@@ -7,7 +7,7 @@ from typing import get_args
 
 from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.judge.asking import cached_session
+from flexjudge.judge.resuming import resuming
 from flexjudge.models.backend import Model
 from flexjudge.params.profile import Params
 from flexjudge.params.sources import FileOptions
@@ -75,13 +75,14 @@ def draft(
     gap: float,
     votes: int,
     sheet: Path,
+    resume: bool = False,
 ) -> mining.PairCounts:
     _check_new(sheet)
     pairs, pairing = mining.pairing_of(list(read_items(workspace, answers, Candidates, options)), gap)
     if not pairs:
         raise InputError(f"No two answers in {answers} differ, yet have lengths within {gap:.0%}. Raise --gap.")
-    judge = cached_session(workspace, model, params.settings, model.weights, params.evaluate.batch_size)
-    write_sheet(sheet, with_media_in_reach(workspace, mining.drafted(judge, pairs, votes), answers, sheet))
+    with resuming(workspace, model, params.settings, params.evaluate.batch_size, ["draft", answers], resume) as judge:
+        write_sheet(sheet, with_media_in_reach(workspace, mining.drafted(judge, pairs, votes), answers, sheet))
     return pairing
 
 
