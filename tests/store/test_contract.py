@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from flexjudge.store import read
+from flexjudge.store.bundles import Bundle
 from tests.support import processes
 from tests.support.here import here
 from tests.support.services import needs_services
@@ -89,6 +90,15 @@ def test_of_racing_creators_exactly_one_wins_and_its_data_stays(store):
         results = list(pool.map(race, range(len(racers))))
     for entry, won in enumerate(zip(*results, strict=True)):
         assert sum(won) == 1 and read(store, f"log/{entry}") == b"%d" % won.index(True)
+
+
+@needs_services
+def test_racers_that_store_the_same_weights_on_azure_all_succeed(azure):
+    Path("weights").write_bytes(os.urandom(17 << 20))
+    racers = [here() for _ in range(3)]
+    with ThreadPoolExecutor(len(racers)) as pool:
+        stored = list(pool.map(lambda racer: Bundle.put(racer, "checkpoints", {"weights": Path("weights")}), racers))
+    assert len({bundle.digest for bundle in stored}) == 1 and stored[0].problems() == []
 
 
 def _upload_in_turn(environment, files, uploaded):

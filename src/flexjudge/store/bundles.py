@@ -13,7 +13,7 @@ from typing import Literal, TypeVar
 
 from pydantic import Field, field_validator
 
-from flexjudge.errors import InputError, RefusedError
+from flexjudge.errors import InputError, RefusedError, ServiceError
 from flexjudge.params.judge import JUDGE_FILE
 from flexjudge.records.base import Stored, digest_of
 from flexjudge.records.files import aside, file_digest, writing
@@ -114,7 +114,13 @@ class Bundle:
             key = bundle._key_under(listed, name)
             if _hash(store, key) == listed.files[name]:
                 return
-            store.upload(key, files[name])
+            try:
+                store.upload(key, files[name])
+            except ServiceError:
+                # On Azure, the first of two uploads to end discards the other's parts. Both had the same file.
+                if _hash(store, key) == listed.files[name]:
+                    return
+                raise
             # Some S3 servers accept a wrong SHA-256 checksum, so only reading back proves what they hold.
             if _hash(store, key) != listed.files[name]:
                 store.delete(key)
