@@ -1,5 +1,6 @@
 """`flexjudge traffic`, and what `erase` does to it."""
 
+import json
 import shutil
 from datetime import timedelta
 from pathlib import Path
@@ -73,6 +74,21 @@ def test_a_question_that_no_file_can_hold_is_left_out():
     record([answered(pair(3, context="scan.png"))])
     assert cli("traffic", "--out=t.jsonl").err.count("looks like a chat") == 2
     assert [item.question for item in read_items(here(), Path("t.jsonl"), Pair)] == ["Question 1?"]
+
+
+def test_a_callers_text_neither_names_a_medium_nor_spoils_the_file():
+    def chat(*parts):
+        return json.dumps([{"role": "user", "content": [*parts]}])
+
+    Path("own.png").write_bytes(picture())
+    words, places = {"type": "text", "text": "Kept?"}, ("own.png", "../other.png", "http://127.0.0.1/a.png")
+    named = [chat({"type": "image", "image": place}, words) for place in (*places, data_url(picture()))]
+    sent = [pair(1, question=text) for text in (*named, chat({"type": "text", "text": ""}), chat(words))]
+    sent.append(pair(2, response_a=named[0], response_b=chat(words)))
+    sent.append(pair(3, response_a="<image>", response_b="<image>!", image=[picture(), picture("blue")]))
+    record(map(answered, sent))
+    assert cli("traffic", "--out=t.jsonl").err.count("leaving out") == len(sent) - 1
+    assert [(item.question, item.all_media()) for item in read_items(here(), Path("t.jsonl"), Pair)] == [("Kept?", ())]
 
 
 def test_a_damaged_request_is_left_out_and_not_quoted():

@@ -1,13 +1,15 @@
 """Recorded requests as a file of items. No verdict goes into it, so none can be taken for a label."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from flexjudge import progress
 from flexjudge.errors import InputError
+from flexjudge.judge.local import ITEM_KINDS
 from flexjudge.monitoring.traffic import Traffic, TrafficEntry
-from flexjudge.records.base import Record, digest_of
+from flexjudge.records.base import Record, digest_of, validated
 from flexjudge.records.files import writing, writing_folder
 from flexjudge.records.traffic import RecordedRequest
 from flexjudge.sources.files import item_cells
@@ -48,9 +50,9 @@ def write_items(traffic: Traffic, requests: Sequence[ReadRequest], out: Path) ->
     ordered = sorted(requests, key=lambda each: (each[1].verdict.cluster, each[0].id))
     with writing(out) as file, writing_folder(folder, _MARK) as draft:
         for entry, request in ordered:
-            if not (_can_be_read_back(request) and _copied_media(traffic, entry, request, draft)):
-                continue
             media = {field: [f"{folder.name}/{name}" for name in names] for field, names in request.media.items()}
+            if not (_can_be_read_back(request, media) and _copied_media(traffic, entry, request, draft)):
+                continue
             row = {"id": entry.id, "cluster": request.verdict.cluster, **request.texts, **media}
             file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
             clusters.append(request.verdict.cluster)
@@ -61,16 +63,20 @@ def write_items(traffic: Traffic, requests: Sequence[ReadRequest], out: Path) ->
     return ItemsWritten(file=out, items=len(clusters), clusters=len(set(clusters)), media=folder if has_media else None)
 
 
-def _can_be_read_back(request: RecordedRequest) -> bool:
-    """Text that looks like a chat or a medium is read as one. A single caller's broken one must not spoil the file."""
-    try:
-        item_cells({**request.texts, **request.media}, "")
-    except InputError:
-        progress.note(
-            f"leaving out {request.verdict.id}, whose text looks like a chat or a medium and cannot be read as one"
-        )
-        return False
-    return True
+def _can_be_read_back(request: RecordedRequest, media: Mapping[str, list[str]]) -> bool:
+    """Text that looks like a chat or a medium is read as one.
+
+    A caller's must not spoil the file, nor name a file or a URL that would then be sent to a model.
+    """
+    with suppress(InputError):
+        cells = item_cells({**request.texts, **media}, "")
+        item = validated(ITEM_KINDS[request.verdict.task], cells, "")
+        if item.with_files(Path) == {field: tuple(map(Path, names)) for field, names in media.items() if names}:
+            return True
+    progress.note(
+        f"leaving out {request.verdict.id}, whose text looks like a chat or a medium and would not be read as sent"
+    )
+    return False
 
 
 def _copied_media(traffic: Traffic, entry: TrafficEntry, request: RecordedRequest, folder: Path) -> bool:
