@@ -243,6 +243,16 @@ def test_disputes_are_refused_as_a_suite_and_a_random_sample_of_the_pool_is_not(
 
 
 @pytest.mark.slow
+def test_disputes_are_still_refused_when_their_version_has_moved_on_to_a_fresh_pool(factory, champion):
+    disputes = [with_its_label(item).model_dump(mode="json") for item in label(factory, factory.version(**EQUAL))]
+    fresh = [row | {"question": f"In June: {row['question']}"} for row in traffic(name="june")]
+    configure(factory, fresh)
+    regate("v2", code=4)
+    configure(factory, fresh, suite=disputes)
+    assert "text holds 20 of the items on which v2" in refusal("gate", "v2")
+
+
+@pytest.mark.slow
 def test_a_pool_that_overlaps_the_training_rows_is_caught_as_a_suite_is(factory, champion):
     trained = read_lines("build/curate/rows.jsonl")[0]["id"]
     trace = next(row for row in read_lines("build/distill/traces.jsonl") if row["id"] == trained)

@@ -1,6 +1,6 @@
 """The disputes of a registry's decisions: hand them out to be labelled, and keep them out of the suites."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,16 +83,31 @@ def refuse_disputes_as_suites(registry: Registry, suites: Sequence[Suite]) -> No
 
     A random sample of a pool is fair. So is a suite whose items say whose mistakes they were mined from.
     """
-    latest = {made.version: made for made in registry.ledger().of_kind(Decided) if made.pools}
-    changed = _new_since_the_release(registry, suites) if latest else {}
-    earlier = (pool for made in latest.values() for pool in _judged_pools(registry, made))
-    for pool in earlier if changed else ():
+    decisions = [made for made in registry.ledger().of_kind(Decided) if made.pools]
+    changed = _new_since_the_release(registry, suites) if decisions else {}
+    if not changed:
+        return
+    earlier = (pool for made in _one_for_each_comparison(registry, decisions) for pool in _judged_pools(registry, made))
+    for pool in earlier:
         for name, digests in changed.items():
             if picked := pool.disputes_picked_for(digests):
                 raise RefusedError(
                     f"{name} holds {picked:,} of the items on which v{pool.version} and its champion differed in the "
                     f"pool {pool.name}, which is too many for a random sample. Take them out of it."
                 )
+
+
+def _one_for_each_comparison(registry: Registry, decisions: Sequence[Decided]) -> Iterable[Decided]:
+    """More labels change no dispute. Another pool or champion has others, and the old ones keep their labels."""
+    found = {}
+    for made in decisions:
+        try:
+            pools = tuple(facts.data.content for facts in registry.evidence_index(made.decision).pools)
+        except RefusedError:
+            # `_judged_pools` says that it is damaged.
+            pools = (made.decision,)
+        found[made.version, made.champion and made.champion.weights, pools] = made
+    return found.values()
 
 
 def _new_since_the_release(registry: Registry, suites: Sequence[Suite]) -> dict[str, set[str]]:
