@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from flexjudge.records.base import Record
 from flexjudge.scoring.behavior import TIES
 from flexjudge.scoring.intervals import cluster_codes, mean_estimate
+from flexjudge.scoring.kappa import kappa
 from flexjudge.scoring.metrics import ACCURACY, AS_SERVED, METRICS, Metric, mean_score, right
 from flexjudge.scoring.servings import has_both_orders
 from flexjudge.scoring.sheets import Floats, Indices, Mask, Sheet
@@ -166,7 +167,6 @@ def _agreement(sheet: Sheet) -> Statistic:
         hits, labelled, said = table.diagonal(), table.sum(axis=1), table.sum(axis=0)
         by_label = {"precision": hits / said, "recall": hits / labelled, "f1": 2 * hits / (labelled + said)}
         macro = {name: float(np.nan_to_num(values[labels]).mean()) for name, values in by_label.items()}
-        by_chance = labelled @ said
-        return macro | {"kappa": float((hits.sum() - by_chance) / (1 - by_chance))}
+        return macro | {"kappa": kappa(table)}
 
     return statistic

@@ -2,11 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from statistics import fmean
+
+import numpy as np
 
 from flexjudge.records.base import Record
 from flexjudge.records.labels import Consensus, LabelValue, agreed_labels, as_written
+from flexjudge.scoring.kappa import kappa
 from flexjudge.uses.labels.batch import LabelBatch
 
 
@@ -104,8 +107,7 @@ def agreement_of(answers: Mapping[str, Mapping[str, str | float]]) -> Iterator[A
 
 
 def _kappa(shared: Sequence[tuple[str | float, str | float]]) -> float | None:
-    """Not scikit-learn's, whose import would hold up the last page for a second."""
-    ours, theirs = Counter(one for one, _ in shared), Counter(other for _, other in shared)
-    by_chance = sum(count * theirs[answer] for answer, count in ours.items())
-    seen, possible = len(shared) * sum(one == other for one, other in shared), len(shared) ** 2
-    return (seen - by_chance) / (possible - by_chance) if by_chance < possible else None
+    answers, counts = list(dict.fromkeys(chain(*shared))), Counter(shared)
+    if len(answers) < 2:
+        return None
+    return kappa(np.array([[counts[one, other] for other in answers] for one in answers], dtype=float))
