@@ -228,3 +228,40 @@ def test_someone_who_may_only_read_gets_the_alarm_too(production, monkeypatch):
 )
 def test_bad_input_names_the_way_out(production, words, message):
     assert message in cli("monitor", *words, code=2).err
+
+
+def test_requests_that_cannot_be_read_are_not_taken_for_good_ones_and_empty_no_file(production):
+    production.answers(20, "tie")
+    cli("traffic", "--out=t.jsonl")
+    for path in here().store.path(f"traffic/{production.name}").iterdir():
+        path.write_text('{"schema_version": 99}')
+    assert "No alarm" not in cli("monitor", code=4).out
+    assert "None of the 20" in cli("traffic", "--out=t.jsonl", code=2).err and len(read_lines("t.jsonl")) == 20
+
+
+def test_people_label_by_the_rubric_that_the_champion_judged_by(production, monkeypatch):
+    def with_a_rubric(registry, version, stored=Registry.settings):
+        settings = stored(registry, version)
+        return settings.model_copy(update={"prompt": settings.prompt.model_copy(update={"rubric": "Be brief."})})
+
+    production.answers(1), production.answers(1, rubric=" "), production.answers(1, rubric="Be kind.")
+    monkeypatch.setattr(Registry, "settings", with_a_rubric)
+    cli("monitor", "--out=next.jsonl")
+    assert sorted(row.get("rubric", "") for row in read_lines("next.jsonl")) == ["Be brief.", "Be brief.", "Be kind."]
+
+
+def test_an_alarm_on_labels_does_not_go_quiet_where_they_are_left_out(production, monkeypatch):
+    texts = []
+    monkeypatch.setattr("flexjudge.webhook.post", lambda text, _: texts.append(text))
+    production.answers(35)
+    production.label("b" * 30)
+    cli("monitor", "--labels=labels.jsonl", code=3)
+    assert "`flexjudge monitor --labels LABELS --out to-label.jsonl`" in texts[0]
+    assert "30 items were labelled earlier" in cli("monitor").err
+
+
+def test_it_says_so_where_few_clusters_leave_the_alarm_little_to_count(production):
+    production.answers(30, "tie", image=picture())
+    assert "only 1 of the 30" in cli("monitor").err
+    production.answers(2)
+    assert "only" not in cli("monitor").err

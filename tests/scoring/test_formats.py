@@ -88,6 +88,13 @@ def test_rows_that_carry_one_question_are_one_cluster():
     assert first == second != pictured and bare is None
 
 
+def test_one_question_on_two_molecules_is_two_clusters_as_in_a_suite():
+    row = {"suite": "s", "label": "a", "verdict": "a", "question": "Is it toxic?"}
+    rows = [row | {"item": n, "smiles": smiles} for n, smiles in enumerate(["CCO", "CCO", "CO"])]
+    first, second, other = (row.cluster for row in read_judgments(write_lines("j.jsonl", rows)))
+    assert first == second != other
+
+
 def test_agreement_is_computed_on_the_order_shown():
     rows = [
         {"suite": "s", "item": n, "label": "a", "order": order, "verdict": "a" if n % 10 else "b"}

@@ -15,10 +15,21 @@ from flexjudge.judge.tasks import Task
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.params.sources import PoolParams, Source, SuiteParams, TaskName
 from flexjudge.records.base import digest_of, quoted
-from flexjudge.records.cells import gist
 from flexjudge.records.evidence import SuiteFacts
 from flexjudge.records.files import file_digest
-from flexjudge.records.items import GRADES, Item, Labelled, Modality, Pooled, Probe, Q, Question, Ranked, Rated
+from flexjudge.records.items import (
+    GRADES,
+    Item,
+    Labelled,
+    Modality,
+    Pooled,
+    Probe,
+    Q,
+    Question,
+    Ranked,
+    Rated,
+    cluster_digest,
+)
 from flexjudge.registry.erasures import ErasureLog
 from flexjudge.sources.load import Items, benchmark_of, describe, kind_of, open_source
 from flexjudge.sources.media import check
@@ -170,15 +181,16 @@ def _half_of(cluster: str) -> str:
 
 
 class _Clusters:
-    """Items are one cluster when they share the question's media or, lacking any, the question."""
+    """The names of a suite's clusters. Its digest and its halves follow from them."""
 
     def __init__(self) -> None:
         self._content = lru_cache(maxsize=64)(lambda path: file_digest(path) if path.is_file() else path.name)
         self._by_gist: dict[str, str] = {}
 
     def name_for(self, item: Question) -> str:
-        if media := item.media():
-            return digest_of([[], [self._content(medium.path) for medium in media]])[:12]
+        media = [self._content(medium.path) for medium in item.media()]
+        shared = cluster_digest(media, item.asked, item.smiles)
+        if media:
+            return shared[:12]
         # Questions that differ only in spacing or letter case take the name of the first.
-        name = digest_of([[item.asked, item.smiles], []])[:12]
-        return self._by_gist.setdefault(digest_of([gist(item.asked), item.smiles])[:16], name)
+        return self._by_gist.setdefault(shared[:16], digest_of([[item.asked, item.smiles], []])[:12])

@@ -5,7 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,8 @@ from flexjudge.judge.local import ITEM_KINDS
 from flexjudge.monitoring.traffic import Names, NewEntry, Traffic, TrafficEntry, now
 from flexjudge.params.serving import ServingParams
 from flexjudge.records.base import digest_of
-from flexjudge.records.cells import gist
 from flexjudge.records.files import medium_name
-from flexjudge.records.items import Question
+from flexjudge.records.items import cluster_digest
 from flexjudge.records.traffic import RecordedRequest, ServedVerdict
 from flexjudge.sources.files import items_of
 
@@ -130,14 +129,8 @@ class _Shelf:
         if time.monotonic() < self._next_sweep:
             return
         traffic, self._erased = self._traffic(), Names(self._read_erased())
-        entries, moment = traffic.entries(), now()
-        oldest = moment - timedelta(days=self._params.record_days)
-        kept, gone = list[TrafficEntry](), list[TrafficEntry]()
-        for entry in entries:
-            is_over = entry.expires <= moment or entry.time <= oldest or entry in self._erased
-            (gone if is_over else kept).append(entry)
-        traffic.remove(gone)
-        traffic.remove_abandoned()
+        kept, over = traffic.kept_and_over(self._erased, now(), self._params.record_days)
+        traffic.sweep(over)
         self._hold(kept)
         self._make_room(0, 0)
         self._next_sweep = time.monotonic() + _SWEEP_SECONDS
@@ -184,7 +177,7 @@ def _request(answered: Answered, share: float) -> RecordedRequest:
     item = next(items_of([("The item", texts | media)], ITEM_KINDS[ask.task], Path()))
     verdict = ServedVerdict(
         id=item.id,
-        cluster=_cluster(item),
+        cluster=cluster_digest([medium.path.name for medium in item.media()], item.asked, item.smiles)[:12],
         time=answered.time,
         task=ask.task,
         outcome=_outcome(ask, result),
@@ -199,12 +192,6 @@ def _request(answered: Answered, share: float) -> RecordedRequest:
         media=media,
         result=result.model_dump(mode="json", exclude={"id"}),
     )
-
-
-def _cluster(item: Question) -> str:
-    """As in a suite: items that share the question's media or, lacking any, the question."""
-    shared = [medium.path.name for medium in item.media()] or [gist(item.asked), item.smiles or ""]
-    return digest_of(shared)[:12]
 
 
 def _outcome(ask: Ask, result: AnyResult) -> Any:

@@ -119,8 +119,19 @@ class Traffic:
     def remove(self, entries: Iterable[TrafficEntry]) -> None:
         self._store.delete_all([self._key(entry, ending) for entry in entries for ending in entry.sizes])
 
-    def remove_abandoned(self) -> None:
-        """A server that is killed while it writes to a folder leaves a draft, whose name has no expiry."""
+    def kept_and_over(
+        self, erased: Names, moment: datetime, days: float | None = None
+    ) -> tuple[list[TrafficEntry], list[TrafficEntry]]:
+        """A request is over once it is erased, has expired, or is older than `days`."""
+        kept, over = list[TrafficEntry](), list[TrafficEntry]()
+        for entry in self.entries():
+            is_old = days is not None and entry.time + timedelta(days=days) <= moment
+            (over if is_old or entry.expires <= moment or entry in erased else kept).append(entry)
+        return kept, over
+
+    def sweep(self, over: Iterable[TrafficEntry]) -> None:
+        """Also removes drafts. A server that is killed while it writes to a folder leaves one, which has no expiry."""
+        self.remove(over)
         folder = self._store.path(self._folder)
         for draft in folder.glob(f".*{PARTIAL}") if folder else ():
             with suppress(FileNotFoundError):

@@ -20,8 +20,8 @@ from pydantic import (
     model_validator,
 )
 
-from flexjudge.records.base import quoted
-from flexjudge.records.cells import Folded, Listed, Name, Passage, Row, Text, fold, outcome_name
+from flexjudge.records.base import digest_of, quoted
+from flexjudge.records.cells import Folded, Listed, Name, Passage, Row, Text, fold, gist, outcome_name
 
 MediaKind = Literal["image", "video", "audio"]
 Modality = Literal["text", "image", "video", "audio", "molecule"]
@@ -50,6 +50,11 @@ def winner(first: float, second: float) -> Side:
 
 def shorter_of(response_a: str, response_b: str) -> Side:
     return winner(len(response_b.strip()), len(response_a.strip()))
+
+
+def cluster_digest(media: Sequence[str], asked: str, smiles: str | None) -> str:
+    """Items are one cluster when they share the question's media or, lacking any, the question and its molecule."""
+    return digest_of([[], list(media)] if media else [gist(asked), smiles])
 
 
 def score_or_grade(cell: Any) -> Any:

@@ -9,10 +9,9 @@ from typing import Any
 
 from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.records.base import digest_of, quoted, validated
-from flexjudge.records.cells import gist
+from flexjudge.records.base import quoted, validated
 from flexjudge.records.columns import AS_NAMED, Columns, is_blank
-from flexjudge.records.items import MEDIA_KINDS, Spelling, shorter_of
+from flexjudge.records.items import MEDIA_KINDS, Spelling, cluster_digest, shorter_of
 from flexjudge.records.judgments import Judgment
 from flexjudge.scoring.formats.rows import judgment_rows
 from flexjudge.scoring.replies import has_our_tags, spellings_of
@@ -69,10 +68,10 @@ def _rows(path: Path, columns: Columns, kind: type[Judgment]) -> Iterator[tuple[
 
 
 def _cluster_of(cells: dict[str, Any]) -> str:
-    """As for items: those that share the question's media or, lacking any, the question."""
     media = [str(cells[kind]) for kind in MEDIA_KINDS if cells.get(kind)]
     asked = (str(cells[column]) for column in ("context", "question") if not is_blank(cells.get(column)))
-    return digest_of(media or gist(" ".join(asked)))[:12]
+    smiles = None if is_blank(cells.get("smiles")) else str(cells["smiles"])
+    return cluster_digest(media, " ".join(asked), smiles)[:12]
 
 
 class _Consistency:

@@ -8,11 +8,12 @@ from pathlib import Path
 from flexjudge import progress, webhook
 from flexjudge.errors import InputError
 from flexjudge.gate.reading import policy_of, stored_sheets
-from flexjudge.monitoring.export import ItemsWritten, write_items
+from flexjudge.monitoring.export import ItemsWritten, ReadRequest, write_items
 from flexjudge.monitoring.journal import load_journal, save_journal, with_labels, with_requests, worth_labelling
 from flexjudge.monitoring.signs import SIGNS, SignReading, reading_of
 from flexjudge.monitoring.traffic import Traffic, TrafficEntry, now
 from flexjudge.records.base import Record
+from flexjudge.records.cells import is_blank
 from flexjudge.records.decision import EXIT_CODES
 from flexjudge.records.evidence import CANDIDATE_FILE, Evidence
 from flexjudge.records.files import check_output
@@ -25,6 +26,7 @@ from flexjudge.sources.labels import read_labels
 from flexjudge.uses.traffic import current_entries
 
 _DAY = timedelta(days=1)
+_MOST_IN_A_CLUSTER = 20
 
 
 class MonitorRequest(Record):
@@ -43,7 +45,7 @@ class MonitorResult(Record):
     items: int
     """That the champion was recorded judging since then."""
     latest: datetime | None
-    """None where none of those is recorded any more."""
+    """None where none of those is recorded any more, or can be read."""
     other_versions: int
     """Recorded requests that the champion did not answer."""
     labels: int
@@ -69,13 +71,14 @@ def monitor(registry: Registry, request: MonitorRequest) -> MonitorResult:
     recent = [entry for entry in own if entry.time > release.time]
     journal = load_journal(registry.store, registry.name, release.number, champion.weights)
     journal = with_requests(journal, traffic, recent, release.time)
+    seen = {verdict.id for verdict in journal.verdicts}
+    recent = [entry for entry in recent if entry.id in seen]
+    _note_few_clusters(journal)
     labels, answered = _labels(request.labels, journal)
     journal = with_labels(journal, labels.keys())
     readings = _readings(registry, champion, journal, labels, request)
     wanted = _wanted(journal, readings, [entry for entry in recent if entry.id not in answered], request.weekly_labels)
-    if request.out and not wanted:
-        progress.note(f"There is nothing to label, so {request.out} was not written.")
-    written = write_items(traffic, list(traffic.requests(wanted)), request.out) if request.out and wanted else None
+    written = _write(traffic, wanted, registry.settings(champion).prompt.rubric, request.out)
     result = MonitorResult(
         name=registry.name,
         version=champion.version,
@@ -90,7 +93,7 @@ def monitor(registry: Registry, request: MonitorRequest) -> MonitorResult:
         task_to_label=wanted[0].task if wanted else None,
         written=written,
     )
-    save_journal(registry.store, registry.name, _announced(journal, result))
+    save_journal(registry.store, registry.name, _announced(journal, result, request))
     return result
 
 
@@ -113,9 +116,20 @@ def _release_of(registry: Registry, champion: Released) -> Release:
     return list(takewhile(has_them, reversed(registry.log().entries)))[-1]
 
 
+def _note_few_clusters(journal: Journal) -> None:
+    items, clusters = len(journal.verdicts), len({verdict.cluster for verdict in journal.verdicts})
+    if items > _MOST_IN_A_CLUSTER * clusters:
+        progress.note(
+            f"The alarm can count only {clusters:,} of the {items:,} recorded items, since the others share an image "
+            "or a question with those. Where callers send one stock question, have them send what varies as context."
+        )
+
+
 def _labels(path: Path | None, journal: Journal) -> tuple[dict[str, LabelValue], set[str]]:
     """The agreed labels, and all items that people have been shown. An id stands for its content, so it is enough."""
     if path is None:
+        if journal.labelled:
+            progress.note(f"{len(journal.labelled):,} items were labelled earlier. Errors count only with --labels.")
         return {}, set()
     found = read_labels(path, {verdict.id: None for verdict in (*journal.labelled, *journal.verdicts)})
     answered = {name for name, consensus in found.items() if consensus.status != "unanswered"}
@@ -174,7 +188,26 @@ def _wanted(
     return [open_ones[name] for name in worth_labelling(journal, open_ones.keys(), count)]
 
 
-def _announced(journal: Journal, result: MonitorResult) -> Journal:
+def _write(
+    traffic: Traffic, wanted: Sequence[TrafficEntry], rubric: str | None, out: Path | None
+) -> ItemsWritten | None:
+    if out is None:
+        return None
+    if not wanted:
+        progress.note(f"There is nothing to label, so {out} was not written.")
+        return None
+    return write_items(traffic, [_guided(each, rubric) for each in traffic.requests(wanted)], out)
+
+
+def _guided(read: ReadRequest, rubric: str | None) -> ReadRequest:
+    """People who did not see the rubric that the judge went by would mark its verdicts wrong."""
+    entry, request = read
+    if not (rubric and is_blank(request.texts.get("rubric"))):
+        return read
+    return entry, request.model_copy(update={"texts": request.texts | {"rubric": rubric}})
+
+
+def _announced(journal: Journal, result: MonitorResult, request: MonitorRequest) -> Journal:
     """The webhook hears of each alarm once. Where it cannot be reached, the next look tries again."""
     raised = {f"{reading.sign} over {reading.limit}": reading for reading in result.signs if reading.alarm_at}
     if not (new := [key for key in raised if key not in journal.announced]):
@@ -182,7 +215,8 @@ def _announced(journal: Journal, result: MonitorResult) -> Journal:
     signs = [f"{reading.sign.replace('_', ' ')} (limit {reading.limit:.1%})" for reading in raised.values()]
     text = f"Alarm: {result.name} v{result.version} has too many {' and '.join(signs)}."
     if result.to_label:
-        text += f" Label the {len(result.to_label):,} items that `flexjudge monitor --out to-label.jsonl` writes."
+        command = f"flexjudge monitor {'--labels LABELS ' if request.labels else ''}--out to-label.jsonl"
+        text += f" Label the {len(result.to_label):,} items that `{command}` writes."
     details = result.model_dump(mode="json", include={"name", "version", "alarms", "signs", "to_label"})
     if not webhook.post(text, {"outcome": "alarm", **details}):
         return journal

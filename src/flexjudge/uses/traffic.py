@@ -23,13 +23,9 @@ class TrafficWritten(Record):
 
 def current_entries(registry: Registry, traffic: Traffic) -> list[TrafficEntry]:
     """Those that have expired or were erased are removed, since there may be no server left to do that."""
-    erased, moment = Names(registry.erasures.ids), now()
-    kept, gone = list[TrafficEntry](), list[TrafficEntry]()
-    for entry in traffic.entries():
-        (gone if entry.expires <= moment or entry in erased else kept).append(entry)
+    kept, over = traffic.kept_and_over(Names(registry.erasures.ids), now())
     try:
-        traffic.remove(gone)
-        traffic.remove_abandoned()
+        traffic.sweep(over)
     except (OSError, ServiceError) as error:
         progress.note(f"Requests that have expired are left out, but could not be removed. {error}")
     return [entry for entry in kept if "json" in entry.sizes]
@@ -55,7 +51,9 @@ def write_traffic(
         by_task.setdefault(entry.task, {})[entry.id] = entry
     if task not in by_task:
         raise InputError(f"No request to {task} was recorded. Give --task {' or '.join(sorted(by_task))}.")
-    recordings = list(traffic.requests(list(by_task.pop(task).values())))
+    chosen = list(by_task.pop(task).values())
+    if not (recordings := list(traffic.requests(chosen))):
+        raise InputError(f"None of the {len(chosen):,} requests can be read. Use the flexjudge that the server has.")
     others = {name: len(found) for name, found in by_task.items()}
     if pool is None:
         return TrafficWritten(out=write_items(traffic, recordings, out), pool=None, other_tasks=others)
