@@ -37,7 +37,6 @@ train:
   gpu: true
   zero: 3
   offload_optimizer: true
-  save_steps: 8
 evaluate:
   batch_size: 256
   suites:

@@ -113,7 +113,7 @@ def factory(monkeypatch):
 
 @pytest.fixture(scope="session")
 def random_model(build_once):
-    """Gives the folder of a tiny `vl`, `omni`, `omni3`, `gemma` or `llama`."""
+    """Gives the folder of a tiny `vl`, `vl3`, `qwen35`, `omni`, `omni3`, `gemma` or `llama`."""
     from tests.support import qwen
 
     return lambda kind: build_once(kind, getattr(qwen, f"build_{kind}"))

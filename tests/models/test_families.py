@@ -1,6 +1,7 @@
 """What differs between families of models: towers, clips, control tokens and precision."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,18 @@ def test_each_clip_of_a_batch_keeps_its_own_timing(kind, random_model):
     (seconds,) = (value for name, value in inputs.items() if "second_per_grid" in name)
     # Four frames, taken two at a time.
     assert seconds.tolist() == [0.5, 4] and len(judge.generate(asked)) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["vl3", "qwen35"])
+def test_qwen3_is_told_each_clips_times_and_answers_a_probe_alike_in_any_batch(kind, random_model):
+    judge = local(random_model(kind))
+    asked = [requests(video=(video(Path(f"{seconds}.mp4").absolute(), seconds),))[0] for seconds in (1, 8)]
+    inputs = judge._engine._inputs([judge._template.chat("one", request.prompt) for request in asked], 0)
+    short, long = (re.findall(r"<([\d.]+) seconds>", text) for text in judge._tokenizer.decode(inputs["input_ids"]))
+    assert float(short[-1]) < 1 < 4 < float(long[-1]) and len(judge.generate(asked)) == 2
+    choices = [Choice(Prompt(("q" * length,)), "Answer:", ("A", "B")) for length in (1, 40)]
+    assert judge.log_probabilities(choices)[0] == pytest.approx(judge.log_probabilities(choices[:1])[0], abs=1e-4)
 
 
 @pytest.mark.slow

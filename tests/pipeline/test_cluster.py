@@ -62,7 +62,7 @@ def test_an_overlay_passes_strict_validation_and_only_the_promoter_may_touch_ser
 @needs_services
 def test_the_pipelines_can_be_applied_as_objects_where_kfp_has_those_kinds(kubectl):
     _, objects = applied(kubectl, "existing", components=["pipelines"])
-    assert [found["kind"] for found in objects].count("PipelineVersion") == 4
+    assert [found["kind"] for found in objects].count("PipelineVersion") == 5
 
 
 @needs_services

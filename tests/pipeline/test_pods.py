@@ -16,7 +16,7 @@ from flexjudge.pipeline.kfp.runner import _for_this_machine
 from tests.support.commands import ROOT
 from tests.support.task_pods import ids_named_in, mounted_at, package_for, variables_of
 
-PIPELINES = "retrain", "sweep", "promote", "dpo"
+PIPELINES = "retrain", "sweep", "promote", "dpo", "check"
 TLS = YAML(typ="safe").load(ROOT / "manifests/components/private-ca/settings.yaml")
 
 
@@ -50,6 +50,7 @@ def amounts(pod):
     [
         ("retrain", {"distill-shard": "teacher", "train": "train", "evaluate-suite": "judge"}),
         ("sweep", {"distill": "teacher", "train": "train", "measure-trial": "judge", "evaluate": "judge"}),
+        ("check", {"check-machine": "teacher", "check-machine-2": "train", "check-machine-3": "judge"}),
         ("dpo", {"prefer": "judge", "tune-policy": "train"}),
     ],
 )

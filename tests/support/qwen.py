@@ -92,6 +92,48 @@ def build_vl(folder):
     transformers.Qwen2_5_VLProcessor(**parts).save_pretrained(folder)
 
 
+def build_vl3(folder):
+    """Qwen3-VL, whose tower feeds the decoder's first layers too."""
+    import transformers
+
+    _build_qwen3(folder, transformers.Qwen3VLConfig, {}, {"deepstack_visual_indexes": [0]})
+
+
+def build_qwen35(folder):
+    """Qwen3.5. Three of its four layers are recurrent, and are named `linear_attn`."""
+    import transformers
+
+    recurrent = {"linear_key_head_dim": 16, "linear_value_head_dim": 16}
+    recurrent |= {"linear_num_key_heads": 1, "linear_num_value_heads": 2}
+    rotary = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [1, 1, 0], "partial_rotary_factor": 0.25}
+    _build_qwen3(
+        folder, transformers.Qwen3_5Config, recurrent | {"num_hidden_layers": 4, "rope_parameters": rotary}, {}
+    )
+
+
+def _build_qwen3(folder, config_class, more_text, more_vision):
+    import transformers
+
+    parts, text, ids = _parts()
+    tokenizer = parts["tokenizer"]
+    tokenizer.vision_start_token, tokenizer.vision_end_token = TOKENS["vision_bos_token"], TOKENS["vision_eos_token"]
+    tokenizer.init_kwargs |= {"vision_start_token": TOKENS["vision_bos_token"]}
+    tokenizer.init_kwargs |= {"vision_end_token": TOKENS["vision_eos_token"]}
+    size = {"shortest_edge": 2 * 28 * 28, "longest_edge": 4 * 56 * 56}
+    parts["video_processor"] = transformers.Qwen3VLVideoProcessor(size=size, patch_size=14)
+    vision = {name: size for name, size in VISION.items() if name != "fullatt_block_indexes"}
+    config = config_class(
+        text_config=text | {"head_dim": 16} | more_text,
+        vision_config=vision | {"patch_size": 14, "num_position_embeddings": 16} | more_vision,
+        image_token_id=ids["image"],
+        video_token_id=ids["video"],
+        vision_start_token_id=ids["vision_bos"],
+        vision_end_token_id=ids["vision_eos"],
+    )
+    transformers.AutoModelForMultimodalLM.from_config(config).save_pretrained(folder)
+    transformers.Qwen3VLProcessor(**parts).save_pretrained(folder)
+
+
 def build_omni(folder):
     import torch
     import transformers

@@ -31,7 +31,7 @@ def step(base, tmp_path, theirs, bf16, images):
     )
     config = trainers.configuration(job, gpu=False)
     config.bf16 = bf16
-    model, processor = pretrained.load(base, job.media, full_precision=True)
+    model, processor = pretrained.load(base, job.media) if theirs else trainers.load(job, config)
     with pytest.MonkeyPatch.context() as patch:
         if theirs:
             patch.setattr(trainers, "CpuTrainer", trl.SFTTrainer)
@@ -46,7 +46,9 @@ def step(base, tmp_path, theirs, bf16, images):
 
 @pytest.mark.parametrize("bf16", [False, True], ids=["usual attention", "fp32 attention"])
 @pytest.mark.parametrize(("kind", "images"), [("llama", []), ("vl", []), ("vl", ["red.png"]), ("omni", [])])
-def test_logits_at_supervised_positions_alone_give_trls_loss_and_gradients(kind, images, bf16, random_model, tmp_path):
+def test_no_padding_and_logits_at_supervised_positions_alone_give_trls_loss_and_gradients(
+    kind, images, bf16, random_model, tmp_path
+):
     Image.new("RGB", (56, 56), "red").save(tmp_path / "red.png")
     loss, gradients, batch, projected = step(random_model(kind), tmp_path, theirs=False, bf16=bf16, images=images)
     their_loss, their_gradients, *_ = step(random_model(kind), tmp_path, theirs=True, bf16=bf16, images=images)

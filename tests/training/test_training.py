@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -63,6 +64,18 @@ def test_zero_2_and_3_on_two_ranks_export_the_bases_tensors(vl, gpu_python):
         assert changed_tensors(vl) == language_tensors(vl)
         exported[stage] = tensors(CHECKPOINT)
     torch.testing.assert_close(exported[2], exported[3], atol=2e-4, rtol=0)
+
+
+def test_a_gpus_trainer_in_bf16_under_zero_3_on_two_ranks_has_the_cpus_loss_and_exports(vl, gpu_python, monkeypatch):
+    monkeypatch.setattr("flexjudge.stages.train.fresh_process", lambda: nullcontext(lambda _: None))
+    expected = cli("train", "--set=train.batch_size=4", "--out=one", "--json").json["losses"]
+    monkeypatch.setattr(sys, "executable", gpu_python)
+    monkeypatch.setattr(launch, "_WORKER", "tests.support.gpu_trainer")
+    monkeypatch.setenv("PYTHONPATH", f"{ROOT}:{ROOT}/src")
+    losses = cli("train", "--set=train.zero=3", "--set=train.processes=2", "--json").json["losses"]
+    assert losses == pytest.approx(expected, rel=0.01)
+    # In bf16, a norm's weights of 1 are too coarse for so small a step.
+    assert changed_tensors(vl) >= {name for name in language_tensors(vl) if "norm" not in name}
 
 
 @pytest.mark.slow
@@ -165,11 +178,11 @@ def test_zero_3_writes_each_saved_state_once_and_resumes_from_it(vl, gpu_python)
         return [line for line in said.splitlines() if line.startswith(("step ", "wrote "))]
 
     assert events("--preempt") == ["step 1", "wrote checkpoint-1", "step 2"]
-    assert events() == ["step 2", "wrote checkpoint-2"]
+    assert events() == ["step 2"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["omni3", "gemma"])
+@pytest.mark.parametrize("kind", ["vl3", "qwen35", "omni3", "gemma"])
 def test_other_families_train_their_decoder_layers_alone_and_then_judge(kind, random_model, embedded, monkeypatch):
     monkeypatch.setattr("flexjudge.stages.train.fresh_process", lambda: nullcontext(lambda _: None))
     profile(base := random_model(kind))
@@ -177,6 +190,8 @@ def test_other_families_train_their_decoder_layers_alone_and_then_judge(kind, ra
     cli("curate")
     cli("train", "--set=train.embeddings=false")
     changed = changed_tensors(base)
-    assert any(".mlp." in name for name in changed) and any(".self_attn." in name for name in changed)
+    layers = {match[0] for name in tensors(base) if (match := re.match(r"(?!.*(vis|audio)).*\.layers\.\d+\.", name))}
+    for part in ("mlp", "(self|linear)_attn"):
+        assert {layer for layer in layers for name in changed if re.match(layer + part, name)} == layers != set()
     assert not [name for name in changed if re.search("embed|lm_head|visual|vision|audio", name)]
     assert cli("evaluate", "--set=evaluate.suites.images.limit=2", "--json").json["suites"]["images"]["judgments"] == 4

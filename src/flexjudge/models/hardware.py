@@ -1,9 +1,14 @@
-"""The GPUs of this machine."""
+"""The GPUs and the memory of this machine."""
 
 import gc
 import math
+import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +19,35 @@ _HEADS = ("num_attention_heads", "num_heads", "encoder_attention_heads")
 _WIDTHS = ("intermediate_size", "moe_intermediate_size", "shared_expert_intermediate_size", "encoder_ffn_dim")
 _VOCABULARIES = ("vocab_size", "vocab_size_per_layer_input")
 _VOCABULARY_PADDING = 64
+
+# torch only counts the devices when asked whether there are any, so a driver that is too old shows at their first use.
+_MULTIPLY = """
+import torch
+cards = range(torch.cuda.device_count())
+for card in cards:
+    ones = torch.ones(64, 64, dtype=torch.bfloat16, device=f"cuda:{card}")
+    assert (ones @ ones == 64).all(), f"GPU {card} multiplies wrongly"
+print("\\n", len(cards), min(torch.cuda.get_device_properties(card).total_memory for card in cards))
+"""
+_DRIVER = "CUDA 13 needs NVIDIA's driver 580 or later. `nvidia-smi` shows the version."
+# What loads each library's compiled parts, and the way out where that fails.
+_LIBRARIES = {
+    "triton": (
+        "from triton.runtime import driver; driver.active.get_current_target()",
+        "It needs gcc and Python's headers.",
+    ),
+    "deepspeed": ("import deepspeed", "Install flexjudge's extra `deepspeed`."),
+    "vllm": ("from vllm import LLM; import vllm.platforms.cuda", "Install flexjudge's extra `vllm`."),
+}
+# A container's limit, under version 2 and version 1 of control groups.
+_MEMORY_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+
+@dataclass(frozen=True)
+class Cards:
+    count: int
+    memory: int
+    """Of the smallest, in bytes."""
 
 
 def tensor_parallel(folder: Path, gpus: int) -> int:
@@ -45,14 +79,41 @@ def _splits(name: str, size: int, gpus: int) -> bool:
     return True
 
 
-def require_gpu(setting: str) -> None:
-    """A pod can start without the GPU that it asked for, and would then run for days."""
+def prove_gpus(setting: str, library: str) -> Cards:
+    """Use each GPU and load the library, in child processes, since vLLM cannot fork from one that has used CUDA."""
     import torch
 
+    # A pod can start without the GPU that it asked for, and would then run for days.
     if not torch.cuda.is_available():
         raise FlexjudgeError(
             f"The profile sets {setting}, but no GPU is visible. On a cluster, check the accelerator type."
         )
+    count, memory = _run(_MULTIPLY, f"The profile sets {setting}, but the GPU cannot be used", _DRIVER).split()[-2:]
+    code, advice = _LIBRARIES[library]
+    _run(code, f"The profile sets {setting}, but {library} does not load", advice)
+    return Cards(int(count), int(memory))
+
+
+def _run(code: str, failure: str, advice: str) -> str:
+    done = _outcome(code)
+    if done.returncode:
+        lines = done.stderr.strip().splitlines() or [f"exit code {done.returncode}"]
+        # torch follows a CUDA error with lines of hints.
+        cause = next((line for line in reversed(lines) if "Error: " in line), lines[-1])
+        raise FlexjudgeError(f"{failure}: {cause}\n{advice}")
+    return done.stdout
+
+
+@cache
+def _outcome(code: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, errors="replace")
+
+
+def main_memory() -> int:
+    """In bytes. In a container, the machine's may be far more than the container is allowed."""
+    limits = [path.read_text().strip() for path in _MEMORY_LIMITS if path.exists()]
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([installed, *(int(limit) for limit in limits if limit != "max")])
 
 
 @contextmanager

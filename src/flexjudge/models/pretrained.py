@@ -24,12 +24,20 @@ def load(folder: Path, media: MediaParams, full_precision: bool = False) -> tupl
     # On a CPU, bf16 is several times slower than fp32.
     dtype = torch.bfloat16 if torch.cuda.is_available() and not full_precision else torch.float32
     with _loading(folder):
-        model, loading = _model_class(folder, processor).from_pretrained(
+        model, loading = _model_class(judging_config(folder), hasattr(processor, "tokenizer")).from_pretrained(
             folder, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
         )
     if missing := loading["missing_keys"]:
         raise InputError(f"{folder} lacks {len(missing)} of the model's tensors, such as {min(missing)}.")
     return model, processor
+
+
+def skeleton(folder: Path) -> Any:
+    """The model's shapes, from its configuration alone. It takes no memory."""
+    config = judging_config(folder)
+    kind = _model_class(config, multimodal=bool(config.sub_configs))
+    with _loading(folder), torch.device("meta"):
+        return kind(config) if _is_thinker(config) else kind.from_config(config, trust_remote_code=False)
 
 
 def load_processor(folder: Path, media: MediaParams) -> Any:
@@ -76,13 +84,14 @@ def _quiet() -> Iterator[None]:
             logging.set_verbosity(verbosity)
 
 
-def _model_class(folder: Path, processor: Any) -> Any:
-    config = judging_config(folder)
-    if config.model_type.endswith("_thinker"):
+def _model_class(config: Any, multimodal: bool) -> Any:
+    if _is_thinker(config):
         return transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING[type(config)]
-    return (
-        transformers.AutoModelForMultimodalLM if hasattr(processor, "tokenizer") else transformers.AutoModelForCausalLM
-    )
+    return transformers.AutoModelForMultimodalLM if multimodal else transformers.AutoModelForCausalLM
+
+
+def _is_thinker(config: Any) -> bool:
+    return bool(config.model_type.endswith("_thinker"))
 
 
 def tokenizer_of(processor: Any) -> Any:

@@ -10,6 +10,7 @@ from flexjudge.params.profile import Params
 from flexjudge.params.stages import DistillStage, ReleaseStage
 from flexjudge.pipeline.lookup import Lookup, Needs
 from flexjudge.pipeline.parameters import (
+    CheckParameters,
     PodParameters,
     PreferenceParameters,
     PromoteParameters,
@@ -24,6 +25,7 @@ from flexjudge.records.plans import Plan, as_argument
 from flexjudge.registry.versions import Registry
 from flexjudge.release.promotion import Promotion
 from flexjudge.release.prospects import require_keys
+from flexjudge.stages.preflight import MachineStage
 from flexjudge.store.dvc import read_pins
 from flexjudge.store.workspace import Workspace
 
@@ -85,6 +87,11 @@ class Launch:
     def promote(self, params: Params, asked: Promotion) -> PromoteParameters:
         plan = self._signed(self._placed(stage_plan(ReleaseStage.of(params)), params, "ops"))
         return PromoteParameters(plan=plan.argument(), request=as_argument(asked.model_dump()), pods=self._pods(params))
+
+    def check(self, params: Params) -> CheckParameters:
+        lookup = self._lookup_of(params, Needs(train=workspace_paths(models=[params.student, params.teacher])), False)
+        plan = Plan(params=MachineStage.of(params).model_dump(mode="json")).argument()
+        return CheckParameters(plan=plan, data=lookup.data(lookup.pins).train, pods=self._pods(params))
 
     @property
     def _planner(self) -> Planner:

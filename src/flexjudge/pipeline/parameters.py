@@ -66,6 +66,11 @@ class PreferenceParameters(Parameters):
     plan: str
 
 
+class CheckParameters(Parameters):
+    plan: str
+    data: str
+
+
 class PromoteParameters(Parameters):
     plan: str
     request: str

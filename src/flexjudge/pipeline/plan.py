@@ -8,7 +8,6 @@ from flexjudge.errors import InputError
 from flexjudge.evaluation.size import require_decidable
 from flexjudge.evaluation.suites import load_suites
 from flexjudge.models.finding import modalities_of, model_folder
-from flexjudge.models.hardware import require_gpu
 from flexjudge.params import references
 from flexjudge.params.load import load_policy
 from flexjudge.params.policy import Policy
@@ -35,6 +34,7 @@ from flexjudge.release.opening import resolve
 from flexjudge.release.prospects import require_prospects
 from flexjudge.sources.load import benchmark_of, describe, local_path, open_source, resolve_revision
 from flexjudge.stages.distill import prompt_kind
+from flexjudge.stages.preflight import check_run
 from flexjudge.store.bundles import sealed_digest
 from flexjudge.store.workspace import Workspace
 
@@ -173,10 +173,7 @@ def can_change_unseen(model: ModelParams) -> bool:
 
 def check_this_machine(workspace: Workspace, params: Params) -> None:
     """What would otherwise fail only after hours of a local run."""
-    if params.train.gpu:
-        require_gpu("train.gpu")
-    if "vllm" in (params.teacher.engine, params.judge.engine):
-        require_gpu("engine: vllm")
+    check_run(workspace, params)
     if workspace.mlflow_uri or workspace.store_location:
         check_reachable(workspace, params.registry.name)
 

@@ -31,6 +31,7 @@ from flexjudge.registry.models import origin_of
 from flexjudge.release.opening import resolve
 from flexjudge.sources.load import Items, describe, kind_of_prompts, open_source
 from flexjudge.stages.curate import evaluation_items, token_counter
+from flexjudge.stages.preflight import check_engine
 from flexjudge.stages.screening import screened
 from flexjudge.store.workspace import Workspace
 
@@ -65,6 +66,7 @@ def distill_shard(workspace: Workspace, shard: int, params: DistillStage) -> int
     """Put one shard's replies in the store's cache, for `distill` to gather. Returns the number of traces."""
     if not 0 <= shard < params.distill.shards:
         raise InputError(f"Shards are numbered from 0, and distill.shards is {params.distill.shards}.")
+    check_engine(params.teacher, params.teacher.engine)
     distillation = _Distillation(workspace, params)
     with distillation.session(shard) as teacher:
         return sum(1 for _ in distillation.traces(teacher, [shard]))
@@ -72,6 +74,7 @@ def distill_shard(workspace: Workspace, shard: int, params: DistillStage) -> int
 
 def pilot(workspace: Workspace, prompts: int, params: DistillStage, curation: CurateStage) -> Pilot:
     """Put a sample of the prompts through the teacher and curation's filters. No traces are written."""
+    check_engine(params.teacher, params.teacher.engine)
     distillation = _Distillation(workspace, params)
     suites, _ = evaluation_items(workspace, curation)
     sample = Sample(curation.prompt, curation.curate, token_counter(curation.student), suites)

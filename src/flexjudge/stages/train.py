@@ -7,7 +7,6 @@ from pathlib import Path
 from flexjudge import progress
 from flexjudge.errors import InputError
 from flexjudge.models.finding import model_folder
-from flexjudge.models.hardware import require_gpu
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.profile import ModelParams, TrainParams
 from flexjudge.params.stages import Stage, TrainStage
@@ -19,6 +18,7 @@ from flexjudge.records.lineage import CurateSummary, DataSet, TrainingRow, Train
 from flexjudge.registry.models import base_model, origin_of
 from flexjudge.release.followers.mlflow.runs import streaming_loss
 from flexjudge.sources.tables import read_table
+from flexjudge.stages.preflight import check_training
 from flexjudge.store.bundles import MANIFEST_FILE
 from flexjudge.store.workspace import Workspace
 from flexjudge.training import jobs, launch
@@ -65,8 +65,7 @@ def tune(
     dpo_beta: float | None = None,
 ) -> TrainSummary:
     """Train, export and inspect. A run that was interrupted resumes from its last saved state."""
-    if params.gpu:
-        require_gpu("train.gpu")
+    check_training(workspace, student, params, out)
     base, where = base_model(student), workspace.environment()
     source = model_folder(student.model_copy(update={"revision": base.revision}))[0].absolute()
     work = (

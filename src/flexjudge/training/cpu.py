@@ -13,11 +13,6 @@ _FP32_ATTENTION = "flexjudge_fp32"
 class CpuTrainer(SFTTrainer):  # type: ignore[misc]
     """trl skips the positions that the loss ignores only where it has Triton, and so only on a GPU."""
 
-    def __init__(self, model: Any, **options: Any) -> None:
-        super().__init__(model, **options)
-        if self.args.bf16:
-            _attend_in_fp32(model.get_decoder())
-
     def compute_loss(
         self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
@@ -39,7 +34,7 @@ class CpuTrainer(SFTTrainer):  # type: ignore[misc]
         return total * self.accelerator.num_processes / torch.as_tensor(num_items_in_batch).clamp(min=1)
 
 
-def _attend_in_fp32(decoder: Any) -> None:
+def attend_in_fp32(decoder: Any) -> None:
     """Under mixed precision, attention is the one operation that a CPU does more slowly in bf16."""
     sdpa = AttentionInterface()["sdpa"]
 

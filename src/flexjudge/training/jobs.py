@@ -26,6 +26,11 @@ class TrainingJob(Stored):
         return self.work / "trained.safetensors"
 
     @property
+    def log(self) -> Path:
+        """All that the processes printed under torchrun."""
+        return self.work / "training.log"
+
+    @property
     def outcome(self) -> Path:
         return self.work / "outcome.json"
 

@@ -1,18 +1,26 @@
 """Run a training job: in this process on one device, or under torchrun on several."""
 
 import os
+import re
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 from flexjudge.errors import FlexjudgeError
 from flexjudge.models.hardware import release_gpu_memory
 from flexjudge.store.workspace import locked
 from flexjudge.training.devices import spread
 from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Step, TrainingJob, TrainingResult
+
+_WORKER = "flexjudge.training.worker"
+# torchrun's own exception follows the ranks' output, and knows only how each of them ended.
+_SUMMARY = "torch.distributed.elastic.multiprocessing.errors.ChildFailedError"
+_OUR_ERROR = re.compile(rf"^{ERROR_MARK}(.+)", re.MULTILINE)
+_EXCEPTION = re.compile(r"Traceback \(most(?s:.*?)^(?:\[rank\d+\]: )?([\w.]+(?:: .*)?)$", re.MULTILINE)
+_SIGNAL = re.compile(r"Root Cause(?s:.*?)(Signal \d+ \(\w+\))")
 
 
 @contextmanager
@@ -46,24 +54,31 @@ def _torchrun(job: TrainingJob, gpu: bool, on_step: Callable[[Step], None]) -> N
     job.save(job_file)
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={processes}"]
     command += ["--local-addr=127.0.0.1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-    command += ["-m", "flexjudge.training.worker", str(job_file)]
-    last: deque[str] = deque(maxlen=60)
-    failure = None
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=_environment(gpu), text=True, errors="replace"
-    ) as ranks:
+    command += ["-m", _WORKER, str(job_file)]
+    ranks = subprocess.Popen(command, stdout=PIPE, stderr=STDOUT, env=_environment(gpu), text=True, errors="replace")
+    with ranks, job.log.open("w", buffering=1) as log:
         try:
             for line in ranks.stdout or ():
-                last.append(line)
+                log.write(line)
                 if line.startswith(STEP_MARK):
                     on_step(Step.model_validate_json(line.removeprefix(STEP_MARK)))
-                elif line.startswith(ERROR_MARK):
-                    failure = line.removeprefix(ERROR_MARK).strip()
             ranks.wait()
         finally:
             ranks.terminate()
     if ranks.returncode:
-        raise FlexjudgeError(failure or f"Training on {processes} processes failed. Its last lines:\n{''.join(last)}")
+        cause = _first_cause(job.log.read_text())
+        raise FlexjudgeError(f"Training failed: {cause}\nAll of its output is in {job.log}.")
+
+
+def _first_cause(output: str) -> str:
+    """When one rank fails the others follow, with errors of their own."""
+    ranks, _, summary = output.partition(_SUMMARY)
+    found = _OUR_ERROR.search(ranks) or _EXCEPTION.search(ranks) or _SIGNAL.search(summary)
+    if found is None:
+        return "a process ended without a word."
+    if "SIGKILL" in found[1]:
+        return f"{found[1]}, which usually means that main memory ran out."
+    return found[1]
 
 
 def _environment(gpu: bool) -> dict[str, str]:

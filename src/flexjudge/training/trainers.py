@@ -16,8 +16,10 @@ from flexjudge.params.profile import TrainParams
 from flexjudge.records.base import quoted
 from flexjudge.sources.media import load_image
 from flexjudge.sources.tables import read_table
-from flexjudge.training.cpu import CpuTrainer
+from flexjudge.training.cpu import CpuTrainer, attend_in_fp32
 from flexjudge.training.jobs import TrainingJob
+from flexjudge.training.packing import drop_padding
+from flexjudge.training.selection import tunes_in_fp32
 
 
 def configuration(job: TrainingJob, gpu: bool) -> Any:
@@ -46,8 +48,6 @@ def configuration(job: TrainingJob, gpu: bool) -> Any:
         "logging_nan_inf_filter": False,
         "save_strategy": "steps" if params.save_steps else "no",
         "save_steps": params.save_steps or 1,
-        # Two, so that one is whole while the next is being written.
-        "save_total_limit": 2,
         "report_to": "none",
         "disable_tqdm": True,
     }
@@ -56,10 +56,13 @@ def configuration(job: TrainingJob, gpu: bool) -> Any:
     return trl.SFTConfig(**shared, completion_only_loss=True)
 
 
-def load(job: TrainingJob) -> tuple[Any, Any]:
+def load(job: TrainingJob, config: Any) -> tuple[Any, Any]:
     """The base and its processor."""
-    # Small updates vanish in bf16 weights. DeepSpeed and LoRA keep fp32 copies of what they train.
-    return pretrained.load(job.base, job.media, full_precision=not (job.params.zero or job.params.lora))
+    model, processor = pretrained.load(job.base, job.media, full_precision=tunes_in_fp32(job.params))
+    if config.use_cpu and config.bf16:
+        attend_in_fp32(model.get_decoder())
+    drop_padding(model.get_decoder())
+    return model, processor
 
 
 def trainer(job: TrainingJob, model: Any, processor: Any, config: Any) -> Any:
@@ -76,7 +79,7 @@ def trainer(job: TrainingJob, model: Any, processor: Any, config: Any) -> Any:
     kind = _trainer_class(job, config)
     if job.dpo_beta and not job.params.lora:
         # trl would load the class that the folder names, which for an omni model is not the part that writes.
-        kind = partial(kind, ref_model=load(job)[0])
+        kind = partial(kind, ref_model=load(job, config)[0])
     made = kind(model, args=config, train_dataset=Dataset.from_list(examples), processing_class=processor)
     context = model.config.get_text_config().max_position_embeddings
     if "input_ids" in made.train_dataset.column_names:

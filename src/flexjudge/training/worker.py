@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -19,7 +20,9 @@ from flexjudge.errors import FlexjudgeError
 from flexjudge.models import pretrained
 from flexjudge.models.hardware import gpu_memory_advice
 from flexjudge.training import trainers
+from flexjudge.training.activations import keep_what_fits
 from flexjudge.training.jobs import ERROR_MARK, STEP_MARK, Step, TrainingJob, TrainingResult
+from flexjudge.training.selection import trainable
 
 _COMPLETE = "complete"
 
@@ -38,11 +41,20 @@ class _Watcher(TrainerCallback):  # type: ignore[misc]
         if state.is_world_process_zero:
             self._on_step(Step(number=state.global_step, total=state.max_steps, loss=loss))
 
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """After the last step there is nothing to resume."""
+        if state.global_step >= state.max_steps:
+            control.should_save = False
+
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         """A state counts only once every rank has written its part, since a kill can come in the middle."""
         if torch.distributed.is_initialized():
             torch.distributed.barrier()
-        Path(args.output_dir, f"checkpoint-{state.global_step}", _COMPLETE).touch()
+        if state.is_world_process_zero:
+            newest = Path(args.output_dir, f"checkpoint-{state.global_step}")
+            (newest / _COMPLETE).touch()
+            for older in set(newest.parent.glob("checkpoint-*")) - {newest}:
+                shutil.rmtree(older)
 
 
 @gpu_memory_advice("Lower train.batch_size, set train.lora, or set train.zero=3 with train.offload_optimizer.")
@@ -57,11 +69,14 @@ def work(job: TrainingJob, on_step: Callable[[Step], None]) -> None:
         _import_parts(job.base)
     # Made before the model is loaded, so that ZeRO-3 shards it as it loads.
     config = trainers.configuration(job, gpu)
-    model, processor = trainers.load(job)
+    model, processor = trainers.load(job, config)
     # The trainer saves Qwen's tensors under their older names, and on resuming skips those without a word.
     model.save_pretrained = partial(model.save_pretrained, save_original_format=False)
     pretrained.tokenizer_of(processor).padding_side = "right"
-    trainer = trainers.trainer(job, _trainable(model, job), processor, config)
+    trainer = trainers.trainer(job, trainable(model, params), processor, config)
+    # Under ZeRO-3, a layer that one rank recomputes must be gathered by all of them.
+    if gpu and params.zero != 3:
+        keep_what_fits(model)
     if params.zero:
         # DeepSpeed's own state has the weights. Under ZeRO-3, saving the model would write all of it a second time.
         trainer.save_model = lambda *_, **__: None
@@ -69,7 +84,8 @@ def work(job: TrainingJob, on_step: Callable[[Step], None]) -> None:
     trainer.add_callback(_Watcher(on_step))
     saved = [path.parent for path in job.work.glob(f"checkpoint-*/{_COMPLETE}")]
     latest = max(saved, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
-    trainer.train(resume_from_checkpoint=latest and str(latest))
+    with _without_casts(model) if params.lora else nullcontext():
+        trainer.train(resume_from_checkpoint=latest and str(latest))
     tensors = _trained_tensors(model, job, trainer.is_world_process_zero())
     if trainer.is_world_process_zero():
         # transformers joins some tensors as it loads, such as a layer's experts. The base has them apart.
@@ -87,36 +103,11 @@ def _import_parts(base: Path) -> None:
         MODEL_MAPPING.get(type(getattr(config, part)), None)
 
 
-def _trainable(model: Any, job: TrainingJob) -> Any:
-    """The encoders are frozen, so no rank ever waits for a gradient from a tower that it did not run."""
-    frozen = list(pretrained.encoder_parameters(model).values())
-    attention = _attention_projections(model)
-    # Gemma has a second table, with an embedding for each layer.
-    tables = [module for module in model.get_decoder().modules() if isinstance(module, torch.nn.Embedding)]
-    if job.params.weights == "attention":
-        tuned = {id(tensor) for module in (*attention, *tables) for tensor in module.parameters()}
-        frozen += [tensor for tensor in model.get_decoder().parameters() if id(tensor) not in tuned]
-    if not job.params.embeddings:
-        frozen += [tensor for module in (*tables, model.get_output_embeddings()) for tensor in module.parameters()]
-    for tensor in frozen:
-        tensor.requires_grad_(False)
-    if not (lora := job.params.lora):
-        return model
-    from peft import LoraConfig, get_peft_model
+def _without_casts(model: Any) -> Any:
+    """peft would copy each adapter's input to fp32, only for mixed precision to copy it back."""
+    from peft.helpers import disable_input_dtype_casting
 
-    # By full name, since the towers have layers called q_proj too.
-    inside = set(attention if job.params.weights == "attention" else model.get_decoder().modules())
-    targets = [
-        name for name, module in model.named_modules() if module in inside and isinstance(module, torch.nn.Linear)
-    ]
-    torch.manual_seed(job.params.seed)
-    return get_peft_model(model, LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets))
-
-
-def _attention_projections(model: Any) -> list[Any]:
-    """Those of the decoder alone, since the towers use the same names."""
-    modules = model.get_decoder().named_modules()
-    return [module for name, module in modules if ".self_attn." in name and isinstance(module, torch.nn.Linear)]
+    return disable_input_dtype_casting(model)
 
 
 def _trained_tensors(model: Any, job: TrainingJob, keep: bool) -> dict[str, Any]:
@@ -146,11 +137,15 @@ def _trained_tensors(model: Any, job: TrainingJob, keep: bool) -> dict[str, Any]
     return found
 
 
-if __name__ == "__main__":
+def main(job_file: Path) -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        work(TrainingJob.load(Path(sys.argv[1])), lambda step: print(f"\n{STEP_MARK}{step.model_dump_json()}"))
+        work(TrainingJob.load(job_file), lambda step: print(f"\n{STEP_MARK}{step.model_dump_json()}"))
     except FlexjudgeError as error:
         print(f"\n{ERROR_MARK}{error}", flush=True)
         os._exit(1)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

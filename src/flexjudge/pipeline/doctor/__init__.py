@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from flexjudge.errors import FlexjudgeError
-from flexjudge.pipeline.doctor import kubeflow, services, serving, tasks
+from flexjudge.pipeline.doctor import kubeflow, machines, services, serving, tasks
 from flexjudge.pipeline.doctor.checks import Diagnostic, Site
 from flexjudge.records.base import Record
 
@@ -18,8 +18,15 @@ class Finding(Record):
 def findings(site: Site) -> Iterator[Finding]:
     checks: list[Diagnostic] = [*kubeflow.CHECKS, *services.CHECKS, *tasks.CHECKS]
     checks += serving.CHECKS if site.params.serving.namespace else serving.WHERE_NOTHING_IS_SERVED
-    for check in checks:
-        try:
-            yield Finding(check=check.name, ok=True, detail=check.run(site))
-        except FlexjudgeError as error:
-            yield Finding(check=check.name, ok=False, detail=str(error), mend=check.mend)
+    found = [_finding(check, site) for check in checks]
+    yield from found
+    # A pod that no node can take would wait for ever.
+    if all(finding.ok for finding in found):
+        yield _finding(machines.CHECK, site)
+
+
+def _finding(check: Diagnostic, site: Site) -> Finding:
+    try:
+        return Finding(check=check.name, ok=True, detail=check.run(site))
+    except FlexjudgeError as error:
+        return Finding(check=check.name, ok=False, detail=str(error), mend=check.mend)
