@@ -2,11 +2,13 @@
 ARG BASE=vllm/vllm-openai:v0.36.0
 FROM ${BASE}
 
-COPY requirements/infer.txt /opt/requirements.txt
-RUN python3 -m pip install --no-cache-dir uv==0.14.0 \
-    && uv pip install --no-cache --compile-bytecode --system --requirements /opt/requirements.txt
+COPY requirements/infer.txt docker/lacking.py /opt/pins/
+# The image has uv. Its own packages stay, since its torch is built for another CUDA than the one in the pins.
+RUN python3 /opt/pins/lacking.py /opt/pins/infer.txt > /opt/requirements.txt \
+    && uv pip install --no-cache --no-deps --compile-bytecode --system --requirements /opt/requirements.txt
 COPY . /opt/flexjudge
 RUN uv pip install --no-cache --no-deps --compile-bytecode --system /opt/flexjudge && rm -r /opt/flexjudge
+ENV TRITON_CACHE_DIR=/cache/triton VLLM_CACHE_ROOT=/cache/vllm
 
 # Only /tmp and /cache are written to, so the root may be read-only. A user id that the cluster assigns is in
 # group 0, and has a name only through USER.
