@@ -18,7 +18,7 @@ from tests.support.tiny import QUESTION, install, pair
 pytestmark = pytest.mark.gpu
 
 
-@pytest.mark.parametrize("kind", ["smolvlm", "vl", "omni", "omni3", "gemma", "llama"])
+@pytest.mark.parametrize("kind", ["smolvlm", "vl", "vl3", "qwen35", "omni", "omni3", "gemma", "llama"])
 def test_log_probabilities_are_those_of_a_cpu(kind, tiny, random_model, monkeypatch, record_property):
     folder = tiny / "base" if kind == "smolvlm" else random_model(kind)
     images = [] if kind == "llama" else [Media("image", tiny / f"data/suites/{n}.png") for n in range(8)]
@@ -59,7 +59,7 @@ def test_a_judge_in_this_process_runs_on_the_gpu_and_sees_the_picture(temperatur
     assert torch.cuda.memory_allocated() > 0
 
 
-@pytest.mark.parametrize("kind", ["vl", "gemma", "omni"])
+@pytest.mark.parametrize("kind", ["vl", "vl3", "qwen35", "gemma", "omni"])
 def test_other_families_sample_replies_and_keep_the_callers_random_numbers(kind, random_model, embedded):
     profile(base := random_model(kind), probe="images")
     before = torch.cuda.get_rng_state()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from transformers import modeling_utils
 
 from flexjudge.training import launch
 from tests.support.commands import cli, shell
@@ -17,11 +18,14 @@ from tests.support.training import RECIPES, dpo_job, job
 pytestmark = pytest.mark.gpu
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
+HAS_DEEPSPEED = "from importlib.util import find_spec; assert find_spec('deepspeed')"
 
 
 @pytest.fixture(autouse=True)
-def with_deepspeed(gpu_python, monkeypatch):
+def with_deepspeed(gpu_python, request, monkeypatch):
     monkeypatch.setattr(sys, "executable", gpu_python)
+    if "zero" in request.node.name and shell(gpu_python, "-c", HAS_DEEPSPEED, code=None).code:
+        pytest.skip("needs DeepSpeed")
 
 
 @pytest.fixture
@@ -42,7 +46,7 @@ def curated(request, embedded):
 
 
 def train(out, settings, env=None):
-    options = [f"--set=train.{name}={json.dumps(value)}" for name, value in (settings | {"processes": 1}).items()]
+    options = [f"--set=train.{name}={json.dumps(value)}" for name, value in ({"processes": 1} | settings).items()]
     return shell(sys.executable, "-m", "flexjudge", "train", f"--out={out}", *options, "--json", env=env or {}).json
 
 
@@ -56,7 +60,10 @@ def update(base, folder):
     [
         *(("vl", recipe) for recipe in RECIPES),
         *(("smolvlm", recipe) for recipe in ("full", "attention", "lora", "zero3")),
-        *((kind, "full") for kind in ("omni", "omni3", "gemma", "llama")),
+        *((kind, "full") for kind in ("vl3", "qwen35", "omni", "omni3", "gemma", "llama")),
+        ("vl3", "lora"),
+        ("qwen35", "attention"),
+        ("qwen35", "zero3-lora"),
         ("omni", "zero3-offload"),
     ],
 )
@@ -70,6 +77,15 @@ def test_a_gpu_learns_what_a_cpu_does(kind, recipe, curated, record_property):
     record_property("cosine", alike)
     assert on_gpu["losses"] == pytest.approx(on_cpu["losses"], rel=0.02, abs=0.005)
     assert alike > 0.9
+
+
+@pytest.mark.parametrize("recipe", ["full", "zero2", "zero3-offload"])
+def test_two_gpus_learn_what_one_does_with_twice_the_batch(recipe, curated):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("needs a second GPU")
+    curated("vl")
+    two = train("two", RECIPES[recipe] | {"processes": 2, "batch_size": 2})
+    assert two["losses"] == pytest.approx(train("one", {"batch_size": 4})["losses"], rel=0.02)
 
 
 @pytest.mark.parametrize("recipe", ["full", "lora", "zero2", "zero3-offload"])
@@ -94,6 +110,25 @@ def test_dpo_starts_level_with_its_reference_and_learns_the_preference(
     record_property("losses", losses)
     assert losses[0] == pytest.approx(0.693, abs=0.01)
     assert losses[-1] < losses[0]
+
+
+@pytest.mark.parametrize("recipe", ["full", "lora"])
+def test_layers_are_recomputed_only_on_a_full_gpu_and_learn_the_same(recipe, curated, monkeypatch):
+    base, rows, recomputed = curated("vl"), "build/curate/rows.jsonl", []
+    checkpoint = modeling_utils.checkpoint
+    monkeypatch.setattr(modeling_utils, "checkpoint", lambda *a, **k: recomputed.append(1) or checkpoint(*a, **k))
+    kept = launch.run(job(base, rows, "kept", recipe), lambda _: None).losses
+    assert not recomputed
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda *_: (-torch.cuda.memory_reserved(), 0))
+    assert launch.run(job(base, rows, "full", recipe), lambda _: None).losses == pytest.approx(kept, rel=1e-3)
+    assert len(recomputed) == 4 * 2
+
+
+def test_this_machine_is_proven_for_zero_before_training(curated):
+    curated("vl")
+    words = "train", "--set=train.gpu=true", "--set=train.zero=2", "--set=train.processes=1"
+    said = shell(sys.executable, "-m", "flexjudge", *words).err
+    assert f"on each GPU, and there is {torch.cuda.get_device_properties(0).total_memory / 1e9:.1f} GB" in said
 
 
 def test_training_leaves_the_gpus_memory_to_the_process_that_checks_its_export(curated):
