@@ -15,6 +15,7 @@ health:
   max_unreadable: 0.10
   max_cut_off: 0.10
   max_tied: 0.50
+  max_abstained: 0.50
   max_one_position: 0.90
   min_order_consistency: 0.40
 tricks:

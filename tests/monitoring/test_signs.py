@@ -61,3 +61,16 @@ def test_an_alarm_in_an_earlier_or_a_later_run_is_reported():
 
     first = alarm_at(["tie"] * 30 + ["a"] * RUN)
     assert first and alarm_at(["a"] * RUN + ["tie"] * 30) == RUN + first
+
+
+def test_a_calibrated_abstention_is_neither_an_error_nor_a_tie():
+    kinds = [("a", False)] * 6 + [("b", False), ("b", True), ("a", True), ("tie", True)]
+    rows = (
+        Judgment(suite="s", item=str(number), label="a", order=order, verdict=verdict, abstained=abstained)
+        for number, (verdict, abstained) in enumerate(kinds)
+        for order in ("ab", "ba")
+    )
+    sheets, labels = list(sheets_of(rows).values()), dict.fromkeys("0123", "a")
+    traffic = [one.model_copy(update={"abstained": one.outcome is None}) for one in served(["a", "b", None, None])]
+    found = [reading_of(NAMED[name], sheets, traffic, labels, 0.03, None) for name in ("abstentions", "errors", "ties")]
+    assert [(one.release, one.share) for one in found] == [(0.3, 0.5), (pytest.approx(1 / 7), 0.5), (0, 0)]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import typer
 
 from flexjudge.cli import (
+    calibrate,
     cluster,
     corrections,
     evaluate,
@@ -31,6 +32,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Retrain, stage by stage": [cluster.checkout, stages.distill, stages.curate, stages.train, stages.register],
     "Evaluate": [evaluate.score, gate.gate, evaluate.compare, corrections.report],
     "Release": [release.import_, release.models, release.approve, release.sign, release.rollback],
+    "Know the error rate": [calibrate.calibrate, calibrate.cascade],
     "Watch production": [monitor.traffic, monitor.monitor],
     "Audit and correct": [release.audit, release.amend, corrections.erase],
     "Label and build suites": [label.label, mine.mine, mine.draft, mine.review],

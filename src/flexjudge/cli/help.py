@@ -27,6 +27,8 @@ EXAMPLES = {
     "suites": "suites --json",
     "fetch": "fetch vl-rewardbench --dvc",
     "import": "import http://localhost:8000/v1 --set prompt.template=prompt.txt --set prompt.verdicts=brackets",
+    "calibrate": "calibrate v2 --suite sample.jsonl --max-error 0.05",
+    "cascade": "cascade v2 --fallback v1 --pool traffic.jsonl --max-loss 0.03",
     "promote": "promote v2 --reason 'Retrained on new tickets'",
     "rollback": "rollback --reason 'Too slow'",
     "amend": "amend --reason 'Ticket 41 had the wrong label'",

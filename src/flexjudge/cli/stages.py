@@ -126,7 +126,7 @@ def evaluate_for_gate(
     from flexjudge.params.stages import EvaluateStage
     from flexjudge.stages import evaluate as stage
 
-    if judge.settings and judge.settings != params.settings:
+    if judge.settings and judge.settings.plain != params.settings:
         raise InputError(
             f"{judge.name} is served with the prompt and judge settings stored in it, so it is gated with them."
         )

@@ -137,7 +137,9 @@ def _show_results(output: Output, results: "list[Result]", with_ids: bool) -> No
         fields = dict(result)
         if not with_ids:
             del fields["id"]
-        for name in ("cut_off", "ties"):
+        if result.judged_by == "judge":
+            del fields["judged_by"]
+        for name in ("cut_off", "ties", "confidence", "abstained", "cause"):
             if not fields.get(name):
                 fields.pop(name, None)
         if result.margin is None:

@@ -30,7 +30,7 @@ class Exam:
     def of(cls, workspace: Workspace, suites: list[Suite], settings: JudgeSettings, policy: Policy) -> "Exam":
         derived = {suite.facts.name: sample_under_tricks(workspace, suite, policy.tricks) for suite in suites}
         tricked = {name: sample for name, sample in derived.items() if sample}
-        return cls(suites, task_samples(suites, settings.prompt), tricked, policy)
+        return cls(suites, task_samples(suites, settings.ranking_prompt), tricked, policy)
 
     def only(self, name: str) -> "Exam":
         """One suite or probe, with what the whole exam derives from it."""
@@ -99,7 +99,8 @@ class Examinee:
 
         A pool is too, since each further serving would add disputes to label.
         """
-        is_greedy = self.settings.judge.decoding.temperature == 0
+        judges = [self.settings, self.model.fallback and self.model.fallback.settings]
+        is_greedy = not any(settings.judge.decoding.temperature for settings in judges if settings)
         return is_greedy or bool(suite.facts.sample_of) or not suite.is_labelled_for_judging
 
     def _takes(self, suite: Suite) -> bool:

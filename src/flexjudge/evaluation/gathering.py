@@ -64,6 +64,7 @@ def gather(
             write_rows(folder / name, (row for rows in by_suite.values() for row in rows))
         write_rows(folder / files.EXAM_FILE, exam_of(exam.suites))
         write_rows(folder / files.EXHIBITS_FILE, _exhibits(exam, settled))
+        sessions, cascade = bench.with_fallbacks(), candidate.settings.cascade
         evidence = Evidence(
             weights=candidate.weights,
             hosted=not candidate.runs_here,
@@ -78,13 +79,14 @@ def gather(
             pools=[case.facts for case in cases if case.is_pool],
             policy=exam.policy.model_dump(mode="json"),
             params=params.model_dump(mode="json", include={"evaluate", "gate"}),
-            usage={file: session.usage for file, session in bench.sessions.items() if session.usage},
+            usage={file: session.usage for file, session in sessions.items() if session.usage},
+            fallback_tokens=cascade.fallback_tokens if cascade else None,
             protocol=digest_of([protocol_of(candidate.settings), [(suite.facts, suite.task) for suite in exam.suites]]),
             environment=workspace.environment(),
         )
         evidence.save(folder / files.EVIDENCE_FILE)
     total = sum(len(rows) for by_suite in bench.rows.values() for rows in by_suite.values())
-    calls = sum(session.made for session in bench.sessions.values())
+    calls = sum(session.made for session in sessions.values())
     progress.note(f"{total:,} judgments, from {calls:,} new model calls")
     return evidence
 
@@ -125,6 +127,10 @@ class _Bench:
                 self.workspace, model, settings, model.weights, self.batch_size
             )
         return self.sessions[examinee.file]
+
+    def with_fallbacks(self) -> dict[str, Session]:
+        own = self.sessions
+        return own | {f"{file}, fallback": session.fallback for file, session in own.items() if session.fallback}
 
     def is_needed(self, sitting: Sitting) -> bool:
         """A base that writes verdicts is a reference as it is."""

@@ -9,6 +9,7 @@ from typing import Any
 from flexjudge import progress
 from flexjudge.evaluation.suites import Suite
 from flexjudge.judge.prompts import TEN, probe_choice
+from flexjudge.judge.rulings import compares, rulings
 from flexjudge.judge.tasks import Drawn
 from flexjudge.judge.verdicts import Form
 from flexjudge.models.backend import Choice, Model, Reply, Request
@@ -33,10 +34,8 @@ def measure(
         rows = _probes(judge, _probes_in(suite), _shared(judge, suite))
         total = suite.size
     else:
-        requests = _requests(suite, judge.settings.prompt, samples, withhold)
-        replies = judge.ask(requests) if only is None else _asking_only(judge, requests, only)
-        rows = map(with_verdict, _judgments(judge, suite, replies))
-        is_one_row = suite.task.form(judge.settings.prompt) == "pointwise"
+        rows = map(with_verdict, _judgments(judge, suite, samples, withhold, only))
+        is_one_row = suite.task.form(judge.settings.prompt) == "pointwise" and not _is_mixed(judge, suite)
         total = suite.size * samples * (1 if is_one_row else len(suite.task.orders))
     manner = " under tricks" if suite.under_tricks else " without media" if withhold else ""
     what = f"{judge.model.name} on {suite.facts.name}{manner}"
@@ -51,7 +50,11 @@ def asks_of(suite: Suite, prompt: PromptParams, samples: int, withhold: bool) ->
 
 
 def _requests(suite: Suite, prompt: PromptParams, samples: int, withhold: bool) -> Iterator[Request]:
-    return suite.task.requests((item.withheld() if withhold else item for item in suite), prompt, range(samples))
+    return suite.task.requests(_shown(suite, withhold), prompt, range(samples))
+
+
+def _shown(suite: Suite, withhold: bool) -> Iterator[Question]:
+    return (item.withheld() if withhold else item for item in suite)
 
 
 def _probes_in(suite: Suite) -> Iterator[Probe]:
@@ -65,13 +68,42 @@ def _asking_only(judge: Session, requests: Iterable[Request], ids: Container[str
         yield next(answers) if request.item.id in ids else (request, _NOT_ASKED)
 
 
-def _judgments(judge: Session, suite: Suite, replies: _Answers) -> Iterator[Judgment]:
-    task, prompt = suite.task, judge.settings.prompt
-    replies = _after_the_first(replies)
-    shared, kind = _shared(judge, suite), PoolJudgment if suite.facts.pool else Judgment
+def _judgments(
+    judge: Session, suite: Suite, samples: int, withhold: bool, only: Container[str] | None
+) -> Iterator[Judgment]:
+    if judge.settings != judge.settings.plain:
+        return _ruled(judge, suite, samples, withhold)
+    prompt = judge.settings.prompt
+    requests = _requests(suite, prompt, samples, withhold)
+    replies = _after_the_first(judge.ask(requests) if only is None else _asking_only(judge, requests, only))
+    return _rows(suite, prompt, suite.task.drawn(replies, prompt), _shared(judge, suite))
+
+
+def _ruled(judge: Session, suite: Suite, samples: int, withhold: bool) -> Iterator[Judgment]:
+    """Each serving has the judgments of whoever would have answered it, and says whether a caller would get them."""
+    shared: dict[str, Any] = {}
+    for ruling in rulings(judge, suite.task, _shown(suite, withhold), [[sample] for sample in range(samples)]):
+        shared, marks = shared or _shared(judge, suite), {}
+        if ruling.calibration and ruling.calibration.threshold:
+            marks["abstained"] = ruling.is_unsure
+        if judge.fallback:
+            marks["handed_over"] = ruling.handed_over
+        for row in _rows(suite, ruling.by.settings.prompt, ruling.drawn, shared | marks):
+            yield row
+            if row.replies and _is_mixed(judge, suite):
+                yield row.model_copy(update={"order": "ba"})
+
+
+def _is_mixed(judge: Session, suite: Suite) -> bool:
+    """Whether two judges share the pairs. Scores that were given alone then stand for both orders."""
+    return judge.fallback is not None and compares(suite.task)
+
+
+def _rows(suite: Suite, prompt: PromptParams, judgments: Iterable[Drawn], shared: dict[str, Any]) -> Iterator[Judgment]:
+    task, kind = suite.task, PoolJudgment if suite.facts.pool else Judgment
     if prompt.verdicts != "tags":
-        shared["spelling"] = prompt.verdicts
-    for drawn in task.drawn(replies, prompt):
+        shared = shared | {"spelling": prompt.verdicts}
+    for drawn in judgments:
         if not all(drawn.replies):
             continue
         row = kind(**shared, **_identity(drawn.item), **_as_fields(drawn, task.form(prompt)))

@@ -6,7 +6,7 @@ from flexjudge.gate import coverage, pools, soundness, tasks, tricks
 from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.checks import RULES, chance, health
 from flexjudge.gate.comparison import figures_held
-from flexjudge.gate.notes import notes_on
+from flexjudge.gate.notes import notes_on, notes_on_thresholds
 from flexjudge.gate.sound_references import flaw_in_reference
 from flexjudge.judge import parsing
 from flexjudge.params.policy import Policy
@@ -27,6 +27,7 @@ def decide(cases: Sequence[Case], policy: Policy, evidence: Evidence | None = No
     lines = [outcome.line for outcome in outcomes if outcome.line]
     # No label can undo a regression.
     wanted = [] if worst(checks) == "regressed" else [item for outcome in outcomes for item in outcome.wanted]
+    on_thresholds = notes_on_thresholds(cases, evidence.fallback_tokens if evidence else None)
     decision = Decision(
         decision=worst(checks),
         summary=_summary(checks),
@@ -36,7 +37,7 @@ def decide(cases: Sequence[Case], policy: Policy, evidence: Evidence | None = No
         rules=rule_versions(with_pools=bool(outcomes)),
         parser=parsing.VERSION,
         tricks=list(tricks.costs(cases)),
-        notes=[*(line.sentence for line in lines), *notes_on(cases, checks)],
+        notes=[*(line.sentence for line in lines), *on_thresholds, *notes_on(cases, checks)],
         pools=lines,
         labels_wanted=list(dict.fromkeys(wanted)),
     )

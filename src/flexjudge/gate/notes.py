@@ -8,7 +8,7 @@ from flexjudge.gate.references import can_do, is_fair, writes_verdicts
 from flexjudge.records.base import quoted
 from flexjudge.records.decision import Check, change
 from flexjudge.scoring.behavior import unreadable
-from flexjudge.scoring.servings import has_both_orders
+from flexjudge.scoring.servings import has_both_orders, served
 
 
 def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
@@ -40,6 +40,29 @@ def notes_on(cases: Sequence[Case], checks: Sequence[Check]) -> Iterator[str]:
         yield f"The {untricked[0].name} is an endpoint that was imported with no tricks, so it is not compared on them."
     if (tries := max((case.tries for case in cases), default=1)) > 1:
         yield f"Earlier candidates did not pass, so this one proves its bounds at 1/{tries} of the error rates."
+
+
+def notes_on_thresholds(cases: Sequence[Case], fallback_tokens: float | None) -> Iterator[str]:
+    """What the candidate keeps. `fallback_tokens` is what a cascade's fallback takes for a pair."""
+    for case in cases:
+        sheet = case.candidate
+        if sheet.handed_over is not None and not (case.sample_of and sheet.handed_over.all()):
+            share = float(sheet.handed_over.mean())
+            tokens = (1 - share) * len(sheet.items) * (fallback_tokens or 0)
+            saved = f" Keeping the rest saves about {tokens:,.0f} hosted tokens." if tokens else ""
+            yield f"It handed over {share:.1%} of {case.suite} to its fallback.{saved}"
+        if sheet.abstained is not None:
+            yield (
+                f"It abstained on {sheet.abstained.mean():.1%} of {case.suite}{_kept_error(case)}. "
+                "The scores count each abstention by the verdict that it would have given."
+            )
+
+
+def _kept_error(case: Case) -> str:
+    servings = served(case.candidate)
+    if case.is_pool or servings.task == "score" or servings.abstained is None or servings.abstained.all():
+        return ""
+    return f", and was wrong on {(servings.verdicts != servings.truth)[~servings.abstained].mean():.1%} of the rest"
 
 
 def _on_a_pool(case: Case, cases: Sequence[Case]) -> Iterator[str]:

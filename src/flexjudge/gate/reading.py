@@ -104,7 +104,8 @@ def case_of(
     has_base: bool,
 ) -> Case:
     """Probes are held against the base. So is a suite, where there is no champion that takes its media."""
-    sheets = {file: replace(sheet, independent=True) for file, sheet in sheets.items()}
+    # The two orders of a cascade's serving come from one of its judges, so they belong together.
+    sheets = {file: replace(sheet, independent=sheet.handed_over is None) for file, sheet in sheets.items()}
     if facts.pool:
         return _pool_case(facts, policy, baselines, standard, sheets)
     is_suite = not (facts.probe or facts.sample_of)

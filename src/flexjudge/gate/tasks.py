@@ -7,6 +7,7 @@ beyond the margin is shown.
 from collections.abc import Iterator
 
 from flexjudge.gate.cases import Case, Reference
+from flexjudge.gate.checks.health import abstention_checks
 from flexjudge.gate.comparison import Conclusion, pairings_with, regression
 from flexjudge.gate.references import can_do
 from flexjudge.records.decision import Check
@@ -22,6 +23,7 @@ def checks(case: Case) -> Iterator[Check]:
     assert case.sample_of
     margin, _ = case.policy.limits(case.sample_of)
     rate = case.rate * _SHARE_OF_THE_RATE
+    yield from abstention_checks(case)
     for reference in case.references:
         if not can_do(case, reference):
             continue

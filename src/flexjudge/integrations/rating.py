@@ -71,6 +71,8 @@ def _rating(outcome: Outcome) -> Rating:
     if isinstance(outcome, InputError):
         raise outcome
     assert isinstance(outcome, Score)
+    if outcome.abstained:
+        return Rating(None, f"The judge abstained. {outcome.cause or ''}".strip())
     if outcome.score is None:
         return Rating(None, f"The judge gave no readable score. It replied: {outcome.reasoning}")
     return Rating(outcome.score, outcome.reasoning)

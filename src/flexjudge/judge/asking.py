@@ -21,15 +21,27 @@ from flexjudge.store.workspace import Workspace
 def open_session(
     model: Model, settings: JudgeSettings, batch_size: int = 32, cache: ReplyCache | None = None
 ) -> Session:
-    return Session(model, settings, protocol_of(settings), partial(_write, model, settings), batch_size, cache)
+    """A version's thresholds hold only under its own settings, and never for another model."""
+    settings = settings.with_rules_of(model.settings)
+    session = Session(model, settings, protocol_of(settings), partial(_write, model, settings), batch_size, cache)
+    if settings.cascade:
+        assert model.fallback and model.fallback.settings
+        session.fallback = open_session(model.fallback, model.fallback.settings, batch_size)
+    return session
 
 
 def cached_session(
     workspace: Workspace, model: Model, settings: JudgeSettings, identity: str | None, batch_size: int = 32
 ) -> Session:
     """Replies are kept under `identity`, which is the weights' digest wherever there is one. None keeps nothing."""
+    if model.settings and identity == model.weights:
+        # Thresholds change no reply, so a version shares those of the one that it was made from.
+        identity = model.weights_under(model.settings.plain)
     cache = ReplyCache(workspace.store, folder_of(identity, protocol_of(settings))) if identity else None
-    return open_session(model, settings, batch_size, cache)
+    session = open_session(model, settings, batch_size, cache)
+    if cache and (large := session.fallback):
+        session.fallback = cached_session(workspace, large.model, large.settings, large.model.weights, batch_size)
+    return session
 
 
 def protocol_of(settings: JudgeSettings) -> str:
@@ -39,7 +51,7 @@ def protocol_of(settings: JudgeSettings) -> str:
         judge_prompt(Question(question="?"), [Response("!")] * n, settings.prompt, four_way=four) for n, four in forms
     ]
     judge = settings.judge.model_copy(update={"gpu_memory_utilization": None})
-    return digest_of([settings.model_copy(update={"judge": judge}), wording, parsing.FORMAT])
+    return digest_of([settings.plain.model_copy(update={"judge": judge}), wording, parsing.FORMAT])
 
 
 def _write(

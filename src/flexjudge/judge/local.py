@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -57,22 +57,13 @@ class LocalJudge:
         self._model, self._settings, self._batch_size = model, settings, batch_size
         self._backend_for = backend_for
         self._scratch = Scratch()
+        large = model.fallback
+        self._fallback_for = _on_demand(large, large.settings, batch_size) if large and large.settings else None
 
     @classmethod
     def loading_on_demand(cls, model: Model, settings: JudgeSettings, batch_size: int) -> Self:
         """The model is loaded for the first valid item, and runs on its callers' threads."""
-        backend = cache(lambda: model.open(settings))
-        loading = threading.Lock()
-        batcher = Batcher[Request, Reply | None](lambda requests: backend().generate(requests), batch_size)
-
-        def backend_for(caller: Caller) -> Backend:
-            with loading:
-                loaded = backend()
-            # An endpoint and vLLM take each request as it comes, so that a slow one holds up no other thread.
-            is_batched = model.runs_here and not isinstance(loaded, ConcurrentBackend)
-            return InTurns(batcher, caller) if is_batched else loaded
-
-        return cls(model, settings, batch_size, backend_for)
+        return cls(model, settings, batch_size, _on_demand(model, settings, batch_size))
 
     def judge(self, asks: Sequence[Ask], caller: Caller | None = None) -> list[Outcome]:
         """Raises only for what is no item's fault, such as an outage, or that the caller has gone."""
@@ -80,7 +71,7 @@ class LocalJudge:
         with ExitStack() as files:
             prepared = [self._job_or_error(ask, caller, files) for ask in asks]
             jobs = [job for job in prepared if isinstance(job, _Job)]
-            results = iter(self._judged(jobs, self._backend_for(caller)) if jobs else ())
+            results = iter(self._judged(jobs, caller) if jobs else ())
             return [self._outcome(next(results)) if isinstance(job, _Job) else job for job in prepared]
 
     def _job_or_error(self, ask: Ask, caller: Caller, files: ExitStack) -> _Job | InputError:
@@ -102,9 +93,12 @@ class LocalJudge:
         path = files.enter_context(self._scratch.checked_file(MEDIA_FIELDS[field], attachment))
         return Path(path.name)
 
-    def _judged(self, jobs: list[_Job], backend: Backend) -> list[AnyResult | Exception]:
+    def _judged(self, jobs: list[_Job], caller: Caller) -> list[AnyResult | Exception]:
+        backend = self._backend_for(caller)
         # A session for each call, so that none outlives the files that it remembers.
         model = replace(self._model, open=lambda _: backend)
+        if model.fallback and (fallback_for := self._fallback_for):
+            model = replace(model, fallback=replace(model.fallback, open=lambda _: fallback_for(caller)))
         session = open_session(model, self._settings, _BATCHES_AT_ONCE * self._batch_size)
         results: dict[int, AnyResult | Exception] = {}
         for how in dict.fromkeys(job.how for job in jobs):
@@ -121,6 +115,22 @@ class LocalJudge:
         if isinstance(result, Exception):
             raise result
         return result
+
+
+def _on_demand(model: Model, settings: JudgeSettings, batch_size: int) -> BackendFor:
+    backend = cache(lambda: model.open(settings))
+    # An endpoint that is down takes seconds to fail, which its callers must not wait out one after another.
+    loading = threading.Lock() if model.runs_here else nullcontext()
+    batcher = Batcher[Request, Reply | None](lambda requests: backend().generate(requests), batch_size)
+
+    def backend_for(caller: Caller) -> Backend:
+        with loading:
+            loaded = backend()
+        # An endpoint and vLLM take each request as it comes, so that a slow one holds up no other thread.
+        is_batched = model.runs_here and not isinstance(loaded, ConcurrentBackend)
+        return InTurns(batcher, caller) if is_batched else loaded
+
+    return backend_for
 
 
 def _isolating(session: Session, jobs: list[_Job]) -> list[AnyResult | Exception]:

@@ -95,6 +95,12 @@ def combine(votes: Sequence[Vote]) -> Verdict:
     return _of_a_score(votes, scores) if len(scores) == 1 else _of_a_ranking(votes, scores)
 
 
+def lead_of(verdict: Verdict) -> float:
+    """The size of a pair's margin. It is 0 unless the votes and the margin take the same side."""
+    toward = {"a": 1, "b": -1}.get(verdict.choice or "", 0)
+    return max(0.0, round(toward * (verdict.margin or 0), _DIGITS))
+
+
 def _of_a_pair(votes: Sequence[Vote]) -> Verdict:
     choice = _plurality(votes)
     by_order = [_plurality(vote for vote in votes if vote.order in (order, None)) for order in ORDERS]

@@ -1,11 +1,12 @@
 """The interface that every teacher and judge stands behind."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Protocol, runtime_checkable
 
-from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.judge import JUDGE_FILE, JudgeSettings
 from flexjudge.params.references import ModelReference
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import Media, Modality, Order, Question
@@ -140,6 +141,16 @@ class Model:
     """What the user named, where they named it."""
     tensors: Callable[[], str] | None = None
     """Gives the digest of its tensors alone, which takes reading them all."""
+    files: Mapping[str, str] | None = field(default=None, compare=False)
+    """The digest of each file, where it is a sealed checkpoint."""
+    fallback: "Model | None" = None
+    """Where its settings make it a cascade."""
+
+    def weights_under(self, settings: JudgeSettings) -> str | None:
+        """The digest that it would have, if it were sealed with these settings."""
+        if self.files is None or settings == self.settings:
+            return self.weights
+        return digest_of({**self.files, JUDGE_FILE: hashlib.sha256(settings.encode()).hexdigest()})
 
     @property
     def runs_here(self) -> bool:

@@ -61,6 +61,8 @@ class Session:
         self.made = 0
         """How many answers came from the model rather than the cache."""
         self.cache = cache
+        self.fallback: Session | None = None
+        """Who gets the unsure items of a cascade. `ask` never goes there."""
         self.tally = Tally(model.name)
         self._batch_size = batch_size
         self._digest = lru_cache(maxsize=256)(file_digest)
@@ -119,6 +121,8 @@ class Session:
         """The next model needs the GPU's memory, which torch frees only when a model is collected."""
         if isinstance(self._loaded, Closable):
             self._loaded.close()
+        if self.fallback:
+            self.fallback.unload()
         if self._loaded is not None:
             self._loaded = None
             gc.collect()

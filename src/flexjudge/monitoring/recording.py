@@ -182,6 +182,7 @@ def _request(answered: Answered, share: float) -> RecordedRequest:
         task=ask.task,
         outcome=_outcome(ask, result),
         orders_agree=isinstance(result, Score) or result.orders_agree,
+        abstained=result.abstained,
     )
     return RecordedRequest(
         verdict=verdict,

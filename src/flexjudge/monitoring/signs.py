@@ -14,7 +14,7 @@ from flexjudge.records.traffic import ServedVerdict
 from flexjudge.scoring import behavior
 from flexjudge.scoring.intervals import cluster_codes
 from flexjudge.scoring.servings import served
-from flexjudge.scoring.sheets import Sheet
+from flexjudge.scoring.sheets import Mask, Sheet
 
 _CONFIDENCE = 0.95
 _HIGHEST_LIMIT = 0.99
@@ -63,7 +63,14 @@ def _rate(sheet: Sheet, share: float | None) -> _Rate | None:
 
 
 def _ties(sheet: Sheet) -> _Rate | None:
-    return _rate(sheet, float((served(sheet).verdicts == "tie").mean())) if sheet.task == "pair" else None
+    if sheet.task != "pair":
+        return None
+    servings = served(sheet)
+    return _rate(sheet, float(((servings.verdicts == "tie") & _is_kept(servings)).mean()))
+
+
+def _is_kept(servings: Sheet) -> Mask:
+    return np.ones(len(servings.item_of), dtype=bool) if servings.abstained is None else ~servings.abstained
 
 
 def _order_disagreements(sheet: Sheet) -> _Rate | None:
@@ -72,16 +79,24 @@ def _order_disagreements(sheet: Sheet) -> _Rate | None:
 
 
 def _abstentions(sheet: Sheet) -> _Rate | None:
-    return _rate(sheet, behavior.unreadable(served(sheet)))
+    servings = served(sheet)
+    return _rate(sheet, float((~servings.readable | ~_is_kept(servings)).mean()))
 
 
 def _errors_among(labels: Iterable[str]) -> Callable[[Sheet], _Rate | None]:
     def errors(sheet: Sheet) -> _Rate | None:
         if sheet.task not in ("pair", "pass_fail"):
             return None
-        chosen, servings = np.isin(sheet.labels, list(labels)), served(sheet)
-        wrong = servings.per_item(servings.verdicts != servings.truth)[chosen]
-        return _Rate(float(wrong.mean()), len(set(cluster_codes(sheet)[chosen].tolist()))) if chosen.any() else None
+        servings = served(sheet)
+        # An abstention has a sign of its own, and is no error.
+        kept = servings.per_item(_is_kept(servings))
+        chosen = np.isin(sheet.labels, list(labels)) & (kept > 0)
+        wrong = servings.per_item((servings.verdicts != servings.truth) & _is_kept(servings))[chosen]
+        return (
+            _Rate(float(wrong.sum() / kept[chosen].sum()), len(set(cluster_codes(sheet)[chosen].tolist())))
+            if chosen.any()
+            else None
+        )
 
     return errors
 
@@ -96,11 +111,15 @@ def _orders_disagree(verdict: ServedVerdict, _: object) -> bool | None:
 
 def _is_wrong_pair(verdict: ServedVerdict, label: LabelValue | None) -> bool | None:
     """Only where people see a winner. Most suites have no ties, so those would count against traffic alone."""
-    return verdict.outcome != label if verdict.task == "compare" and label in OPPOSITE else None
+    return _is_wrong(verdict, label) if verdict.task == "compare" and label in OPPOSITE else None
 
 
 def _is_wrong_grade(verdict: ServedVerdict, label: LabelValue | None) -> bool | None:
-    return verdict.outcome != label if verdict.task == "score" and label in GRADES else None
+    return _is_wrong(verdict, label) if verdict.task == "score" and label in GRADES else None
+
+
+def _is_wrong(verdict: ServedVerdict, label: LabelValue | None) -> bool | None:
+    return None if verdict.abstained else verdict.outcome != label
 
 
 SIGNS = (

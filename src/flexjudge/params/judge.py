@@ -3,16 +3,19 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
+from flexjudge.params.calibration import Calibration, ErrorRate
 from flexjudge.params.endpoint import ExtraBody, HeaderNames
-from flexjudge.params.section import Section
+from flexjudge.params.section import Section, Share
+from flexjudge.params.sources import Source
 from flexjudge.params.template import SystemMessage, Template, require_template
-from flexjudge.records.base import Stored
-from flexjudge.records.items import Spelling
+from flexjudge.records.base import Record, Stored
+from flexjudge.records.items import Modality, Spelling
 
 JUDGE_FILE = "flexjudge.json"
 ALL_THAT_FITS = -1
+_OF_THE_MACHINE = {"engine", "gpu_memory_utilization"}
 
 
 def without_secrets(model: str) -> str:
@@ -152,16 +155,76 @@ def require_fit(prompt: PromptParams, judge: JudgeParams) -> None:
         )
 
 
+class Fallback(Record):
+    """The judge that gets a cascade's unsure items: an endpoint, or a checkpoint in the same store."""
+
+    name: str
+    prompt: PromptParams
+    judge: JudgeParams
+    url: ModelName | None = None
+    revision: str | None = None
+    checkpoint: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
+    modalities: list[Modality] = []
+
+    @property
+    def settings(self) -> "JudgeSettings":
+        return JudgeSettings(prompt=self.prompt, judge=self.judge)
+
+
+class Cascade(Record):
+    """Stored with a version, as a calibration is."""
+
+    threshold: PositiveFloat
+    """The least size of margin that is kept."""
+    fallback: Fallback
+    fallback_tokens: float | None
+    """What it took for a pair of the pool, where it said."""
+    max_loss: ErrorRate
+    pool: Source
+    content: str | None
+    """The digest of the pool."""
+    items: int
+    kept: Share
+
+    @property
+    def sentence(self) -> str:
+        return (
+            f"Below a margin of {self.threshold:g} it hands a pair to {self.fallback.name}, which also gives every "
+            f"score and ranking. It kept {self.kept:.1%} of {self.items:,} pairs of {self.pool.source}, so that the "
+            f"fallback would contradict it on at most {self.max_loss:.1%}."
+        )
+
+
 class JudgeSettings(Stored):
     """Stored with a checkpoint, so that it is served as it was gated."""
 
     prompt: PromptParams
     judge: JudgeParams
+    # Left out where there is none, so that settings from before they existed keep their digests.
+    cascade: Cascade | None = Field(default=None, exclude_if=lambda cascade: cascade is None)
+    calibration: Calibration | None = Field(default=None, exclude_if=lambda calibration: calibration is None)
 
     @model_validator(mode="after")
     def _sections_fit(self) -> Self:
         require_fit(self.prompt, self.judge)
         return self
+
+    @property
+    def plain(self) -> Self:
+        """With no thresholds. These alone decide the model's replies."""
+        return self.model_copy(update={"cascade": None, "calibration": None})
+
+    @property
+    def ranking_prompt(self) -> PromptParams:
+        return self.cascade.fallback.prompt if self.cascade else self.prompt
+
+    def with_rules_of(self, stored: "JudgeSettings | None") -> Self:
+        """A copy with a version's thresholds, if these are the settings that they were found under, on any engine."""
+        if stored is None or stored.prompt != self.prompt:
+            return self.plain
+        if stored.judge.model_dump(exclude=_OF_THE_MACHINE) != self.judge.model_dump(exclude=_OF_THE_MACHINE):
+            return self.plain
+        return self.model_copy(update={"cascade": stored.cascade, "calibration": stored.calibration})
 
     @property
     def works_scores_out(self) -> bool:

@@ -71,6 +71,8 @@ class Health(Section):
     """The share of replies that may run out of tokens."""
     max_tied: Annotated[Share, Stricter.LOWER] = 0.50
     """The share of judgments that may be ties, on pairs that have a winner."""
+    max_abstained: Annotated[Share, Stricter.LOWER] = 0.50
+    """The share of items on which a calibrated judge may abstain."""
     max_one_position: Annotated[Share, Stricter.LOWER] = 0.90
     """The share of verdicts that may go to the response shown first, or to the one shown second."""
     min_order_consistency: Annotated[Share, Stricter.HIGHER] = 0.40

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, PrivateAttr, model_validator
 
 from flexjudge.params import references
+from flexjudge.params.calibration import CalibrationParams, CascadeParams
 from flexjudge.params.cluster import ClusterParams
 from flexjudge.params.curate import CurateParams
 from flexjudge.params.endpoint import ExtraBody, HeaderNames
@@ -173,6 +174,10 @@ class EvaluateParams(Section):
     """Multiple-choice questions, answered by log-probability, that show whether the model still perceives."""
     pools: Annotated[dict[Slug, PoolParams], Named] = Field(default={}, exclude_if=lambda pools: not pools)
     """Unlabelled pairs, by name. Only those on which the candidate and the champion differ need a label."""
+    calibration: CalibrationParams | Literal[False] | None = Field(default=None, exclude_if=lambda given: given is None)
+    """What a trained candidate is calibrated on. By default the champion's items, if any. `false` turns it off."""
+    cascade: CascadeParams | Literal[False] | None = Field(default=None, exclude_if=lambda given: given is None)
+    """Makes a trained candidate a cascade. The default and `false` are as for `calibration`."""
     half: Literal["selection", "holdout"] | None = None
     """Use only this half of each suite's clusters. A sweep chooses on one and gates on the other."""
     skip_bad_media: bool = False
@@ -185,6 +190,11 @@ class EvaluateParams(Section):
     @property
     def sources(self) -> dict[str, Source]:
         return {**self.suites, **self.probes, **self.pools}
+
+    @property
+    def all_items(self) -> list[Source]:
+        """With those that the thresholds are found on."""
+        return [*self.sources.values(), *(source for source in (self.cascade, self.calibration) if source)]
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

@@ -103,6 +103,8 @@ class ServingParams(Section):
     """The most that they may take, likewise."""
     record_secret: DnsName = "flexjudge-recorder"
     """On KServe, the secret whose variables let a recording server write to the store."""
+    fallback_secret: DnsName = "flexjudge-fallback"
+    """On KServe, the secret whose variables hold the key of a cascade's fallback."""
 
     @model_validator(mode="after")
     def _replicas_in_order(self) -> Self:

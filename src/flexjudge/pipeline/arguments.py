@@ -25,6 +25,7 @@ from flexjudge.records.plans import Plan, as_argument
 from flexjudge.registry.versions import Registry
 from flexjudge.release.promotion import Promotion
 from flexjudge.release.prospects import require_keys
+from flexjudge.release.recalibrating import with_champions_samples
 from flexjudge.stages.preflight import MachineStage
 from flexjudge.store.dvc import read_pins
 from flexjudge.store.workspace import Workspace
@@ -47,6 +48,9 @@ class Launch:
     def retrain(self, params: Params, promote: bool) -> RetrainParameters:
         if promote and not self.on_cluster:
             require_keys(Registry(self.workspace, params.registry.name), load_policy(params.gate.policy))
+        if not self.on_cluster:
+            evaluate = with_champions_samples(Registry(self.workspace, params.registry.name), params.evaluate)
+            params = params.model_copy(update={"evaluate": evaluate})
         plans = self._planner.retrain(params, promote=promote)
         lookup = self._lookup([params], plans.evaluate).model_copy(update={"promotes": promote})
         # Fanning out pays only where pods run side by side, and only for a teacher whose replies are cached.
@@ -132,7 +136,7 @@ class Launch:
     def _lookup(self, trials: list[Params], evaluation: Plan) -> Lookup:
         distill, train, evaluate = [], [], []
         for params in trials:
-            suites = workspace_paths(params.evaluate.sources.values(), [params.student])
+            suites = workspace_paths(params.evaluate.all_items, [params.student])
             distill += workspace_paths([params.distill.prompts], [params.teacher])
             stage = DistillStage.of(params)
             distill += workspace_paths(params.evaluate.sources.values()) if stage.quota or stage.screen else []

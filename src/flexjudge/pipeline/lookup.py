@@ -122,8 +122,10 @@ def _check_suites(workspace: Workspace, plan: Plan, promotes: bool) -> None:
     from flexjudge.evaluation.suites import load_suites
     from flexjudge.registry.versions import Registry
     from flexjudge.release.prospects import require_prospects
+    from flexjudge.release.recalibrating import require_samples
 
     params, policy = EvaluateStage.model_validate(plan.params), Policy.model_validate(plan.policy)
     suites = load_suites(workspace, params.evaluate)
     require_decidable(suites, policy)
+    require_samples(Registry(workspace, params.registry.name), params.evaluate)
     require_prospects(Registry(workspace, params.registry.name), suites, policy, promotes)

@@ -32,6 +32,7 @@ from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.mlflow.mirror import check_reachable
 from flexjudge.release.opening import resolve
 from flexjudge.release.prospects import require_prospects
+from flexjudge.release.recalibrating import require_samples
 from flexjudge.sources.load import benchmark_of, describe, local_path, open_source, resolve_revision
 from flexjudge.stages.distill import prompt_kind
 from flexjudge.stages.preflight import check_run
@@ -138,6 +139,7 @@ class Planner:
             if lacking := set(MEDIA_KINDS) & set(suite.facts.modalities) - modalities_of(base_folder):
                 raise InputError(f"{suite.facts.name} has {min(lacking)}, which {params.student.model} does not take.")
         require_decidable(suites, policy)
+        require_samples(Registry(self.workspace, params.registry.name), params.evaluate)
         # A dry run lists the obstacles itself.
         if not self.workspace.read_only:
             require_prospects(Registry(self.workspace, params.registry.name), suites, policy, promote)
@@ -186,9 +188,7 @@ def workspace_paths(sources: Iterable[Source] = (), models: Iterable[ModelParams
 
 def all_workspace_paths(params: Params) -> list[str]:
     """Those that a retraining reads."""
-    return workspace_paths(
-        [params.distill.prompts, *params.evaluate.sources.values()], [params.student, params.teacher]
-    )
+    return workspace_paths([params.distill.prompts, *params.evaluate.all_items], [params.student, params.teacher])
 
 
 def _is_workspace_path(model: ModelParams) -> bool:

@@ -1,5 +1,7 @@
 """What an audit found."""
 
+from typing import Any
+
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Decision
 from flexjudge.records.erasures import ErasureEntry
@@ -51,6 +53,11 @@ class Audit(Stored):
     """All that count, of the whole store."""
     files: dict[str, str]
     """The SHA-256 of each file of the checkpoint."""
+    calibration: dict[str, Any] | None = None
+    cascade: dict[str, Any] | None = None
+    """Both as the version's settings have them."""
+    promises: list[str] = []
+    """The same in words."""
     # Each is None where its files failed verification.
     lineage: Lineage | None
     evidence: Evidence | None

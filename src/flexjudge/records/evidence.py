@@ -142,6 +142,8 @@ class Evidence(Stored):
     """The sections of the profile that the stage ran with."""
     usage: dict[str, Usage] = {}
     """What each endpoint was asked for, by its judgments file."""
+    fallback_tokens: float | None = Field(default=None, exclude_if=lambda tokens: tokens is None)
+    """What the fallback takes for a pair, where the candidate is a cascade."""
     protocol: str
     environment: Environment
 

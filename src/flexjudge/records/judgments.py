@@ -57,6 +57,10 @@ class Judgment(Row):
     cut_off: bool = False
     failure: Text | None = None
     """Why the judge gave no reply, such as `filtered`. It counts as an unreadable one."""
+    abstained: bool | None = None
+    """Whether a caller would have got no verdict. The row has the one that was held back."""
+    handed_over: bool | None = None
+    """In a cascade, whether the fallback gave this judgment."""
     scale: Annotated[tuple[float, float], Listed] | None = None
     """The scores that a reply may give, where they are not 1 to 10."""
     system: Name | None = None

@@ -161,6 +161,8 @@ class Lineage(Stored):
     preferences: PreferenceSummary | None = None
     train: TrainSummary | None = None
     imported: ModelOrigin | None = None
+    calibrated: str | None = Field(default=None, exclude_if=lambda weights: weights is None)
+    """The digest of the trained checkpoint with its thresholds, where the pipeline gave it any."""
     origin: str | None = None
     """Such as `staging/v3`."""
     kfp_run: str | None
@@ -172,7 +174,7 @@ class Lineage(Stored):
     @property
     def weights(self) -> str:
         made = self.imported or self.train
-        return (made and made.weights) or ""
+        return self.calibrated or (made and made.weights) or ""
 
     @property
     def teacher(self) -> ModelOrigin | None:

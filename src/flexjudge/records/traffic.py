@@ -18,6 +18,7 @@ class ServedVerdict(Record):
     outcome: Label | Grade | Literal["ranked"] | None
     """A score above the middle of its scale is a pass. None where the judge gave no verdict."""
     orders_agree: bool
+    abstained: bool = False
 
 
 class RecordedRequest(Stored):

@@ -33,6 +33,8 @@ def chain(audit: Audit) -> list[Link]:
             [Link(version.source), *signatures, Link(f"MLflow run {version.run_id or 'none'}")],
         ),
     ]
+    if audit.promises:
+        links.append(Link("thresholds", [Link(promise) for promise in audit.promises]))
     if audit.erasures:
         links.append(Link("erasures", [Link(erasure_line(entry)) for entry in audit.erasures]))
     if version.decisions:

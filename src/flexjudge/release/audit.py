@@ -6,6 +6,8 @@ from flexjudge.errors import InputError, RefusedError
 from flexjudge.gate.recheck import follows_from, older_rules
 from flexjudge.judge.remote import VerdictClient
 from flexjudge.params import references
+from flexjudge.params.calibration import Calibration
+from flexjudge.params.judge import Cascade
 from flexjudge.params.profile import ModelParams, RegistryParams
 from flexjudge.params.serving import ServingParams
 from flexjudge.params.stages import ReleaseStage
@@ -42,6 +44,7 @@ def audit(workspace: Workspace, model: str, params: ReleaseStage, server: str | 
         raise
     found = _Findings(registry, version)
     files = found.check_checkpoint()
+    rules = found.check_rules() if files else {}
     lineage = found.check_lineage()
     sound = [decided.decision for decided in version.decisions if found.check_decision(decided)]
     found.check_ledger()
@@ -69,6 +72,8 @@ def audit(workspace: Workspace, model: str, params: ReleaseStage, server: str | 
         signatures=signatures,
         erasures=erasures,
         files=files,
+        **{name: rule.model_dump(mode="json") for name, rule in rules.items()},
+        promises=[rule.sentence for rule in rules.values()],
         lineage=lineage,
         evidence=registry.evidence_index(version.decision) if version.decision in sound else None,
         decision=registry.decision(version.decision) if version.decision in sound else None,
@@ -117,6 +122,14 @@ class _Findings:
             return {}
         checkpoint = self._registry.checkpoint(self._version)
         return checkpoint.manifest().files if self._is_intact(checkpoint) else {}
+
+    def check_rules(self) -> dict[str, Calibration | Cascade]:
+        """Returns its cascade and its calibration, by name. A fallback with weights is part of what is served."""
+        settings = self._registry.settings(self._version)
+        if settings.cascade and (weights := settings.cascade.fallback.checkpoint):
+            self._is_intact(Bundle(self._workspace, "checkpoints", weights))
+        rules = {"cascade": settings.cascade, "calibration": settings.calibration}
+        return {name: rule for name, rule in rules.items() if rule}
 
     def check_lineage(self) -> Lineage | None:
         training = self._registry.training(self._version)

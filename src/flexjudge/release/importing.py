@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,22 +17,26 @@ from flexjudge.models.finding import find_model, local_model, model_folder
 from flexjudge.params import references
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.load import load_params, load_policy
-from flexjudge.params.profile import ModelParams, Params
+from flexjudge.params.profile import EvaluateParams, ModelParams, Params
 from flexjudge.params.stages import EvaluateStage
 from flexjudge.records.lineage import LINEAGE_FILE, Lineage, ModelOrigin
 from flexjudge.records.releases import HOSTED_FILE, Hosted, Released
 from flexjudge.registry.chain import now
-from flexjudge.registry.models import registered
+from flexjudge.registry.models import registered, restated, with_fallback
 from flexjudge.registry.versions import Registry, registry_names
 from flexjudge.release.followers.mlflow.mirror import require_shared_store
 from flexjudge.release.lineup import examine, with_their_rubric
 from flexjudge.release.opening import all_registries, find_released, load_judge, open_registry, params_for
 from flexjudge.release.recording import Registration, record_judge
-from flexjudge.store.bundles import files_in
+from flexjudge.release.regate import regating_params
+from flexjudge.store.bundles import MANIFEST_FILE, Manifest, files_in
 from flexjudge.store.sharing import whole_checkpoint
 from flexjudge.store.tensors import tensors_in
 from flexjudge.store.workspace import Workspace
-from flexjudge.training.export import copy_model, seal
+from flexjudge.training.export import copy_model, resealed, seal
+
+Refine = Callable[[Model, Registry, Path | None, EvaluateParams], JudgeSettings]
+"""Gives a judge its thresholds. The path is the folder of what it was trained on, where that is known."""
 
 
 @dataclass(frozen=True)
@@ -46,20 +50,34 @@ class _Stored:
     def name(self) -> str:
         return f"{self.registry.name}/v{self.version.version}"
 
+    @property
+    def training(self) -> Path:
+        return self.registry.training(self.version).folder()
+
 
 def import_judge(
-    workspace: Workspace, name: str, revision: str | None, profile: str | None, overrides: Sequence[str]
+    workspace: Workspace,
+    name: str,
+    revision: str | None,
+    profile: str | None,
+    overrides: Sequence[str],
+    refine: Refine | None = None,
 ) -> Registration:
     """The version is the model with its own settings, or else the profile's, and the overrides on top."""
     require_shared_store(workspace)
     stored = _stored(workspace, name, load_params(profile, overrides).registry.name)
     if stored:
-        params = params_for(registered(stored.registry, stored.version), name, profile, overrides)
+        model = registered(stored.registry, stored.version)
+        params = params_for(model, name, profile, overrides)
     else:
-        _, params = load_judge(workspace, name, profile, overrides, revision)
+        model, params = load_judge(workspace, name, profile, overrides, revision)
     registry = open_registry(workspace, params.registry.name)
+    if refine and stored and stored.registry.name == registry.name and not profile:
+        # As when it is gated again: the default profile's exam may be far laxer than its own.
+        own = regating_params(registry, registry.version_of(stored.version), params, overrides, named_profile=False)
+        params = params.model_copy(update=dict(own))
     policy, suites = load_policy(params.gate.policy), load_suites(workspace, params.evaluate)
-    settings = with_their_rubric(params.settings, suites)
+    settings = with_their_rubric(params.settings, suites).with_rules_of(model.settings)
     if params.prompt.rubric not in (None, settings.prompt.rubric):
         progress.note("Every suite has one rubric, so that takes the place of prompt.rubric.")
     params = params.model_copy(update={"prompt": settings.prompt})
@@ -70,13 +88,25 @@ def import_judge(
             candidate = _packed_again(stored, revision, settings, checkpoint)
         else:
             candidate = _packed(workspace, name, revision, settings, checkpoint)
+        candidate = with_fallback(workspace, replace(candidate, files=Manifest.load(checkpoint / MANIFEST_FILE).files))
+        origin = _origin(registry, candidate, stored)
+        if refine:
+            trained_on = origin.training if origin else None
+            settings = refine(replace(candidate, name=name), registry, trained_on, params.evaluate)
+            candidate, checkpoint = restated(workspace, candidate, settings), resealed(checkpoint, settings)
         imported = ModelOrigin(
             name=stored.name if stored else name, revision=candidate.revision, weights=candidate.weights
         )
-        _write_lineage(registry, imported, _origin(registry, candidate, stored), params, training)
+        _write_lineage(registry, imported, origin, params, training)
         refuse_overlap(exam_of(suites), training, name)
         examine(workspace, candidate, suites, evidence, EvaluateStage.of(params), policy)
         return record_judge(registry, checkpoint, training, evidence)
+
+
+def training_of(registry: Registry, model: Model) -> Path | None:
+    """The folder of what a model was trained on, where the store has its tensors."""
+    origin = _origin(registry, model, None) if model.tensors and registry_names(registry.workspace) else None
+    return origin.training if origin else None
 
 
 def _stored(workspace: Workspace, name: str, own_registry: str) -> _Stored | None:
@@ -148,7 +178,7 @@ def _write_lineage(
     sections = params.model_dump(mode="json", include={*EvaluateStage.model_fields, "prompt", "judge"})
     lineage = Lineage(params=sections, imported=imported, kfp_run=None, environment=registry.workspace.environment())
     if origin:
-        earlier, folder = origin.registry.lineage(origin.version), origin.registry.training(origin.version).folder()
+        earlier, folder = origin.registry.lineage(origin.version), origin.training
         if earlier.preferences:
             raise InputError(f"{origin.name} has these weights, and is a tuned policy. Only a judge can be imported.")
         for name, path in files_in(folder).items():

@@ -22,7 +22,7 @@ from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
 from flexjudge.release.disputes import refuse_disputes_as_suites
 from flexjudge.release.followers.mlflow.mirror import following
-from flexjudge.release.standard import champion_of, fix_attempt, standard_for
+from flexjudge.release.standard import attempt_of, champion_of, fix_attempt, standard_for
 from flexjudge.store.workspace import Workspace
 
 
@@ -50,7 +50,9 @@ def examine(
     items = {suite.facts.name: {item.id for item in suite} for suite in suites}
     with following(registry):
         tensors = _tensors(registry, candidate)
-        attempt = fix_attempt(registry, log, candidate.weights, tensors)
+        # Tasks that run side by side may each find another threshold, and only the last word is an attempt.
+        is_provisional = only and candidate.settings != candidate.settings.plain
+        attempt = (attempt_of if is_provisional else fix_attempt)(registry, log, candidate.weights, tensors)
     standard = standard_for(registry, log, candidate.weights, tensors, attempt, items)
     baselines = baselines_of(registry, log, candidate.weights, standard.anchors, exam)
     lineup = Lineup(base, champion_of(log.champion) if log.champion else None, baselines, standard)

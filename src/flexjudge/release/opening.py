@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from flexjudge import progress
 from flexjudge.errors import InputError, RefusedError
 from flexjudge.judge.rules import RulesBackend
 from flexjudge.models.backend import Model
@@ -13,7 +14,7 @@ from flexjudge.params.load import load_params, overridden
 from flexjudge.params.profile import ModelParams, Params, RegistryParams
 from flexjudge.records.releases import CHAMPION, Released
 from flexjudge.registry.format_1 import is_of_format_1
-from flexjudge.registry.models import registered
+from flexjudge.registry.models import registered, with_fallback
 from flexjudge.registry.versions import Registry, is_registry_name, registry_names
 from flexjudge.release.followers.mlflow.listing import listed_names
 from flexjudge.release.followers.mlflow.mirror import Mirror, unless_down
@@ -60,7 +61,7 @@ def resolve(workspace: Workspace, model: ModelParams, registry_params: RegistryP
         case references.RegisteredVersion(name):
             return registered(*find_released(workspace, registry_params.name, name))
         case _:
-            return find_model(workspace, model)
+            return with_fallback(workspace, find_model(workspace, model))
 
 
 def load_judge(
@@ -76,7 +77,10 @@ def params_for(model: Model, name: str, profile: str | None, overrides: Sequence
     params = load_params(profile, overrides)
     if model.settings:
         stored = model.settings.model_dump(include={"prompt", "judge"})
-        return overridden(params.model_dump() | stored, overrides, f"the settings of {name}")
+        params = overridden(params.model_dump() | stored, overrides, f"the settings of {name}")
+        if model.settings != model.settings.plain and params.settings.with_rules_of(model.settings) == params.settings:
+            progress.note(f"Under other settings than its own, {name} has no confidence, threshold or fallback.")
+        return params
     if model.reference != references.Rules() and not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
         # The default profile's few words and few tokens suit only the model that it trains.
         return overridden(params.model_dump(exclude={"prompt", "judge"}), overrides, f"the settings of {name}")

@@ -56,7 +56,7 @@ def regating_params(
         # A sweep gates its winner on half of each suite, which is less than the bar.
         sections["evaluate"] = sections["evaluate"] | {"half": None}
     chosen = overridden(sections, overrides, f"the params of {name}")
-    if chosen.settings != settings:
+    if chosen.settings != settings.plain:
         raise InputError(f"{name} is served with the prompt and judge settings stored in it, so it is gated with them.")
     first_exam = registry.evidence_index(version.decisions[0].decision).suites
     dropped = {facts.name for facts in first_exam} - chosen.evaluate.sources.keys()

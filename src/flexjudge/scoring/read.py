@@ -98,7 +98,7 @@ class _Consistency:
                 f"{place}: verdict {row.verdict:g} is off the scale of 1 to 10. Write pass or fail, or give a column "
                 "`scale` such as [0, 1]."
             )
-        method = row.task, row.protocol, row.exam, row.replies is None
+        method = row.task, row.protocol, row.exam, row.replies is None or row.handed_over is not None
         if self._suites.setdefault(row.suite, method) != method:
             raise InputError(
                 f"{place}: suite {quoted(row.suite)} has another protocol, exam or kind of label further up."

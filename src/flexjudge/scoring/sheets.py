@@ -39,6 +39,10 @@ class Sheet:
     """In a ranking, what each judgment gives each response."""
     failed: Mask | None = None
     """Whether each judgment's request got no reply, where any did not."""
+    abstained: Mask | None = None
+    """Whether a caller would have got no verdict from each, where the judge may abstain."""
+    handed_over: Mask | None = None
+    """In a cascade, whether each is the fallback's."""
     systems: NDArray[np.object_] | None = None
     pointwise: bool = False
     independent: bool = False
@@ -122,6 +126,8 @@ class Sheet:
             cut_off=self.cut_off[chosen],
             scores=None if self.scores is None else self.scores[chosen],
             failed=None if self.failed is None else self.failed[chosen],
+            abstained=None if self.abstained is None else self.abstained[chosen],
+            handed_over=None if self.handed_over is None else self.handed_over[chosen],
         )
 
     def shown_first(self, outcomes: NDArray[Any]) -> Mask:
@@ -169,6 +175,7 @@ class _Draft:
         if row.item not in self._index:
             self._add_item(row)
         self._numbers.extend((self._index[row.item], row.sample, row.order == "ba", row.cut_off, bool(row.failure)))
+        self._numbers.extend((bool(row.abstained), bool(row.handed_over)))
         self._verdicts.append(self._verdict(row))
         if self._task == "ranking":
             self._scores.append(ranking_scores(row))
@@ -177,7 +184,8 @@ class _Draft:
         first, items = self._first, np.array(list(self._index), dtype=object)
         by_name = items.argsort()
         labels, slices, clusters, systems = np.array(self._facts, dtype=object)[by_name].T
-        index, samples, swapped, cut_off, failed = np.array(self._numbers).reshape(-1, 5).T
+        index, samples, swapped, cut_off, failed, abstained, handed_over = np.array(self._numbers).reshape(-1, 7).T
+        is_cascade = first.handed_over is not None
         item_of = by_name.argsort()[index]
         order = np.lexsort((swapped, samples, item_of))
         return Sheet(
@@ -194,7 +202,10 @@ class _Draft:
             cut_off=cut_off[order] == 1,
             scores=np.fromiter(self._scores, dtype=object)[order] if self._scores else None,
             systems=systems if any(systems) else None,
-            pointwise=first.replies is not None,
+            # A cascade's pairs are in both orders throughout, whichever of its judges scores each response alone.
+            pointwise=first.replies is not None and not (is_cascade and self._task == "pair" and swapped.any()),
+            abstained=abstained[order] == 1 if first.abstained is not None or abstained.any() else None,
+            handed_over=handed_over[order] == 1 if is_cascade else None,
             exam=first.exam,
             # Our own rows name their exam, and leave out the usual scale.
             scale=first.scale or (_USUAL_SCALE if first.exam else None),

@@ -6,10 +6,11 @@ from itertools import product
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from flexjudge.judge.asks import AnyResult, AskKind
-from flexjudge.judge.judging import Comparison, Score
+from flexjudge.judge.asks import AnyResult, Ask
+from flexjudge.judge.judging import FALLBACK, Comparison, Score
 from flexjudge.monitoring.recording import Recorder
 from flexjudge.server.capacity import ReplyQueue
+from flexjudge.server.served import Served
 from flexjudge.server.switch import Switch
 
 _TASKS = ("compare", "score", "rank")
@@ -24,6 +25,9 @@ _COUNTED = {
     "cut_off_replies": "Replies that reached max_new_tokens.",
     "ties": "Pairs that were judged a tie.",
     "order_disagreements": "Pairs and rankings whose two orders did not give one verdict.",
+    "abstentions": "Items on which the judge abstained.",
+    "handed_over": "Items that a cascade gave to its fallback.",
+    "hosted_tokens_saved": "About how many tokens the fallback would have taken for the pairs that a cascade kept.",
 }
 
 
@@ -59,7 +63,9 @@ class Metrics:
                 sampled.add_metric([fate], count)
             yield sampled
 
-    def count_result(self, version: str, task: AskKind, result: AnyResult) -> None:
+    def count_result(self, served: Served, ask: Ask, result: AnyResult) -> None:
+        cascade, is_handed_over = served.settings.cascade, result.judged_by == FALLBACK
+        tokens = (cascade.fallback_tokens or 0) if cascade else 0
         amounts = {
             "verdicts": 1,
             "replies": result.replies,
@@ -67,9 +73,12 @@ class Metrics:
             "cut_off_replies": result.cut_off,
             "ties": isinstance(result, Comparison) and result.verdict == "tie",
             "order_disagreements": not isinstance(result, Score) and not result.orders_agree,
+            "abstentions": result.abstained,
+            "handed_over": is_handed_over,
+            "hosted_tokens_saved": 0 if is_handed_over else tokens * ask.votes,
         }
         for name, amount in amounts.items():
-            self._counters[name].labels(version, task).inc(amount)
+            self._counters[name].labels(served.label, ask.task).inc(amount)
 
     def count_request(self, route: str, status: int, seconds: float, version: str | None) -> None:
         """Only known routes, since callers choose the path and each would make a series."""

@@ -174,22 +174,22 @@ def verdict_routes(switch: Switch, queue: ReplyQueue, metrics: Metrics, recorder
     """These are plain functions, so each request waits for its verdict on a thread of its own."""
     router = APIRouter(responses={"4XX": {"model": Failure}})
 
-    def judged(asks: Sequence[Ask], visit: Visit) -> tuple[Served, list[Outcome]]:
+    def judged(asks: Sequence[Ask], visit: Visit, patience: float = 0) -> tuple[Served, list[Outcome]]:
         if len(asks) > queue.pairs:
             raise StatusError(413, f"The batch has more items than this server's --queue of {queue.pairs}.")
         # The place comes first, since it bounds how many wait while one version takes over from another.
-        prompt = switch.current.served.settings.prompt
+        prompt = switch.current.served.settings.ranking_prompt
         sizes = [_replies(ask, prompt) for ask in asks if not _over_a_limit(ask, prompt)]
-        queue.reserve(sum(sizes), len(sizes), visit)
+        queue.reserve(sum(sizes), len(sizes), visit, patience)
         loaded = switch.hold(visit)
-        refusals = [_over_a_limit(ask, loaded.served.settings.prompt) for ask in asks]
+        refusals = [_over_a_limit(ask, loaded.served.settings.ranking_prompt) for ask in asks]
         taken = [ask for ask, refusal in zip(asks, refusals, strict=True) if not refusal]
         answers = iter(loaded.judge.judge(taken, visit))
         outcomes = [refusal or next(answers) for refusal in refusals]
         for ask, outcome in zip(asks, outcomes, strict=True):
             if isinstance(outcome, InputError):
                 continue
-            metrics.count_result(loaded.served.label, ask.task, outcome)
+            metrics.count_result(loaded.served, ask, outcome)
             if recorder:
                 recorder.offer(Answered(ask, outcome, loaded.served.version, loaded.served.weights))
         return loaded.served, outcomes
@@ -225,9 +225,10 @@ def verdict_routes(switch: Switch, queue: ReplyQueue, metrics: Metrics, recorder
 
     @router.post("/get_reward", response_model=RewardReply)
     def get_reward(body: RewardBody, visit: ThisVisit) -> Any:
-        """OpenRLHF's remote reward. A sample that gets no score has the reward 0."""
+        """OpenRLHF's remote reward. A sample that gets no score has the reward 0. It waits for room in the queue."""
         labels = body.labels or [None] * len(body.query)
-        return openrlhf.rewards(Judge(lambda asks: judged(asks, visit)[1]), body.query, body.prompts, labels)
+        judge = Judge(lambda asks: judged(asks, visit, openrlhf.WAIT_SECONDS)[1])
+        return openrlhf.rewards(judge, body.query, body.prompts, labels)
 
     return router
 

@@ -12,6 +12,7 @@ from flexjudge.judge.local import LocalJudge
 from flexjudge.models.engines import runnable
 from flexjudge.models.finding import local_model
 from flexjudge.records.items import Pair
+from flexjudge.registry.models import with_fallback
 from flexjudge.sources.files import items_of
 from flexjudge.store.bundles import MANIFEST_FILE, Manifest
 from flexjudge.store.sharing import whole_checkpoint
@@ -24,7 +25,8 @@ class PairJudge:
     def __init__(self, folder: Path) -> None:
         # MLflow downloads a missing checkpoint as an empty folder, with no error.
         Manifest.load(folder / MANIFEST_FILE)
-        model = local_model(whole_checkpoint(Workspace.from_environment(), folder))
+        workspace = Workspace.from_environment()
+        model = with_fallback(workspace, local_model(whole_checkpoint(workspace, folder)))
         assert model.settings
         self._judge = Judge(LocalJudge.loading_on_demand(model, runnable(model, model.settings), _BATCH_SIZE).judge)
 

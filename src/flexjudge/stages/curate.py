@@ -13,6 +13,7 @@ from flexjudge.curation.overlap import Place, Suites, fingerprint
 from flexjudge.curation.selection import Selection
 from flexjudge.curation.tokens import CountTokens, counter_of
 from flexjudge.errors import InputError, RefusedError
+from flexjudge.evaluation.calibration import samples_of
 from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.finding import model_folder
 from flexjudge.params.profile import ModelParams
@@ -96,6 +97,11 @@ def evaluation_items(
         for item in () if apart else items:
             suites.add(Place(name, item.id), fingerprint(item))
         checked.append(name)
+    for sample in filter(
+        None, samples_of(workspace, params.evaluate.cascade or None, params.evaluate.calibration or None)
+    ):
+        for item in sample:
+            suites.add(Place(sample.facts.name, item.id), fingerprint(item))
     return suites, checked
 
 

@@ -25,7 +25,9 @@ from flexjudge.records.lineage import (
     TrainSummary,
 )
 from flexjudge.registry.versions import Registry
+from flexjudge.release.recalibrating import as_evaluated
 from flexjudge.release.recording import Registration, record_judge
+from flexjudge.store.bundles import MANIFEST_FILE, Manifest
 from flexjudge.store.workspace import Workspace
 
 
@@ -46,12 +48,17 @@ def register(workspace: Workspace, made: Outputs, params: ReleaseStage, data_com
         raise RefusedError(f"{made.decision / DECISION_FILE} does not follow from {made.evidence}. Run the gate again.")
     with tempfile.TemporaryDirectory() as scratch:
         training = Path(scratch)
-        lineage.save(training / LINEAGE_FILE)
         shutil.copyfile(made.rows, training / ROWS_FILE)
         shutil.copyfile(dropped_of(made.rows), training / DROPPED_FILE)
         if fingerprints_of(made.rows).exists():
             shutil.copyfile(fingerprints_of(made.rows), training / FINGERPRINTS_FILE)
-        result = record_judge(Registry(workspace, params.registry.name), made.checkpoint, training, made.evidence)
+        if calibrated := as_evaluated(made.checkpoint, training, made.evidence):
+            if Manifest.load(made.checkpoint / MANIFEST_FILE).digest != lineage.weights:
+                raise RefusedError(f"The training summary is about other weights than those in {made.checkpoint}.")
+            lineage = lineage.model_copy(update={"calibrated": Manifest.load(calibrated / MANIFEST_FILE).digest})
+        lineage.save(training / LINEAGE_FILE)
+        checkpoint = calibrated or made.checkpoint
+        result = record_judge(Registry(workspace, params.registry.name), checkpoint, training, made.evidence)
     progress.note(f"{result.name} v{result.version}" + ("" if result.new else ", which already had these weights"))
     return result
 

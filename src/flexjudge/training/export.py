@@ -12,7 +12,8 @@ from typing import Any
 from flexjudge.errors import FlexjudgeError
 from flexjudge.models.finding import model_files
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings, MediaParams
-from flexjudge.store.bundles import MANIFEST_FILE, MLFLOW_FILE, files_in, manifest_of
+from flexjudge.records.files import file_digest
+from flexjudge.store.bundles import MANIFEST_FILE, MLFLOW_FILE, Manifest, assembled, files_in, manifest_of
 
 # With this beside the weights, MLflow loads the folder itself as a model: no pickle and no second copy.
 _MLMODEL = """\
@@ -68,6 +69,15 @@ def seal(folder: Path, settings: JudgeSettings, is_judge: bool = True) -> str:
     manifest = manifest_of(files_in(folder))
     manifest.save(folder / MANIFEST_FILE)
     return manifest.digest
+
+
+def resealed(checkpoint: Path, settings: JudgeSettings) -> Path:
+    """A folder of links to a sealed checkpoint, with other settings. No weights are read."""
+    folder = assembled({name: path for name, path in files_in(checkpoint).items() if name != JUDGE_FILE})
+    settings.save(folder / JUDGE_FILE)
+    files = Manifest.load(checkpoint / MANIFEST_FILE).files | {JUDGE_FILE: file_digest(folder / JUDGE_FILE)}
+    Manifest(files=files).save(folder / MANIFEST_FILE)
+    return folder
 
 
 def _core(name: str) -> str:

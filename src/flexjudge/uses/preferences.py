@@ -35,6 +35,8 @@ def preferred(
 
 
 def _reason_to_drop(result: judging.Comparison) -> str | None:
+    if result.abstained:
+        return "the judge abstained"
     if result.orders_agree:
         return None if result.verdict in ("a", "b") else "a tie"
     if result.cut_off:

@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from flexjudge.errors import InputError, RefusedError
@@ -145,6 +146,8 @@ def _uses(workspace: Workspace) -> dict[str, list[str]]:
             known.add(version.weights)
             if not ledger.is_freed(number):
                 uses[version.weights].append(f"{model.name} v{number}")
+        for number, weights in _fallbacks(model):
+            uses[weights].append(f"the fallback of {model.name} v{number}")
         for weights in {released.weights for released in model.log().ever_released}:
             uses[weights].append(_RELEASED)
     # Format 1 left no other trace in the store of a version that was never released.
@@ -155,6 +158,16 @@ def _uses(workspace: Workspace) -> dict[str, list[str]]:
             if weights not in known:
                 uses[weights] = [_UNLISTED]
     return uses
+
+
+def _fallbacks(registry: Registry) -> Iterator[tuple[int, str]]:
+    """Each cascade whose fallback has weights, with their digest."""
+    for version in registry.versions():
+        # A checkpoint that is freed or damaged cannot be served, so it needs no fallback.
+        with suppress(RefusedError):
+            cascade = None if version.freed else registry.settings(version).cascade
+            if cascade and cascade.fallback.checkpoint:
+                yield version.number, cascade.fallback.checkpoint
 
 
 def _is_own(workspace: Workspace) -> bool:

@@ -1,6 +1,6 @@
 """Fixed limits on how the candidate behaves, which catch a judge that games the metric."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,7 +34,16 @@ class HealthLimit:
 
 
 def checks(case: Case) -> Iterator[Check]:
-    for health in health_of(case, case.candidate):
+    return _checks(case, health_of(case, case.candidate))
+
+
+def abstention_checks(case: Case) -> Iterator[Check]:
+    """The one limit that also holds on a sample."""
+    return _checks(case, _abstentions(case, case.candidate))
+
+
+def _checks(case: Case, limits: Iterable[HealthLimit]) -> Iterator[Check]:
+    for health in limits:
         status: Literal["pass", "regressed"] = "pass" if health.is_within else "regressed"
         yield case.check(
             "health", status, health.topic, health.reason, limit=health.key, candidate=health.share, bar=health.limit
@@ -55,6 +64,7 @@ def health_of(case: Case, sheet: Sheet) -> Iterator[HealthLimit]:
     for key, topic, share in ceilings:
         if share is not None:
             yield HealthLimit(key, topic, round(share, 9), "at most", getattr(limits, key))
+    yield from _abstentions(case, sheet)
     if (consistency := behavior.order_consistency(sheet)) is not None:
         yield HealthLimit(
             "min_order_consistency",
@@ -63,6 +73,13 @@ def health_of(case: Case, sheet: Sheet) -> Iterator[HealthLimit]:
             "at least",
             limits.min_order_consistency,
         )
+
+
+def _abstentions(case: Case, sheet: Sheet) -> Iterator[HealthLimit]:
+    """Every other check marks an abstention by the verdict that it would have given."""
+    if sheet.abstained is not None:
+        share = round(float(sheet.abstained.mean()), 9)
+        yield HealthLimit("max_abstained", "abstentions", share, "at most", case.policy.health.max_abstained)
 
 
 def _one_position(case: Case, sheet: Sheet) -> float | None:

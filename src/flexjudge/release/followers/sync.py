@@ -58,6 +58,7 @@ class Followers:
             self._uri(champion),
             canary,
             proof=proof,
+            cascade=self._registry.settings(champion).cascade,
             registry_name=self._registry.name,
             packed_settings=packed_settings(self._registry.checkpoint(champion)),
         )

@@ -67,8 +67,8 @@ class Choices:
 
     @property
     def missing_verdicts(self) -> int:
-        """How many of the comparisons or scores behind the choice had no readable reply."""
-        return sum(result.unreadable == result.replies for result in self.results)
+        """How many of the comparisons or scores behind the choice had no readable reply, or were abstentions."""
+        return sum(result.abstained or result.unreadable == result.replies for result in self.results)
 
 
 def choices(judge: Session, contests: Sequence[Contest], method: Method, votes: int = 1) -> list[Choices]:

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from flexjudge.errors import InputError
+from flexjudge.params.judge import Cascade
 from flexjudge.params.serving import ServingParams
 from flexjudge.store import Store
 from flexjudge.store.addresses import variables_for, with_account
@@ -31,6 +32,7 @@ def inference_service(
     registry_name: str | None = None,
     packed_settings: str | None = None,
     proof: str | None = None,
+    cascade: Cascade | None = None,
 ) -> Resource:
     """`share` is the percentage of traffic for this revision, or None for all."""
     if uri.startswith("file:"):
@@ -65,6 +67,8 @@ def inference_service(
     }
     if params.record:
         _add_recording(predictor["model"], params, store_of(uri))
+    if cascade:
+        _add_fallback(predictor["model"], params, cascade)
     optional = {
         "storageContainerName": params.storage_container,
         "nodeSelector": params.node_selector,
@@ -103,6 +107,16 @@ def _add_recording(model: Resource, params: ServingParams, store: str) -> None:
     model["env"] += [{"name": name, "value": value} for name, value in variables.items()]
     # Optional, since the account may have a role, and a missing secret must not keep a release from serving.
     model["envFrom"] = [{"secretRef": {"name": params.record_secret, "optional": True}}]
+
+
+def _add_fallback(model: Resource, params: ServingParams, cascade: Cascade) -> None:
+    if not cascade.fallback.url:
+        raise InputError(
+            f"KServe gives the server only its own checkpoint, and not that of the fallback {cascade.fallback.name}. "
+            "Serve the fallback by itself, and make a cascade with its URL."
+        )
+    # Optional, since an endpoint may need no key.
+    model.setdefault("envFrom", []).append({"secretRef": {"name": params.fallback_secret, "optional": True}})
 
 
 def whole_cpus(quantity: str) -> int:

@@ -94,7 +94,15 @@ class Service:
     def _manifest(self, target: Target, share: int | None) -> resources.Resource:
         version, weights, uri = target.version, target.weights, target.uri
         return resources.inference_service(
-            self._params, version, weights, uri, share, target.registry_name, target.packed_settings, target.proof
+            self._params,
+            version,
+            weights,
+            uri,
+            share,
+            target.registry_name,
+            target.packed_settings,
+            target.proof,
+            target.settings.cascade,
         )
 
     def _write(self, owner: Owner, manifest: resources.Resource, is_current: Callable[[], bool]) -> int | None:

@@ -7,7 +7,7 @@ from flexjudge.judge.asks import MEDIA_FIELDS, ask_of
 from flexjudge.judge.remote import VerdictClient
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import quoted
-from flexjudge.records.items import Item
+from flexjudge.records.items import Item, winner
 
 SAMPLED_VOTES = 9
 """In each order, for a version that samples, so that one unlucky reply cannot undo a release."""
@@ -22,6 +22,10 @@ def smoke_failure(client: VerdictClient, weights: str, settings: JudgeSettings, 
         raise ServiceError(f"{client.url} refused a known pair: {reply['error']}")
     if reply.get("weights") != weights:
         raise ServiceError(f"{client.url} still answers with other weights")
-    if reply["verdict"] != item.label or not reply["orders_agree"]:
+    if reply.get("abstained") and reply["margin"] is None:
+        return f"it abstained on a known pair. {reply['cause']}"
+    # The threshold was set on other traffic, so an abstention counts by the verdict that it held back.
+    verdict = winner(reply["margin"], 0) if reply.get("abstained") else reply["verdict"]
+    if verdict != item.label or not reply["orders_agree"]:
         return f"it misjudged a known pair, replying {quoted(reply['reasoning'])}"
     return None
