@@ -3,6 +3,8 @@
 import asyncio
 import importlib.util
 import io
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,9 +12,9 @@ from PIL import Image
 
 from flexjudge import Judge
 from flexjudge.errors import InputError
-from flexjudge.integrations import compute_score, trl_reward, verl
+from flexjudge.integrations import compute_score, openrlhf, trl_reward, verl
 from flexjudge.judge import limits
-from tests.support.verdict_server import Merit, judge_of, picture, verdict_server
+from tests.support.verdict_server import Merit, judge_of, metric, picture, verdict_server
 
 
 @pytest.fixture
@@ -99,7 +101,7 @@ def test_openrlhf_queries_are_split_into_question_and_response(model, prompt, in
     body = {"query": [f"{in_query or prompt}Paris, worth 7<|im_end|>"], "prompts": [prompt], "labels": ["Rome"]}
     with verdict_server(model) as client:
         reply = client.post("/get_reward", json=body).json()
-    assert reply == {"rewards": [7], "scores": [7], "extra_logs": {"unreadable": [0]}}
+    assert reply == {"rewards": [7], "scores": [pytest.approx(6 / 9)], "extra_logs": {"unreadable": [0]}}
     assert model.prompts == ["Name a city.\nReference: Rome\nA: Paris, worth 7\nRate A from 1 to 10."]
 
 
@@ -112,5 +114,32 @@ def test_openrlhf_always_gets_a_number_and_never_a_good_one_for_no_verdict(model
         reply = client.post("/get_reward", json={"query": queries, "prompts": [prompt] * 6, "labels": [None] * 6})
         assert client.post("/get_reward", json={"query": queries, "prompts": []}).status_code == 422
     assert reply.json()["rewards"] == [0, 0, 0, 0, 3, 0]
+    assert reply.json()["scores"] == [0, 0, 0, 0, pytest.approx(2 / 9), 0]
     assert reply.json()["extra_logs"]["unreadable"] == [1, 1, 1, 0, 0, 1]
     assert any("A: nonsense" in shown for shown in model.prompts)
+
+
+def test_openrlhf_waits_for_room_in_a_full_queue_within_a_limit(model, monkeypatch):
+    body = {"query": ["Name a city. worth 7"] * 2, "prompts": ["Name a city."] * 2}
+    model.open.clear()
+    with verdict_server(model, queue=2) as client, ThreadPoolExecutor(3) as pool:
+        sent = [pool.submit(client.post, "/get_reward", json=body) for _ in range(3)]
+        while metric(client, "flexjudge_queue_items") < 4:
+            time.sleep(0.01)
+        time.sleep(0.2)
+        monkeypatch.setattr(openrlhf, "WAIT_SECONDS", 0.05)
+        impatient = client.post("/get_reward", json=body)
+        model.open.set()
+        assert [reply.result().json()["rewards"] for reply in sent] == [[7, 7]] * 3
+    assert impatient.status_code == 429
+
+
+def test_verl_needs_a_named_judge_and_the_media_that_its_question_marks(judge):
+    row = {"data_source": "mine", "solution_str": "worth 4", "ground_truth": ""}
+    with pytest.raises(InputError, match="Name the judge"):
+        compute_score(**row, extra_info={"question": "q"})
+    with pytest.raises(InputError, match="has <image>, but its extra_info has no images"):
+        compute_score(**row, extra_info={"question": "<image>What is it?"}, judge=judge)
+    assert (
+        compute_score(**row, extra_info={"question": "<image>What?", "images": [picture()]}, judge=judge)["score"] == 4
+    )

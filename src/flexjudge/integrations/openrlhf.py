@@ -8,6 +8,10 @@ from typing import Any
 from flexjudge.api import Judge
 from flexjudge.integrations.messages import question_of
 from flexjudge.integrations.rating import Rating, as_text, rate
+from flexjudge.judge.prompts import TEN
+
+WAIT_SECONDS = 120
+"""For room in the queue. OpenRLHF ends its run after 5 refusals, a second apart, and gives each try 180 seconds."""
 
 # What opens a turn in ChatML, and in Llama's and Gemma's templates.
 _TURN = re.compile(r"(?:<\|im_start\|>|<\|start_header_id\|>|<start_of_turn>)(\w+)(?:<\|end_header_id\|>)?")
@@ -22,7 +26,10 @@ def rewards(judge: Judge, queries: Sequence[str], prompts: Sequence[str], labels
     ratings = [next(found) if item else Rating(None, "The query does not hold its prompt.") for item in items]
     values = [rating.reward for rating in ratings]
     unreadable = [float(rating.score is None) for rating in ratings]
-    return {"rewards": values, "scores": values, "extra_logs": {"unreadable": unreadable}}
+    # Its dynamic filtering drops each group whose mean of `scores` is not strictly between 0 and 1.
+    low, high = TEN
+    scores = [max(value - low, 0) / (high - low) for value in values]
+    return {"rewards": values, "scores": scores, "extra_logs": {"unreadable": unreadable}}
 
 
 def _item(query: str, prompt: str, label: Any) -> dict[str, Any] | None:

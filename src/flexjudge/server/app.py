@@ -14,7 +14,7 @@ from flexjudge.errors import InputError
 from flexjudge.judge.remote import ServerHealth
 from flexjudge.monitoring.recording import Recorder
 from flexjudge.server.address import Access
-from flexjudge.server.capacity import ReplyQueue
+from flexjudge.server.capacity import MOST_PATIENT, ReplyQueue
 from flexjudge.server.chat import chat_routes
 from flexjudge.server.failures import Failure, failure_of, schema_error
 from flexjudge.server.guard import Guard
@@ -33,7 +33,7 @@ def create_app(switch: Switch, access: Access, queue_pairs: int, recorder: Recor
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         # A request that waited for a thread could not join a batch.
-        current_default_thread_limiter().total_tokens = queue.size + _SPARE_THREADS
+        current_default_thread_limiter().total_tokens = queue.size + MOST_PATIENT + _SPARE_THREADS
         yield
 
     app = FastAPI(
