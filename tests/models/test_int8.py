@@ -80,11 +80,12 @@ def test_nothing_else_in_a_batch_changes_a_bit_of_what_the_decoder_gives(tiny, r
 
     alone = seen([request] for request in requests)
     assert len(alone) == 4 * len(requests)
-    monkeypatch.setattr(prefixes, "_CHUNK", 77)
+    monkeypatch.setattr(prefixes, "_EXACT_CHUNK", 77)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     assert seen([requests]) == alone
 
 
+@pytest.mark.slow
 def test_checkpoints_share_a_converted_encoder_and_never_a_changed_decoder(tiny, requests, cache):
     base = chances(LocalBackend(tiny / "base", settings()), requests[:1])
     before = set(cache.iterdir())
@@ -135,7 +136,7 @@ def test_a_conversion_is_made_once_and_again_when_damaged_or_swapped(damage, mon
 
 def test_the_least_used_conversions_go_and_none_needs_a_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(conversions, "KEPT_CONVERSIONS", 2)
+    monkeypatch.setattr(conversions, "KEPT_BYTES", 1)
     made = []
     for key in "abacab":
         entry(key, made)

@@ -6,8 +6,10 @@ The weights are verified and loaded first, whatever is here. An entry only saves
 import hashlib
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,8 +21,8 @@ from flexjudge.errors import FlexjudgeError
 from flexjudge.store.bundles import MANIFEST_FILE, Manifest, files_in, manifest_of
 from flexjudge.store.workspace import locked
 
-# An encoder, and the decoders of a base, a candidate, a champion and a few anchors.
-KEPT_CONVERSIONS = 8
+# Room for a laptop judge's base, candidate, champion and anchors. The latest two entries stay, whatever their size.
+KEPT_BYTES = 4 * 10**9
 
 Convert = Callable[[Callable[[int], Path]], None]
 """Writes numbered files. It is given the function that names them."""
@@ -58,7 +60,7 @@ def _entry(folder: Path, convert: Convert) -> list[Path]:
         convert(lambda number: folder / f"{folder.name}-{number:04}.onnx")
         manifest_of(files_in(folder)).save(folder / MANIFEST_FILE)
     with suppress(OSError):
-        folder.touch()
+        os.utime(folder, ns=(time.time_ns(),) * 2)
     return list(files_in(folder).values())
 
 
@@ -74,6 +76,8 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _remove_least_used(root: Path) -> None:
-    entries = sorted(filter(Path.is_dir, root.iterdir()), key=lambda entry: entry.stat().st_mtime)
-    for entry in entries[:-KEPT_CONVERSIONS]:
-        shutil.rmtree(entry, ignore_errors=True)
+    entries = sorted(filter(Path.is_dir, root.iterdir()), key=lambda entry: -entry.stat().st_mtime_ns)
+    totals = accumulate(sum(file.stat().st_size for file in entry.iterdir()) for entry in entries)
+    for entry, total in list(zip(entries, totals, strict=True))[2:]:
+        if total > KEPT_BYTES:
+            shutil.rmtree(entry, ignore_errors=True)

@@ -8,14 +8,17 @@ import copy
 import logging
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import onnxruntime
 import torch
+from transformers import AttentionInterface
 from transformers.modeling_outputs import BaseModelOutput
 
 from flexjudge import progress
@@ -23,29 +26,32 @@ from flexjudge.errors import InputError
 from flexjudge.models.transformers.conversions import converted, digest_of_tensors
 
 # Raise it whenever a conversion would come out differently.
-_FORMAT = 1
+_FORMAT = 2
 _LARGEST = 127
 _INPUT_ZERO = 128
 _MIXED_CHANNELS = 32
 _FEWEST_ROWS_FOR_A_THREAD = 16
 _TINY = torch.finfo(torch.float32).tiny
-# The parts of a group have one shape.
-_DECODER_PARTS = [("mlp",), ("self_attn.q_proj",), ("self_attn.k_proj", "self_attn.v_proj"), ("self_attn.o_proj",)]
+_DECODER_PARTS = "mlp", "self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.o_proj"
 
 
 def quantize_decoder(decoder: Any) -> None:
-    """Attention stays in torch, where the prefix tree keeps its keys and values."""
+    """Attention stays in torch, where the prefix tree keeps its keys and values.
+
+    The head stays in float. Rounding its weights would move the odds of two tokens the same way in every reply.
+    """
+    places = [(layer, name) for layer in decoder.layers for name in _DECODER_PARTS]
+    places.sort(key=lambda place: _shapes(place[0].get_submodule(place[1])))
+    parts = [layer.get_submodule(name) for layer, name in places]
 
     def export() -> Iterator[Any]:
-        for group in _DECODER_PARTS:
-            parts = [layer.get_submodule(name) for name in group for layer in decoder.layers]
-            width = next(iter(_linear_layers(parts[0]).values())).in_features
-            yield from _graphs(parts, _ScaledByRow, torch.zeros(2, width), {0: torch.export.Dim.DYNAMIC})
+        for shapes, alike in groupby(parts, _shapes):
+            _, width = shapes[0]
+            yield from _graphs(alike, _ScaledByRow, torch.zeros(2, width), {0: torch.export.Dim.DYNAMIC})
 
-    config = decoder.config
-    key = digest_of_tensors(decoder.layers.parameters(), config.hidden_act, config.hidden_size, *_versions())
+    tensors = (tensor for part in parts for tensor in part.parameters())
+    key = digest_of_tensors(tensors, decoder.config.hidden_act, *_versions())
     threads = ThreadPoolExecutor(torch.get_num_threads())
-    places = [(layer, name) for group in _DECODER_PARTS for name in group for layer in decoder.layers]
     with converted(key, partial(_save, "decoder", export)) as files:
         for (layer, name), file in zip(places, files, strict=True):
             layer.set_submodule(name, _RowsInThreads(file, threads))
@@ -61,6 +67,10 @@ def quantize_encoder(model: Any, digest: str) -> None:
 
     with converted(digest_of_tensors([], digest, *_versions()), partial(_save, "image encoder", export)) as (file,):
         vision.encoder = _TileByTile(file)
+
+
+def _shapes(module: Any) -> list[tuple[int, ...]]:
+    return [tuple(tensor.shape) for tensor in module.parameters()]
 
 
 def _versions() -> tuple[object, ...]:
@@ -86,12 +96,10 @@ class _Quantized(torch.nn.Module):  # type: ignore[misc]
         self.bias = layer.bias
 
     def _mixed(self, vectors: Any) -> Any:
-        return (vectors.reshape(-1, len(self.mixing)) @ self.mixing).reshape(vectors.shape)
+        return (vectors.reshape(-1, len(self.mixing)) @ self.mixing).reshape(-1, *vectors.shape[1:])
 
     def _product(self, kernel: str, vectors: Any, *rest: Any) -> Any:
-        shape = *vectors.shape[:-1], len(self.scale)
-        inputs = vectors, self.weight, *rest
-        return torch.onnx.ops.symbolic(f"com.microsoft::{kernel}", inputs, dtype=torch.float32, shape=shape, version=1)
+        return _kernel(kernel, (vectors, self.weight, *rest), (*vectors.shape[:-1], len(self.scale)))
 
 
 class _ScaledTogether(_Quantized):
@@ -121,23 +129,35 @@ class _HiddenStates(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, encoder: Any) -> None:
         super().__init__()
         self.encoder = encoder
+        AttentionInterface.register("flexjudge_fused", _fused_attention)
+        for layer in encoder.layers:
+            layer.self_attn.config = SimpleNamespace(_attn_implementation="flexjudge_fused")
 
     def forward(self, patches: Any) -> Any:
         return self.encoder(patches).last_hidden_state
 
 
-def _linear_layers(module: Any) -> dict[str, Any]:
-    return {name: layer for name, layer in module.named_modules() if isinstance(layer, torch.nn.Linear)}
+def _fused_attention(layer: Any, *given: Any, scaling: float, **_: Any) -> tuple[Any, None]:
+    """One kernel, which never holds the scores of all patches at once."""
+    inputs = [by_head.transpose(1, 2).flatten(2) for by_head in given[:3]]
+    return _kernel("MultiHeadAttention", inputs, inputs[0].shape, num_heads=layer.num_heads, scale=scaling), None
 
 
-def _graphs(modules: Sequence[Any], kind: type[_Quantized], example: Any, free_axes: Any) -> Iterator[Any]:
+def _kernel(name: str, inputs: Sequence[Any], shape: Sequence[Any], **options: float) -> Any:
+    """One of ONNX Runtime's own."""
+    return torch.onnx.ops.symbolic(
+        f"com.microsoft::{name}", inputs, options, dtype=torch.float32, shape=shape, version=1
+    )
+
+
+def _graphs(modules: Iterable[Any], kind: type[_Quantized], example: Any, free_axes: Any) -> Iterator[Any]:
     """The modules differ only in their tensors, so one export serves them all."""
     import onnx
 
     graph = None
     for module in modules:
         # deepcopy takes what it finds in its memo in the place of a copy.
-        replaced = {id(layer): kind(layer) for layer in _linear_layers(module).values()}
+        replaced = {id(layer): kind(layer) for layer in module.modules() if isinstance(layer, torch.nn.Linear)}
         quantized = copy.deepcopy(torch.nn.Sequential(module), replaced).eval()
         if graph is None:
             # The optimizer would merge tensors that happen to be equal in this one module.
@@ -160,6 +180,7 @@ def _save(what: str, export: Callable[[], Iterator[Any]], path_of: Callable[[int
 
 def _runner(file: Path, options: Any) -> Callable[[Any], Any]:
     options.log_severity_level = 3
+    options.enable_mem_pattern = False
     session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
     return lambda vectors: torch.from_numpy(session.run(None, {"vectors": vectors.contiguous().numpy()})[0])
 
@@ -171,14 +192,14 @@ class _RowsInThreads(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        options.enable_cpu_mem_arena = False
         self._run, self._threads = _runner(file, options), threads
 
     def forward(self, vectors: Any) -> Any:
         rows = vectors.flatten(0, -2)
         shares = min(torch.get_num_threads(), len(rows) // _FEWEST_ROWS_FOR_A_THREAD)
         done = torch.cat(list(self._threads.map(self._run, rows.chunk(shares)))) if shares > 1 else self._run(rows)
-        return done.unflatten(0, vectors.shape[:-1])
+        return done.view(*vectors.shape[:-1], -1)
 
 
 class _TileByTile(torch.nn.Module):  # type: ignore[misc]

@@ -20,7 +20,9 @@ import torch
 from flexjudge.models.transformers.decoder import CachePart, attention, run_decoder
 
 # Nodes that are read in one pass. More would spend its time on attention that the mask then discards.
-_CHUNK = 160
+_CHUNK = 320
+# Exact attention costs twice as much.
+_EXACT_CHUNK = 128
 
 
 @dataclass
@@ -74,7 +76,7 @@ class Reading:
         self._depths = torch.tensor(tree.depths, device=decoder.device)
         self._ends = torch.tensor(tree.ends, device=decoder.device)
         nodes = torch.arange(len(tree.tokens), device=decoder.device)
-        self.states = torch.cat([self._read(chunk) for chunk in nodes.split(_CHUNK)])
+        self.states = torch.cat([self._read(chunk) for chunk in nodes.split(_EXACT_CHUNK if exact else _CHUNK)])
         """The decoder's output at each node."""
 
     def _read(self, chunk: Any) -> Any:
@@ -91,11 +93,11 @@ class Reading:
             self.memory[part][:, start:stop] = new[0]
             return self.memory[part].index_select(1, context)[None]
 
-        def attend(*inputs: Any) -> Any:
+        def attend(queries: Any, keys: Any, values: Any) -> Any:
             if not self.exact:
-                return attention(*inputs, is_ancestor[None])
+                return attention(queries, keys, values, is_ancestor[None])
             # The other nodes change the order of a sum. In float64, that does not reach the bits that float32 keeps.
-            return attention(*(tensor.double() for tensor in inputs), is_ancestor[None]).float()
+            return attention(queries.double(), keys.double(), values.double(), is_ancestor[None]).float()
 
         vectors = self._embed(self._tokens[chunk])
         return run_decoder(self.decoder, vectors[None], self._depths[chunk][None], remember, attend)[0]
