@@ -8,7 +8,7 @@ COMPILE := .venv/bin/uv pip compile pyproject.toml --quiet --no-header --no-anno
 
 .PHONY: run test test-slow test-all test-gpu test-cluster lint setup compile requirements images check-ops-image
 
-run: setup
+run: .venv/.runs
 	"$(BIN)/flexjudge" run $(ARGS)
 
 # `test` and `test-slow` compare exact numbers, which a GPU's bf16 would change, so they see no GPU.
@@ -58,9 +58,19 @@ lint: setup
 
 setup: .venv/.ready
 
-.venv/.ready: pyproject.toml requirements/dev.txt
+# The pins are constraints, so that only what is asked for is installed, and torch's CPU build brings no CUDA.
+INSTALL := .venv/bin/uv pip install --quiet --compile-bytecode --python .venv/bin/python -c requirements/dev.txt
+CUDA ?= $(shell command -v nvidia-smi)
+
+.venv/.runs: pyproject.toml requirements/dev.txt
 	test -x .venv/bin/uv || { $(PYTHON) -m venv .venv && .venv/bin/python -m pip install --quiet "$$(grep '^uv==' requirements/dev.txt)"; }
-	.venv/bin/uv pip install --quiet --compile-bytecode --python .venv/bin/python -r requirements/dev.txt -e .
+	test -n "$(CUDA)" || UV_HTTP_RETRIES=1 $(INSTALL) --torch-backend=cpu torch torchvision 2>/dev/null \
+		|| echo "torch's CPU build cannot be fetched, so the larger default build is installed."
+	$(INSTALL) -e ".[all]"
+	touch $@
+
+.venv/.ready: .venv/.runs
+	$(INSTALL) --group dev
 	touch $@
 
 compile: setup
