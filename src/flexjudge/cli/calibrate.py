@@ -124,7 +124,8 @@ def _end(
     sets: list[str] | None,
 ) -> NoReturn:
     from flexjudge.cli.views import show_registration
-    from flexjudge.evaluation.calibration import NoPromiseError, write_finding
+    from flexjudge.evaluation.calibration import NoPromiseError
+    from flexjudge.evaluation.calibration_page import write_finding
     from flexjudge.records.files import check_output
 
     check_output(out, suffix=".html")

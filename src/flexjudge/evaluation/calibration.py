@@ -13,8 +13,6 @@ from flexjudge.evaluation.suites import Suite, load_suites
 from flexjudge.judge.rulings import Ruling, rulings
 from flexjudge.judge.tasks import Task
 from flexjudge.models.session import Session
-from flexjudge.pages import write_page
-from flexjudge.pages.charts import Chart
 from flexjudge.params.calibration import Calibration, CalibrationParams
 from flexjudge.params.profile import EvaluateParams
 from flexjudge.params.sources import PoolParams, Source, SuiteParams
@@ -30,7 +28,6 @@ POOL = "cascade"
 """The names of the two kinds of items, as suites."""
 
 _FEW_ITEMS = 100
-_PLOTTED = 9
 
 
 class KeptSlice(Record):
@@ -161,18 +158,6 @@ def find_hand_over(judge: Session, fallback: Session, pool: Suite, max_loss: flo
         raise NoPromiseError(finding, "the loss against the fallback")
     tokens = fallback.usage and fallback.usage.prompt_tokens + fallback.usage.completion_tokens
     return finding.model_copy(update={"fallback_tokens": round(tokens / pool.size, 1) if tokens else None})
-
-
-def write_finding(out: Path, title: str, finding: ThresholdReport) -> None:
-    places = np.unique(np.linspace(0, len(finding.curve) - 1, _PLOTTED).round().astype(int)) if finding.curve else ()
-    rungs = [finding.curve[place] for place in places]
-    curve = {
-        "seen": [rung.error_rate for rung in rungs],
-        "can be promised": [rung.bound for rung in rungs],
-        **({"asked for": [finding.limit] * len(rungs)} if finding.limit else {}),
-    }
-    chart = Chart("Error against the share kept", "share kept", [f"{rung.kept:.0%}" for rung in rungs], curve)
-    write_page(out, "calibration.html", title=title, finding=finding, chart=chart)
 
 
 @dataclass(frozen=True)
