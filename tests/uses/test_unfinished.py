@@ -11,14 +11,18 @@ from pathlib import Path
 
 import pytest
 
+from flexjudge.errors import FlexjudgeError
+from flexjudge.judge import judging
 from flexjudge.judge.asking import open_session
 from flexjudge.models.backend import Model
 from flexjudge.params.load import load_params
-from flexjudge.records.items import Question
+from flexjudge.records.items import Pair, Question
+from flexjudge.release.opening import load_judge
 from flexjudge.store.workspace import locked
 from flexjudge.uses.unfinished import Unfinished
 from tests.support.commands import cli, read_lines, write_lines
 from tests.support.endpoint import endpoint, merit, text_of
+from tests.support.here import here
 from tests.support.services import eventually, running
 
 PAIRS = [{"question": f"Q{n}", "response_a": "worth 8", "response_b": f"worth {n % 7 + 1}"} for n in range(12)]
@@ -93,6 +97,25 @@ def test_a_row_that_does_not_fit_leaves_no_half_of_itself():
     with pytest.raises(OSError, match=r"out\.unfinished\.jsonl"), files_limited_to(250):
         Unfinished(Path("out.jsonl"), resume=False).finish(judge, [Question(question="?" * 80)] * 3)
     assert len(read_lines("out.unfinished.jsonl")) == 2
+
+
+def test_the_replies_of_a_cascades_fallback_are_kept_too(hosted):
+    def attempt(resume):
+        model, params = load_judge(here(), hosted.words[1], None, ())
+        small = open_session(Model("small", open), params.settings)
+        small.fallback = large = open_session(model, params.settings)
+
+        def results():
+            small.cache.add({"key": ["A reply of the small judge.", False]})
+            yield from judging.compare(large, (Pair(id=str(n), **pair) for n, pair in enumerate(PAIRS)))
+
+        return Unfinished(Path("out.jsonl"), resume).finish(small, results())
+
+    hosted.fails_at = 11
+    with pytest.raises(FlexjudgeError):
+        attempt(resume=False)
+    hosted.fails_at, hosted.asked = None, []
+    assert len(attempt(resume=True)) == 12 and hosted.asked == [11, 11]
 
 
 def test_a_full_disk_names_the_place_and_can_be_resumed(hosted):

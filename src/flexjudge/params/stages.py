@@ -73,7 +73,9 @@ class DistillStage(Stage):
 
     @classmethod
     def of(cls, profile: Params) -> Self:
-        screen = Screen(evaluate=profile.evaluate, images=profile.curate.images)
+        # The items for thresholds are few, and change with the champion, so only curation looks for them.
+        suites = profile.evaluate.model_copy(update={"calibration": None, "cascade": None})
+        screen = Screen(evaluate=suites, images=profile.curate.images)
         return cls(
             teacher=profile.teacher,
             prompt=profile.prompt,

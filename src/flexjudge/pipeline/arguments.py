@@ -139,8 +139,9 @@ class Launch:
             suites = workspace_paths(params.evaluate.all_items, [params.student])
             distill += workspace_paths([params.distill.prompts], [params.teacher])
             stage = DistillStage.of(params)
-            distill += workspace_paths(params.evaluate.sources.values()) if stage.quota or stage.screen else []
-            distill += workspace_paths(models=[params.student]) if stage.quota or stage.goal else []
+            distill += suites if stage.quota else []
+            distill += workspace_paths(params.evaluate.sources.values()) if stage.screen else []
+            distill += workspace_paths(models=[params.student]) if stage.goal else []
             train += workspace_paths(models=[params.student])
             evaluate += suites
         ask_anew = any(can_change_unseen(params.teacher) for params in trials)

@@ -36,12 +36,12 @@ class Unfinished:
     def finish(self, judge: Session, results: Iterable[M]) -> list[M]:
         """Write the results that `judge` is about to give. Only a whole file takes the name that was asked for."""
         with self._alone():
-            judge.cache = cache = self._cache_for(judge)
+            caches = self._take_up(judge)
             try:
                 done = self._collected(results)
                 write_rows(self._out, done)
             except (*FAILURES, KeyboardInterrupt):
-                self._account_for(cache)
+                self._account_for(sum(cache.count() for cache in caches))
                 raise
             self._rows.unlink(missing_ok=True)
             shutil.rmtree(self._replies)
@@ -56,19 +56,24 @@ class Unfinished:
                 raise RefusedError(f"Another command is writing {self._out}. Wait for it, or name another.") from None
             yield
 
-    def _cache_for(self, judge: Session) -> ReplyCache:
-        store, model = FolderStore(self._replies), judge.model
-        folder = folder_of(lasting_identity(model) or digest_of([model.name, model.revision]), judge.protocol)
-        # The cache takes the first reply that it reads, so the latest attempt sorts first.
-        own = f"{folder}/{2**63 - time.time_ns()}"
-        if self._resume and self._has_replies() and not store.sizes(folder):
+    def _take_up(self, judge: Session) -> list[ReplyCache]:
+        """Give the judge a cache here, and likewise the fallback of a cascade."""
+        store = FolderStore(self._replies)
+        if self._resume and self._has_replies() and not store.sizes(_folder_for(judge)):
             raise InputError(
                 f"{self._replies} is the work of another judge, or of other settings. "
                 "Give those again, or leave out --resume."
             )
         if not self._resume and self._has_replies():
             progress.note(f"starting afresh. Only --resume uses what an unfinished run left in {self._replies}.")
-        return ReplyCache(store, folder if self._resume else own, own)
+        caches = []
+        for session in filter(None, (judge, judge.fallback)):
+            folder = _folder_for(session)
+            # The cache takes the first reply that it reads, so the latest attempt sorts first.
+            own = f"{folder}/{2**63 - time.time_ns()}"
+            session.cache = ReplyCache(store, folder if self._resume else own, own)
+            caches.append(session.cache)
+        return caches
 
     def _has_replies(self) -> bool:
         return any(self._replies.rglob("*.json"))
@@ -87,13 +92,18 @@ class Unfinished:
     def _row_count(self) -> int:
         return self._rows.read_bytes().count(b"\n") if self._rows.exists() else 0
 
-    def _account_for(self, cache: ReplyCache) -> None:
+    def _account_for(self, replies: int) -> None:
         if count := self._row_count():
             progress.note(f"The first {count:,} results are in {self._rows}.")
-        if cache.count():
-            progress.note(f"{cache.count():,} replies are kept. If the model is still the same, go on with --resume.")
+        if replies:
+            progress.note(f"{replies:,} replies are kept. If the model is still the same, go on with --resume.")
         if not self._has_replies():
             shutil.rmtree(self._replies)
+
+
+def _folder_for(session: Session) -> str:
+    model = session.model
+    return folder_of(lasting_identity(model) or digest_of([model.name, model.revision]), session.protocol)
 
 
 def _append(path: Path, line: bytes) -> None:
