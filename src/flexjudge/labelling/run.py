@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import uvicorn
 
-from flexjudge.errors import InputError
 from flexjudge.labelling.app import create_app
+from flexjudge.sockets import bound_to
 from flexjudge.uses.labels.batch import LabelBatch
 from flexjudge.uses.labels.worklist import Worklist
 
@@ -18,7 +18,8 @@ _HOST = "127.0.0.1"
 
 def serve_page(batch: LabelBatch, annotator: str, port: int | None, announce: Callable[[str], None]) -> None:
     """`announce` gets the page's address. This returns on Ctrl-C or SIGTERM."""
-    with _listening(port) as listener:
+    with bound_to(socket.AF_INET, (_HOST, port or 0)) as listener:
+        listener.listen()
         secret = secrets.token_urlsafe(16)
         app = create_app(Worklist(batch, annotator), secret)
         # A browser holds on to a video's connection, which would keep the command from ending.
@@ -29,16 +30,3 @@ def serve_page(batch: LabelBatch, annotator: str, port: int | None, announce: Ca
             announce(f"http://{_HOST}:{listener.getsockname()[1]}/{secret}/")
             uvicorn.Server(config).run([listener])
         signal.signal(signal.SIGTERM, earlier)
-
-
-def _listening(port: int | None) -> socket.socket:
-    # asyncio turns off Nagle's delay, of 40 ms a reply, only where the socket names its protocol.
-    listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    try:
-        listener.bind((_HOST, port or 0))
-        listener.listen()
-    except OSError as error:
-        listener.close()
-        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Leave out --port.") from None
-    return listener

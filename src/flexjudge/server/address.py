@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from flexjudge.errors import InputError
 from flexjudge.judge.limits import PROXIED_AUTHORIZATION
 from flexjudge.server.failures import StatusError
+from flexjudge.sockets import bound_to
 
 TOKEN_VARIABLE = "FLEXJUDGE_SERVE_TOKEN"
 
@@ -67,7 +68,7 @@ def bound(access: Access, port: int) -> socket.socket:
     """The port is claimed before the model loads, so that a clash shows at once. Nothing listens on it yet."""
     host = access.host
     try:
-        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     except (OSError, UnicodeError) as error:
         raise InputError(f"--host {host} is not an address: {error}") from None
     if not (access.checks_callers or ip_address(address[0]).is_loopback):
@@ -75,11 +76,4 @@ def bound(access: Access, port: int) -> socket.socket:
             f"Anyone who can reach {host} could call the judge. Set {TOKEN_VARIABLE}, or give --behind-gateway "
             "if something in front of this server checks callers."
         )
-    claimed = socket.socket(family, kind, protocol)
-    claimed.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    try:
-        claimed.bind(address)
-    except OSError as error:
-        claimed.close()
-        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
-    return claimed
+    return bound_to(family, address)
