@@ -16,7 +16,7 @@ from flexjudge.records.items import Item
 from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.kserve.smoke import smoke_failure
 from flexjudge.release.recalibrating import with_champions_samples
-from flexjudge.server.loading import load, with_its_fallback
+from flexjudge.server.loading import load
 from flexjudge.server.served import find_served
 from flexjudge.server.switch import Switch
 from flexjudge.sources.files import items_of
@@ -181,7 +181,7 @@ def test_a_cascade_replaces_a_hosted_champion_that_its_small_judge_cannot(small,
         assert "hands a pair to v1" in cli("audit").out
         assert "flexjudge-fallback" in cli("promote", "v3", *ON_KSERVE).out
 
-        served = with_its_fallback(here(), find_served(here(), "@champion", small.name, None, None))
+        served = find_served(here(), "@champion", small.name, None, None)
         with server_of(Switch(served, LOAD)) as client:
 
             def answers():

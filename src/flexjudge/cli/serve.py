@@ -56,7 +56,6 @@ def serve(
         from flexjudge.records.releases import CHAMPION
         from flexjudge.registry.versions import Registry
         from flexjudge.server import address, run
-        from flexjudge.server.loading import with_its_fallback
         from flexjudge.server.served import find_served
 
         workspace, access = workspace_here(), address.Access(host, address.token(), behind_gateway)
@@ -64,15 +63,7 @@ def serve(
             find = partial(find_served, workspace, model, params.registry.name, weights, version, settings, proof)
             followed = Registry(workspace, params.registry.name) if model.lower() == f"@{CHAMPION}" else None
             with run.recording(workspace, params.registry.name, params.serving) as recorder:
-                run.serve(
-                    lambda: with_its_fallback(workspace, find()),
-                    followed,
-                    listener,
-                    access,
-                    queue,
-                    params.evaluate.batch_size,
-                    recorder,
-                )
+                run.serve(find, followed, listener, access, queue, params.evaluate.batch_size, recorder)
 
 
 def _refuse_own_settings(sets: Sequence[str]) -> None:

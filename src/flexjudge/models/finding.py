@@ -17,7 +17,7 @@ from flexjudge.params.profile import ModelParams
 from flexjudge.records.base import quoted
 from flexjudge.records.files import file_digest, reading
 from flexjudge.records.items import Modality
-from flexjudge.store.bundles import manifest_of, sealed_digest
+from flexjudge.store.bundles import MANIFEST_FILE, Manifest, manifest_of, sealed_digest
 from flexjudge.store.hub import snapshot
 from flexjudge.store.sharing import whole_checkpoint
 from flexjudge.store.tensors import tensors_in
@@ -48,8 +48,16 @@ def local_model(folder: Path, commit: str | None = None) -> Model:
     """`commit` is given where the folder is a snapshot from the hub."""
     stored = JudgeSettings.load(folder / JUDGE_FILE) if (folder / JUDGE_FILE).exists() else None
     weights, tensors = _digest(folder, commit), cache(partial(tensors_in, folder))
+    files = Manifest.load(folder / MANIFEST_FILE).files if (folder / MANIFEST_FILE).exists() and not commit else None
     return Model(
-        str(folder), in_process(lambda: folder), weights, commit, modalities_of(folder), stored, tensors=tensors
+        str(folder),
+        in_process(lambda: folder),
+        weights,
+        commit,
+        modalities_of(folder),
+        stored,
+        tensors=tensors,
+        files=files,
     )
 
 

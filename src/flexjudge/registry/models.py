@@ -4,7 +4,6 @@ import hashlib
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 from flexjudge.errors import RefusedError
 from flexjudge.models.backend import Model
@@ -15,7 +14,7 @@ from flexjudge.params.references import RegisteredVersion
 from flexjudge.records.lineage import ModelOrigin
 from flexjudge.records.releases import HOSTED_FILE, Hosted, Released, Version
 from flexjudge.registry.versions import Registry, require_weights
-from flexjudge.store.bundles import MANIFEST_FILE, Bundle, Manifest
+from flexjudge.store.bundles import Bundle
 from flexjudge.store.tensors import tensors_of
 from flexjudge.store.workspace import Workspace
 
@@ -46,14 +45,6 @@ def registered(registry: Registry, version: Released) -> Model:
 def restated(workspace: Workspace, model: Model, settings: JudgeSettings) -> Model:
     """The same tensors under other settings, with the digest that they would then have."""
     return with_fallback(workspace, replace(model, settings=settings, weights=model.weights_under(settings)))
-
-
-def with_files(model: Model) -> Model:
-    """A checkpoint that is named by its folder, with the digests that its manifest lists."""
-    manifest = Path(model.name, MANIFEST_FILE)
-    if model.files is None and model.runs_here and model.settings and manifest.is_file():
-        return replace(model, files=Manifest.load(manifest).files)
-    return model
 
 
 def with_fallback(workspace: Workspace, model: Model) -> Model:

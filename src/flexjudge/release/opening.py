@@ -14,7 +14,7 @@ from flexjudge.params.load import load_params, overridden
 from flexjudge.params.profile import ModelParams, Params, RegistryParams
 from flexjudge.records.releases import CHAMPION, Released
 from flexjudge.registry.format_1 import is_of_format_1
-from flexjudge.registry.models import registered, with_fallback, with_files
+from flexjudge.registry.models import registered, with_fallback
 from flexjudge.registry.versions import Registry, is_registry_name, registry_names
 from flexjudge.release.followers.mlflow.listing import listed_names
 from flexjudge.release.followers.mlflow.mirror import Mirror, unless_down
@@ -61,7 +61,7 @@ def resolve(workspace: Workspace, model: ModelParams, registry_params: RegistryP
         case references.RegisteredVersion(name):
             return registered(*find_released(workspace, registry_params.name, name))
         case _:
-            return with_fallback(workspace, with_files(find_model(workspace, model)))
+            return with_fallback(workspace, find_model(workspace, model))
 
 
 def load_judge(

@@ -17,7 +17,7 @@ from flexjudge.params.profile import EvaluateParams
 from flexjudge.params.sources import Source
 from flexjudge.records.evidence import EXAM_FILE
 from flexjudge.records.files import write_rows
-from flexjudge.registry.models import registered, with_files
+from flexjudge.registry.models import registered
 from flexjudge.registry.versions import Registry
 from flexjudge.release.calibrating import calibrated, cascaded, fallback_of
 from flexjudge.release.disputes import refuse_disputes_as_suites
@@ -72,7 +72,6 @@ class Recalibration:
 
     def applied(self, candidate: Model) -> Model:
         workspace, (pool, labelled) = self.registry.workspace, self.samples()
-        candidate = with_files(candidate)
         if pool and (wanted := self.hand_over):
             candidate, found = cascaded(
                 workspace, candidate, wanted.fallback, pool, wanted.pool, wanted.max_loss, self.params

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from flexjudge.errors import ServiceError
@@ -14,10 +14,8 @@ from flexjudge.models.backend import Backend, Reply, Request
 from flexjudge.models.endpoint import EndpointBackend
 from flexjudge.models.special_tokens import SpecialTokens
 from flexjudge.models.vllm_options import IF_OUT_OF_MEMORY
-from flexjudge.registry.models import with_fallback
 from flexjudge.server.engine import ROOT_URL, EngineConnections, EngineProcess, transformers_engine, vllm_engine
 from flexjudge.server.served import Served
-from flexjudge.store.workspace import Workspace
 
 # Long enough for requests that were sent together to be decoded and to join one batch.
 _PAUSE_SECONDS = 0.03
@@ -39,10 +37,6 @@ class Loaded:
     def close(self) -> None:
         self.engine.stop()
         self.unload()
-
-
-def with_its_fallback(workspace: Workspace, served: Served) -> Served:
-    return replace(served, model=with_fallback(workspace, served.model))
 
 
 def load(served: Served, batch_size: int) -> Loaded:

@@ -11,6 +11,7 @@ from flexjudge.models.finding import local_model
 from flexjudge.params import references
 from flexjudge.params.judge import JUDGE_FILE, Engine, JudgeSettings
 from flexjudge.params.profile import ModelParams
+from flexjudge.registry.models import with_fallback
 from flexjudge.release.opening import find_released
 from flexjudge.signing.keys import Keys
 from flexjudge.signing.proofs import Servable, check_proof
@@ -82,7 +83,7 @@ def find_served(
         raise RefusedError(f"{folder} has the digest {model.weights}, not {weights}.")
     label = f"v{version}" if version else None
     # Errors name the model, and reach callers.
-    named = replace(model, name=label or served_name(model.weights))
+    named = with_fallback(workspace, replace(model, name=label or served_name(model.weights)))
     return Served(folder, named, runnable(named, model.settings), model.weights, registry_name, label)
 
 
