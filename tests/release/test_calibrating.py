@@ -236,3 +236,15 @@ def test_the_stand_in_for_a_hosted_judge_goes_by_the_image():
         judge = Judge.load(f"{url}#judge")
         verdicts = [judge.compare(**asked(rows[0]), image=image).verdict for image in ("red.png", "blue.png", None)]
     assert verdicts == ["a", "b", "tie"]
+
+
+@pytest.mark.slow
+def test_a_hosted_judge_is_calibrated_too_and_an_import_keeps_that_unless_its_settings_change(small):
+    with hosted_judge() as hosted:
+        assert cli("calibrate", hosted.url, "--profile=laptop", *CALIBRATE).json["kept"] == 1
+        hosted.asked.clear()
+        cli("import", f"{small.name}/v1", "--set=registry.name=other")
+        assert not hosted.asked
+        assert Judge.load("v1", overrides=["registry.name=other"]).compare(**EASY).confidence > 0.95
+        assert "has no confidence" in cli("import", "v1", "--set=prompt.rubric=Be terse.").err
+        assert Judge.load("v2").compare(**EASY).confidence is None

@@ -70,7 +70,8 @@ def test_a_manifest_and_a_digest_that_are_redone_to_match_do_not_help(pod):
     Path("models/model.safetensors").write_bytes(b"other")
     redone = manifest_of(files_in(Path("models")))
     redone.save(Path("models", MANIFEST_FILE))
-    assert "ops released the weights" in pod.start([*pod.arguments("v1"), f"--weights={redone.digest}"], 5)
+    others = [argument for argument in pod.arguments("v1") if not argument.startswith("--weights=")]
+    assert "ops released the weights" in pod.start([*others, f"--weights={redone.digest}"], 5)
 
 
 def test_an_unknown_key_and_a_checkpoint_that_was_never_released_are_refused(pod, factory):
