@@ -70,7 +70,7 @@ def figures(workspace, judge, suite, every):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    parser.add_argument("--profile", default="laptop-faithful")
+    parser.add_argument("--profile", default="laptop")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--half", choices=("selection", "holdout"), help="only that half of the photos")
     parser.add_argument("--every", type=int, default=5, help="tricks go on one pair in this many. 0 asks only plainly.")

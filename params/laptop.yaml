@@ -1,45 +1,44 @@
-# A real model on two CPU cores. It learns from everyday scenes told in words, and is then judged on images.
+# A judge of hallucination on two CPU cores. It says whether each response is accurate, and is read by how sure it is.
 student:
-  model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
+  model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct
 teacher:
   # Rule-based: models small enough for a laptop are at chance as teachers.
   model: rules
 prompt:
   style: brief
-  answer: scores
-  # It is trained on one and two responses, so it ranks more by comparing every two.
-  rank: pairs
+  answer: yes_no
+  compare: alone
 judge:
-  decoding: {temperature: 0, max_new_tokens: 56}
-  # At 256 pixels this model loses most of its perception.
+  scores: expected
+  decoding: {temperature: 0, max_new_tokens: 32}
   media: {image_edge: 512, video_frames: 2}
 distill:
-  prompts: {source: "generated:everyday", limit: 500}
+  prompts: {source: "generated:descriptions", limit: 300}
 curate:
-  rows: 400
-  single_share: 0.25
+  rows: 160
+  single_share: 1
   five_share: 0
   pair_tokens: 0
   single_tokens: 0
   pick: random
   max_tokens: 1024
-  harden: 0.3
+  harden: 0.2
 train:
-  # Tuning the whole decoder this far costs it part of its sight.
   weights: attention
-  learning_rate: 3.0e-4
+  learning_rate: 1.0e-4
   schedule: linear
   batch_size: 4
 evaluate:
   batch_size: 128
   suites:
-    images: {source: "generated:images", limit: 128, needs_media: true}
-    text: {source: "generated:scenes", limit: 32, seed: 1}
-    scoring: {source: "generated:scenes", limit: 32, seed: 2, task: pointwise}
+    images: {source: "generated:described-images", limit: 128, needs_media: true}
+    videos: {source: "generated:described-videos", limit: 128, needs_media: true}
+    text: {source: "generated:descriptions", limit: 48, seed: 1}
   probes:
     perception: {source: "generated:images", limit: 128}
+    motion: {source: "generated:videos", limit: 128}
 gate:
-  policy: laptop
+  policy: laptop-strict
 registry:
   name: flexjudge
 serving: {}

@@ -1,4 +1,4 @@
-# The judge of `laptop-faithful`, gated on your own caption pairs. Put them in data/suites/captions/pairs.jsonl.
+# The laptop judge, gated on your own caption pairs. Put them in data/suites/captions/pairs.jsonl.
 student:
   model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct
 teacher:

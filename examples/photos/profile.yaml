@@ -1,4 +1,4 @@
-# The laptop's judge, gated on your own photographs. Put them in data/suites/photos, with one folder for each class.
+# The judge of `laptop-pairs`, gated on your own photographs. Put them in data/suites/photos, with one folder for each class.
 student:
   model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
 teacher:

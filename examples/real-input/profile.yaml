@@ -1,4 +1,4 @@
-# The laptop's model, taught by GPT-3.5's recorded reasons on PandaLM. convert.py writes the data.
+# A 256M model, taught by GPT-3.5's recorded reasons on PandaLM. convert.py writes the data.
 student: {model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct}
 teacher: {model: data/train/gpt-3.5.jsonl}
 prompt: {style: brief, answer: choice}

@@ -199,7 +199,7 @@ def test_both_engines_give_the_models_probabilities_before_any_temperature(tiny,
 )
 def test_settings_that_cannot_hold_together_are_refused(sets, words):
     with pytest.raises(InputError, match=words):
-        load_params("laptop", sets)
+        load_params("laptop-pairs", sets)
 
 
 def test_the_defaults_are_no_part_of_a_versions_digest():

@@ -109,11 +109,11 @@ def test_default_settings_keep_the_protocol_that_stored_replies_have():
 
 def test_settings_hold_a_templates_text_and_not_its_path():
     Path("prompt.txt").write_text(TEMPLATE + "\n", encoding="utf-8-sig")
-    params = load_params("laptop", ["prompt.template=prompt.txt"])
+    params = load_params("laptop-pairs", ["prompt.template=prompt.txt"])
     Path("prompt.txt").unlink()
     assert overridden(params.model_dump(), [], "stored").prompt.template.text == TEMPLATE
     assert "prompt.txt" not in params.settings.encode().decode()
-    assert protocol_of(params.settings) != protocol_of(load_params("laptop").settings)
+    assert protocol_of(params.settings) != protocol_of(load_params("laptop-pairs").settings)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_settings_hold_a_templates_text_and_not_its_path():
 def test_a_template_that_would_not_show_the_item_is_refused(text, message):
     Path("prompt.txt").write_text(text)
     with pytest.raises(InputError, match=message):
-        load_params("laptop", ["prompt.template=prompt.txt"])
+        load_params("laptop-pairs", ["prompt.template=prompt.txt"])
 
 
 def test_a_template_is_filled_once_with_inert_text_and_media_in_place():

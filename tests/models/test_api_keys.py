@@ -104,7 +104,7 @@ def test_no_file_holds_the_key_or_a_digest_of_it_even_where_the_endpoint_echoes_
     assert "Bearer ***" in stored and not any(secret in stored for secret in (KEY, *digests))
 
 
-@pytest.mark.parametrize("profile", [None, "laptop"])
+@pytest.mark.parametrize("profile", [None, "laptop-pairs"])
 def test_a_client_leaves_nothing_behind_and_still_keeps_the_key_to_one_host(two_hosts, profile):
     first, second, seen = two_hosts
     for url in (first, first.replace("127.0.0.1", "localhost")):

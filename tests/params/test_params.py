@@ -68,7 +68,7 @@ def test_overrides_are_typed_and_can_remove_a_suite():
     params = load_params("laptop", ["train.learning_rate=1e-5", "evaluate.suites.text=null", "teacher.model=@champion"])
     assert (params.train.learning_rate, list(params.evaluate.suites), params.teacher.model) == (
         1e-5,
-        ["images", "scoring"],
+        ["images", "videos"],
         "@champion",
     )
     with pytest.raises(ValidationError):

@@ -36,7 +36,7 @@ def test_the_model_answers_to_its_registry_name_and_its_earlier_names():
 
 def test_our_own_chat_client_still_judges_through_it():
     with in_front_of(merit) as (client, reached):
-        judge = Judge.load(f"{client.base_url}/v1", profile="laptop")
+        judge = Judge.load(f"{client.base_url}/v1", profile="laptop-pairs")
         assert judge.compare("q", "worth 2", "worth 6", image=picture()).verdict == "b" and len(reached) == 2
 
 

@@ -67,10 +67,10 @@ def test_only_the_faithful_description_has_all_the_facts_of_its_medium(media):
             assert sum(fact not in wrong for fact in facts) == 1
 
 
-def test_the_faithful_profile_teaches_a_yes_or_no_and_then_its_reasons_from_text_alone():
+def test_the_laptop_profile_teaches_a_yes_or_no_and_then_its_reasons_from_text_alone():
     write_tokenizer("base")
-    cli("distill", "--profile=laptop-faithful")
-    cli("curate", "--profile=laptop-faithful", "--set=student.model=base")
+    cli("distill")
+    cli("curate", "--set=student.model=base")
     rows = read_lines("build/curate/rows.jsonl")
     replies = [row["completion"][0]["content"] for row in rows]
     yes = replies.count("Yes. The response matches the scene.")
@@ -81,7 +81,7 @@ def test_the_faithful_profile_teaches_a_yes_or_no_and_then_its_reasons_from_text
     assert all(row["prompt"][-1]["content"].endswith("Answer yes or no.") and "images" not in row for row in rows)
 
 
-def test_the_caption_example_trains_the_faithful_judge():
-    example, faithful = load_params(str(ROOT / "examples/photos/captions.yaml")), load_params("laptop-faithful")
+def test_the_caption_example_trains_the_laptop_judge():
+    example, laptop = load_params(str(ROOT / "examples/photos/captions.yaml")), load_params("laptop")
     for section in ("student", "teacher", "prompt", "judge", "distill", "curate", "train"):
-        assert getattr(example, section) == getattr(faithful, section)
+        assert getattr(example, section) == getattr(laptop, section)

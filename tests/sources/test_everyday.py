@@ -1,4 +1,4 @@
-"""The laptop's training text."""
+"""The training text of laptop-pairs."""
 
 import re
 from collections import Counter
@@ -52,10 +52,10 @@ def test_labels_follow_from_the_claims_and_neither_side_nor_length_gives_them_aw
     assert abs(longer_wins / len(uneven) - 0.5) < 0.03
 
 
-def test_the_laptop_profile_teaches_pairs_single_scores_and_ties_from_text_alone():
+def test_the_pairs_profile_teaches_pairs_single_scores_and_ties_from_text_alone():
     write_tokenizer("base")
-    cli("distill")
-    cli("curate", "--set=student.model=base", "--set=curate.harden=0")
+    cli("distill", "--profile=laptop-pairs")
+    cli("curate", "--profile=laptop-pairs", "--set=student.model=base", "--set=curate.harden=0")
     rows = read_lines("build/curate/rows.jsonl")
     verdicts = Counter(" ".join(re.findall(r"<answer>(\d)", row["completion"][0]["content"])) for row in rows)
     assert verdicts.keys() == {"9 2", "2 9", "9 9", "2 2", "9", "2"} and not any("images" in row for row in rows)
@@ -66,7 +66,7 @@ def test_the_laptop_profile_teaches_pairs_single_scores_and_ties_from_text_alone
     )
 
 
-def test_the_photo_example_trains_the_laptops_judge():
-    example, laptop = load_params(str(ROOT / "examples/photos/profile.yaml")), load_params("laptop")
+def test_the_photo_example_trains_the_judge_of_pairs():
+    example, pairs = load_params(str(ROOT / "examples/photos/profile.yaml")), load_params("laptop-pairs")
     for section in ("student", "teacher", "prompt", "judge", "distill", "curate", "train"):
-        assert getattr(example, section) == getattr(laptop, section)
+        assert getattr(example, section) == getattr(pairs, section)

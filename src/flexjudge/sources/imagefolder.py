@@ -16,7 +16,7 @@ from flexjudge.errors import InputError
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import OPPOSITE
 
-# The laptop judge's training text has none of these wordings, so that a score here is not recall of a phrase.
+# The generated training text has none of these wordings, so that a score here is not recall of a phrase.
 QUESTIONS = (
     "What is the subject of this photo?",
     "What is pictured here?",

@@ -1,4 +1,4 @@
-"""Pairs about everyday things, told in words: the laptop's training text."""
+"""Pairs about everyday things, told in words: the training text of laptop-pairs."""
 
 from random import Random
 
