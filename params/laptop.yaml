@@ -32,7 +32,7 @@ evaluate:
   batch_size: 128
   suites:
     images: {source: "generated:described-images", limit: 128, needs_media: true}
-    videos: {source: "generated:described-videos", limit: 128, needs_media: true}
+    videos: {source: "generated:described-videos", limit: 96, needs_media: true}
     text: {source: "generated:descriptions", limit: 48, seed: 1}
   probes:
     perception: {source: "generated:images", limit: 128}

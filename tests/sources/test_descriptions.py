@@ -56,15 +56,12 @@ def test_counts_and_colors_are_the_scenes_unless_the_key_calls_them_errors(items
 
 @pytest.mark.parametrize("media", ["images", "videos"])
 def test_only_the_faithful_description_has_all_the_facts_of_its_medium(media):
-    probes = first(12, media, Probe)
+    probes = first(16, media, Probe)
     for item in first(12, f"described-{media}"):
         facts = [probe.answer.lower() for probe in probes if probe.media() == item.media()]
         right, wrong = (text.lower() for text in right_and_wrong(item))
         assert len(facts) == 4 and all(fact in right for fact in facts)
-        if item.slice == "order":
-            assert right.index(facts[2]) < right.index(facts[3]) and wrong.index(facts[2]) > wrong.index(facts[3])
-        else:
-            assert sum(fact not in wrong for fact in facts) == 1
+        assert sum(fact not in wrong for fact in facts) == 1
 
 
 def test_the_laptop_profile_teaches_a_yes_or_no_and_then_its_reasons_from_text_alone():

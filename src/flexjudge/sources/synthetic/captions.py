@@ -19,23 +19,19 @@ _OF_A_VIDEO = (
 
 
 def of_image(facts: dict[str, Fact], rng: Random) -> list[Fact]:
-    errors = {topic: {topic: fact.wrong} for topic, fact in facts.items()}
+    errors = {topic: fact.wrong for topic, fact in facts.items()}
     return _described(facts, errors, "Describe the picture.", _OF_AN_IMAGE, rng)
 
 
 def of_video(facts: dict[str, Fact], rng: Random) -> list[Fact]:
-    start, end = facts["start"].right, facts["end"].right
-    errors = {
-        "shape": {"shape": facts["shape"].wrong},
-        "color": {rng.choice(("start", "end")): rng.choice([color for color in COLORS if color not in (start, end)])},
-        "motion": {"motion": facts["motion"].wrong},
-        "order": {"start": end, "end": start},
-    }
+    """No error is one of direction or order. Small models are at chance on those, so a gate would compare guesses."""
+    absent = [color for color in COLORS if color not in (facts["start"].right, facts["end"].right)]
+    errors = {"shape": facts["shape"].wrong, "start": rng.choice(absent), "end": rng.choice(absent)}
     return _described(facts, errors, "Describe the video.", _OF_A_VIDEO, rng)
 
 
 def _described(
-    facts: dict[str, Fact], errors: dict[str, dict[str, str]], question: str, wordings: Sequence[str], rng: Random
+    facts: dict[str, Fact], errors: dict[str, str], question: str, wordings: Sequence[str], rng: Random
 ) -> list[Fact]:
     """Each response draws its own wording, so the wrong one is the longer as often as the right one."""
     truth = {topic: fact.right for topic, fact in facts.items()}
@@ -44,4 +40,4 @@ def _described(
         text = rng.choice(wordings).format(**claims, s="" if claims.get("count") == "one" else "s")
         return text[0].upper() + text[1:]
 
-    return [Fact(topic, question, "", worded(truth), worded(truth | error)) for topic, error in errors.items()]
+    return [Fact(topic, question, "", worded(truth), worded(truth | {topic: wrong})) for topic, wrong in errors.items()]
