@@ -6,6 +6,7 @@ teacher:
 prompt: {style: brief, answer: yes_no, compare: alone}
 judge:
   scores: expected
+  precision: int8
   decoding: {temperature: 0, max_new_tokens: 32}
   media: {image_edge: 512, video_frames: 2}
 distill:
