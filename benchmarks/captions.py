@@ -1,6 +1,6 @@
 """A judge on real photographs, as served: `captions MODEL`, in a folder where `flexjudge run` has made that version.
 
-MODEL may also be `base`, the profile's untrained student read by its own yes or no. FLEXJUDGE_TEST_DATA names the
+MODEL may also be `base`, the laptop profile's untrained student read by its own yes or no. FLEXJUDGE_TEST_DATA names the
 folder that holds faithful_captions, from SugarCrepe (arXiv 2306.14610), and grocery_photos (arXiv 1901.00711).
 """
 
@@ -25,12 +25,12 @@ from flexjudge.store.workspace import Workspace
 SETS = {"captions": "faithful_captions/pairs.jsonl", "groceries": "grocery_photos/pairs.csv"}
 
 
-def session(workspace, name, profile):
+def session(workspace, name, sets):
     if name == "base":
-        params = load_params(profile)
+        params = load_params("laptop", sets)
         model, settings = base_model(params.student), params.settings.by_yes_or_no()
     else:
-        model, params = load_judge(workspace, name, profile, ())
+        model, params = load_judge(workspace, name, None, sets)
         settings = params.settings
     return cached_session(workspace, model, settings, model.weights, params.evaluate.batch_size)
 
@@ -70,13 +70,13 @@ def figures(workspace, judge, suite, every):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    parser.add_argument("--profile", default="laptop")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--set", action="append", default=[], help="a setting, such as judge.precision=float")
+    parser.add_argument("--data", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--half", choices=("selection", "holdout"), help="only that half of the photos")
     parser.add_argument("--every", type=int, default=5, help="tricks go on one pair in this many. 0 asks only plainly.")
     arguments, workspace = parser.parse_args(), Workspace.from_environment()
-    judge = session(workspace, arguments.model, arguments.profile)
-    for title in arguments.sets:
+    judge = session(workspace, arguments.model, arguments.set)
+    for title in arguments.data:
         source = {"source": str(Path(os.environ["FLEXJUDGE_TEST_DATA"], SETS[title]).absolute())}
         (suite,) = load_suites(workspace, EvaluateParams(suites={title: source}, half=arguments.half))
         for name, value, pairs in figures(workspace, judge, suite, arguments.every):

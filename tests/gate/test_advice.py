@@ -56,6 +56,15 @@ def test_vision_lost_while_text_held(factory, train, change):
 
 
 @pytest.mark.slow
+def test_vision_lost_at_a_far_higher_rate_goes_back_to_the_champions(factory):
+    factory.examine_on_images_too()
+    factory.configure(train={"weights": "attention", "learning_rate": 1e-4})
+    factory.champion(**SEES)
+    factory.configure(train={"weights": "attention", "learning_rate": 1e-3})
+    assert blocked(factory, {"text": 1, "images": 0.6}, **SEES)[2] == "flexjudge run --set train.learning_rate=0.0001"
+
+
+@pytest.mark.slow
 def test_vision_lost_on_other_prompts_than_the_champions_goes_back_to_those_if_they_are_enough(factory):
     factory.examine_on_images_too()
     factory.configure(distill={"prompts": {"source": "generated:scenes", "limit": 12, "rubric": "Be 'right' 👍"}})

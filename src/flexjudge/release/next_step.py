@@ -82,8 +82,16 @@ def _train_gently(recipe: _Recipe, _: Advice) -> _Overrides:
 def _forget_less(recipe: _Recipe, _: Advice) -> _Overrides:
     """All at once, since each try costs a training and an attempt."""
     fewer_weights = {} if recipe.train.weights == "attention" else {"train.weights": "attention"}
-    lower_rate = {"train.learning_rate": f"{recipe.train.learning_rate / 2:.3g}"}
-    return fewer_weights | lower_rate | _champions_prompts(recipe)
+    return fewer_weights | {"train.learning_rate": f"{_lower_rate(recipe):.3g}"} | _champions_prompts(recipe)
+
+
+def _lower_rate(recipe: _Recipe) -> float:
+    """Half, or the champion's where that is lower still, since it is known to leave sight."""
+    half = recipe.train.learning_rate / 2
+    if not (recipe.champion and "train" in recipe.champion.params):
+        return half
+    theirs = TrainParams.model_validate(recipe.champion.params["train"])
+    return min(half, theirs.learning_rate) if theirs.weights == "attention" else half
 
 
 def _champions_prompts(recipe: _Recipe) -> _Overrides:
