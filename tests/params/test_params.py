@@ -8,7 +8,9 @@ from flexjudge.errors import InputError
 from flexjudge.params.load import BUNDLED, load_params, load_policy
 from flexjudge.params.policy import Policy
 from flexjudge.params.stages import CurateStage, DistillStage
+from flexjudge.release.opening import load_judge
 from tests.support.commands import cli, shell, write_lines
+from tests.support.here import here
 
 
 @pytest.mark.parametrize(
@@ -119,3 +121,11 @@ def test_an_emoji_that_json_escaped_is_whole_and_half_of_one_is_refused():
     assert load_params("laptop", [r'distill.prompts.rubric="ok \ud83d\udc4d"']).distill.prompts.rubric == "ok 👍"
     with pytest.raises(InputError, match="rubric is not valid YAML"):
         load_params("laptop", [r'distill.prompts.rubric="ok \ud83d"'])
+
+
+def test_another_judges_settings_need_not_fit_the_default_profiles():
+    sets = ["prompt.answer=choice", "prompt.verdicts=brackets", "registry.name=ours"]
+    with pytest.raises(InputError):
+        load_params(None, sets)
+    _, params = load_judge(here(), "http://127.0.0.1:9/v1#theirs", None, sets)
+    assert (params.prompt.verdicts, params.judge.precision, params.registry.name) == ("brackets", "float", "ours")

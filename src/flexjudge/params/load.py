@@ -1,6 +1,7 @@
 """Find and read profiles and policies."""
 
 import os
+import re
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -40,6 +41,12 @@ def template_files(profile: str | None, overrides: Sequence[str]) -> list[str]:
 
 def _profile_file(profile: str | None) -> Path:
     return _find(profile or os.environ.get("FLEXJUDGE_PROFILE") or DEFAULT_PROFILE, "profile", "params")
+
+
+def load_around_a_judge(profile: str | None, overrides: Sequence[str]) -> Params:
+    """For a judge with settings of its own. Overrides of those may not fit the profile's, and so are left out."""
+    of_a_judge = re.compile(r"\s*(prompt|judge)\s*[.=]", re.IGNORECASE)
+    return load_params(profile, [override for override in overrides if not of_a_judge.match(override)])
 
 
 def load_policy(policy: str) -> Policy:

@@ -16,7 +16,7 @@ from flexjudge.models.backend import Model
 from flexjudge.models.finding import find_model, local_model, model_folder
 from flexjudge.params import references
 from flexjudge.params.judge import JudgeSettings
-from flexjudge.params.load import load_params, load_policy
+from flexjudge.params.load import load_around_a_judge, load_policy
 from flexjudge.params.profile import EvaluateParams, ModelParams, Params
 from flexjudge.params.stages import EvaluateStage
 from flexjudge.records.lineage import LINEAGE_FILE, Lineage, ModelOrigin
@@ -65,7 +65,7 @@ def import_judge(
 ) -> Registration:
     """The version is the model with its own settings, or else the profile's, and the overrides on top."""
     require_shared_store(workspace)
-    stored = _stored(workspace, name, load_params(profile, overrides).registry.name)
+    stored = _stored(workspace, name, load_around_a_judge(profile, overrides).registry.name)
     if stored:
         model = registered(stored.registry, stored.version)
         params = params_for(model, name, profile, overrides)

@@ -10,7 +10,7 @@ from flexjudge.judge.rules import RulesBackend
 from flexjudge.models.backend import Model
 from flexjudge.models.finding import find_model
 from flexjudge.params import references
-from flexjudge.params.load import load_params, overridden
+from flexjudge.params.load import load_around_a_judge, load_params, overridden
 from flexjudge.params.profile import ModelParams, Params, RegistryParams
 from flexjudge.records.releases import CHAMPION, Released
 from flexjudge.registry.format_1 import is_of_format_1
@@ -67,14 +67,14 @@ def resolve(workspace: Workspace, model: ModelParams, registry_params: RegistryP
 def load_judge(
     workspace: Workspace, name: str, profile: str | None, overrides: Sequence[str], revision: str | None = None
 ) -> tuple[Model, Params]:
-    params = load_params(profile, overrides)
+    params = load_around_a_judge(profile, overrides)
     model = resolve(workspace, ModelParams.named(name, revision), params.registry)
     return model, params_for(model, name, profile, overrides)
 
 
 def params_for(model: Model, name: str, profile: str | None, overrides: Sequence[str]) -> Params:
     """A checkpoint's own prompt and judge settings replace the profile's, and the overrides apply on top of them."""
-    params = load_params(profile, overrides)
+    params = load_around_a_judge(profile, overrides)
     if model.settings:
         stored = model.settings.model_dump(include={"prompt", "judge"})
         params = overridden(params.model_dump() | stored, overrides, f"the settings of {name}")
@@ -84,4 +84,4 @@ def params_for(model: Model, name: str, profile: str | None, overrides: Sequence
     if model.reference != references.Rules() and not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
         # The default profile's few words and few tokens suit only the model that it trains.
         return overridden(params.model_dump(exclude={"prompt", "judge"}), overrides, f"the settings of {name}")
-    return params
+    return load_params(profile, overrides)
