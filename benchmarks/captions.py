@@ -1,6 +1,6 @@
 """A judge on real photographs, as served: `captions MODEL`, in a folder where `flexjudge run` has made that version.
 
-MODEL may also be `base`, the laptop profile's untrained student read by its own yes or no. FLEXJUDGE_TEST_DATA names the
+MODEL may also be `base`, the laptop's untrained student read by its own yes or no. FLEXJUDGE_TEST_DATA names the
 folder that holds faithful_captions, from SugarCrepe (arXiv 2306.14610), and grocery_photos (arXiv 1901.00711).
 """
 

@@ -26,7 +26,6 @@ from flexjudge.cli.options import (
     Resume,
     SetsOption,
     Votes,
-    params_of,
     workspace_here,
 )
 from flexjudge.cli.output import command, table
@@ -89,7 +88,7 @@ def evaluate(
     with command(as_json) as output:
         workspace = workspace_here()
         from flexjudge.cli.score_views import show_scores, show_trick_costs
-        from flexjudge.params.load import load_policy
+        from flexjudge.params.load import load_around_a_judge, load_policy
         from flexjudge.release.opening import load_judge
         from flexjudge.workspace.tracked import require_tracked
 
@@ -97,7 +96,8 @@ def evaluate(
             raise InputError("With --for-gate the policy says which tricks are tried. Leave --tricks out.")
         switches = {"evaluate.skip_bad_media": skip_bad_media, "evaluate.resume": resume}
         overrides = [*(sets or ()), *(f"{key}=true" for key, on in switches.items() if on)]
-        if revision and not suite_revision and _is_for_a_suite(model, names, params_of(profile, sets).evaluate):
+        exam = load_around_a_judge(profile, overrides).evaluate
+        if revision and not suite_revision and _is_for_a_suite(model, names, exam):
             revision, suite_revision = None, revision
         judge, params = load_judge(workspace, model, profile, overrides, revision)
         options = {"folder": folder, "revision": suite_revision, "task": task, "scale": scale, "limit": limit}

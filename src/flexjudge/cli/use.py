@@ -182,6 +182,7 @@ def best_of(
         workspace = workspace_here()
         from flexjudge.judge.resuming import resuming
         from flexjudge.params.judge import PromptParams
+        from flexjudge.params.load import load_around_a_judge
         from flexjudge.params.sources import Source
         from flexjudge.records.files import check_output
         from flexjudge.release.opening import load_judge
@@ -189,7 +190,7 @@ def best_of(
 
         check_output(out / "chosen.jsonl", source)
         loaded = [load_judge(workspace, name, profile, sets or ()) for name in judges or ()]
-        benchmark = chosen_suites(params_of(profile, sets).evaluate, [suite]) if suite else None
+        benchmark = chosen_suites(load_around_a_judge(profile, sets or ()).evaluate, [suite]) if suite else None
         options = dict(file_options(renamed, ignored, allow_outside, allow_urls))
         questions = Source(source=source, folder=folder, limit=limit, rubric=rubric, **options)
         work = ["best-of", source]
