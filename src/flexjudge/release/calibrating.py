@@ -20,7 +20,7 @@ from flexjudge.models.backend import Model
 from flexjudge.params import references
 from flexjudge.params.calibration import CalibrationParams
 from flexjudge.params.judge import Cascade, Fallback, JudgeSettings
-from flexjudge.params.load import load_params
+from flexjudge.params.load import load_around_a_judge
 from flexjudge.params.profile import EvaluateParams, ModelParams
 from flexjudge.params.sources import Source
 from flexjudge.registry.chain import now
@@ -134,7 +134,7 @@ def fallback_of(large: Model) -> Fallback:
 
 def _large_judge(workspace: Workspace, named: NamedJudge) -> Model:
     """The overrides are meant for the other judge, where this one has settings of its own."""
-    registry = load_params(named.profile, named.overrides).registry
+    registry = load_around_a_judge(named.profile, named.overrides).registry
     model = resolve(workspace, ModelParams.named(named.name, named.revision), registry)
     if model.settings:
         return model
