@@ -96,6 +96,10 @@ def agreement(ours, theirs):
     return words
 
 
+def tokens_written(prompts, answered):
+    return sum(len(prompts.tokenizer.encode(reply.text)) for _, reply in answered)
+
+
 def least_work(config, prompts, answered):
     """Operations in linear layers, and in the encoder's attention, with each picture and prefix read once."""
     vision, text = config.vision_config, config.text_config
@@ -110,7 +114,7 @@ def least_work(config, prompts, answered):
     for request, _ in answered:
         by_media.setdefault(tuple(request.prompt.media), []).append(prompts(request)[0])
     read = sum(len(merge(together).tokens) for together in by_media.values())
-    written = sum(len(prompts.tokenizer.encode(reply.text)) for _, reply in answered)
+    written = tokens_written(prompts, answered)
     linear = tiles * patches * for_a_patch + (read + written) * for_a_token
     linear += written * text.hidden_size * text.vocab_size
     return 2 * linear, 4 * tiles * vision.num_hidden_layers * patches**2 * vision.hidden_size
@@ -153,15 +157,17 @@ def main(options):
         results = run(name)
         ours, judged, answered = results.pop("flexjudge")
         linear, attention = least_work(pretrained.judging_config(folder), prompts, answered)
-        line = f"{title}, {len(answered)} replies: {ours:.1f} s, {(linear + attention) / ours / 1e9:.0f} GFLOP/s"
+        line = f"{title}, {len(answered)} replies of {tokens_written(prompts, answered)} tokens in all: "
+        line += f"{ours:.1f} s, {(linear + attention) / ours / 1e9:.0f} GFLOP/s"
         if options.peak:
             of_float, of_linear = (1e9 * peak for peak in options.peak)
             line += f", {(attention / of_float + linear / of_linear) / ours:.0%} of the peak"
         print(line, flush=True)
-        for engine, (seconds, theirs, _) in results.items():
+        for engine, (seconds, theirs, replies) in results.items():
             aim = f" (target: {target})" if engine in servers and target else ""
             ratio = f"{seconds / ours:.2f} times as long{aim}"
-            print(f"  {engine}: {seconds:.1f} s, {ratio}. {agreement(judged, theirs)}.", flush=True)
+            written = tokens_written(prompts, replies)
+            print(f"  {engine}, {written} tokens: {seconds:.1f} s, {ratio}. {agreement(judged, theirs)}.", flush=True)
 
 
 if __name__ == "__main__":
