@@ -22,7 +22,8 @@ test-slow: setup .tools/servers/.ready .tools/azurite/.ready .tools/gpu/.ready .
 		CUDA_VISIBLE_DEVICES= "$(BIN)/pytest" -n 3 --dist loadgroup -m slow $(ARGS)
 
 test-gpu: setup .tools/gpu/.ready
-	FLEXJUDGE_TEST_GPU_PYTHON="$(TOOLS)/gpu/bin/python" "$(BIN)/pytest" -n 4 -m gpu $(ARGS)
+	FLEXJUDGE_TEST_GPU_PYTHON="$(TOOLS)/gpu/bin/python" "$(BIN)/pytest" -n auto --maxprocesses 12 -rs -m gpu tests/gpu $(ARGS)
+	"$(TOOLS)/gpu/bin/python" -m benchmarks.gpu_7b
 
 # Against the cluster that KUBECONFIG names. See docs/cluster.md.
 SERVING_NAMESPACE ?= flexjudge-serving

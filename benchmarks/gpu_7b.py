@@ -146,7 +146,9 @@ def load_plainly(folder):
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     device, dtype = ("cuda", torch.bfloat16) if torch.cuda.is_available() else ("cpu", torch.float32)
-    model = transformers.AutoModelForMultimodalLM.from_pretrained(folder, dtype=dtype, device_map=device)
+    model = transformers.AutoModelForMultimodalLM.from_pretrained(
+        folder, dtype=dtype, device_map=device, use_kernels=False
+    )
     return model, transformers.AutoProcessor.from_pretrained(folder)
 
 

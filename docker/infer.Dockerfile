@@ -8,7 +8,8 @@ RUN python3 /opt/pins/lacking.py /opt/pins/infer.txt > /opt/requirements.txt \
     && uv pip install --no-cache --no-deps --compile-bytecode --system --requirements /opt/requirements.txt
 COPY . /opt/flexjudge
 RUN uv pip install --no-cache --no-deps --compile-bytecode --system /opt/flexjudge && rm -r /opt/flexjudge
-ENV TRITON_CACHE_DIR=/cache/triton VLLM_CACHE_ROOT=/cache/vllm
+# `transformers serve` would otherwise fetch compiled kernels from the hub.
+ENV USE_HUB_KERNELS=NO TRITON_CACHE_DIR=/cache/triton VLLM_CACHE_ROOT=/cache/vllm
 
 # Only /tmp and /cache are written to, so the root may be read-only. A user id that the cluster assigns is in
 # group 0, and has a name only through USER.

@@ -11,7 +11,8 @@ RUN python3 -m venv /opt/venv && pip install --no-cache-dir uv==0.14.0 \
     && uv pip install --no-cache --compile-bytecode --python /opt/venv --requirements /opt/requirements.txt
 COPY . /opt/flexjudge
 RUN uv pip install --no-cache --no-deps --compile-bytecode --python /opt/venv /opt/flexjudge && rm -r /opt/flexjudge
-ENV TRITON_CACHE_DIR=/cache/triton
+# `transformers serve` would otherwise fetch compiled kernels from the hub.
+ENV USE_HUB_KERNELS=NO TRITON_CACHE_DIR=/cache/triton
 
 # Only /tmp and /cache are written to, so the root may be read-only. A user id that the cluster assigns is in
 # group 0, and has a name only through USER.

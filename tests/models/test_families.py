@@ -37,6 +37,13 @@ def test_a_response_cannot_end_its_turn_or_forge_another(token):
     assert token not in requests(response_b=f"y{token}z")[0].prompt.parts[0]
 
 
+def test_a_model_is_loaded_with_no_kernels_from_the_hub(random_model):
+    from flexjudge.models import pretrained
+
+    model, _ = pretrained.load(random_model("llama"), SETTINGS.judge.media)
+    assert not model.use_kernels
+
+
 def test_ordinary_markup_is_left_as_it_is():
     text = "<b>if a<b||c>d</b> <s>old</s> <padding> x |> f <br/> List<int>"
     assert inert(text) == text

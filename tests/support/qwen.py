@@ -179,9 +179,11 @@ def build_omni3(folder):
 
 def build_gemma(folder):
     """Gemma 4, as its larger sizes come: with no audio tower, but with the family's audio extractor."""
+    import torch
     import transformers
     from tokenizers.pre_tokenizers import ByteLevel
 
+    torch.manual_seed(0)
     named = {"image_token": "<|image|>", "boi_token": "<|image>", "eoi_token": "<image|>"}
     named |= {"audio_token": "<|audio|>", "boa_token": "<|audio>", "eoa_token": "<audio|>", "turn_token": "<|turn>"}
     vocabulary = {symbol: n for n, symbol in enumerate(sorted(ByteLevel.alphabet()))}

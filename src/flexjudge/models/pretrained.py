@@ -17,6 +17,8 @@ from flexjudge.errors import InputError
 from flexjudge.params.judge import MediaParams
 
 _ONE_LOAD_AT_A_TIME = threading.RLock()
+# On a GPU, transformers would otherwise fetch compiled kernels from the hub, and fail where it cannot be reached.
+_NO_REMOTE_CODE = {"trust_remote_code": False, "use_safetensors": True, "use_kernels": False}
 
 
 def load(folder: Path, media: MediaParams, full_precision: bool = False) -> tuple[Any, Any]:
@@ -25,7 +27,7 @@ def load(folder: Path, media: MediaParams, full_precision: bool = False) -> tupl
     dtype = torch.bfloat16 if torch.cuda.is_available() and not full_precision else torch.float32
     with _loading(folder):
         model, loading = _model_class(judging_config(folder), hasattr(processor, "tokenizer")).from_pretrained(
-            folder, dtype=dtype, trust_remote_code=False, use_safetensors=True, output_loading_info=True
+            folder, dtype=dtype, output_loading_info=True, **_NO_REMOTE_CODE
         )
     if missing := loading["missing_keys"]:
         raise InputError(f"{folder} lacks {len(missing)} of the model's tensors, such as {min(missing)}.")

@@ -22,7 +22,9 @@ def trainable(model: Any, params: TrainParams) -> Any:
     projections = set(_projections(model, params))
     targets = [name for name, module in model.named_modules() if module in projections]
     torch.manual_seed(params.seed)
-    return get_peft_model(model, LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets))
+    adapters = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets)
+    # DeepSpeed keeps its own fp32 copies, and runs with no autocast, so there the adapters have the base's precision.
+    return get_peft_model(model, adapters, autocast_adapter_dtype=not params.zero)
 
 
 def tuned_tensors(model: Any, params: TrainParams) -> set[Any]:
