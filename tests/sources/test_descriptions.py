@@ -82,3 +82,13 @@ def test_the_caption_example_trains_the_laptop_judge():
     example, laptop = load_params(str(ROOT / "examples/photos/captions.yaml")), load_params("laptop")
     for section in ("student", "teacher", "prompt", "judge", "distill", "curate", "train"):
         assert getattr(example, section) == getattr(laptop, section)
+
+
+def test_a_pair_row_has_scores_where_a_single_row_has_a_yes_or_no():
+    write_tokenizer("base")
+    cli("distill", "--set=distill.prompts.limit=20")
+    sets = "student.model=base", "curate.rows=8", "curate.single_share=0.5", "curate.harden=0"
+    assert "pair rows teach it little" in cli("curate", *(f"--set={each}" for each in sets)).err
+    rows = read_lines("build/curate/rows.jsonl")
+    forms = {(row["format"], row["completion"][0]["content"].count("<answer>")) for row in rows}
+    assert forms == {("pair", 2), ("single", 0)}

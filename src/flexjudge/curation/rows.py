@@ -55,7 +55,7 @@ class Example:
         )
 
     def _reply(self, params: PromptParams) -> str:
-        if params.answer == "yes_no":
+        if params.answer == "yes_no" and self.format == "single":
             is_right = self.scores[0] > (1 + self.scale) / 2
             return f"{'Yes' if is_right else 'No'}. {self.reasoning}"
         answers = [f"{score:g}" for score in self.scores] or [_WORDS[self.choice]]

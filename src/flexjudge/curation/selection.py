@@ -34,11 +34,6 @@ class Selection:
             raise InputError(
                 "A choice has no score. With prompt.answer: choice, set curate.single_share and five_share to 0."
             )
-        if prompt.answer == "yes_no" and (params.single_share < 1 or params.five_share):
-            raise InputError(
-                "A yes or no is about one response, and has no scale. With prompt.answer: yes_no, set "
-                "curate.single_share to 1 and five_share to 0."
-            )
         self._prompt, self._params, self._count_tokens, self._suites = prompt, params, count_tokens, suites
         self._pool = Pool(prompt, params, count_tokens)
         self._next_try = params.rows

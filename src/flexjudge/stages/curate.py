@@ -53,6 +53,8 @@ def curate(workspace: Workspace, traces: Path, out: Path, params: CurateStage) -
     kinds = Counter(f"{row.format}, 1 to {row.scale}" if row.scale else f"{row.format}, choice" for row in rows)
     tricks = Counter(lesson.trick for lesson in lessons if lesson.trick)
     judged = [source for name, source in params.evaluate.suites.items() if name in checked]
+    if params.prompt.compare == "alone" and any(row.format == "pair" for row in rows):
+        progress.note("This judge sees each response alone, so pair rows teach it little. Raise curate.single_share.")
     summary = CurateSummary(
         params=params.model_dump(mode="json", include={"prompt", "curate"}),
         traces=data_file("traces", traces, len(selected.lessons) + selected.funnel.total()),
