@@ -26,7 +26,7 @@ curate:
   harden: 0.2
 train:
   weights: attention
-  learning_rate: 1.0e-4
+  learning_rate: 5.0e-5
   schedule: linear
   batch_size: 4
 evaluate:
