@@ -1,4 +1,7 @@
-"""The laptop profile from an empty workspace, after its downloads. `FOLDER` keeps the judge for other benchmarks."""
+"""The laptop profile from an empty workspace, after its downloads. `FOLDER` keeps the judge for other benchmarks.
+
+FLEXJUDGE_PROFILE names another profile, such as `laptop-pairs`.
+"""
 
 import os
 import statistics
@@ -11,7 +14,7 @@ from flexjudge.models.finding import model_folder
 from flexjudge.params.load import load_params
 
 if __name__ == "__main__":
-    model_folder(load_params("laptop").student)
+    model_folder(load_params(None).student)
     with tempfile.TemporaryDirectory() as times, tempfile.TemporaryDirectory() as scratch:
         folder = Path(sys.argv[1] if sys.argv[1:] else scratch)
         folder.mkdir(parents=True, exist_ok=folder == Path(scratch))

@@ -1,6 +1,7 @@
 """Scramble the laptop judge's vision connector on purpose, and gate the result against the champion.
 
 Give it a workspace in which `flexjudge run` has made that judge, and `flexjudge promote v1` has promoted it.
+For a judge of another profile, such as `laptop-pairs`, set FLEXJUDGE_PROFILE.
 """
 
 import os
@@ -27,6 +28,6 @@ if __name__ == "__main__":
         torch.manual_seed(0)
         shuffled = {name: t[torch.randperm(len(t))] for name, t in weights.items() if "connector" in name}
         save_file(weights | shuffled, broken / "model.safetensors", {"format": "pt"})
-        seal(broken, load_params("laptop").settings)
+        seal(broken, load_params(None).settings)
         measured(*FLEXJUDGE, "evaluate", broken, "--for-gate", "--out=build/fault")
     print(measured(*FLEXJUDGE, "gate", "--evidence=build/fault", "--out=build/fault-report", "--exit-zero").out)

@@ -37,7 +37,7 @@ PARAMS = f"""{NOTICE}
 A *profile* is a YAML file with every setting of one retraining. To change a value for one command, give its dotted key:
 
 ```sh
-flexjudge run --profile laptop --set train.learning_rate=1e-4 --set evaluate.suites.scoring=null
+flexjudge run --profile laptop --set train.learning_rate=1e-4 --set evaluate.suites.text=null
 ```
 
 `--profile` takes a name in `params/` or a file. `null` removes a suite. An unknown key is an error with a suggestion.

@@ -22,4 +22,5 @@ evaluate:
   probes:
     perception: {source: "generated:images", limit: 128}
 gate:
+  # Unlike `laptop-strict`, this waives video, and does not hold the judge to its base's own yes or no.
   policy: laptop

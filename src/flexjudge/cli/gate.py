@@ -14,7 +14,7 @@ from flexjudge.errors import InputError
 def gate(
     model: Annotated[str | None, Argument(help="A version to gate again, against today's champion.")] = None,
     candidate: Annotated[Path | None, Option(help="The candidate's judgments file.")] = None,
-    reference: Annotated[Path | None, Option(help="The judgments file to compare it with.")] = None,
+    reference: Annotated[Path | None, Option(help="The baseline's judgments file.")] = None,
     pool: Annotated[
         bool, Option("--pool", help="Let pairs in the two files have no label. Only their disputes need one.")
     ] = False,
@@ -30,7 +30,7 @@ def gate(
     sets: SetsOption = None,
     as_json: Json = False,
 ) -> None:
-    """Decide whether a candidate may replace its reference. Exits with 3 on a regression and 4 when inconclusive."""
+    """Decide whether a candidate may replace its baseline. Exits with 3 on a regression and 4 when inconclusive."""
     with command(as_json) as output:
         workspace = workspace_here()
         from flexjudge.cli.views import show_decision, show_registration

@@ -8,7 +8,7 @@ from typer.core import TyperCommand
 
 EXAMPLES = {
     "run": "run --set train.learning_rate=5e-5 --promote",
-    "sweep": "sweep --over curate.rows=100,200,400",
+    "sweep": "sweep --over curate.rows=80,160,240",
     "init": "init my-judge",
     "submit": "submit --profile flex-vl-7b --images images.json --wait",
     "schedule": "schedule --profile flex-vl-7b --images images.json --cron '0 2 * * 1'",
@@ -44,7 +44,7 @@ EXAMPLES = {
     "judge": "judge -q 'What is this?' -r 'A cat.' -r 'A dog.' --image photo.jpg",
     "winrate": "winrate old.jsonl new.jsonl --judge @champion --labels labels.csv --at-least 0.5",
     "best-of": "best-of candidates.jsonl --judge @champion",
-    "dpo": "dpo --profile my-policy.yaml",
+    "dpo": "dpo --profile my-generator.yaml",
     "label": "label pairs.jsonl --out labels.csv --as me --limit 200",
     "mine": "mine new.jsonl old.jsonl",
     "draft": "draft answers.jsonl --judge @champion --sheet review.csv",

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from flexjudge.params.sources import FileOptions
 
 Rubric = Annotated[str | None, Option(metavar="TEXT", help="What to judge by, where an item does not say.")]
-ReferenceOption = Annotated[str | None, Option(metavar="TEXT", help="A known good answer, where an item has none.")]
+ReferenceOption = Annotated[str | None, Option(metavar="TEXT", help="A reference answer, where an item has none.")]
 Renamed = Annotated[
     list[str] | None,
     Option(

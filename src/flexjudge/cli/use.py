@@ -156,7 +156,7 @@ def best_of(
     method: Annotated[
         MethodChoice, Option(help="Compare candidates in turn, or score each alone.")
     ] = MethodChoice.KNOCKOUT,
-    policy: Annotated[str | None, Option(help="Sample the candidates from this model.")] = None,
+    policy: Annotated[str | None, Option(help="The generator: a model to sample the candidates from.")] = None,
     count: Annotated[int, Option("-n", min=2, help="How many to sample.")] = 4,
     temperature: Annotated[float, Option(min=0, max=2, help="For sampling.")] = 1.0,
     max_new_tokens: Annotated[int, Option(min=1, help="For sampling.")] = 512,
@@ -234,7 +234,7 @@ def _show_best_of(output: Output, result: "BestOf", out: Path) -> None:
 
 
 def dpo(profile: Profile = None, sets: SetsOption = None, data_rev: DataRev = None, as_json: Json = False) -> None:
-    """Run the pipeline that turns a judge's preferences into a tuned, registered policy."""
+    """Run the pipeline that turns a judge's preferences into a tuned, registered generator."""
     with command(as_json) as output:
         workspace = workspace_here()
         params = params_of(profile, sets)

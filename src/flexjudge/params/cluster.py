@@ -96,7 +96,7 @@ class ClusterParams(Section):
     labels: Labels = {}
     """Further labels of every task's pod, such as Kueue's queue or a cost centre."""
     user: PositiveInt | None = None
-    """The user id of every task. By default the cluster assigns one, or else it is the images' own."""
+    """The user id of every task. By default Kubernetes assigns one, or else it is the images' own."""
     node_selector: dict[str, str] = {}
     """The labels of the nodes that may run a model."""
     tolerations: tuple[dict[str, Any], ...] = ({"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"},)

@@ -23,7 +23,7 @@ class CurateParams(Section):
     max_tokens: PositiveInt = 4096
     """A row whose prompt and completion are longer than this is dropped, never cut."""
     agreement: Literal["exact", "winner", "none"] = "exact"
-    """With the reference scores where there are any, with the label, or with nothing."""
+    """With the known scores where there are any, with the label, or with nothing."""
     both_orders: bool = False
     """Keep only prompts on which the teacher agrees in both orders. Those with no label always need that."""
     pick: Literal["longest", "random", "shortest"] = "longest"

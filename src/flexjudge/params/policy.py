@@ -156,7 +156,7 @@ class Policy(Section):
     approvals: Annotated[NonNegativeInt, Stricter.HIGHER] = 0
     """How many trusted keys a release needs."""
     base_by_yes_or_no: Annotated[bool, Stricter.HIGHER] = True
-    """Where the base is the bar and cannot write a verdict, also hold the candidate to the base's own yes or no."""
+    """Where the base is the baseline and cannot write a verdict, also hold the candidate to the base's yes or no."""
     health: Health = Health()
     """Fixed limits on how the candidate behaves."""
     tricks: TrickPolicy = TrickPolicy()

@@ -98,7 +98,7 @@ class DistillParams(Section):
     both_orders: bool = True
     """Also ask about each pair with its responses swapped."""
     shards: int = Field(default=1, ge=1, le=256)
-    """On a cluster, each runs as a pod of its own."""
+    """On Kubernetes, each runs as a pod of its own."""
     stop_early: bool = False
     """Stop once curation could fill its quotas. Its longest traces are then the longest of fewer."""
     check_yield: bool = Field(default=True, exclude_if=lambda check_yield: check_yield)
@@ -213,9 +213,9 @@ class PreferenceParams(Section):
     """For `flexjudge dpo`."""
 
     policy: ModelParams
-    """The model that answers the prompts."""
+    """The generator: the model that answers the prompts, and is tuned."""
     base: ModelParams | None = None
-    """Its weights, where the policy is an endpoint."""
+    """Its weights, where the generator is an endpoint."""
     judge: ModelParams = ModelParams(model="@champion")
     """The version that picks the better answer."""
     prompts: Source
@@ -225,11 +225,11 @@ class PreferenceParams(Section):
     max_new_tokens: PositiveInt = 1024
     """For each answer."""
     beta: PositiveFloat = 0.1
-    """DPO's. A higher one keeps the policy closer to its base."""
+    """DPO's. A higher one keeps the generator closer to its base."""
     train: TrainParams = TrainParams()
-    """How the policy is tuned."""
+    """How the generator is tuned."""
     name: Slug = "flexjudge-policy"
-    """The registered model for tuned policies."""
+    """The registered model for tuned generators."""
 
 
 class GateParams(Section):

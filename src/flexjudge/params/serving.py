@@ -54,7 +54,7 @@ Labels = Annotated[dict[str, Annotated[str, AsText]], Named, AfterValidator(_val
 
 class ServingParams(Section):
     namespace: Namespace | None = None
-    """Set it to have each release applied to the cluster."""
+    """Set it to have each release applied to Kubernetes."""
     context: str | None = None
     """A kubeconfig context. The default is the current one, or the pod's own service account."""
     name: DnsName = "flexjudge"
@@ -62,9 +62,9 @@ class ServingParams(Section):
     mode: Literal["knative", "standard"] = "knative"
     """KServe's deployment mode. Only `knative` can hold traffic back from a new revision."""
     public: bool = False
-    """Whether KServe gives it a route from outside the cluster. Something on that route must then check callers."""
+    """Whether KServe gives it a route from outside the Kubernetes cluster. Something on it must then check callers."""
     store_uri: Annotated[str, StringConstraints(pattern=r"^(pvc|s3|gs|az)://[^@?]*[^/@?]$")] | None = None
-    """The store's root as the cluster reads it, such as `pvc://CLAIM/PATH` for a folder on a volume."""
+    """The store's root as KServe reads it, such as `pvc://CLAIM/PATH` for a folder on a volume."""
     runtime: str = "flexjudge-vllm"
     """The ServingRuntime, which names the server's image and command."""
     service_account: str = "flexjudge-server"

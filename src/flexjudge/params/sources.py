@@ -70,7 +70,7 @@ class Source(FileOptions):
     rubric: str | None = None
     """What to judge by, for the items that have no rubric of their own."""
     reference: str | None = None
-    """A known good answer, likewise."""
+    """A reference answer, one that is known to be good, likewise."""
 
     @property
     def location(self) -> str:
