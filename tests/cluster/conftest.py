@@ -16,6 +16,8 @@ from tests.support.authority import certificates_for
 _NEEDED = ("KUBECONFIG", "MLFLOW_TRACKING_URI", "FLEXJUDGE_STORE", "FLEXJUDGE_TEST_NAMESPACE")
 
 os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+# The tests write a default profile of their own.
+os.environ.pop("FLEXJUDGE_PROFILE", None)
 
 
 def pytest_configure():

@@ -34,7 +34,9 @@ if TYPE_CHECKING:
     from flexjudge.records.advice import NextStep
     from flexjudge.store.workspace import Workspace
 
-Host = Annotated[str | None, Option(help="KFP's URL. By default KF_PIPELINES_ENDPOINT, else found through the kubeconfig.")]
+Host = Annotated[
+    str | None, Option(help="KFP's URL. By default KF_PIPELINES_ENDPOINT, else found through the kubeconfig.")
+]
 NamespaceOption = Annotated[str | None, Option(help="Sets cluster.namespace.")]
 ImagesOption = Annotated[Path | None, Option(exists=True, dir_okay=False, help="The digests that `make images` wrote.")]
 
