@@ -25,7 +25,7 @@ def test_log_probabilities_are_those_of_a_cpu(kind, tiny, random_model, monkeypa
     choices = [
         Choice(Prompt((*images[n : n + 1], QUESTION * (1 + n % 3))), "It is", (" red", " blue")) for n in range(8)
     ]
-    settings = load_params("laptop").settings
+    settings = load_params("laptop-pairs").settings
     on_gpu = torch.tensor(LocalBackend(folder, settings).log_probabilities(choices))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     on_cpu = torch.tensor(LocalBackend(folder, settings).log_probabilities(choices))

@@ -18,7 +18,7 @@ from tests.support.layouts import video, write
 
 GEMMA = "<|turn> <turn|> <|channel> <channel|> <start_of_turn> <end_of_turn> <bos> <eos> <start_of_image>"
 OTHERS = '<|"|> <image_soft_token> <|eot_id|> <\uff5cUser\uff5c> <end_of_utterance>'
-SETTINGS = load_params("laptop", ["judge.decoding.max_new_tokens=2", "judge.media.video_frames=4"]).settings
+SETTINGS = load_params("laptop-pairs", ["judge.decoding.max_new_tokens=2", "judge.media.video_frames=4"]).settings
 
 
 def local(folder, settings=SETTINGS):
@@ -135,6 +135,6 @@ def test_options_whose_logits_would_tie_in_bf16_are_told_apart(random_model, mon
 
 @pytest.mark.slow
 def test_max_model_len_also_limits_transformers(random_model):
-    short = load_params("laptop", ["judge.max_model_len=64"]).settings
+    short = load_params("laptop-pairs", ["judge.max_model_len=64"]).settings
     with pytest.raises(InputError, match=r'Item "one" takes .* but the model reads 64'):
         local(random_model("llama"), short).generate(requests())

@@ -108,7 +108,7 @@ def test_log_probabilities_equal_those_of_a_plain_forward_pass(tiny):
 
     image, endings = tiny / "data/suites/0.png", (" red", " a shade of blue")
     choices = [Choice(Prompt((Media("image", image), QUESTION * n)), "It is", endings) for n in (1, 2)]
-    found = LocalBackend(tiny / "base", load_params("laptop").settings).log_probabilities(choices)[0]
+    found = LocalBackend(tiny / "base", load_params("laptop-pairs").settings).log_probabilities(choices)[0]
     model, processor = (
         AutoModelForImageTextToText.from_pretrained(tiny / "base"),
         AutoProcessor.from_pretrained(tiny / "base"),

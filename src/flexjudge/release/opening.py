@@ -81,7 +81,7 @@ def params_for(model: Model, name: str, profile: str | None, overrides: Sequence
         if model.settings != model.settings.plain and params.settings.with_rules_of(model.settings) == params.settings:
             progress.note(f"Under other settings than its own, {name} has no confidence, threshold or fallback.")
         return params
-    if model.reference != references.Rules() and not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
+    if not (profile or os.environ.get("FLEXJUDGE_PROFILE")):
         # The default profile's few words and few tokens suit only the model that it trains.
         return overridden(params.model_dump(exclude={"prompt", "judge"}), overrides, f"the settings of {name}")
     return load_params(profile, overrides)
