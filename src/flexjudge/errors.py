@@ -22,13 +22,16 @@ _SECRET_VARIABLE = "API_KEY|((ACCESS|ACCOUNT|MASTER|SAS|STORAGE)_KEY|CLIENT_SECR
 _SHORTEST_SECRET = 8
 
 EXTRAS = {
-    "ops": ("boto3", "botocore", "cryptography", "google", "kfp", "kubernetes", "mlflow"),
+    "ops": ("boto3", "botocore", "cryptography", "google", "kfp", "kubernetes", "mlflow", "obstore"),
     "data": ("av", "httpx2", "huggingface_hub", "PIL", "pyarrow", "soundfile", "tokenizers"),
     "serve": ("anyio", "fastapi", "prometheus_client", "starlette", "uvicorn"),
     "train": (
         "accelerate",
         "datasets",
         "num2words",
+        "onnx",
+        "onnxruntime",
+        "onnxscript",
         "peft",
         "safetensors",
         "torch",

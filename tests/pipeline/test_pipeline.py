@@ -132,7 +132,7 @@ def test_dvc_runs_the_same_stages_and_then_nothing(tiny, embedded):
 def test_the_compiled_pipelines_are_current(tmp_path):
     shell(sys.executable, "-m", "pipelines", tmp_path, cwd=ROOT)
     fresh = {path.relative_to(tmp_path): path.read_text() for path in tmp_path.rglob("*.yaml")}
-    assert len(fresh) == 8 and not any("pip install" in text for text in fresh.values())
+    assert len(fresh) == 10 and not any("pip install" in text for text in fresh.values())
     assert [name for name, text in fresh.items() if (ROOT / name).read_text() != text] == [], "run `make compile`"
 
 

@@ -101,8 +101,10 @@ class HeldBack:
 
     def __call__(self, handler, body):
         self.reached.append(body)
+        closing = select.poll()
+        closing.register(handler.connection, select.POLLIN)
         while not (self.open.is_set() or "Which?" in str(body)):
-            if select.select([handler.connection], [], [], 0.2)[0]:
+            if closing.poll(200):
                 self.dropped.append(body)
                 break
         return merit(body)
