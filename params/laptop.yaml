@@ -26,7 +26,7 @@ curate:
   harden: 0.2
 train:
   weights: attention
-  learning_rate: 5.0e-5
+  learning_rate: 1.0e-4
   schedule: linear
   batch_size: 4
 evaluate:
@@ -34,7 +34,7 @@ evaluate:
   suites:
     images: {source: "generated:described-images", limit: 128, needs_media: true}
     videos: {source: "generated:described-videos", limit: 96, needs_media: true}
-    text: {source: "generated:descriptions", limit: 48, seed: 1}
+    text: {source: "generated:descriptions", limit: 64, seed: 1}
   probes:
     perception: {source: "generated:images", limit: 128}
     motion: {source: "generated:videos", limit: 128}

@@ -53,7 +53,7 @@ def test_a_secret_in_a_url_is_refused_without_being_repeated():
 
 
 def test_a_profile_as_people_save_it():
-    text = (BUNDLED / "params/laptop.yaml").read_text().replace("5.0e-5", "5e-5").replace("train:", "Train:")
+    text = (BUNDLED / "params/laptop.yaml").read_text().replace("1.0e-4", "1e-4").replace("train:", "Train:")
     Path("mon profil é.yaml").write_bytes(("\ufeff" + text.replace("\n", "\r\n")).encode())
     assert load_params("mon profil é.yaml") == load_params("laptop")
 

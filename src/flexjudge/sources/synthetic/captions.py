@@ -33,11 +33,15 @@ def of_video(facts: dict[str, Fact], rng: Random) -> list[Fact]:
 def _described(
     facts: dict[str, Fact], errors: dict[str, str], question: str, wordings: Sequence[str], rng: Random
 ) -> list[Fact]:
-    """Each response draws its own wording, so the wrong one is the longer as often as the right one."""
+    """A pair has one wording. With two, a model's taste for one of them decides as many pairs as the error does."""
     truth = {topic: fact.right for topic, fact in facts.items()}
+    pairs = []
+    for topic, wrong in errors.items():
+        wording = rng.choice(wordings)
+        pairs.append(Fact(topic, question, "", _worded(wording, truth), _worded(wording, truth | {topic: wrong})))
+    return pairs
 
-    def worded(claims: dict[str, str]) -> str:
-        text = rng.choice(wordings).format(**claims, s="" if claims.get("count") == "one" else "s")
-        return text[0].upper() + text[1:]
 
-    return [Fact(topic, question, "", worded(truth), worded(truth | {topic: wrong})) for topic, wrong in errors.items()]
+def _worded(wording: str, claims: dict[str, str]) -> str:
+    text = wording.format(**claims, s="" if claims.get("count") == "one" else "s")
+    return text[0].upper() + text[1:]
