@@ -15,11 +15,13 @@ run: .venv/.runs
 test: setup
 	CUDA_VISIBLE_DEVICES= "$(BIN)/pytest" -n 2 -m "not slow" $(ARGS)
 
+SLOW := slow and not exhaustive
+test-all: SLOW := slow
 test-all: test test-slow
 
 test-slow: setup .tools/servers/.ready .tools/azurite/.ready .tools/gpu/.ready .tools/peers/.ready
 	PATH="$$PATH:$(TOOLS)/servers/bin:$(TOOLS)/azurite/bin:$(TOOLS)/peers/bin" FLEXJUDGE_TEST_GPU_PYTHON="$(TOOLS)/gpu/bin/python" \
-		CUDA_VISIBLE_DEVICES= "$(BIN)/pytest" -n 3 --dist loadgroup -m slow $(ARGS)
+		CUDA_VISIBLE_DEVICES= "$(BIN)/pytest" -n 3 --dist loadgroup -m "$(SLOW)" $(ARGS)
 
 test-gpu: setup .tools/gpu/.ready
 	FLEXJUDGE_TEST_GPU_PYTHON="$(TOOLS)/gpu/bin/python" "$(BIN)/pytest" -n auto --maxprocesses 12 -rs -m gpu tests/gpu $(ARGS)

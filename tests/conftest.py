@@ -90,6 +90,8 @@ def pytest_collection_modifyitems(items):
         on_servers = parameters.get("each_store") == "servers" or item.get_closest_marker("xdist_group")
         if on_servers or item.get_closest_marker("gpu") or _NEEDS_MORE & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+        if (repeats := item.get_closest_marker("repeats")) and item.callspec.id in repeats.args:
+            item.add_marker(pytest.mark.exhaustive)
 
 
 @pytest.hookimpl(wrapper=True)

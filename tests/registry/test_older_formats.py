@@ -94,6 +94,7 @@ def shares_its_weights(version):
 
 
 @everywhere
+@pytest.mark.repeats("s3")
 def test_format_1(written, factory, where):
     shown = written(1, where)
     if where == "folder":
@@ -119,6 +120,7 @@ def test_format_1(written, factory, where):
 
 
 @everywhere
+@pytest.mark.repeats("folder")
 def test_format_2(written, factory, where):
     shown = written(2, where)
     assert served(factory) == "v6"

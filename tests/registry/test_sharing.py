@@ -125,6 +125,7 @@ def test_another_way_to_tile_images_shares_the_weights_too(tiny):
 
 
 @pytest.mark.slow
+@pytest.mark.repeats("embedded")
 def test_a_run_with_other_judge_settings_shares_and_mlflow_loads_it_with_its_own(each_store, tiny, monkeypatch):
     import mlflow
 

@@ -210,6 +210,7 @@ def test_every_kind_of_label_can_be_mended(factory, row, labels, options):
 
 
 @pytest.mark.slow
+@pytest.mark.repeats("servers")
 def test_amend_finishes_after_a_kill_at_any_step(each_store, factory, monkeypatch):
     Keyring("ops").use(monkeypatch, "ops")
     examine(factory, rows := ROWS)

@@ -10,6 +10,7 @@ from tests.support.here import here
 from tests.support.state import mlflow_of
 
 
+@pytest.mark.repeats("servers")
 def test_one_changed_byte_or_a_missing_file_fails_the_audit_and_is_named(each_store, factory):
     factory.champion()
     factory.champion()

@@ -106,6 +106,7 @@ def problems(version):
 
 @everywhere
 @pytest.mark.parametrize("commit", [None, *(pytest.param(number, marks=pytest.mark.slow) for number in (1, 2))])
+@pytest.mark.repeats("1-s3")
 def test_no_byte_of_an_erased_item_is_left_and_releases_go_on(people, where, commit):
     factory = people(where, commit)
     assert any("report.html" in name and "mlflow" in name for name in holders(thumbnail_of("7.png")))
@@ -374,6 +375,7 @@ def test_with_mlflow_down_the_store_is_erased_and_a_second_run_does_the_rest(peo
 
 @pytest.mark.slow
 @everywhere
+@pytest.mark.repeats("s3")
 def test_an_erasure_that_is_killed_at_any_step_ends_when_it_is_run_again(people, where):
     """Each step is tried on an item of its own, and all items take the same steps."""
     people(where)

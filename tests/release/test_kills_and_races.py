@@ -14,14 +14,14 @@ from tests.support import processes
 from tests.support.commands import cli
 from tests.support.here import here
 from tests.support.processes import killed_before
-from tests.support.services import free_port
+from tests.support.services import free_port, needs_services
 from tests.support.state import mlflow_of
 
-# On the worker of the other tests that need servers, these would still be running long after the rest had ended.
-pytestmark = pytest.mark.xdist_group("kills")
+pytestmark = needs_services
 ROUNDS = 30
 
 
+@pytest.mark.repeats("embedded")
 def test_of_four_racing_promoters_exactly_one_wins(each_store, factory, cluster):
     factory.champion()
     start, results = processes.context.Barrier(5), processes.context.Queue()
@@ -44,6 +44,7 @@ def test_of_four_racing_promoters_exactly_one_wins(each_store, factory, cluster)
     assert len(Registry(here(), factory.name).log().entries) == 1 + 2 * ROUNDS
 
 
+@pytest.mark.repeats("servers")
 def test_register_finishes_after_a_kill_at_any_step(each_store, factory, monkeypatch):
     monkeypatch.setattr("flexjudge.release.followers.mlflow.mirror.CLAIM_SECONDS", 0)
     registry = Registry(here(), factory.name)

@@ -215,6 +215,7 @@ STEPS |= {"clean": 1, "free": 1, "move": 1, "lose_mlflow": 1, "outage": 2, "tamp
 
 
 @pytest.mark.parametrize(("seed", "is_signed"), [(0, False), (1, True), (2, False), (3, True)])
+@pytest.mark.repeats("2-False", "3-True")
 def test_random_sequences_keep_the_rules_of_release(
     seed, is_signed, factory, empty_database, monkeypatch, tmp_path_factory
 ):

@@ -44,6 +44,7 @@ def vl(random_model, embedded):
 
 @pytest.mark.parametrize("kind", ["vl", "omni"])
 @pytest.mark.slow
+@pytest.mark.repeats("omni")
 def test_qwen_goes_through_the_whole_pipeline(kind, random_model, embedded):
     probes = {"perception": "images", "motion": "videos"} | ({"hearing": "sounds"} if kind == "omni" else {})
     profile(base := random_model(kind), **probes)
