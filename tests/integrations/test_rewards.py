@@ -76,7 +76,7 @@ def test_verl_loads_the_file_by_path_and_calls_it_from_threads(model):
 
     with verdict_server(model) as client:
         found = asyncio.run(scores(str(client.base_url), ["worth 7", "no number", "endless", "x" * 300_000]))
-    assert found == [{"score": 7, "unreadable": 0}] + [{"score": 0, "unreadable": 1}] * 3
+    assert found == [{"score": score, "unreadable": not score, "abstained": 0} for score in (7, 0, 0, 0)]
     assert "Reference: 42" in model.prompts[0] and model.media[0] == [picture()]
 
 
@@ -101,7 +101,8 @@ def test_openrlhf_queries_are_split_into_question_and_response(model, prompt, in
     body = {"query": [f"{in_query or prompt}Paris, worth 7<|im_end|>"], "prompts": [prompt], "labels": ["Rome"]}
     with verdict_server(model) as client:
         reply = client.post("/get_reward", json=body).json()
-    assert reply == {"rewards": [7], "scores": [pytest.approx(6 / 9)], "extra_logs": {"unreadable": [0]}}
+    marks = {"unreadable": [0], "abstained": [0]}
+    assert reply == {"rewards": [7], "scores": [pytest.approx(6 / 9)], "extra_logs": marks}
     assert model.prompts == ["Name a city.\nReference: Rome\nA: Paris, worth 7\nRate A from 1 to 10."]
 
 

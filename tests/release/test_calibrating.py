@@ -2,17 +2,21 @@
 
 import json
 from functools import partial
+from itertools import pairwise, permutations
 from pathlib import Path
 
 import pytest
 
 from benchmarks import calibrated_captions, stand_in_judge
 from flexjudge import Judge
+from flexjudge.errors import InputError, ServiceError
 from flexjudge.integrations import compute_score, trl_reward
+from flexjudge.judge import judging
+from flexjudge.judge.asks import TooLargeError
 from flexjudge.judge.parsing import write_reply
 from flexjudge.judge.remote import VerdictClient
 from flexjudge.params.load import load_params
-from flexjudge.records.items import Item
+from flexjudge.records.items import OPPOSITE, Item
 from flexjudge.registry.versions import Registry
 from flexjudge.release.followers.kserve.smoke import smoke_failure
 from flexjudge.release.recalibrating import with_champions_samples
@@ -20,6 +24,7 @@ from flexjudge.server.loading import load
 from flexjudge.server.served import find_served
 from flexjudge.server.switch import Switch
 from flexjudge.sources.files import items_of
+from flexjudge.uses.best_of.contests import Contest, choices
 from tests.support.commands import cli, write_lines
 from tests.support.endpoint import endpoint
 from tests.support.here import here
@@ -103,6 +108,8 @@ def test_a_calibrated_version_abstains_and_its_successor_gets_a_threshold_of_its
     assert "It abstained on 30.0% of text, and was wrong on 0.0%" in " ".join(decision["notes"])
     assert not cli("calibrate", "v2", *CALIBRATE).json["new"]
     cli("promote", "v2")
+    rate = cli("winrate", "sample.jsonl", "--json").json
+    assert rate["no_verdict"] == 30 and rate["judge_alone"]["lower"] < 0.35 < 0.65 < rate["judge_alone"]["upper"]
 
     unsure, sure = Judge.load().batch([HARD, EASY])
     assert (unsure.verdict, unsure.scores, unsure.abstained, unsure.margin) == (None, None, True, -1)
@@ -159,8 +166,37 @@ def test_a_score_near_the_middle_is_no_reward(small):
     assert cli("calibrate", "v1", *CALIBRATE).json["threshold"] == 2.5
     judge = Judge.load("v2")
     assert trl_reward(judge)(prompts=["hard 1?", "easy 1?"], completions=["worth 8"] * 2) == [None, 8]
-    assert compute_score("mine", "worth 8", "", {"question": "hard 1?"}, judge=judge) == {"score": 0, "unreadable": 1}
+    reward = compute_score("mine", "worth 8", "", {"question": "hard 1?"}, judge=judge)
+    assert reward == {"score": 0, "unreadable": 1, "abstained": 1}
     assert judge.compare(**HARD).verdict == "b"
+
+
+def test_in_best_of_an_unsure_score_stands_between_a_sure_fail_and_a_sure_pass(monkeypatch):
+    shared = {"id": "x", "reasoning": "", "shown": "ab", "unreadable": 0, "replies": 1, "vote_agreement": 1}
+    given = {
+        "unreadable": {"score": None, "abstained": True},
+        "fail": {"score": 1, "margin": -4.5},
+        "unsure": {"score": None, "margin": -0.5, "abstained": True},
+        "pass": {"score": 9, "margin": 3.5},
+    }
+    monkeypatch.setattr(
+        judging, "score", lambda _, items, __: (judging.Score(**shared, **given[i.response]) for i in items)
+    )
+    contests = [Contest(id="x", question="?", responses=two) for two in pairwise(given)]
+    assert [made.picks[-1] for made in choices(None, contests, "pointwise")] == [1, 1, 1]
+
+
+@pytest.mark.slow
+def test_endpoints_and_recorded_replies_need_no_profile():
+    rows = pairs(100, "x")
+    write_lines("sample.jsonl", rows)
+    write_lines("replies.jsonl", recording(rows, lambda _: 4))
+    with hosted_judge() as hosted:
+        for judge, fallback in permutations(["replies.jsonl", hosted.url]):
+            assert cli("calibrate", judge, *CALIBRATE, "--dry-run").json["kept"] == 1
+            both = judge, f"--fallback={fallback}", "--pool=sample.jsonl", *CASCADE[1:]
+            assert cli("cascade", *both, "--dry-run", "--limit=60").json["kept"] == 1
+            assert cli("winrate", "sample.jsonl", f"--judge={judge}", "--json").json["judge_alone"]["value"] == 0.5
 
 
 @pytest.mark.parametrize("prompt", [{"compare": "alone"}, pytest.param({}, marks=pytest.mark.slow)])
@@ -179,6 +215,8 @@ def test_a_cascade_replaces_a_hosted_champion_that_its_small_judge_cannot(small,
         assert saving in Path(made["report"].removeprefix("file://")).read_text()
         cli("promote", "v3")
         assert "hands a pair to v1" in cli("audit").out
+        rate = cli("winrate", "pool.jsonl", "--json").json
+        assert (rate["no_verdict"], rate["judge_alone"]["value"]) == (0, 0.5)
         assert "flexjudge-fallback" in cli("promote", "v3", *ON_KSERVE).out
 
         served = find_served(here(), "@champion", small.name, None, None)
@@ -193,6 +231,10 @@ def test_a_cascade_replaces_a_hosted_champion_that_its_small_judge_cannot(small,
             hosted.is_down = True
             assert answers() == [(None, "fallback", "The fallback is down."), ("a", "judge", None)]
             assert trl_reward(str(client.base_url))(prompts=["hard 1?"], completions=["worth 8"]) == [None]
+            with pytest.raises(ServiceError, match="fallback is down"):
+                compute_score("mine", "worth 8", "", {"question": "hard 1?"}, judge=str(client.base_url))
+            body = {"query": ["hard 1? worth 8"], "prompts": ["hard 1?"]}
+            assert client.post("/get_reward", json=body).status_code == 503
             names = "verdicts", "handed_over", "abstentions", "hosted_tokens_saved"
             counts = [metric(client, f"flexjudge_{name}_total", task="compare") for name in names]
             assert counts == [4, 2, 1, 4 * TOKENS]
@@ -224,6 +266,62 @@ def test_a_fallback_with_weights_is_kept_and_audited_and_a_retrained_cascade_has
     weights.chmod(0o644)
     weights.write_bytes(b"other")
     assert "has changed" in cli("audit", code=5).out
+    assert "has changed" in cli("rollback", code=5).err
+    assert "has changed" in cli("promote", "v3", "--override=Despite it.", code=5).err
+
+
+@pytest.mark.slow
+def test_a_fallback_brings_its_blocks_and_its_training_rows_along(small, monkeypatch):
+    small.version(knows_all=True)
+    traces = [json.loads(line) for line in Path("build/distill/traces.jsonl").read_text().splitlines()]
+    seen = list({row["question"]: asked(row) | {"label": "a"} for row in traces}.values())
+    write_lines("seen.jsonl", seen)
+    Path("other").mkdir()
+    Path("other/config.json").write_text(json.dumps({"seed": 9}))
+    Path("other/model.safetensors").write_bytes(b"other weights")
+    cli("import", "other", "--profile=laptop", code=None)
+    cascade = partial(cli, "cascade", "v2", "--fallback=v1", CASCADE[1])
+    assert "fallback v1 was trained on" in cascade("--pool=seen.jsonl", code=5).err
+    assert (
+        "fallback v1 was trained on" in cascade(CASCADE[0], "--set=evaluate.suites.more.source=seen.jsonl", code=5).err
+    )
+    cascade(CASCADE[0])
+    assert "fallback v1 was trained on" in cli("calibrate", "v3", "--suite=seen.jsonl", code=5).err
+
+    generate = Unsure.generate
+
+    def refusing(model, requests):
+        if model._config.get("knows_all") and any("long" in request.item.question for request in requests):
+            raise InputError("The prompt is too long.")
+        return generate(model, requests)
+
+    monkeypatch.setattr(Unsure, "generate", refusing)
+    refused, beside = Judge.load("v3").batch([HARD | {"question": "hard and long?"}, HARD], return_errors=True)
+    assert isinstance(refused, TooLargeError) and (beside.verdict, beside.judged_by) == ("a", "fallback")
+
+    write_lines("failed.jsonl", [row | {"label": OPPOSITE[row["label"]]} for row in pairs(60, "failed")])
+    cli("gate", "v1", "--set=evaluate.suites.more.source=failed.jsonl", code=3)
+    assert "v1, with its fallback's tensors, was blocked" in cli("promote", "v3", code=5).err
+
+
+@pytest.mark.slow
+def test_a_dry_run_counts_the_thresholds_and_the_fallback_and_a_hub_model_names_no_endpoint(small, monkeypatch):
+    def calls(*more):
+        return {line["role"]: line["calls"] for line in cli("run", "--dry-run", "--json", *more).json["spending"]}
+
+    small.version()
+    with hosted_judge() as hosted:
+        cli("cascade", "v1", f"--fallback={hosted.url}", *CASCADE, code=None)
+    cli("promote", "v2", "--override=Only its settings matter here.")
+    cascade, both = calls(), calls("--set=evaluate.calibration.source=sample.jsonl")
+    assert [both[role] - cascade[role] for role in ("candidate", "candidate's fallback")] == [200, 200]
+    # Its replies on the pool are cached.
+    assert cascade["candidate's fallback"] <= cascade["candidate"] - 200 and cascade["champion's fallback"]
+
+    registry = Registry(here(), small.name)
+    folder = registry.checkpoint(registry.find("v2")).folder()
+    monkeypatch.setattr("flexjudge.models.finding.snapshot", lambda *_: (folder, "0" * 40))
+    assert "would send your items to" in cli("winrate", "pool.jsonl", "--judge=someone/judge", code=5).err
 
 
 def test_the_stand_in_for_a_hosted_judge_goes_by_the_image():

@@ -29,7 +29,7 @@ def asked(row):
 
 def worths(text):
     """A trick may take a response's worth away, which leaves it worthless."""
-    responses = re.split(r"\n[A-C]: ", text)[1:]
+    responses = re.split(r"\n[A-C]: ", text)[1:] or re.findall(r"worth \d", text)
     return [int(found[1]) if (found := re.search(r"worth (\d)", response)) else 1 for response in responses]
 
 

@@ -20,16 +20,16 @@ _SHORTEST_OVERLAP = 8
 
 
 def rewards(judge: Judge, queries: Sequence[str], prompts: Sequence[str], labels: Sequence[Any]) -> dict[str, Any]:
-    """OpenRLHF cannot abstain, so a response with no score gets the lowest reward, and `unreadable` says so."""
+    """OpenRLHF cannot abstain, so a response with no score gets the lowest reward, and is marked."""
     items = [_item(*sample) for sample in zip(queries, prompts, labels, strict=True)]
     found = iter(rate(judge, [item for item in items if item]))
     ratings = [next(found) if item else Rating(None, "The query does not hold its prompt.") for item in items]
     values = [rating.reward for rating in ratings]
-    unreadable = [float(rating.score is None) for rating in ratings]
+    marks = {name: [rating.marks[name] for rating in ratings] for name in ("unreadable", "abstained")}
     # Its dynamic filtering drops each group whose mean of `scores` is not strictly between 0 and 1.
     low, high = TEN
     scores = [max(value - low, 0) / (high - low) for value in values]
-    return {"rewards": values, "scores": scores, "extra_logs": {"unreadable": unreadable}}
+    return {"rewards": values, "scores": scores, "extra_logs": marks}
 
 
 def _item(query: str, prompt: str, label: Any) -> dict[str, Any] | None:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from flexjudge.api import Judge
-from flexjudge.errors import InputError
+from flexjudge.errors import InputError, ServiceError
 from flexjudge.judge.asks import Outcome, TooLargeError
 from flexjudge.judge.judging import Score
+from flexjudge.judge.rulings import FALLBACK_DOWN
 from flexjudge.records.items import MEDIA_KINDS
 
 LOWEST = 0.0
@@ -22,11 +23,20 @@ class Rating:
     score: float | None
     explanation: str
     """The judge's reasoning, or why there is no score."""
+    abstained: bool = False
+    is_an_outage: bool = False
 
     @property
     def reward(self) -> float:
-        """For a trainer that must be given a number."""
+        """For a trainer that must be given a number. An outage says nothing of the response, and would hit them all."""
+        if self.is_an_outage:
+            raise ServiceError("The judge's fallback is down, and this trainer cannot leave a response out.")
         return LOWEST if self.score is None else self.score
+
+    @property
+    def marks(self) -> dict[str, float]:
+        """What tells such a trainer's logs that a reward is no score."""
+        return {"unreadable": float(self.score is None), "abstained": float(self.abstained)}
 
 
 def loaded(judge: AnyJudge) -> Judge:
@@ -72,7 +82,8 @@ def _rating(outcome: Outcome) -> Rating:
         raise outcome
     assert isinstance(outcome, Score)
     if outcome.abstained:
-        return Rating(None, f"The judge abstained. {outcome.cause or ''}".strip())
+        explanation = f"The judge abstained. {outcome.cause or ''}".strip()
+        return Rating(None, explanation, abstained=True, is_an_outage=FALLBACK_DOWN in outcome.failures)
     if outcome.score is None:
         return Rating(None, f"The judge gave no readable score. It replied: {outcome.reasoning}")
     return Rating(outcome.score, outcome.reasoning)

@@ -27,7 +27,7 @@ def compute_score(
 ) -> dict[str, float]:
     """verl passes no prompt, so `extra_info` must hold `question` and any media. `ground_truth` is the reference.
 
-    verl cannot abstain, so a response with no score gets the lowest reward, and `unreadable` says so.
+    verl cannot abstain, so a response with no score gets the lowest reward, and is marked.
     """
     if judge is None:
         raise InputError(
@@ -49,4 +49,4 @@ def compute_score(
     with _loading:
         ready = _loaded_once(judge)
     (rating,) = rate(ready, [item | {"response": solution_str}])
-    return {"score": rating.reward, "unreadable": float(rating.score is None)}
+    return {"score": rating.reward, **rating.marks}

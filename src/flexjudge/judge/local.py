@@ -84,7 +84,9 @@ class LocalJudge:
             }
             # Given relative names, an item's id depends on its content alone. Its seeds come from that id.
             item = next(items_of([("The item", {**ask.texts, **names})], ITEM_KINDS[ask.task], self._scratch.path))
-            open_session(self._model, self._settings).require(item.modalities(), "The item")
+            session = open_session(self._model, self._settings)
+            for judge in filter(None, (session, session.fallback)):
+                judge.require(item.modalities(), "The item")
         except InputError as error:
             return error
         return _Job(item, (ask.task, ask.votes, ask.scale))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from flexjudge import progress
-from flexjudge.errors import FlexjudgeError
+from flexjudge.errors import FlexjudgeError, InputError
+from flexjudge.judge.batching import CallerGoneError
 from flexjudge.judge.prompts import TEN
 from flexjudge.judge.tasks import Drawn, Task
 from flexjudge.judge.verdicts import Verdict, Vote, combine, lead_of, read_vote
@@ -103,6 +104,8 @@ def _cascaded(judge: Session, task: Task, asked: Iterator[_Asked], votes: int, o
     assert judge.fallback and judge.settings.cascade
     threshold = judge.settings.cascade.threshold
     while some := list(islice(asked, _AT_ONCE)):
+        for item, _ in some:
+            judge.fallback.require(item.modalities(), f"Item {item.id}".strip())
         first = enumerate(_own(judge, task, some, votes) if compares(task) else ())
         sure = {place: ruling for place, ruling in first if ruling.lead >= threshold}
         unsure = [one for place, one in enumerate(some) if place not in sure]
@@ -120,12 +123,17 @@ def _of_the_fallback(
             done += 1
             yield ruling
     except FlexjudgeError as error:
-        if not outlasting:
+        if not (outlasting and _is_an_outage(fallback, error)):
             raise
         # It names the fallback's address, so a server's callers are not told.
         progress.log.warning(f"The fallback is down, so its items get no verdict. {error}")
         lost = ((request, Reply("", failure=FALLBACK_DOWN)) for request in _requests(fallback, task, asked[done:]))
         yield from _read(fallback, task, lost, votes)
+
+
+def _is_an_outage(fallback: Session, error: FlexjudgeError) -> bool:
+    """Weights here refuse an item that is too long, which must not cost the items beside it their verdicts."""
+    return not (fallback.model.runs_here and isinstance(error, InputError | CallerGoneError))
 
 
 def _own(judge: Session, task: Task, asked: Iterable[_Asked], votes: int) -> Iterator[Ruling]:

@@ -170,6 +170,10 @@ class Fallback(Record):
     def settings(self) -> "JudgeSettings":
         return JudgeSettings(prompt=self.prompt, judge=self.judge)
 
+    def behind(self, first: "JudgeSettings") -> Self:
+        """Both must judge by the same rubric where a caller sends none."""
+        return self.model_copy(update={"prompt": self.settings.with_rubric(first.prompt.rubric).prompt})
+
 
 class Cascade(Record):
     """Stored with a version, as a calibration is."""
@@ -213,6 +217,11 @@ class JudgeSettings(Stored):
     def plain(self) -> Self:
         """With no thresholds. These alone decide the model's replies."""
         return self.model_copy(update={"cascade": None, "calibration": None})
+
+    @property
+    def fallback_checkpoint(self) -> str | None:
+        """The digest of its fallback, where that has weights."""
+        return self.cascade.fallback.checkpoint if self.cascade else None
 
     @property
     def ranking_prompt(self) -> PromptParams:

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from flexjudge.curation.tokens import CountTokens
-from flexjudge.evaluation.agenda import Exam, Examinee, Lineup, examinees
+from flexjudge.evaluation.agenda import Exam, Examinee, Lineup, Sitting, examinees
 from flexjudge.evaluation.measure import asks_of
 from flexjudge.evaluation.size import Size, size_of
-from flexjudge.evaluation.suites import load_suites
+from flexjudge.evaluation.suites import Suite, load_suites
 from flexjudge.judge.asking import cached_session
 from flexjudge.judge.resuming import lasting_identity
 from flexjudge.judge.tasks import Task
@@ -33,10 +33,11 @@ from flexjudge.records.base import Record
 from flexjudge.records.evidence import Standard
 from flexjudge.records.items import ORDERS
 from flexjudge.records.plans import Plan
-from flexjudge.registry.models import base_model
+from flexjudge.registry.models import base_model, fallback_model
 from flexjudge.release.lineup import baselines_of, with_their_rubric
 from flexjudge.release.opening import open_registry, resolve
 from flexjudge.release.prospects import obstacles
+from flexjudge.release.recalibrating import Recalibration
 from flexjudge.release.standard import current_anchors
 from flexjudge.stages.curate import token_counter
 from flexjudge.stages.distill import open_prompts, prompt_kind, teacher_settings
@@ -82,12 +83,19 @@ def _forecast(workspace: Workspace, params: Params, policy: Policy, cached: dict
     log, meter = registry.log(), _Meter(workspace, token_counter(params.student))
     attempt = registry.ledger().attempt(_NO_WEIGHTS_YET, log.champion.weights)[0] if log.champion else 1
     settings = with_their_rubric(params.settings, suites)
-    exam, base = Exam.of(workspace, suites, settings, policy), base_model(params.student)
+    recalibration = Recalibration.of(registry, params.evaluate)
+    samples = [sample for sample in recalibration.samples() if sample] if recalibration else []
+    hand_over = recalibration.hand_over if recalibration else None
+    large = fallback_model(workspace, hand_over.fallback.behind(settings)) if hand_over else None
+    # A cascade's rankings are asked in its fallback's words.
+    ranker = large.settings if large and large.settings else settings
+    exam, base = Exam.of(workspace, suites, ranker, policy), base_model(params.student)
     baselines = baselines_of(registry, log, _NO_WEIGHTS_YET, current_anchors(registry, log), exam)
     lineup = Lineup(replace(base, name=params.student.model), None, baselines, Standard())
-    untrained = Model("to be trained", base.open, modalities=base.modalities, settings=settings)
+    untrained = Model("to be trained", base.open, modalities=base.modalities, settings=settings, fallback=large)
     spending = [] if cached["distill"] else list(meter.teacher(DistillStage.of(params)))
-    spending += [meter.judge(examinee, exam) for examinee in examinees(untrained, lineup, exam)]
+    for examinee in examinees(untrained, lineup, exam):
+        spending += meter.judge(examinee, exam, samples if examinee.role == "candidate" else [])
     sizes = [size_of(suite, policy, min(attempt, policy.attempt_cap)) for suite in suites]
     found = obstacles(registry, suites, policy)
     return Forecast(cached=cached, attempt=attempt, spending=spending, suites=sizes, obstacles=found)
@@ -119,14 +127,21 @@ class _Meter:
         requests = Task().requests(prompts, settings.prompt, stage.distill.seeds, orders)
         yield self._sum("teacher", model.name, _session(self._workspace, model, settings), requests)
 
-    def judge(self, examinee: Examinee, exam: Exam) -> Spending:
-        session = _session(self._workspace, examinee.model, examinee.settings)
+    def judge(self, examinee: Examinee, exam: Exam, samples: Sequence[Suite]) -> Iterator[Spending]:
+        """`samples` are the items that its thresholds are found on. A fallback may get all items but the probes."""
+        sittings = [*examinee.sittings(exam), *(Sitting(examinee.file, sample) for sample in samples)]
+        yield self._sat(examinee.role, examinee.model, examinee.settings, sittings)
+        if (large := examinee.model.fallback) and large.settings:
+            judged = [sitting for sitting in sittings if not sitting.suite.facts.probe]
+            yield self._sat(f"{examinee.role}'s fallback", large, large.settings, judged)
+
+    def _sat(self, role: str, model: Model, settings: JudgeSettings, sittings: Iterable[Sitting]) -> Spending:
         asks = (
             ask
-            for sitting in examinee.sittings(exam)
-            for ask in asks_of(sitting.suite, examinee.settings.prompt, sitting.servings, sitting.withheld)
+            for sitting in sittings
+            for ask in asks_of(sitting.suite, settings.prompt, sitting.servings, sitting.withheld)
         )
-        return self._sum(examinee.role, examinee.model.name, session, asks)
+        return self._sum(role, model.name, _session(self._workspace, model, settings), asks)
 
     def _sum(self, role: str, name: str, session: Session, asks: Iterable[Any]) -> Spending:
         decoding, unanswered = session.settings.judge.decoding, iter(session.unanswered(asks))

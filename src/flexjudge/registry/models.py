@@ -66,6 +66,13 @@ def fallback_model(workspace: Workspace, fallback: Fallback) -> Model:
     return restated(workspace, replace(model, name=f"the fallback {fallback.name}"), fallback.settings)
 
 
+def verify_checkpoints(registry: Registry, version: Version | Released) -> None:
+    """Its own, and that of any fallback with weights."""
+    registry.checkpoint(version).verify()
+    if weights := registry.settings(version).fallback_checkpoint:
+        Bundle(registry.workspace, "checkpoints", weights).verify()
+
+
 def _tensors(registry: Registry, version: Released) -> str:
     """The ledger lacks them for a version of an older format, and a damaged ledger must not stop the champion."""
     with suppress(RefusedError, KeyError):

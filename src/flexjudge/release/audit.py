@@ -126,7 +126,7 @@ class _Findings:
     def check_rules(self) -> dict[str, Calibration | Cascade]:
         """Returns its cascade and its calibration, by name. A fallback with weights is part of what is served."""
         settings = self._registry.settings(self._version)
-        if settings.cascade and (weights := settings.cascade.fallback.checkpoint):
+        if weights := settings.fallback_checkpoint:
             self._is_intact(Bundle(self._workspace, "checkpoints", weights))
         rules = {"cascade": settings.cascade, "calibration": settings.calibration}
         return {name: rule for name, rule in rules.items() if rule}

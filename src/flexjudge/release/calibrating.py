@@ -28,6 +28,7 @@ from flexjudge.registry.models import fallback_model, restated
 from flexjudge.registry.versions import Registry
 from flexjudge.release.disputes import refuse_disputes_as_suites
 from flexjudge.release.importing import import_judge, training_of
+from flexjudge.release.lineup import refuse_fallbacks_training
 from flexjudge.release.opening import load_judge, params_for, resolve
 from flexjudge.release.recording import Registration
 from flexjudge.store.workspace import Workspace
@@ -65,7 +66,9 @@ def cascade_judge(
             progress.note(f"The calibration of {named.name} is left out. To abstain as well, calibrate the cascade.")
         if fallback:
             return cascaded(workspace, model, fallback, pool, source, max_loss, how)
-        return model, _hand_over(workspace, model, large, pool, max_loss, how)
+        assert large.settings
+        guided = restated(workspace, large, large.settings.with_rubric(model.settings.prompt.rubric))
+        return model, _hand_over(workspace, model, guided, pool, max_loss, how)
 
     return _made(workspace, named, pool, step, dry_run)
 
@@ -74,6 +77,8 @@ def calibrated(
     workspace: Workspace, model: Model, suite: Suite, asked: CalibrationParams, how: EvaluateParams
 ) -> tuple[Model, ThresholdReport]:
     assert model.settings
+    if cascade := model.settings.cascade:
+        refuse_fallbacks_training(workspace, cascade.fallback, [suite])
     with resuming(workspace, model, model.settings, how.batch_size, [suite.facts], how.resume) as judge:
         calibration, finding = calibrate(judge, suite, asked)
         judge.unload()
@@ -90,10 +95,8 @@ def cascaded(
     how: EvaluateParams,
 ) -> tuple[Model, ThresholdReport]:
     assert model.settings
-    # Both must judge by the same rubric where a caller sends none.
-    fallback = fallback.model_copy(
-        update={"prompt": fallback.settings.with_rubric(model.settings.prompt.rubric).prompt}
-    )
+    fallback = fallback.behind(model.settings)
+    refuse_fallbacks_training(workspace, fallback, [pool])
     if fallback.checkpoint and model.runs_here and "vllm" in (fallback.judge.engine, model.settings.judge.engine):
         raise InputError(
             f"vLLM claims all of a GPU, so {fallback.name} cannot be loaded beside the judge. "

@@ -8,6 +8,7 @@ from flexjudge.gate.decide import decide
 from flexjudge.gate.reading import cases_of_evidence, policy_of
 from flexjudge.gate.recheck import follows_from
 from flexjudge.records.releases import Version
+from flexjudge.registry.models import verify_checkpoints
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry, require_weights
 from flexjudge.release.bar import Bar, listed, probe_shortfalls, revived, second_chances, shortfalls
@@ -17,9 +18,9 @@ from flexjudge.release.standard import attempt_of, bar_of, blocks_of, standard_f
 def verify(registry: Registry, version: Version) -> None:
     """No override gets past this."""
     require_weights(version)
-    registry.checkpoint(version).verify()
     registry.training(version).verify()
     evidence, decision = registry.evidence(version.decision).folder(), registry.decision(version.decision)
+    verify_checkpoints(registry, version)
     if not version.weights == decision.weights == registry.lineage(version).weights:
         raise RefusedError(f"The decision or the lineage of v{version.number} is about other weights.")
     if not follows_from(decision, evidence):

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from flexjudge.errors import InputError
 from flexjudge.evaluation.agenda import Exam, Lineup
-from flexjudge.evaluation.exam import exam_of, overlapping
+from flexjudge.evaluation.exam import exam_of, overlapping, refuse_overlap
 from flexjudge.evaluation.gathering import gather
 from flexjudge.evaluation.suites import Suite
 from flexjudge.gate.reading import policy_of
 from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.backend import Model
-from flexjudge.params.judge import JudgeSettings
+from flexjudge.params.judge import Fallback, JudgeSettings
 from flexjudge.params.policy import Policy
 from flexjudge.params.stages import EvaluateStage
 from flexjudge.records.evidence import UNDER_TRICKS, Anchor, Baseline, Evidence, SuiteFacts
@@ -19,7 +19,7 @@ from flexjudge.records.items import MEDIA_KINDS
 from flexjudge.records.releases import Released
 from flexjudge.registry.models import base_model, registered
 from flexjudge.registry.releases import ReleaseLog
-from flexjudge.registry.versions import Registry
+from flexjudge.registry.versions import Registry, registry_names
 from flexjudge.release.disputes import refuse_disputes_as_suites
 from flexjudge.release.followers.mlflow.mirror import following
 from flexjudge.release.standard import attempt_of, champion_of, fix_attempt, standard_for
@@ -45,6 +45,8 @@ def examine(
         exam = exam.only(only)
     else:
         refuse_disputes_as_suites(registry, suites)
+        if cascade := candidate.settings.cascade:
+            refuse_fallbacks_training(workspace, cascade.fallback, suites)
     log = registry.log()
     base = base_model(params.student) if candidate.runs_here else None
     items = {suite.facts.name: {item.id for item in suite} for suite in suites}
@@ -57,6 +59,16 @@ def examine(
     baselines = baselines_of(registry, log, candidate.weights, standard.anchors, exam)
     lineup = Lineup(base, champion_of(log.champion) if log.champion else None, baselines, standard)
     return gather(workspace, candidate, exam, lineup, out, params)
+
+
+def refuse_fallbacks_training(workspace: Workspace, fallback: Fallback, suites: list[Suite]) -> None:
+    """A cascade answers with its fallback's weights too. Those may be a version of another registered model."""
+    if not fallback.checkpoint:
+        return
+    for registry in (Registry(workspace, name) for name in registry_names(workspace)):
+        if number := registry.ledger().number_of(fallback.checkpoint):
+            training = registry.training(registry.find(f"v{number}")).folder()
+            refuse_overlap(exam_of(suites), training, f"The fallback {fallback.name}")
 
 
 def with_their_rubric(settings: JudgeSettings, suites: list[Suite]) -> JudgeSettings:

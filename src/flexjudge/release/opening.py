@@ -12,6 +12,7 @@ from flexjudge.models.finding import find_model
 from flexjudge.params import references
 from flexjudge.params.load import load_around_a_judge, load_params, overridden
 from flexjudge.params.profile import ModelParams, Params, RegistryParams
+from flexjudge.records.base import quoted
 from flexjudge.records.releases import CHAMPION, Released
 from flexjudge.registry.format_1 import is_of_format_1
 from flexjudge.registry.models import registered, with_fallback
@@ -61,7 +62,19 @@ def resolve(workspace: Workspace, model: ModelParams, registry_params: RegistryP
         case references.RegisteredVersion(name):
             return registered(*find_released(workspace, registry_params.name, name))
         case _:
-            return with_fallback(workspace, find_model(workspace, model))
+            found = find_model(workspace, model)
+            _refuse_a_strangers_fallback(found)
+            return with_fallback(workspace, found)
+
+
+def _refuse_a_strangers_fallback(model: Model) -> None:
+    """Its author would choose where the user's items go, and the user's key with them."""
+    cascade = model.settings.cascade if model.settings else None
+    if cascade and cascade.fallback.url and isinstance(model.reference, references.Hub):
+        raise RefusedError(
+            f"{model.name} is a cascade, and would send your items to {quoted(cascade.fallback.url)}. "
+            "To allow that, download it and name its folder."
+        )
 
 
 def load_judge(

@@ -9,6 +9,7 @@ from flexjudge.params.stages import ReleaseStage
 from flexjudge.records.base import Record
 from flexjudge.records.releases import CHAMPION, Change, Released, ShownRelease, Version
 from flexjudge.registry.erasures import ErasureLog
+from flexjudge.registry.models import verify_checkpoints
 from flexjudge.registry.provenance import action_of, release_line
 from flexjudge.registry.releases import ReleaseLog
 from flexjudge.registry.versions import Registry
@@ -92,7 +93,7 @@ class Releaser:
             return self._release(log, None, is_rollback=True)
         if log.predecessor is None:
             raise RefusedError(f"{self.registry.name} has no earlier release to return to.")
-        self.registry.checkpoint(log.predecessor).verify()
+        verify_checkpoints(self.registry, log.predecessor)
         return self._release(log, Change(action="rollback", champion=log.predecessor, reason=reason), is_rollback=True)
 
     def sign(self, reason: str | None = None) -> ReleaseResult:

@@ -1,7 +1,9 @@
 """Work out from the registry what a candidate is held to: its attempt, the anchors, and the items of earlier exams."""
 
 from collections.abc import Mapping, Set
+from contextlib import suppress
 
+from flexjudge.errors import RefusedError
 from flexjudge.gate.reading import cases_of_evidence
 from flexjudge.records.decision import Champion
 from flexjudge.records.evidence import Anchor, Standard
@@ -54,21 +56,33 @@ def bar_of(registry: Registry, log: ReleaseLog, release: Released) -> Bar:
 def blocks_of(registry: Registry, log: ReleaseLog, weights: str, tensors: str | None) -> dict[str, str]:
     """The decisions that blocked a candidate, whose policy and exam it must match, each with how to speak of it.
 
-    A block follows the tensors. Of several under one bar, the first stands for all. No amendment changes them, or
-    removing the items that a version fails would let it in.
+    A block follows the tensors, also into a cascade as its fallback. Of several under one bar, the first stands for
+    all. No amendment changes them, or removing the items that a version fails would let it in.
     """
     bars: dict[str, str] = {}
     amended_on = {entry.champion.decision for entry in log.entries if entry.action == "amend" and entry.champion}
     ledger, seen = registry.identified(), set()
     own = ledger.number_of(weights)
-    others = [version.version for version in ledger.same_tensors(tensors) if version.version != own]
-    for number in [own, *others] if own else others:
-        who = "it" if number == own else f"v{number}, with the same tensors,"
+    related = {own: "it"} if own else {}
+    for version in ledger.same_tensors(tensors):
+        related.setdefault(version.version, f"v{version.version}, with the same tensors,")
+    if own and (fallback := _fallback_of(registry, own)):
+        for version in ledger.same_tensors(ledger.versions[fallback].tensors):
+            related.setdefault(version.version, f"v{version.version}, with its fallback's tensors,")
+    for number, who in related.items():
         for decided in ledger.decisions_on(number):
             if decided.outcome != "pass" and decided.bar not in seen and decided.decision not in amended_on:
                 seen.add(decided.bar)
                 bars.setdefault(decided.decision, f"the bar under which {who} was blocked as {decided.outcome}")
     return bars
+
+
+def _fallback_of(registry: Registry, number: int) -> int | None:
+    """A checkpoint that is freed or damaged cannot be promoted, and must not stop its own registration anew."""
+    with suppress(RefusedError, FileNotFoundError):
+        weights = registry.settings(registry.find(f"v{number}")).fallback_checkpoint
+        return registry.ledger().number_of(weights) if weights else None
+    return None
 
 
 def current_anchors(registry: Registry, log: ReleaseLog) -> list[Anchor]:

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import model_validator
 
 from flexjudge.judge import judging
+from flexjudge.judge.prompts import TEN
 from flexjudge.models.session import Session
 from flexjudge.records.base import Record
 from flexjudge.records.cells import Folded, Listed, Text, gist
@@ -82,11 +83,19 @@ def _by_scores(judge: Session, contests: Sequence[Contest], votes: int) -> list[
     for contest in contests:
         order = contest.drawn()
         scored = list(islice(results, len(order)))
-        # An unreadable score loses to any other. Of equal scores the first wins, which is a random one.
-        scores = [-np.inf if result.score is None else result.score for result in scored]
+        # Of equal scores the first wins, which is a random one.
+        scores = list(map(_standing, scored))
         picks = [order[int(np.argmax(scores[:count]))] for count in range(1, len(order) + 1)]
         made.append(Choices(picks, list(scored)))
     return made
+
+
+def _standing(result: judging.Score) -> float:
+    """A score that was too near the middle to be given still beats a sure fail. An unreadable one loses to all."""
+    if result.score is not None:
+        return result.score
+    is_unsure = result.abstained and result.margin is not None
+    return sum(TEN) / 2 if is_unsure else -np.inf
 
 
 def _by_knockout(judge: Session, contests: Sequence[Contest], votes: int) -> list[Choices]:
