@@ -128,7 +128,7 @@ def test_options_whose_logits_would_tie_in_bf16_are_told_apart(random_model, mon
         model.lm_head.weight[b, 1] = 0.05
     logits = model(torch.tensor([[a]])).logits[0, -1]
     assert logits[a] == logits[b]
-    monkeypatch.setattr(pretrained, "load", lambda *_: (model, processor))
+    monkeypatch.setattr(pretrained, "load", lambda *_, **__: (model, processor))
     ((first, second),) = local(Path()).log_probabilities([Choice(Prompt(("q",)), "Answer:", ("A", "B"))])
     assert second - first == pytest.approx(0.05, abs=1e-3)
 
