@@ -76,6 +76,23 @@ def test_an_engine_gets_the_fewest_gpus_that_hold_it(weights, dtype, card, share
     assert options.get("gpu_memory_utilization") == share
 
 
+@pytest.mark.parametrize(
+    ("config", "engines"),
+    [
+        ({"model_type": "qwen3_moe", "moe_intermediate_size": 512}, [1, 2, 2, 4, 4, 4, 4, 8]),
+        ({"model_type": "qwen3_vl_moe", "text_config": {"moe_intermediate_size": 768}}, [1, 2, 3, 4, 4, 6, 6, 8]),
+        ({"model_type": "mixtral", "intermediate_size": 14336}, [1, 2, 2, 4, 4, 4, 7, 8]),
+    ],
+)
+def test_the_gpus_of_all_engines_together_must_split_an_expert(config, engines, monkeypatch):
+    Path("config.json").write_text(json.dumps(config))
+    monkeypatch.setattr(vllm_options, "gpu_bytes", lambda _: 80)
+    settings = load_params("flex-vl-7b").settings
+    assert [
+        vllm_options.engine_options(Path(), settings, gpus)["data_parallel_size"] for gpus in range(1, 9)
+    ] == engines
+
+
 def test_the_share_of_memory_is_no_part_of_the_protocol():
     usual, small = (load_params("flex-vl-7b", sets).settings for sets in ([], ["judge.gpu_memory_utilization=0.3"]))
     assert b"gpu_memory" not in usual.encode() and protocol_of(usual) == protocol_of(small)
@@ -126,3 +143,4 @@ def test_the_back_end_and_the_server_against_vllms_own_code(gpu_python, tiny, ra
     shell(gpu_python, "-m", "tests.support.vllm_contract", tiny, random_model("vl"), random_model("omni"), env=env)
     checks = json.loads(Path("checks.json").read_text())
     assert checks and not any(checks.values()), "\n".join(filter(None, checks.values()))
+    assert not Path("outlived").exists(), "Python's exit waited for an engine that was still open"

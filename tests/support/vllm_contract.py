@@ -4,7 +4,10 @@ Run by an interpreter that has vLLM, with the tiny workspace and the folders of 
 writes each check's failure, or null, to checks.json, so that all of them share one slow import.
 """
 
+import asyncio
+import atexit
 import json
+import multiprocessing.util
 import os
 import socket
 import sys
@@ -14,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from threading import Thread
 from unittest.mock import patch
 
 import torch
@@ -204,6 +208,18 @@ def check_an_error_in_the_engine_is_never_taken_for_a_reply():
     assert "vLLM failed" in refusal(lambda: engine.generate(requests(PAIRS)), ServiceError)
 
 
+def check_a_caller_in_a_running_loop_gets_its_replies():
+    replies = []
+
+    async def notebook_cell():
+        replies.extend(backend().generate(requests(PAIRS[:1])))
+        await asyncio.sleep(0)
+        replies.append("the loop goes on")
+
+    Thread(target=asyncio.run, args=[notebook_cell()], daemon=True).start()
+    eventually(lambda: len(replies) == 3)
+
+
 def check_each_gpu_gets_an_engine_with_its_share_of_memory():
     settings = with_judge(gpu_memory_utilization=0.3)
     one, two = backend(), backend(settings=settings, gpus=2)
@@ -289,6 +305,21 @@ def serve(folder, asked):
         assert EndpointBackend(url, FILMING, concurrency=1).generate(asked) == [Reply("<think>\nso")] * len(asked)
 
 
+def left_open():
+    """vLLM's core is a process that is no daemon. This one leaves a file if Python's exit waits for it."""
+
+    def serve_for_a_while():
+        time.sleep(20)
+        Path("outlived").touch()
+
+    # The order of a program that made a finalizer, such as a temporary folder, before it imported multiprocessing.
+    atexit.register(multiprocessing.util._exit_function)
+    engine, process = backend(), multiprocessing.get_context("fork").Process(target=serve_for_a_while)
+    process.start()
+    Core.latest.shutdown = lambda timeout: process.kill()
+    return engine
+
+
 if __name__ == "__main__":
     failures = {}
     for name, check in list(globals().items()):
@@ -299,3 +330,4 @@ if __name__ == "__main__":
             except Exception:
                 failures[name] = traceback.format_exc()
     Path("checks.json").write_text(json.dumps(failures))
+    still_referenced = left_open()

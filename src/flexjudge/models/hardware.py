@@ -19,6 +19,7 @@ _HEADS = ("num_attention_heads", "num_heads", "encoder_attention_heads")
 _WIDTHS = ("intermediate_size", "moe_intermediate_size", "shared_expert_intermediate_size", "encoder_ffn_dim")
 _VOCABULARIES = ("vocab_size", "vocab_size_per_layer_input")
 _VOCABULARY_PADDING = 64
+_EXPERTS = ("num_experts", "moe_num_experts", "n_routed_experts", "num_local_experts")
 
 # torch only counts the devices when asked whether there are any, so a driver that is too old shows at their first use.
 _MULTIPLY = """
@@ -56,6 +57,17 @@ def tensor_parallel(folder: Path, gpus: int) -> int:
 
     sizes = list(_sizes(judging_config(folder).to_dict()))
     return max(count for count in range(1, gpus + 1) if all(_splits(name, size, count) for name, size in sizes))
+
+
+def data_parallel(folder: Path, gpus: int, each: int) -> int:
+    """The most engines of `each` GPUs. vLLM cuts an expert among the GPUs of all its engines together."""
+    from flexjudge.models.pretrained import judging_config
+
+    sizes = dict(_sizes(judging_config(folder).get_text_config().to_dict()))
+    if not any(map(sizes.get, _EXPERTS)):
+        return gpus // each
+    width = sizes.get("moe_intermediate_size") or sizes["intermediate_size"]
+    return max(count for count in range(1, gpus // each + 1) if width % (count * each) == 0)
 
 
 def _sizes(config: dict[str, Any]) -> Iterator[tuple[str, int]]:

@@ -1,5 +1,6 @@
 """A model run by vLLM, on all of this machine's GPUs."""
 
+import atexit
 import weakref
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -63,6 +64,8 @@ class VllmBackend:
         options = engine_options(folder, settings, torch.cuda.device_count())
         self._engines = Engines(model=str(folder), mm_processor_kwargs=_tiling(self._processor), **options)
         self._close = weakref.finalize(self, self._engines.close)
+        # At exit, multiprocessing waits for the engines' processes, and may get its turn before the finalizers do.
+        atexit.register(self._close)
         self.concurrency = min(int(_REQUESTS_FOR_A_PLACE * self._engines.places), _MOST_IN_FLIGHT)
         self._with_media = Semaphore(_MOST_WITH_MEDIA * self._engines.count)
         self._in_rotation = cycle(range(self._engines.count))

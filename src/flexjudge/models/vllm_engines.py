@@ -1,7 +1,9 @@
 """vLLM's engines, which any number of threads may ask at once. vLLM gives each request to the least busy."""
 
 import asyncio
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from itertools import count
 from threading import Event, Thread
 from typing import Any
@@ -24,8 +26,9 @@ class Engines:
         """`options` are by the names of vLLM's `EngineArgs`."""
         try:
             arguments = AsyncEngineArgs(disable_log_stats=True, **options)
-            # The context decides how many replies an engine writes at once: 128 by default, and up to 1,024 in this.
-            self._llm = AsyncLLM.from_engine_args(arguments, usage_context=UsageContext.LLM_CLASS)
+            with _callers_loop_hidden():
+                # The context decides how many replies an engine writes at once: 128 by default, and up to 1,024 here.
+                self._llm = AsyncLLM.from_engine_args(arguments, usage_context=UsageContext.LLM_CLASS)
         except (RuntimeError, ValueError, VLLMError) as error:
             raise FlexjudgeError(f"vLLM did not start: {str(error).strip()}\n{IF_OUT_OF_MEMORY}") from None
         self.count: int = self._llm.vllm_config.parallel_config.data_parallel_size
@@ -83,3 +86,14 @@ class Engines:
                 del self._stops[task]
                 task.cancel()
             await asyncio.sleep(_SECONDS_TO_NOTICE_A_STOP)
+
+
+@contextmanager
+def _callers_loop_hidden() -> Iterator[None]:
+    """vLLM would read its tokens on a notebook's or a trainer's running loop, which stands still while we wait."""
+    theirs = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(theirs)

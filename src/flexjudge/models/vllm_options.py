@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from flexjudge.models.hardware import tensor_parallel
+from flexjudge.models.hardware import data_parallel, tensor_parallel
 from flexjudge.params.judge import JudgeSettings
 
 IF_OUT_OF_MEMORY = "If it ran out of memory, free the GPUs, add some, or lower max_model_len under judge or teacher."
@@ -18,7 +18,7 @@ def engine_options(folder: Path, settings: JudgeSettings, gpus: int) -> dict[str
     each = _gpus_of_an_engine(folder, gpus, share or 1) if gpus > 1 else 1
     return ({"gpu_memory_utilization": share} if share else {}) | {
         "tensor_parallel_size": each,
-        "data_parallel_size": gpus // each,
+        "data_parallel_size": data_parallel(folder, gpus, each) if gpus > 1 else gpus,
         "max_model_len": settings.judge.max_model_len,
         "load_format": "safetensors",
         # The settings name all of the decoding, so the checkpoint's own sampling defaults do not apply.
