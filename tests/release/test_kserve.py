@@ -1,17 +1,22 @@
 """What a pod is told, between the ServingRuntime and the InferenceService."""
 
+from types import SimpleNamespace
+
 import pytest
 from ruamel.yaml import YAML
 
 from flexjudge.errors import InputError
 from flexjudge.params.load import load_params
 from flexjudge.params.serving import ServingParams
+from flexjudge.pipeline.doctor import serving
+from flexjudge.release.followers.kserve import rollout
 from flexjudge.release.followers.kserve.reach import client_of
 from flexjudge.release.followers.kserve.resources import inference_service, is_private, revision_of
 from flexjudge.server import address, run, served
 from tests.support import knative
 from tests.support.commands import ROOT, cli
 from tests.support.endpoint import http_server
+from tests.support.tiny import SETTINGS
 
 RUNTIME = YAML(typ="safe").load(ROOT / "manifests/base/runtime.yaml")
 PROFILES = sorted(path.stem for path in (ROOT / "params").glob("*.yaml"))
@@ -102,3 +107,53 @@ def test_the_smoke_test_sends_the_servers_token(monkeypatch):
     with http_server(lambda handler, _: sent.append(handler.headers["Authorization"]) or (200, {})) as url:
         client_of({}, ServingParams(url=url), None).is_verdict_server()
     assert sent == ["Bearer own"]
+
+
+TARGET = rollout.Target(1, "ab", "s3://b/checkpoints/ab", SETTINGS, None)
+EARLIER_FAILURE = {"transitionStatus": "BlockedByFailedLoad", "lastFailureInfo": {"message": "v2 was cut short"}}
+
+
+def manifest(params):
+    return inference_service(params, 1, "ab", TARGET.uri, None)
+
+
+def awaited(monkeypatch, params, status, pods=()):
+    """What a rollout of v1 makes of a status that the controller wrote after it."""
+    monkeypatch.setattr(rollout, "Cluster", lambda _: SimpleNamespace(items=lambda *_, **__: pods))
+    return rollout.Service(params)._awaited(TARGET, manifest(params) | {"status": status}, fresh=True)
+
+
+def pod_with(params, **condition):
+    return {"metadata": {}, "spec": knative.pod_of(RUNTIME, manifest(params)), "status": {"conditions": [condition]}}
+
+
+def failing(revision):
+    newest = [{"type": "PredictorConfigurationReady", "status": revision, "message": "exit 5"}] if revision else []
+    return {"conditions": [{"type": "Ready", "status": "False"}, *newest], "modelStatus": EARLIER_FAILURE}
+
+
+@pytest.mark.parametrize(("mode", "revision"), [("knative", "Unknown"), ("standard", None)])
+def test_the_failure_of_the_revision_before_does_not_end_a_rollback(mode, revision, monkeypatch):
+    assert "not ready" in awaited(monkeypatch, ServingParams(mode=mode), failing(revision))
+
+
+def test_a_revision_that_knative_has_given_up_fails_at_once_unless_it_only_waits_for_a_node(monkeypatch):
+    params = ServingParams()
+    with pytest.raises(rollout.RolloutError, match="exit 5"):
+        awaited(monkeypatch, params, failing("False"))
+    waiting = pod_with(params, type="PodScheduled", status="False", reason="Unschedulable")
+    assert "no node has room" in awaited(monkeypatch, params, failing("False"), [waiting])
+
+
+def test_a_release_that_stops_recording_waits_for_the_pod_that_records_to_go(monkeypatch):
+    ready = {"type": "Ready", "status": "True"}
+    recording = pod_with(ServingParams(mode="standard", record=1), **ready)
+    assert "still answers" in awaited(monkeypatch, ServingParams(mode="standard"), {"conditions": [ready]}, [recording])
+
+
+@pytest.mark.parametrize(("mode", "replicas", "needed"), [("standard", 2, 3), ("knative", 1, 3), ("knative", 2, 6)])
+def test_doctor_wants_room_for_the_revision_that_undoes_a_canary(mode, replicas, needed, monkeypatch):
+    site = SimpleNamespace(params=SimpleNamespace(serving=ServingParams(mode=mode, replicas=replicas)), cluster=None)
+    monkeypatch.setattr(serving, "room_for", lambda *_, **__: needed - 1)
+    with pytest.raises(InputError, match=f"a promotion needs {needed} "):
+        serving.nodes(site)

@@ -57,7 +57,8 @@ def nodes(site: Site) -> str:
     serving = site.params.serving
     demand = Demand("the server", resources.requests(serving), serving.node_selector, resources.tolerations(serving))
     room = room_for(site.cluster, demand, leaving_out=(resources.POD_LABEL, serving.name))
-    needed = serving.replicas + (serving.replicas if serving.mode == "knative" else 1)
+    # Knative undoes a canary or a failed smoke test with a third revision, and keeps the other two until it is ready.
+    needed = 3 * serving.replicas if serving.mode == "knative" else serving.replicas + 1
     if room < needed:
         raise InputError(f"There is room for {room} of the server, and a promotion needs {needed} for a while.")
     return f"room for {room} of the server, of the {needed} that a promotion needs"

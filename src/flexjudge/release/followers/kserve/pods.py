@@ -29,7 +29,7 @@ class Pods:
         except ServiceError:
             listed = []
         staying = [pod for pod in listed if "deletionTimestamp" not in pod["metadata"]]
-        new = [pod for pod in staying if set(arguments) <= set(pod["spec"]["containers"][0].get("args", ()))]
+        new = [pod for pod in staying if _was_given(pod, arguments)]
         return cls(new, [pod for pod in staying if pod not in new])
 
     def crash(self) -> str | None:
@@ -57,6 +57,11 @@ class Pods:
             for port in pod["spec"]["containers"][0].get("ports", ()):
                 return f"{pod['metadata']['name']}:{port['containerPort']}"
         return None
+
+
+def _was_given(pod: Resource, arguments: list[str]) -> bool:
+    """KServe puts them after the runtime's. A pod with more after them, as one that records has, is another's."""
+    return list(pod["spec"]["containers"][0].get("args", ()))[-len(arguments) :] == arguments
 
 
 def _is_ready(pod: Resource) -> bool:

@@ -190,19 +190,20 @@ def is_ready(service: Resource) -> bool:
     # The first revision takes all traffic, whatever its share, since there is no other.
     routed = len(predictor.get("traffic", [])) < 2 or _latest(service).get("percent", 0) == share
     newest = predictor.get("latestReadyRevision") == predictor.get("latestCreatedRevision")
-    return _ready_condition(service).get("status") == "True" and newest and routed
+    return _condition(service, "Ready").get("status") == "True" and newest and routed
 
 
 def has_failed(service: Resource) -> bool:
-    return service.get("status", {}).get("modelStatus", {}).get("transitionStatus") in (
-        "BlockedByFailedLoad",
-        "InvalidSpec",
-    )
+    """A failed load stays in the status until a later pod gets far enough, so it counts only with Knative's word."""
+    state = service.get("status", {}).get("modelStatus", {}).get("transitionStatus")
+    return state == "InvalidSpec" or (state == "BlockedByFailedLoad" and bool(_failed_revision(service)))
 
 
 def trouble(service: Resource) -> str:
-    failure = service.get("status", {}).get("modelStatus", {}).get("lastFailureInfo", {})
-    return str(failure.get("message") or _ready_condition(service).get("message") or "the controller gave no reason")
+    """KServe's last failure may be an earlier revision's, so Knative's account comes first."""
+    last_failure = service.get("status", {}).get("modelStatus", {}).get("lastFailureInfo", {})
+    accounts = _failed_revision(service), last_failure, _condition(service, "Ready")
+    return next((str(found["message"]) for found in accounts if found.get("message")), "the controller gave no reason")
 
 
 def public_address(service: Resource) -> str | None:
@@ -227,5 +228,11 @@ def _latest(service: Resource) -> Resource:
     return next((target for target in _predictor(service).get("traffic", []) if target.get("latestRevision")), {})
 
 
-def _ready_condition(service: Resource) -> Resource:
-    return next((c for c in service.get("status", {}).get("conditions", []) if c["type"] == "Ready"), {})
+def _failed_revision(service: Resource) -> Resource:
+    """Knative's condition of the newest revision, if that has failed. Each write makes it unknown again."""
+    condition = _condition(service, "PredictorConfigurationReady")
+    return condition if condition.get("status") == "False" else {}
+
+
+def _condition(service: Resource, kind: str) -> Resource:
+    return next((c for c in service.get("status", {}).get("conditions", []) if c["type"] == kind), {})

@@ -148,9 +148,12 @@ class Service:
         if crash := pods.crash():
             raise self._not_started(target, crash)
         if not resources.is_ready(live):
+            # Knative calls such a revision failed, though a node may be on its way.
+            if unscheduled := pods.unscheduled():
+                return unscheduled
             if resources.has_failed(live):
                 raise self._not_started(target, not_ready)
-            return pods.unscheduled() or not_ready
+            return not_ready
         if self._params.mode == "standard" and pods.old_one_answers():
             return pods.unscheduled() or "the pod of the release before still answers"
         return self._smoke_test(target, live)
