@@ -5,6 +5,7 @@ from base64 import b64encode
 
 import pytest
 
+from flexjudge.params.cluster import ROLES
 from tests.cluster.site import main_container
 from tests.support.tiny import PROFILE
 
@@ -28,12 +29,16 @@ def repository(site, workspace):
     site.on_the_volume("rm", path)
 
 
+def arguments(repository, profile, gpus, images):
+    amounts = {"gpus": str(gpus), "cpu": "500m", "memory": "4Gi"}
+    given = {f"{role}-{name}": amount for role in ROLES for name, amount in amounts.items()}
+    given |= {f"{name}-image": image for name, image in images.items()}
+    return given | {"repository": repository, "profile": profile}
+
+
 def run(site, repository, profile):
     """The ended workflow's pods by step, in order."""
-    gpus = str(min(len(site.gpu_nodes()), 1))
-    given = {"repository": repository, "profile": profile, "cpu": "500m", "memory": "4Gi"}
-    given |= {f"{role}-gpus": gpus for role in ("teacher", "train", "judge")}
-    given |= {f"{name}-image": image for name, image in site.images.items()}
+    given = arguments(repository, profile, min(len(site.gpu_nodes()), 1), site.images)
     parameters = [{"name": name, "value": value} for name, value in given.items()]
     spec = {"workflowTemplateRef": {"name": TEMPLATE}, "arguments": {"parameters": parameters}}
     workflow = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "spec": spec}

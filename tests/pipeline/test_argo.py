@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from tests.cluster.test_argo import arguments
 from tests.support.commands import ROOT, shell, write_lines
+from tests.support.task_pods import IMAGES
 
 
 def load(path):
@@ -41,6 +43,13 @@ def test_each_stage_that_runs_a_model_has_its_roles_amounts_and_every_stage_a_nu
             assert f"inputs.parameters.{amount}" in TEMPLATES[stage]["podSpecPatch"]
     for stage in load("dvc.yaml")["stages"]:
         assert "OMP_NUM_THREADS" in (variable["name"] for variable in TEMPLATES[stage]["container"]["env"])
+
+
+def test_the_clusters_tests_set_only_what_the_template_has_and_every_size():
+    """Argo takes an argument of any name, and would start pods of the 7B profile's size, which wait for a node."""
+    declared = {parameter["name"] for parameter in SPEC["arguments"]["parameters"]}
+    given = set(arguments("repository", "profile", 0, IMAGES))
+    assert {name for name in declared if name.endswith(("gpus", "cpu", "memory"))} <= given <= declared
 
 
 def test_each_stage_is_retried_as_it_is_under_kfp():
