@@ -63,24 +63,24 @@ def test_a_clusters_runs_are_listed_however_long_ago_one_under_way_started(monke
         assert listed() == [] and kubeflow.kept["experiments"] == []
         other, ours = (kubeflow.add("experiments", display_name=name).experiment_id for name in ("other", "flexjudge"))
 
-        def add(day, state, experiment=ours):
-            created = datetime(2020, 1, day, tzinfo=UTC)
-            run = kubeflow.add(
-                "runs", display_name="retrain", state=state, created_at=created, experiment_id=experiment
-            )
+        def add(day, *states, experiment=ours):
+            fields = {"created_at": datetime(2020, 1, day, tzinfo=UTC), "experiment_id": experiment}
+            history = [{"state": state} for state in states]
+            run = kubeflow.add("runs", display_name="retrain", state=states[-1], state_history=history, **fields)
             return replace(here(), kfp_run=run.run_id)
 
         add(1, "RUNNING")
         add(2, "SUCCEEDED")
         outcome.record(add(3, "SUCCEEDED"), "register", Reached(version=4, decision="pass"))
         outcome.record(add(4, "FAILED"), "register", Reached(version=5, decision="inconclusive"))
-        outcome.record_failure(add(5, "FAILED"), "train", "No memory.")
+        # It was cancelled, and then retried.
+        outcome.record_failure(add(5, "CANCELING", "FAILED", "RUNNING", "FAILED"), "train", "No memory.")
         waiting = add(6, "SUCCEEDED")
         outcome.record(waiting, "register", Reached(version=6, decision="pass"))
         outcome.record(waiting, "promote", Reached(version=4, awaits="Ask risk."))
-        add(7, "CANCELED")
+        add(7, "RUNNING", "CANCELING", "FAILED")
         add(8, "PENDING")
-        add(9, "RUNNING", other)
+        add(9, "RUNNING", experiment=other)
         assert [run[1:] for run in listed("--last=5")] == [
             ("pending", None, None),
             ("running", None, None),

@@ -19,6 +19,7 @@ class Kubeflow:
         self.kept = {kind: [] for kind in ("pipelines", "pipeline_versions", "experiments", "runs", "recurring_runs")}
         self.polls = []
         """What each look at a run gives: its state with its failed tasks, or an HTTP status."""
+        self.terminated = []
         self._made, self._packages = 0, {}
 
     def add(self, kind, **fields):
@@ -64,6 +65,9 @@ class Kubeflow:
                 made = self.add(kind, display_name=query["name"])
                 self._packages[getattr(made, f"{kind.removesuffix('s')}_id")] = body
                 return made
+            case "POST", ["runs", action] if action.endswith(":terminate"):
+                self.terminated.append(action.removesuffix(":terminate"))
+                return {}
             case "POST", [kind]:
                 return self.add(kinds.get(kind, kind), **json.loads(body))
             case "DELETE", ["recurringruns", run]:

@@ -126,10 +126,10 @@ def test_doctor_has_a_pod_of_each_role_check_itself_and_quotes_the_one_that_fail
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=200 * GB))
     monkeypatch.setattr(progress, "listen", lambda _: None)
     with kubeflow_running(monkeypatch) as kubeflow:
-        site = Site(here(), load_params("flex-vl-7b", [f"cluster.images={json.dumps(IMAGES)}"]), "HEAD", None)
+        site = Site(here(), load_params("flex-vl-7b", [f"cluster.images={json.dumps(IMAGES)}"]), "HEAD", None, 60)
         wait = site.kfp.wait
 
-        def run_the_pods(started):
+        def run_the_pods(started, seconds):
             given = kubeflow.kept["runs"][-1].runtime_config["parameters"]
             monkeypatch.setenv("FLEXJUDGE_KFP_RUN", started.id)
             try:
@@ -138,7 +138,7 @@ def test_doctor_has_a_pod_of_each_role_check_itself_and_quotes_the_one_that_fail
                 kubeflow.polls = [["SUCCEEDED"]]
             except FlexjudgeError:
                 kubeflow.polls = [["FAILED"]]
-            return wait(started)
+            return wait(started, seconds)
 
         monkeypatch.setattr(site.kfp, "wait", run_the_pods)
         with pytest.raises(FlexjudgeError, match=r"the train pod failed: .* main memory, and there is 64.0 GB"):
@@ -146,8 +146,25 @@ def test_doctor_has_a_pod_of_each_role_check_itself_and_quotes_the_one_that_fail
         proven.clear()
         monkeypatch.setattr(hardware, "main_memory", lambda: 256 * GB)
         assert "each role" in machines.gpu_pods(site) and proven == ["vllm", "triton", "deepspeed", "vllm"]
-        assert "not started" in machines.gpu_pods(Site(here(), load_params("laptop"), "HEAD", None))
-        assert len(kubeflow.kept["runs"]) == 2
+        assert "not started" in machines.gpu_pods(Site(here(), load_params("laptop"), "HEAD", None, 60))
+        assert len(kubeflow.kept["runs"]) == 2 and not kubeflow.terminated
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        {"conditions": [{"type": "PodScheduled", "status": "False", "message": "the cause."}]},
+        {"containerStatuses": [{"state": {"waiting": {"reason": "ImagePullBackOff", "message": "the cause"}}}]},
+    ],
+)
+def test_doctor_stops_pods_that_do_not_start_in_time_and_says_what_they_wait_for(status, monkeypatch):
+    with kubeflow_running(monkeypatch) as kubeflow:
+        site = Site(here(), load_params("flex-vl-7b", [f"cluster.images={json.dumps(IMAGES)}"]), "HEAD", None, 0)
+        site.cluster = SimpleNamespace(items=lambda *_, **__: [{"metadata": {"name": "check-1"}, "status": status}])
+        kubeflow.polls = [["RUNNING"]]
+        with pytest.raises(FlexjudgeError, match=r"was stopped\. check-1 waits: the cause\. .*--timeout"):
+            machines.gpu_pods(site)
+        assert kubeflow.terminated == [run.run_id for run in kubeflow.kept["runs"]] != []
 
 
 @pytest.mark.parametrize(("limit", "is_lower"), [("max", False), ("9223372036854771712", False), ("4096", True)])

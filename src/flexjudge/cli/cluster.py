@@ -191,6 +191,9 @@ def schedule(
 
 
 def doctor(
+    timeout: Annotated[
+        int, Option(metavar="SECONDS", min=1, help="How long the GPU pods have to start and check themselves.")
+    ] = 1800,
     data_rev: DataRev = None,
     images: ImagesOption = None,
     host: Host = None,
@@ -205,7 +208,7 @@ def doctor(
         from flexjudge.pipeline import doctor
         from flexjudge.pipeline.doctor.checks import Site
 
-        findings = list(doctor.findings(Site(workspace_here(), params, data_rev or "HEAD", host)))
+        findings = list(doctor.findings(Site(workspace_here(), params, data_rev or "HEAD", host, timeout)))
 
         def show() -> None:
             for finding in findings:

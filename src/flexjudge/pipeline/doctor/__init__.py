@@ -20,7 +20,7 @@ def findings(site: Site) -> Iterator[Finding]:
     checks += serving.CHECKS if site.params.serving.namespace else serving.WHERE_NOTHING_IS_SERVED
     found = [_finding(check, site) for check in checks]
     yield from found
-    # A pod that no node can take would wait for ever.
+    # A pod that no node can take would wait until the time is up.
     if all(finding.ok for finding in found):
         yield _finding(machines.CHECK, site)
 

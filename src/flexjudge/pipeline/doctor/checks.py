@@ -20,6 +20,8 @@ class Site:
     params: Params
     data_rev: str
     host: str | None
+    timeout: float
+    """The seconds that the pods which check themselves have, from their submission."""
 
     @cached_property
     def kfp(self) -> Server:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import socket
 import ssl
@@ -49,6 +50,10 @@ class Started(Record):
     wants_labels: bool = False
     failure: str | None = None
     exit_code: int = 0
+
+
+class OverdueError(ServiceError):
+    """The run had not ended when the time to wait for it was up."""
 
 
 class _UnauthorizedError(ServiceError):
@@ -133,8 +138,12 @@ class Server:
         link = self._link(f"recurringrun/details/{made.recurring_run_id}")
         return Started(id=made.recurring_run_id, link=link, state="UPDATED" if earlier else "CREATED")
 
-    def wait(self, started: Started) -> Started:
-        return self._concluded(started, self._ended(started))
+    def wait(self, started: Started, seconds: float = math.inf) -> Started:
+        return self._concluded(started, self._ended(started, time.monotonic() + seconds))
+
+    def stop(self, started: Started) -> None:
+        with self._calling():
+            self.client.terminate_run(started.id)
 
     def runs(self, last: int) -> list[ListedRun]:
         """Those of the experiment that are under way, and the last that have ended."""
@@ -171,7 +180,7 @@ class Server:
 
     def _concluded(self, started: Started, run: Any) -> Started:
         ending = outcome.ending_of(self._workspace, started.id, promotes=False)
-        ended = started.model_copy(update={"state": run.state, "version": ending.version})
+        ended = started.model_copy(update={"state": _state_of(run), "version": ending.version})
         if ending.awaits:
             return ended.model_copy(update={"failure": ending.awaits, "exit_code": RefusedError.exit_code})
         if run.state == "SUCCEEDED":
@@ -182,7 +191,7 @@ class Server:
             return ended.model_copy(update=block | {"exit_code": EXIT_CODES[decision]})
         return ended.model_copy(update={"failure": outcome.failure_of(self._workspace, started.id), "exit_code": 1})
 
-    def _ended(self, started: Started) -> Any:
+    def _ended(self, started: Started, deadline: float) -> Any:
         failures, state = 0, None
         while True:
             try:
@@ -195,6 +204,8 @@ class Server:
             else:
                 if run.state in _ENDED:
                     return run
+                if time.monotonic() >= deadline:
+                    raise OverdueError(f"The run has not ended: {started.link}")
                 if run.state != state:
                     progress.note(f"the run is {(run.state or 'pending').lower()}")
                 failures, state = 0, run.state
@@ -248,6 +259,12 @@ class Server:
                 " If its authority is a private one, name the file of certificates in SSL_CERT_FILE." * is_untrusted
             )
             raise ServiceError(f"KFP at {self._name} could not be reached: {error}{advice}") from None
+
+
+def _state_of(run: Any) -> str:
+    """KFP cancels a run by ending its time in Argo, which then reports it as failed."""
+    last = [status.state for status in run.state_history or ()][-2:]
+    return "CANCELED" if last == ["CANCELING", "FAILED"] else str(run.state)
 
 
 def _outcome_of(run: Started) -> RunOutcome:
