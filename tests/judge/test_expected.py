@@ -5,17 +5,21 @@ import math
 import re
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from PIL import Image
 
-from flexjudge.errors import InputError
+from flexjudge.errors import InputError, ServiceError
 from flexjudge.judge import judging
 from flexjudge.judge.asking import cached_session, open_session
 from flexjudge.judge.tasks import Task
 from flexjudge.models.backend import Choice, Model, Reply, Token
+from flexjudge.models.endpoint import EndpointBackend
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Candidates, Pair, Single
+from flexjudge.uses.best_of.contests import Contest, choices
 from tests.support.commands import cli, write_lines
 from tests.support.endpoint import completion, endpoint, text_of
 from tests.support.here import here
@@ -68,6 +72,8 @@ def scored(backend, version=None, scale=(1, 10), hosted=False):
         ((*OPENING, {"9": 0.5, "10": 0.25, "1": 0.25}, "</answer>"), (1, 10), 7.25),
         ((*OPENING[:3], "<answer", {">7": 0.75, ">3": 0.25}, "</answer>"), (1, 10), 6),
         ((*OPENING, "0", ".", {"8": 0.5, "4": 0.5}, "</answer>"), (0, 1), 0.6),
+        ((*OPENING, {"8": 0.5, "6": 0.5}), (1, 10), 7),
+        ((*OPENING, "It is <|begin_of_box|>", {"8": 0.5, "6": 0.5}, "<|end_of_box|>.</answer>"), (1, 10), 7),
         (("<think><answer>", {"2": 0.5, "3": 0.5}, "</answer>", *OPENING[2:], "9", "</answer>"), (1, 10), 9),
     ],
 )
@@ -101,6 +107,13 @@ def test_means_never_overturn_the_winner_that_the_reasoning_argues_for(second, s
     assert reply.text.endswith("<answer>{}</answer><answer>{}</answer>".format(*scores))
 
 
+def test_nor_do_they_overturn_the_order_of_a_ranking():
+    steps = {"8": 0.5, "6": 0.5}, "</answer><answer>", {"7": 0.5, "9": 0.5}, "</answer><answer>", "2", "</answer>"
+    requests = Task("ranking").requests([Candidates(question="?", responses=["x", "y", "z"])], settings().prompt)
+    ((_, reply), _) = open_session(model_of(Writes(*OPENING, *steps)), settings()).ask(requests)
+    assert reply.text.endswith("<answer>8</answer><answer>7</answer><answer>2</answer>")
+
+
 @pytest.mark.parametrize(("scale", "mean"), [((1, 10), 7.75), ((0, 1), 0.75)])
 def test_a_yes_or_no_is_read_before_the_reasons_on_any_scale(scale, mean):
     result = scored(Writes("**", {"Yes": 0.5, " yes": 0.1, "No": 0.2, "Not": 0.2}, "**. It is."), YES_NO, scale)
@@ -114,6 +127,13 @@ def test_a_written_no_is_the_bottom_of_the_scale_whatever_follows_it():
 
 def test_a_reply_that_opens_with_neither_word_has_no_verdict():
     assert scored(Writes({"Nothing": 0.6, "Yes": 0.4}, "<answer>10</answer>"), YES_NO).score is None
+
+
+@pytest.mark.parametrize(
+    "rest", [" errors: it is accurate.", " factual mistakes.", " doubt it is.", "/Yes", " and yes."]
+)
+def test_a_no_that_answers_nothing_is_no_verdict(rest):
+    assert scored(Writes({"No": 0.9, "Yes": 0.1}, rest), YES_NO).score is None
 
 
 def test_a_cached_yes_is_not_reused_on_another_scale():
@@ -134,6 +154,16 @@ def test_judged_alone_a_ranking_takes_a_call_for_each_response_and_has_no_order_
     (pair,) = judging.compare(judge, [Pair(question="?", response_a="worth 3", response_b="worth 8")])
     assert (pair.verdict, pair.margin, pair.orders_agree, len(merit.prompts)) == ("b", -5, True, 7)
     assert pair.reasoning == "Response A: Counted.\nResponse B: Counted."
+
+
+def test_an_empty_candidate_is_not_chosen_for_the_merit_of_its_image():
+    Image.new("RGB", (8, 8)).save("photo.png")
+    rates_the_image = SimpleNamespace(
+        generate=lambda requests: [Reply("No" if request.item.response else "Yes") for request in requests]
+    )
+    judge = open_session(model_of(rates_the_image), settings("written", answer="yes_no", compare="alone"))
+    contest = Contest(question="?", responses=["", "a cat"], image=[Path("photo.png")])
+    assert choices(judge, [contest], "pointwise")[0].picks[-1] == 1
 
 
 def likely(request):
@@ -163,6 +193,64 @@ def test_an_endpoint_is_read_by_its_log_probabilities_and_refused_without_them()
     with endpoint(lambda _: completion("Yes")) as url:
         refused = cli("judge", url, "--file", pairs, "--out", "none.jsonl", *READ_BY_YES_OR_NO, code=1)
     assert "needs log-probabilities" in refused.err
+
+
+def entry(word, chance, **likeliest):
+    listed = [{"token": other, "logprob": math.log(its)} for other, its in likeliest.items()]
+    return {"token": word, "logprob": math.log(chance), "top_logprobs": listed}
+
+
+def hosted(entries, text="Yes", finish="stop", **message):
+    status, reply = completion(text, finish=finish)
+    reply["choices"][0]["message"] |= message
+    reply["choices"][0]["logprobs"] = None if entries is None else {"content": entries}
+    return lambda _: (status, reply)
+
+
+def scored_by(answer, version=YES_NO):
+    with endpoint(answer) as url:
+        return scored(EndpointBackend(url, version), version, scale=(0, 1), hosted=True).score
+
+
+YES = entry("Yes", 0.75, Yes=0.75, No=0.25)
+THINKING = [entry("No", 0.9, No=0.9, Yes=0.1), entry(", wait.</", 1), entry("think>", 1)]
+
+
+@pytest.mark.parametrize(
+    ("answer", "score"),
+    [
+        pytest.param(hosted([entry("Yes", 0.6, Yes=0.6)]), 0.6, id="one alternative"),
+        pytest.param(hosted([entry("No", 0.72, No=0.72, The=0.08)], "No"), 0.1, id="the other word is unlisted"),
+        pytest.param(hosted([entry("Yes", 0.6, No=0.2)]), 0.75, id="the written word is unlisted"),
+        pytest.param(hosted([YES], reasoning_content="No, wait."), 0.75, id="thinking apart"),
+        pytest.param(hosted([*THINKING, YES], reasoning_content="No, wait."), 0.75, id="thinking in the tokens"),
+        pytest.param(hosted([*THINKING, YES], "<think>No, wait.</think>Yes"), 0.75, id="thinking in the text"),
+        pytest.param(hosted(None, None, "length", reasoning_content="No, wait."), None, id="cut off in thought"),
+        pytest.param(hosted(None, ""), None, id="an empty reply"),
+    ],
+)
+def test_few_or_odd_log_probabilities_are_read_for_what_they_show(answer, score):
+    assert scored_by(answer) == score
+
+
+@pytest.mark.parametrize(
+    "answer", [hosted([]), hosted([entry("Yes", 0.6)]), hosted(None, "Yes, since the photo", "length")]
+)
+def test_an_endpoint_is_refused_at_the_first_verdict_that_has_no_probabilities(answer):
+    with pytest.raises(ServiceError, match="needs log-probabilities"):
+        scored_by(answer)
+
+
+def test_an_endpoint_that_gives_fewer_alternatives_is_asked_for_those_as_its_error_advises():
+    def at_most_five(request):
+        if request["top_logprobs"] > 5:
+            return 400, {"error": {"message": "Invalid 'top_logprobs': must be less than or equal to 5."}}
+        return hosted([YES])(request)
+
+    with pytest.raises(ServiceError, match=r"judge\.extra_body\.top_logprobs"):
+        scored_by(at_most_five)
+    fewer = YES_NO.judge.model_copy(update={"extra_body": {"top_logprobs": 5}})
+    assert scored_by(at_most_five, YES_NO.model_copy(update={"judge": fewer})) == 0.75
 
 
 def test_the_server_reads_them_from_vllm_behind_it():

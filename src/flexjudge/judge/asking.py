@@ -75,7 +75,7 @@ def _worked_out(model: Model, settings: JudgeSettings, request: Request, reply: 
     is_expected = settings.judge.scores == "expected"
     if reply.failure:
         return reply
-    if is_expected and reply.tokens is None and not reply.cut_off:
+    if is_expected and reply.tokens is None and reply.text and not reply.cut_off:
         raise InputError(f"`judge.scores: expected` needs log-probabilities, which {model.name} does not give.")
     if settings.prompt.answer == "yes_no":
         return from_yes_or_no(reply, request.scale, is_expected)

@@ -6,9 +6,10 @@ Each is written into the reply as its verdict. So the one parser reads it, and a
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 from flexjudge.judge import parsing
-from flexjudge.models.backend import Reply, Token
+from flexjudge.models.backend import ALTERNATIVES, Reply, Token
 from flexjudge.records.items import winner
 
 NO_PROBABILITIES = "without the probabilities of its verdict"
@@ -17,21 +18,32 @@ NO_PROBABILITIES = "without the probabilities of its verdict"
 _DECIMALS = 4
 # An unfinished number that is less likely than this is not worth another call.
 _WORTH_ASKING = 1e-3
-_SCORE = re.compile(r"<answer>\s*(-?\d+(?:\.\d+)?)\s*</answer>", re.IGNORECASE)
+# As for the parser, the tag may stay open, and may hold GLM's box.
+_SCORE = re.compile(r"<answer>(?:[^<]*<\|begin_of_box\|>)?\s*(-?\d+(?:\.\d+)?)\s*(?=<|\Z)", re.IGNORECASE)
 _LEADING_NUMBER = re.compile(r"\s*(-?\d+(?:\.\d+)?)(\.?)")
 _YES_OR_NO = re.compile(r"\W*(yes|no)\b", re.IGNORECASE)
+# These open with one of the two words, and do not mean it.
+_NO_ANSWER = re.compile(
+    r"\W*(?:(?:yes|no)(?: or | and | ?/ ?)(?:yes|no)"
+    r"|no (?:\w+ )?(?:doubt|error|mistake|issue|problem|inaccuracy|inaccuracie|hallucination)s?)\b",
+    re.IGNORECASE,
+)
+_THINKING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
+_END_OF_THINKING = "</think>"
 
 _Scale = tuple[float, float]
 
 
 def from_yes_or_no(reply: Reply, scale: _Scale, expected: bool) -> Reply:
     """Yes is the top of the scale and no its bottom. The verdict comes first, so it is whole in a reply that is cut."""
-    said = _YES_OR_NO.match(reply.text)
+    thinking, tokens = _THINKING.match(reply.text), reply.tokens or ()
+    answer = reply.text[thinking.end() :] if thinking else reply.text
+    said = _YES_OR_NO.match(answer)
     reasoning = parsing.without_tags(reply.text)
-    if not said:
+    if not said or _NO_ANSWER.match(answer):
         return replace(reply, text=reasoning, tokens=None)
     is_yes = said[1].lower() == "yes"
-    share = _share_of_yes(reply.tokens or ()) if expected else float(is_yes)
+    share = _share_of_yes(_after_thinking(tokens) if thinking else tokens) if expected else float(is_yes)
     if share is None:
         return Reply("", failure=NO_PROBABILITIES, usage=reply.usage)
     # The other word's spellings may together outweigh the likeliest token.
@@ -41,14 +53,32 @@ def from_yes_or_no(reply: Reply, scale: _Scale, expected: bool) -> Reply:
     return Reply(text, usage=reply.usage)
 
 
+def _after_thinking(tokens: Sequence[Token]) -> Sequence[Token]:
+    """An endpoint's tokens may hold the thinking, or only what follows it."""
+    written = ""
+    for count, token in enumerate(tokens, 1):
+        written = written[-len(_END_OF_THINKING) :] + token.text
+        if _END_OF_THINKING in written:
+            return tokens[count:]
+    return tokens
+
+
 def _share_of_yes(tokens: Sequence[Token]) -> float | None:
     first_word = next((token for token in tokens if re.search(r"\w", token.text)), None)
     chances = {"yes": 0.0, "no": 0.0}
     for text, chance in first_word.chances if first_word else ():
         if word := _YES_OR_NO.match(text):
             chances[word[1].lower()] += chance
-    total = sum(chances.values())
-    return chances["yes"] / total if total else None
+    if not (first_word and any(chances.values())):
+        return None
+    yes, no = (chance or _most_if_unlisted(first_word) for chance in chances.values())
+    return yes / (yes + no)
+
+
+def _most_if_unlisted(token: Token) -> float:
+    """The highest chance that a word can have and be missing from a short list. From a full one, that is negligible."""
+    chances = [chance for _, chance in token.chances]
+    return max(0, min(*chances, 1 - sum(chances))) if len(chances) < ALTERNATIVES else 0
 
 
 @dataclass(frozen=True)
@@ -69,8 +99,8 @@ class ScoreReader:
         if None in means:
             return Reply("", failure=NO_PROBABILITIES, usage=reply.usage)
         written, spelt = [float(score[1]) for score in found], [_spelt(mean or 0, self.scale) for mean in means]
-        # The reasoning argues for the winner that was written.
-        if len(found) == 2 and winner(*written) not in ("tie", winner(*map(float, spelt))):
+        # The reasoning argues for the order that was written.
+        if _overturns(list(map(float, spelt)), written):
             return reply
         text = reply.text
         for score, mean in zip(reversed(found), reversed(spelt), strict=True):
@@ -124,6 +154,11 @@ class ScoreReader:
         if not reply or len(self._verdict_in(reply.text)) <= place:
             return None
         return replace(self, go_on=None)._mean(reply, start, place)
+
+
+def _overturns(means: Sequence[float], written: Sequence[float]) -> bool:
+    matches = zip(combinations(written, 2), combinations(means, 2), strict=True)
+    return any(winner(*before) not in ("tie", winner(*after)) for before, after in matches)
 
 
 def _outcomes(tokens: Sequence[Token], first: int, last: int, written: str) -> Iterator[tuple[str, float]]:

@@ -68,6 +68,7 @@ class EndpointBackend:
         self._extra = settings.judge.extra_body if is_hosted else {}
         is_expected = settings.judge.scores == "expected"
         self._chances = {"logprobs": True, "top_logprobs": ALTERNATIVES} if is_expected else {}
+        self._says_yes_or_no = settings.prompt.answer == "yes_no"
         self._chats = ChatWriter(settings.judge.media, exact=not is_hosted)
         self._credentials = Credentials(key, headers or {})
         self._connections = connections or Connections(self._url, self._credentials, timeout)
@@ -144,12 +145,17 @@ class EndpointBackend:
         """With the completion that it was read from. A change of parameters is kept only once it has worked."""
         completion, changes = self._negotiated(request, asked)
         reply = reply_of(completion, request, changes)
-        if self._chances and reply.tokens is None and not (reply.failure or reply.cut_off):
+        if self._chances and not reply.tokens and self._may_hold_a_verdict(reply):
             raise ServiceError(f"`judge.scores: expected` needs log-probabilities, which {self._url} does not give.")
         self._changes = self._changes | changes
         for name, instead in changes.items():
             self._note_once(name, f"{self._url} {in_words(name, instead)}")
         return reply, completion
+
+    def _may_hold_a_verdict(self, reply: Reply) -> bool:
+        """Some hosts give no log-probabilities for thinking. A yes or no comes first, and so outlasts a cut."""
+        said = reply.text.rpartition("</think>")[2].strip()
+        return bool(said) and (self._says_yes_or_no or not reply.cut_off)
 
     def _negotiated(self, request: Request, asked: dict[str, Any]) -> tuple[Any, Changes]:
         changes = self._changes
@@ -208,6 +214,11 @@ class EndpointBackend:
         advice = " Check FLEXJUDGE_API_KEY and its account." if fault.kind == FaultKind.DENIED else ""
         if named := [name for name in self._extra if name in fault.cause or name in fault.fields]:
             advice += f" {named[0]} comes from judge.extra_body or teacher.extra_body."
+        elif self._chances and "logprobs" in " ".join([fault.cause, *fault.fields]):
+            advice += (
+                f" `judge.scores: expected` asks for the {ALTERNATIVES} likeliest tokens. Where it gives fewer, put "
+                "their number in judge.extra_body.top_logprobs. Where it gives none, set judge.scores to written."
+            )
         return ServiceError(f"The endpoint {self._url} failed: {self._said(fault).rstrip('.')}.{advice}")
 
     def _said(self, fault: Fault) -> str:

@@ -54,11 +54,17 @@ def _tokens(choice: dict[str, Any]) -> tuple[Token, ...] | None:
     entries = _object(choice.get("logprobs")).get("content")
     if not isinstance(entries, list):
         return None
-    tokens = tuple(
-        Token(_text(entry.get("token")) or "", tuple(_chances(entry.get("top_logprobs"))))
-        for entry in map(_object, entries)
-    )
-    return tokens if not tokens or any(token.chances for token in tokens) else None
+    written = list(map(_object, entries))
+    if written and not any(next(_chances(entry.get("top_logprobs")), None) for entry in written):
+        return None
+    return tuple(map(_token, written))
+
+
+def _token(entry: dict[str, Any]) -> Token:
+    """A token that was sampled need not be among the likeliest."""
+    text, chances = _text(entry.get("token")) or "", tuple(_chances(entry.get("top_logprobs")))
+    is_listed = any(other == entry.get("token") for other, _ in chances)
+    return Token(text, chances if is_listed else (*chances, *_chances([entry])))
 
 
 def _chances(likeliest: Any) -> Iterator[tuple[str, float]]:

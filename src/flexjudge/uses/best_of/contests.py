@@ -84,14 +84,17 @@ def _by_scores(judge: Session, contests: Sequence[Contest], votes: int) -> list[
         order = contest.drawn()
         scored = list(islice(results, len(order)))
         # Of equal scores the first wins, which is a random one.
-        scores = list(map(_standing, scored))
+        scores = [_standing(result, contest.responses[index]) for index, result in zip(order, scored, strict=True)]
         picks = [order[int(np.argmax(scores[:count]))] for count in range(1, len(order) + 1)]
         made.append(Choices(picks, list(scored)))
     return made
 
 
-def _standing(result: judging.Score) -> float:
+def _standing(result: judging.Score, response: str) -> float:
     """A score that was too near the middle to be given still beats a sure fail. An unreadable one loses to all."""
+    # Asked about an empty response to an image, a judge rates the image.
+    if not response.strip():
+        return -np.inf
     if result.score is not None:
         return result.score
     is_unsure = result.abstained and result.margin is not None
