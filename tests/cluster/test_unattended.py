@@ -54,7 +54,7 @@ def test_a_schedule_fires(site, workspace, listener):
 
 
 def test_the_default_sweep_finishes(site, workspace, listener):
-    quick = "--set=train.batch_size=100", "--set=train.learning_rate=1e-5"
+    quick = "--set=curate.rows=1000", "--set=train.batch_size=100", "--set=train.learning_rate=1e-5"
     run = workspace.submit("--pipeline=sweep", "--set=distill.prompts.source=data/train/many.jsonl", *quick)
     tasks = site.tasks(run)
     # The trials share one teacher, whose traces the later ones take from the cache.

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from flexjudge.cli.options import (
-    SIZES,
     DataRev,
     Forecasting,
     Json,
@@ -20,7 +19,6 @@ from flexjudge.cli.options import (
     Sweeping,
     params_of,
     repeated_flags,
-    trials_of,
     workspace_here,
 )
 from flexjudge.cli.output import Output, command, table
@@ -54,7 +52,7 @@ def submit(
         bool, Option("--wait", help="Follow the run, explain a block, and exit with the gate's code.")
     ] = False,
     promote: Promote = False,
-    over: Sweeping = SIZES,
+    over: Sweeping = None,
     model: Annotated[str | None, Option(help="The version for the promote pipeline.")] = None,
     override: Annotated[
         str | None, Option(metavar="REASON", help="Have the promote pipeline override the gate.")
@@ -81,6 +79,7 @@ def submit(
         from flexjudge.pipeline.arguments import Launch
         from flexjudge.pipeline.kfp.remote import Server
         from flexjudge.pipeline.parameters import Parameters
+        from flexjudge.pipeline.trials import trials_of
         from flexjudge.release.promotion import Promotion
 
         launch = Launch(workspace, on_cluster=True, data_rev=data_rev)
@@ -90,7 +89,8 @@ def submit(
         if model:
             parameters = launch.promote(params, Promotion(model=model, override=override, reason=reason))
         elif pipeline == Pipeline.SWEEP:
-            parameters = launch.sweep(*trials_of(over, profile, settings))
+            trials = trials_of(launch, over, profile, settings)
+            parameters = launch.sweep(trials.key, trials.by_value)
         elif pipeline == Pipeline.DPO:
             parameters = launch.preferences(params)
         else:

@@ -32,9 +32,14 @@ Forecasting = Annotated[
     bool, Option("--dry-run", help="Show what is cached, what each model would be asked, and what each suite can show.")
 ]
 DataRev = Annotated[str | None, Option(metavar="REV", help="Start from the DVC data of this git revision.")]
-Sweeping = Annotated[str, Option(metavar="KEY=A,B,...", help="The parameter to sweep, and its values.")]
-
-SIZES = "curate.rows=500,1000,2000,4000"
+Sweeping = Annotated[
+    str | None,
+    Option(
+        metavar="KEY=A,B,...",
+        show_default="0.5, 1, 2 and 4 times curate.rows",
+        help="The parameter to sweep, and its values.",
+    ),
+]
 
 
 def params_of(profile: str | None, sets: list[str] | None) -> "Params":
@@ -54,15 +59,3 @@ def repeated_flags(profile: str | None, sets: list[str] | None) -> str:
     words = ["--profile", profile] if profile else []
     words += [word for value in sets or () if value.startswith(("registry.", "serving.")) for word in ("--set", value)]
     return f" {shlex.join(words)}".rstrip()
-
-
-def trials_of(over: str, profile: str | None, sets: list[str] | None) -> "tuple[str, dict[str, Params]]":
-    from flexjudge.errors import InputError
-
-    key, _, listed = over.partition("=")
-    values = list(dict.fromkeys(value.strip() for value in listed.split(",") if value.strip()))
-    if len(values) < 2:
-        raise InputError(f"--over needs a key and at least two values, as in {SIZES}.")
-    # The check reads `curate`, so trials that differ only there could no longer share one distillation.
-    shared = ["distill.check_yield=false", *(sets or ())]
-    return key, {value: params_of(profile, [*shared, f"{key}={value}"]) for value in values}

@@ -4,7 +4,6 @@ import json
 from typing import TYPE_CHECKING, NoReturn
 
 from flexjudge.cli.options import (
-    SIZES,
     DataRev,
     Forecasting,
     Json,
@@ -15,7 +14,6 @@ from flexjudge.cli.options import (
     Sweeping,
     params_of,
     repeated_flags,
-    trials_of,
     workspace_here,
 )
 from flexjudge.cli.output import Output, command, table
@@ -80,7 +78,7 @@ def show_dry_run(output: Output, launch: "Launch", params: "Params") -> NoReturn
 
 
 def sweep(
-    over: Sweeping = SIZES,
+    over: Sweeping = None,
     profile: Profile = None,
     sets: SetsOption = None,
     data_rev: DataRev = None,
@@ -89,17 +87,19 @@ def sweep(
     """Train for each value of a parameter, choose on half of each suite, and gate the winner on the other half."""
     with command(as_json) as output:
         workspace = workspace_here()
-        key, trials = trials_of(over, profile, sets)
         from flexjudge.cli.follow import run_here
         from flexjudge.cli.views import show_registration
         from flexjudge.pipeline.arguments import Launch
         from flexjudge.pipeline.plan import check_this_machine
+        from flexjudge.pipeline.trials import trials_of
         from flexjudge.records.decision import figure
         from flexjudge.release.recording import Registration
         from flexjudge.stages.sweep import Sweep
 
-        check_this_machine(workspace, next(iter(trials.values())))
-        results = run_here(workspace, output, "sweep", Launch(workspace, data_rev=data_rev).sweep(key, trials), ())
+        launch = Launch(workspace, data_rev=data_rev)
+        trials = trials_of(launch, over, profile, sets or ())
+        check_this_machine(workspace, next(iter(trials.by_value.values())))
+        results = run_here(workspace, output, "sweep", launch.sweep(trials.key, trials.by_value), ())
         swept, made = (
             Sweep.model_validate_json(results["choose"]),
             Registration.model_validate_json(results["register"]),
@@ -111,8 +111,9 @@ def sweep(
                 for t in swept.trials
             ]
             output.line("\nOn the selection half:")
-            output.out.print(table([key, "text", "multimodal", ""], rows, numbers_from=1))
+            output.out.print(table([trials.key, "text", "multimodal", ""], rows, numbers_from=1))
             output.line(f"Plot: {swept.plot}\n\nThe winner, on the other half:")
-            show_registration(output, made, repeated_flags(profile, sets), [*(sets or ()), f"{key}={swept.best.value}"])
+            of_the_winner = [*trials.overrides, f"{trials.key}={swept.best.value}"]
+            show_registration(output, made, repeated_flags(profile, sets), of_the_winner)
 
         output.result(made.model_dump() | {"sweep": swept}, show, made.decision.exit_code)
