@@ -92,3 +92,8 @@ def test_a_suite_too_small_ever_to_pass_stops_the_run_before_any_stage(factory):
     factory.examine(graded(30))
     assert "only half" in cli("sweep", "--over=curate.rows=4,8", code=2).err
     assert not Path(".flexjudge/logs").exists()
+
+
+@pytest.mark.parametrize(("more", "words"), [([], "which base does not take"), (["--set=train.zero=3"], "ZeRO-3")])
+def test_printed_rows_that_cannot_be_trained_stop_the_run_before_any_stage(factory, more, words):
+    assert words in cli("run", "--dry-run", "--set=curate.printed_rows=8", *more, code=2).err

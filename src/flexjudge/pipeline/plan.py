@@ -74,6 +74,7 @@ class Planner:
         policy = policy or load_policy(params.gate.policy)
         if unknown := policy.suites.keys() - params.evaluate.sources.keys():
             raise InputError(f"The policy {params.gate.policy} names the suite {min(unknown)}, which evaluate lacks.")
+        self._require_trainable_pictures(params)
         params = self._with_pinned_sources(params)
         prompts = self._described_prompts(DistillStage.of(params))
         suites = self._checked_suites(params, policy, promote)
@@ -108,6 +109,17 @@ class Planner:
                 contents.append(content)
         stage = PreferenceStage(preferences=wanted.model_copy(update=pinned), registry=params.registry)
         return stage_plan(stage, contents)
+
+    def _require_trainable_pictures(self, params: Params) -> None:
+        """Training would find this out only after the teacher's work."""
+        if not params.curate.printed_rows:
+            return
+        if params.train.zero == 3 and not params.curate.images:
+            raise InputError(
+                "curate.printed_rows mixes rows with and without images, which ZeRO-3 cannot train. Set train.zero=2."
+            )
+        if not self.versioned and "image" not in modalities_of(model_folder(params.student, weights=False)[0]):
+            raise InputError(f"curate.printed_rows adds rows with images, which {params.student.model} does not take.")
 
     def _with_pinned_sources(self, params: Params) -> Params:
         suites = {name: self._pinned_source(source) for name, source in params.evaluate.suites.items()}
