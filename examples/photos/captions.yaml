@@ -22,5 +22,5 @@ evaluate:
   probes:
     perception: {source: "generated:images", limit: 128}
 gate:
-  # Unlike `laptop-strict`, this waives video, and does not hold the judge to its base's own yes or no.
+  # Unlike `laptop-strict`, this waives video. The first candidate is still held to its base's own yes or no.
   policy: laptop
