@@ -26,21 +26,21 @@ _PROMPTS_FOR_A_ROW = 2
 
 
 @dataclass(frozen=True)
-class Trials:
+class SweepPlan:
     key: str
     by_value: dict[str, Params]
     overrides: list[str]
     """The user's, and those that made room for the sweep."""
 
 
-def trials_of(launch: Launch, over: str | None, profile: str | None, sets: Sequence[str]) -> Trials:
+def trials_of(launch: Launch, over: str | None, profile: str | None, sets: Sequence[str]) -> SweepPlan:
     """Generated prompts and suites grow where the sweep could not run on them. Nothing else is changed."""
     key, values = _parsed(over or _over(load_params(profile, sets).curate.rows, _TIMES_THE_ROWS))
 
-    def with_overrides(overrides: list[str]) -> Trials:
+    def with_overrides(overrides: list[str]) -> SweepPlan:
         # The check reads `curate`, so trials that differ only there could no longer share one distillation.
         shared = ["distill.check_yield=false", *overrides]
-        return Trials(key, {value: load_params(profile, [*shared, f"{key}={value}"]) for value in values}, overrides)
+        return SweepPlan(key, {value: load_params(profile, [*shared, f"{key}={value}"]) for value in values}, overrides)
 
     asked = list(with_overrides(list(sets)).by_value.values())
     trials = with_overrides([*sets, *_more_prompts(asked), *_larger_suites(launch.workspace, asked[0])])
