@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from flexjudge.errors import InputError
+from flexjudge.judge import asking
 from flexjudge.judge.asking import protocol_of
 from flexjudge.models.backend import Prompt, Request
 from flexjudge.models.finding import find_model
@@ -101,8 +102,9 @@ def test_the_largest_products_do_not_overflow(kind):
     layer, vectors = torch.nn.Linear(64, 8).requires_grad_(False), torch.zeros(2, 64)
     layer.weight.zero_()[:, ::32], vectors[:, ::32] = 1, 1
     (graph,) = int8._graphs([layer], kind, vectors, None)
-    Path("layer.onnx").write_bytes(graph.SerializeToString())
-    assert torch.allclose(int8._RowsInThreads(Path("layer.onnx"), None)(vectors), layer(vectors), atol=0.03)
+    Path("layer.onnx").write_bytes(int8._optimized(graph))
+    (product,) = int8._RowsInThreads(Path("layer.onnx"), None)(vectors)
+    assert torch.allclose(product, layer(vectors), atol=0.03)
 
 
 def entry(key, made):
@@ -149,6 +151,12 @@ def test_the_least_used_conversions_go_and_none_needs_a_cache(monkeypatch, tmp_p
 def test_precision_is_part_of_the_protocol_and_float_is_not_stored():
     assert protocol_of(settings()) != protocol_of(settings("float"))
     assert "precision" not in settings("float").model_dump()["judge"]
+
+
+def test_replies_of_other_int8_arithmetic_are_not_used_again(monkeypatch):
+    before = protocol_of(settings()), protocol_of(settings("float"))
+    monkeypatch.setattr(asking, "INT8_FORMAT", asking.INT8_FORMAT + 1)
+    assert protocol_of(settings()) != before[0] and protocol_of(settings("float")) == before[1]
 
 
 def test_what_cannot_run_int8_refuses_it(random_model):

@@ -23,6 +23,7 @@ from flexjudge.cli import (
 )
 from flexjudge.cli.help import PlainCommand, example_of
 from flexjudge.gc_tuning import tune_gc
+from flexjudge.models.importing import claim_process
 
 # A command exists only by being in one of these groups, which `--help` shows in this order.
 _PANELS: dict[str, list[Callable[..., None]]] = {
@@ -53,4 +54,5 @@ for _panel, _commands in _PANELS.items():
 
 def main() -> None:
     tune_gc()
+    claim_process()
     app(prog_name="flexjudge")

@@ -8,7 +8,7 @@ from flexjudge.errors import InputError
 from flexjudge.judge import parsing
 from flexjudge.judge.expected import ScoreReader, from_yes_or_no
 from flexjudge.judge.prompts import judge_prompt
-from flexjudge.models.backend import Model, Reply, Request
+from flexjudge.models.backend import INT8_FORMAT, Model, Reply, Request
 from flexjudge.models.cache import ReplyCache, folder_of
 from flexjudge.models.session import Generate, Session
 from flexjudge.params.judge import JudgeSettings
@@ -51,7 +51,9 @@ def protocol_of(settings: JudgeSettings) -> str:
         judge_prompt(Question(question="?"), [Response("!")] * n, settings.prompt, four_way=four) for n, four in forms
     ]
     judge = settings.judge.model_copy(update={"gpu_memory_utilization": None})
-    return digest_of([settings.plain.model_copy(update={"judge": judge}), wording, parsing.FORMAT])
+    # The first format that was released goes unnamed, as any setting does at its default.
+    arithmetic = [INT8_FORMAT] if judge.precision == "int8" and INT8_FORMAT > 2 else []
+    return digest_of([settings.plain.model_copy(update={"judge": judge}), wording, parsing.FORMAT, *arithmetic])
 
 
 def _write(

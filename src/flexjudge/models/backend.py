@@ -20,6 +20,9 @@ TIMED_OUT = "timed out"
 ALTERNATIVES = 20
 """How many tokens' probabilities are kept at each step, under `judge.scores: expected`. Endpoints give no more."""
 
+INT8_FORMAT = 2
+"""Raise it whenever int8's arithmetic changes. Converted models and cached replies are both kept under it."""
+
 
 @dataclass(frozen=True)
 class Prompt:

@@ -11,6 +11,7 @@ from flexjudge.errors import InputError
 from flexjudge.models.api_keys import headers_for, key_for
 from flexjudge.models.backend import Backend, Model
 from flexjudge.models.engines import require_engine
+from flexjudge.models.importing import lean_imports
 from flexjudge.params import references
 from flexjudge.params.judge import JUDGE_FILE, JudgeSettings, without_secrets
 from flexjudge.params.profile import ModelParams
@@ -44,10 +45,10 @@ def find_model(workspace: Workspace, named: ModelParams) -> Model:
     return replace(model, reference=named.reference)
 
 
-def local_model(folder: Path, commit: str | None = None) -> Model:
-    """`commit` is given where the folder is a snapshot from the hub."""
+def local_model(folder: Path, commit: str | None = None, verified: Manifest | None = None) -> Model:
+    """`commit` is given where the folder is a snapshot from the hub. The `verified` files have just been hashed."""
     stored = JudgeSettings.load(folder / JUDGE_FILE) if (folder / JUDGE_FILE).exists() else None
-    weights, tensors = _digest(folder, commit), cache(partial(tensors_in, folder))
+    weights, tensors = _digest(folder, commit, verified), cache(partial(tensors_in, folder))
     files = Manifest.load(folder / MANIFEST_FILE).files if (folder / MANIFEST_FILE).exists() and not commit else None
     return Model(
         str(folder),
@@ -68,7 +69,8 @@ def in_process(folder: Callable[[], Path]) -> Callable[[JudgeSettings], Backend]
             from flexjudge.models.vllm import VllmBackend
 
             return VllmBackend(folder(), settings)
-        from flexjudge.models.transformers import LocalBackend
+        with lean_imports():
+            from flexjudge.models.transformers import LocalBackend
 
         return LocalBackend(folder(), settings)
 
@@ -120,9 +122,9 @@ def modalities_of(folder: Path) -> frozenset[Modality]:
     return frozenset(modality for modality, found in signs.items() if found)
 
 
-def _digest(folder: Path, commit: str | None) -> str:
+def _digest(folder: Path, commit: str | None, verified: Manifest | None) -> str:
     if commit is None:
-        return sealed_digest(folder)
+        return sealed_digest(folder, verified)
     # Other programs may have downloaded more of the same snapshot.
     return manifest_of({path.name: path for path in model_files(folder)}).digest
 

@@ -15,6 +15,7 @@ from flexjudge.registry.models import with_fallback
 from flexjudge.release.opening import find_released
 from flexjudge.signing.keys import Keys
 from flexjudge.signing.proofs import Servable, check_proof
+from flexjudge.store.bundles import Manifest
 from flexjudge.store.sharing import whole_checkpoint, with_settings
 from flexjudge.store.workspace import Workspace
 
@@ -65,8 +66,9 @@ def find_served(
     if isinstance(ModelParams.named(name).reference, references.RegisteredVersion):
         registry, found = find_released(workspace, registry_name, name)
         registry.require_released(found)
-        folder, version = registry.checkpoint(found).folder(), found.version
-        model = _model_in(folder, name)
+        checkpoint = registry.checkpoint(found)
+        folder, version = checkpoint.folder(), found.version
+        model = _model_in(folder, name, verified=checkpoint.manifest())
         if model.weights != found.weights:
             raise RefusedError(f"{folder} has the digest {model.weights}, but {name} has {found.weights}.")
     elif trusted := Keys.of(workspace).trusted:
@@ -96,8 +98,8 @@ def _from_folder(workspace: Workspace, name: str, packed_settings: str | None) -
     return folder, _model_in(folder, name)
 
 
-def _model_in(folder: Path, name: str) -> Model:
+def _model_in(folder: Path, name: str, verified: Manifest | None = None) -> Model:
     """Its digest comes from the files themselves."""
     if not (folder / "config.json").exists():
         raise InputError(f"{name} is a hosted endpoint, so it has no weights to serve. Call it with `flexjudge judge`.")
-    return local_model(folder)
+    return local_model(folder, verified=verified)

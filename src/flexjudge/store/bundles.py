@@ -84,9 +84,14 @@ def manifest_of(files: dict[str, Path]) -> Manifest:
         return Manifest(files=dict(zip(files, pool.map(file_digest, files.values()), strict=True)))
 
 
-def sealed_digest(folder: Path) -> str:
-    """The digest of a folder's files, which must match the manifest among them where there is one."""
-    found = manifest_of(files_in(folder))
+def sealed_digest(folder: Path, verified: Manifest | None = None) -> str:
+    """The digest of a folder's files, which must match the manifest among them where there is one.
+
+    Those that the caller has just `verified` are not read again.
+    """
+    known = verified.files if verified else {}
+    others = manifest_of({name: path for name, path in files_in(folder).items() if name not in known})
+    found = Manifest(files=known | others.files)
     if (folder / MANIFEST_FILE).exists():
         listed = Manifest.load(folder / MANIFEST_FILE).files
         if changed := sorted(name for name in listed | found.files if listed.get(name) != found.files.get(name)):

@@ -19,6 +19,7 @@ from flexjudge.models import pretrained
 from flexjudge.models.backend import ALTERNATIVES, Choice, Reply, Request, Token
 from flexjudge.models.hardware import gpu_memory_advice
 from flexjudge.models.templating import ChatTemplate
+from flexjudge.models.transformers.conversions import TensorDigests
 from flexjudge.models.transformers.plain import PlainEngine
 from flexjudge.models.transformers.prefix_engine import SharingEngine
 from flexjudge.models.transformers.tokens import end_tokens
@@ -32,9 +33,10 @@ class LocalBackend:
     def __init__(self, folder: Path, settings: JudgeSettings, share: bool = True) -> None:
         """Without `share`, every prompt goes through transformers' own `generate`."""
         is_int8 = settings.judge.precision == "int8"
+        digests = TensorDigests(folder if is_int8 else None)
         model, processor = pretrained.load(folder, settings.judge.media, full_precision=is_int8)
-        engine = SharingEngine if share and SharingEngine.supports(model) else PlainEngine
-        if is_int8 and engine is PlainEngine:
+        shares = share and SharingEngine.supports(model)
+        if is_int8 and not shares:
             raise InputError(
                 f"`judge.precision: int8` works for SmolVLM and Llama, and {folder} is a {model.config.model_type}. "
                 "Set it to float."
@@ -46,7 +48,8 @@ class LocalBackend:
         self._ends = end_tokens(model, self._tokenizer)
         self._keeps_chances = settings.judge.scores == "expected"
         self._text = cache(self._tokenizer.decode)
-        self._engine = engine(model, processor, settings.judge)
+        parts = model, processor, settings.judge
+        self._engine = SharingEngine(*parts, digests) if shares else PlainEngine(*parts)
 
     @gpu_memory_advice(_SMALLER_BATCHES)
     def generate(self, requests: Sequence[Request]) -> list[Reply | None]:

@@ -66,8 +66,10 @@ class Branches:
             by_slot[targets, :, : self._columns] = by_slot[sources, :, : self._columns]
 
     def _step(self, tokens: Any) -> None:
+        slots = len(tokens)
+
         def remember(part: CachePart, new: Any) -> Any:
-            in_use = self._memory[part][: len(tokens), :, : self._columns + 1]
+            in_use = self._memory[part][:slots, :, : self._columns + 1]
             in_use[:, :, -1:] = new
             return in_use
 
@@ -88,8 +90,8 @@ class Branches:
 
 def _attention_by_slot(paddings: list[int], queries: Any, keys: Any, values: Any) -> Any:
     """Each slot alone and without its padding, so that its sums are the same in any batch."""
-    slots = zip(paddings, queries.split(1), keys.split(1), values.split(1), strict=True)
-    return torch.cat([attention(query, key[:, :, start:], value[:, :, start:]) for start, query, key, value in slots])
+    slots = [(slice(slot, slot + 1), slice(start, None)) for slot, start in enumerate(paddings)]
+    return torch.cat([attention(queries[one], keys[one, :, own], values[one, :, own]) for one, own in slots])
 
 
 def _in_slots(children: list[_Child]) -> list[_Child]:

@@ -15,9 +15,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+import transformers
+from pydantic import Field
 
 from flexjudge import progress
 from flexjudge.errors import FlexjudgeError
+from flexjudge.records.base import Stored, digest_of
 from flexjudge.store.bundles import MANIFEST_FILE, Manifest, files_in, manifest_of
 from flexjudge.store.workspace import locked
 
@@ -36,10 +39,52 @@ def digest_of_tensors(tensors: Iterable[Any], *settings: object) -> str:
     return digest.hexdigest()
 
 
+class _Remembered(Stored):
+    key: str
+    digest: str = Field(pattern="^[0-9a-f]{64}$")
+
+
+class TensorDigests:
+    """A sealed checkpoint's files have just been hashed, so its tensors are hashed only the first time.
+
+    What is remembered holds for the manifest that was verified, and for those very files while nothing touches them.
+    """
+
+    def __init__(self, folder: Path | None) -> None:
+        """To be made before the folder is loaded. Without one, nothing is remembered."""
+        self._folder, self._state = folder, _state_of(folder)
+
+    def of(self, part: str, tensors: Iterable[Any], *settings: object) -> str:
+        if self._state is None or self._state != _state_of(self._folder):
+            return digest_of_tensors(tensors, *settings)
+        key = digest_of([self._state, part, repr(settings), transformers.__version__])
+        path = _root() / f"{key}.json"
+        with suppress(FlexjudgeError):
+            if (remembered := _Remembered.load(path)).key == key:
+                return remembered.digest
+        digest = digest_of_tensors(tensors, *settings)
+        with suppress(OSError, FlexjudgeError):
+            _root().mkdir(mode=0o700, parents=True, exist_ok=True)
+            _Remembered(key=key, digest=digest).save(path)
+        return digest
+
+
+def _state_of(folder: Path | None) -> str | None:
+    if folder is None or not (folder / MANIFEST_FILE).is_file():
+        return None
+    stats = {name: path.stat() for name, path in files_in(folder).items() if name.endswith(".safetensors")}
+    marks = {name: (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats.items()}
+    return digest_of([Manifest.load(folder / MANIFEST_FILE).digest, marks])
+
+
+def _root() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "flexjudge", "converted").expanduser()
+
+
 @contextmanager
 def converted(key: str, convert: Convert) -> Iterator[list[Path]]:
     """The files, in order, which last until the context ends. A damaged entry is made again."""
-    root = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "flexjudge", "converted").expanduser()
+    root = _root()
     with ExitStack() as stack:
         try:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from flexjudge.models.pretrained import encoder_parameters
-from flexjudge.models.transformers.conversions import digest_of_tensors
+from flexjudge.models.transformers.conversions import TensorDigests
 from flexjudge.models.transformers.plain import video_arguments
 from flexjudge.params.judge import JudgeParams
 from flexjudge.records.base import digest_of
@@ -31,10 +31,10 @@ _recent: OrderedDict[str, Encoded] = OrderedDict()
 
 
 class ImageEncoder:
-    def __init__(self, model: Any, processor: Any, params: JudgeParams) -> None:
+    def __init__(self, model: Any, processor: Any, params: JudgeParams, digests: TensorDigests) -> None:
         self._model, self._processor, self._params = model, processor, params.media
         # The weights themselves are hashed: a checkpoint with a damaged encoder must not borrow sound features.
-        weights = digest_of_tensors(encoder_parameters(model).values(), model.config.vision_config.to_json_string())
+        weights = digests.of("encoder", encoder_parameters(model).values(), model.config.vision_config.to_json_string())
         self._digest = digest_of([weights, params.precision, params.media, *_settings_of(processor)])
         if params.precision == "int8":
             from flexjudge.models.transformers.int8 import quantize_encoder

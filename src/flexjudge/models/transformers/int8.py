@@ -13,9 +13,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import onnxruntime
 import torch
 from transformers import AttentionInterface
@@ -23,38 +25,41 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from flexjudge import progress
 from flexjudge.errors import InputError
-from flexjudge.models.transformers.conversions import converted, digest_of_tensors
+from flexjudge.models.backend import INT8_FORMAT
+from flexjudge.models.transformers.conversions import TensorDigests, converted, digest_of_tensors
 
-# Raise it whenever a conversion would come out differently.
-_FORMAT = 2
 _LARGEST = 127
 _INPUT_ZERO = 128
 _MIXED_CHANNELS = 32
 _FEWEST_ROWS_FOR_A_THREAD = 16
 _TINY = torch.finfo(torch.float32).tiny
-_DECODER_PARTS = "mlp", "self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.o_proj"
+# Raise it whenever the same arithmetic is written to other files.
+_LAYOUT = 2
+# The parts in each group read the same input, so one session rounds it once for them all.
+_DECODER_GROUPS = ("mlp",), ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"), ("self_attn.o_proj",)
 
 
-def quantize_decoder(decoder: Any) -> None:
+def quantize_decoder(decoder: Any, digests: TensorDigests) -> None:
     """Attention stays in torch, where the prefix tree keeps its keys and values.
 
     The head stays in float. Rounding its weights would move the odds of two tokens the same way in every reply.
     """
-    places = [(layer, name) for layer in decoder.layers for name in _DECODER_PARTS]
-    places.sort(key=lambda place: _shapes(place[0].get_submodule(place[1])))
-    parts = [layer.get_submodule(name) for layer, name in places]
+    places = [(layer, names) for names in _DECODER_GROUPS for layer in decoder.layers]
+    groups = [_SideBySide(map(layer.get_submodule, names)) for layer, names in places]
 
     def export() -> Iterator[Any]:
-        for shapes, alike in groupby(parts, _shapes):
+        for shapes, alike in groupby(groups, _shapes):
             _, width = shapes[0]
             yield from _graphs(alike, _ScaledByRow, torch.zeros(2, width), {0: torch.export.Dim.DYNAMIC})
 
-    tensors = (tensor for part in parts for tensor in part.parameters())
-    key = digest_of_tensors(tensors, decoder.config.hidden_act, *_versions())
+    tensors = (tensor for group in groups for tensor in group.parameters())
+    key = digests.of("decoder", tensors, decoder.config.hidden_act, *_versions())
     threads = ThreadPoolExecutor(torch.get_num_threads())
     with converted(key, partial(_save, "decoder", export)) as files:
-        for (layer, name), file in zip(places, files, strict=True):
-            layer.set_submodule(name, _RowsInThreads(file, threads))
+        for (layer, names), file in zip(places, files, strict=True):
+            run = _RowsInThreads(file, threads)
+            for place, name in enumerate(names):
+                layer.set_submodule(name, _OneOutput(run, place))
 
 
 def quantize_encoder(model: Any, digest: str) -> None:
@@ -74,7 +79,7 @@ def _shapes(module: Any) -> list[tuple[int, ...]]:
 
 
 def _versions() -> tuple[object, ...]:
-    return _FORMAT, torch.__version__, onnxruntime.__version__
+    return INT8_FORMAT, _LAYOUT, torch.__version__, onnxruntime.__version__
 
 
 class _Quantized(torch.nn.Module):  # type: ignore[misc]
@@ -123,6 +128,11 @@ def _hadamard(size: int) -> Any:
     if size == 1:
         return torch.ones(1, 1)
     return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / math.sqrt(2), _hadamard(size // 2))
+
+
+class _SideBySide(torch.nn.ModuleList):  # type: ignore[misc]
+    def forward(self, vectors: Any) -> list[Any]:
+        return [part(vectors) for part in self]
 
 
 class _HiddenStates(torch.nn.Module):  # type: ignore[misc]
@@ -175,31 +185,71 @@ def _save(what: str, export: Callable[[], Iterator[Any]], path_of: Callable[[int
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning), torch.no_grad():
         for number, graph in enumerate(export()):
-            path_of(number).write_bytes(graph.SerializeToString())
+            path_of(number).write_bytes(_optimized(graph))
 
 
-def _runner(file: Path, options: Any) -> Callable[[Any], Any]:
+def _optimized(graph: Any) -> bytes:
+    """Once, and not at each load. This level holds on any CPU, so a cache can be shared."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "optimized.onnx")
+        options.optimized_model_filepath = str(file)
+        _session(graph.SerializeToString(), options)
+        return file.read_bytes()
+
+
+def _session(graph: Path | bytes, options: Any) -> Any:
     options.log_severity_level = 3
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _runner(file: Path, options: Any) -> Callable[[Any], list[Any]]:
+    """From an array to an array for each output."""
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_mem_pattern = False
-    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
-    return lambda vectors: torch.from_numpy(session.run(None, {"vectors": vectors.contiguous().numpy()})[0])
+    session = _session(file, options)
+    outputs = [output.name for output in session.get_outputs()]
+    return lambda vectors: session.run(outputs, {"vectors": vectors})
 
 
-class _RowsInThreads(torch.nn.Module):  # type: ignore[misc]
-    """A decoder has over a hundred sessions, too many for each to keep threads and memory of its own."""
+class _RowsInThreads:
+    """A decoder has about a hundred sessions, too many for each to keep threads and memory of its own."""
 
     def __init__(self, file: Path, threads: ThreadPoolExecutor) -> None:
-        super().__init__()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.enable_cpu_mem_arena = False
         self._run, self._threads = _runner(file, options), threads
+        self._given: Any = None
+        self._outputs: list[Any] = []
+
+    def __call__(self, vectors: Any) -> list[Any]:
+        """Each part of a group asks in turn, with the same tensor."""
+        if vectors is not self._given:
+            self._outputs = self._outputs_for(vectors.numpy())
+            self._given = vectors
+        return self._outputs
+
+    def _outputs_for(self, vectors: Any) -> list[Any]:
+        rows = vectors.reshape(-1, vectors.shape[-1])
+        shares = min(torch.get_num_threads(), len(rows) // _FEWEST_ROWS_FOR_A_THREAD)
+        if shares > 1:
+            by_share = self._threads.map(self._run, np.array_split(rows, shares))
+            outputs = list(map(np.concatenate, zip(*by_share, strict=True)))
+        else:
+            outputs = self._run(rows)
+        return [torch.from_numpy(output.reshape(*vectors.shape[:-1], -1)) for output in outputs]
+
+
+class _OneOutput(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, run: _RowsInThreads, place: int) -> None:
+        super().__init__()
+        self._run, self._place = run, place
 
     def forward(self, vectors: Any) -> Any:
-        rows = vectors.flatten(0, -2)
-        shares = min(torch.get_num_threads(), len(rows) // _FEWEST_ROWS_FOR_A_THREAD)
-        done = torch.cat(list(self._threads.map(self._run, rows.chunk(shares)))) if shares > 1 else self._run(rows)
-        return done.view(*vectors.shape[:-1], -1)
+        return self._run(vectors)[self._place]
 
 
 class _TileByTile(torch.nn.Module):  # type: ignore[misc]
@@ -216,4 +266,5 @@ class _TileByTile(torch.nn.Module):  # type: ignore[misc]
             raise InputError(
                 "This model's processor pads its images, which int8 cannot read. Set judge.precision=float."
             )
-        return BaseModelOutput(last_hidden_state=torch.cat([self._run(tile) for tile in inputs_embeds.split(1)]))
+        tiles = [torch.from_numpy(self._run(tile.contiguous().numpy())[0]) for tile in inputs_embeds.split(1)]
+        return BaseModelOutput(last_hidden_state=torch.cat(tiles))

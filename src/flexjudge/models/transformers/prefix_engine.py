@@ -10,6 +10,7 @@ import torch
 from flexjudge.models.pretrained import tokenizer_of
 from flexjudge.models.templating import Chat
 from flexjudge.models.transformers.branches import Branches
+from flexjudge.models.transformers.conversions import TensorDigests
 from flexjudge.models.transformers.decoder import take_over_attention
 from flexjudge.models.transformers.images import Encoded, ImageEncoder
 from flexjudge.models.transformers.prefixes import Reading, merge
@@ -29,18 +30,19 @@ class SharingEngine:
         """Llama decoders, where a position is a token's depth and an image is only a run of input vectors."""
         return model.config.model_type in ("llama", "smolvlm") and model.config.get_text_config().model_type == "llama"
 
-    def __init__(self, model: Any, processor: Any, params: JudgeParams) -> None:
+    def __init__(self, model: Any, processor: Any, params: JudgeParams, digests: TensorDigests) -> None:
         self._model = model
         self._tokenizer = tokenizer_of(processor)
         self._decoding = params.decoding
         self._context = context_of(model, params)
-        self._encoder = ImageEncoder(model, processor, params) if hasattr(processor, "image_processor") else None
+        takes_images = hasattr(processor, "image_processor")
+        self._encoder = ImageEncoder(model, processor, params, digests) if takes_images else None
         self._is_int8 = params.precision == "int8"
         take_over_attention(model.get_decoder())
         if self._is_int8:
             from flexjudge.models.transformers.int8 import quantize_decoder
 
-            quantize_decoder(model.get_decoder())
+            quantize_decoder(model.get_decoder(), digests)
         _use_onednn(model)
 
     def generate(
