@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from transformers import LlamaConfig, LlamaModel
 
 from flexjudge.errors import InputError
 from flexjudge.judge import asking
@@ -105,6 +106,17 @@ def test_the_largest_products_do_not_overflow(kind):
     Path("layer.onnx").write_bytes(int8._optimized(graph))
     (product,) = int8._RowsInThreads(Path("layer.onnx"), None)(vectors)
     assert torch.allclose(product, layer(vectors), atol=0.03)
+
+
+@pytest.mark.slow
+def test_a_decoder_whose_matrices_all_have_one_shape_is_converted():
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2}
+    decoder, vectors = LlamaModel(LlamaConfig(vocab_size=8, **sizes)), torch.randn(1, 3, 32) / 50
+    with torch.no_grad():
+        exact = decoder(inputs_embeds=vectors).last_hidden_state
+        int8.quantize_decoder(decoder, conversions.TensorDigests(None))
+        assert 0 < (decoder(inputs_embeds=vectors).last_hidden_state - exact).abs().max() < 0.05
 
 
 def entry(key, made):

@@ -49,7 +49,7 @@ def quantize_decoder(decoder: Any, digests: TensorDigests) -> None:
 
     def export() -> Iterator[Any]:
         for shapes, alike in groupby(groups, _shapes):
-            _, width = shapes[0]
+            _, (_, width) = shapes[0]
             yield from _graphs(alike, _ScaledByRow, torch.zeros(2, width), {0: torch.export.Dim.DYNAMIC})
 
     tensors = (tensor for group in groups for tensor in group.parameters())
@@ -74,8 +74,9 @@ def quantize_encoder(model: Any, digest: str) -> None:
         vision.encoder = _TileByTile(file)
 
 
-def _shapes(module: Any) -> list[tuple[int, ...]]:
-    return [tuple(tensor.shape) for tensor in module.parameters()]
+def _shapes(module: Any) -> list[tuple[str, tuple[int, ...]]]:
+    """With their names, since an MLP and the three projections can have the very same shapes."""
+    return [(name, tuple(tensor.shape)) for name, tensor in module.named_parameters()]
 
 
 def _versions() -> tuple[object, ...]:
