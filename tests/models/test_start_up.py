@@ -1,10 +1,9 @@
 """What a load leaves out, and what it must not."""
 
 import gc
-import importlib.util
 import os
+import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -83,16 +82,21 @@ def test_verified_files_are_not_read_again_and_a_stray_one_is_still_refused(seal
     assert read == ["adapter_config.json"]
 
 
-@pytest.mark.parametrize("is_own", [False, True])
-def test_packages_are_hidden_only_in_our_own_process_and_only_during_the_import(is_own, monkeypatch, tmp_path):
-    Path(tmp_path, "never_used.py").touch()
-    monkeypatch.syspath_prepend(tmp_path)
+def test_a_library_users_process_is_left_alone(monkeypatch):
     monkeypatch.delitem(sys.modules, "transformers")
-    monkeypatch.setattr(gc, "freeze", lambda: None)
-    monkeypatch.setattr(importing, "_NEVER_USED", ("never_used", "torch"))
-    monkeypatch.setattr(importing, "_is_own_process", is_own)
-    with pytest.raises(ImportError), importing.lean_imports():
-        during = importlib.util.find_spec("never_used") is None, not gc.isenabled(), sys.modules["torch"]
-        raise ImportError
-    assert during == (is_own, is_own, torch)
-    assert importlib.util.find_spec("never_used") and gc.isenabled()
+    with importing.lean_imports():
+        assert gc.isenabled() and "transformers" not in sys.modules
+
+
+@pytest.mark.slow
+def test_our_own_process_imports_transformers_without_scipy_and_can_still_use_it():
+    program = """
+import gc, sys
+from flexjudge.models import importing
+importing.claim_process()
+with importing.lean_imports():
+    import flexjudge.models.transformers
+print("scipy" in sys.modules, gc.isenabled())
+import scipy.special
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False True\n"

@@ -5,9 +5,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Imported wherever they are installed: by transformers to train object detectors, and by accelerate for SageMaker.
-_NEVER_USED = ("scipy", "boto3")
-
 _is_own_process = False
 
 
@@ -18,19 +15,27 @@ def claim_process() -> None:
 
 @contextmanager
 def lean_imports() -> Iterator[None]:
-    """Afterwards every package can be imported again. Only transformers and accelerate go on thinking them absent."""
     if not _is_own_process or "transformers" in sys.modules:
         yield
         return
-    hidden = [name for name in _NEVER_USED if name not in sys.modules]
-    # None is how Python marks a module as one that cannot be found.
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()
     try:
+        if "scipy" not in sys.modules:
+            _keep_scipy_from_transformers()
         yield
     finally:
         # What the imports made lasts as long as the process, so no later collection need walk it.
         gc.freeze()
         gc.enable()
-        for name in hidden:
-            del sys.modules[name]
+
+
+def _keep_scipy_from_transformers() -> None:
+    """It would import scipy's optimizers to train object detectors. It looks once, and others can still import them."""
+    # None is how Python marks a module as one that cannot be found.
+    sys.modules["scipy"] = None  # type: ignore[assignment]
+    try:
+        from transformers.utils import is_scipy_available
+
+        is_scipy_available()
+    finally:
+        del sys.modules["scipy"]
