@@ -7,13 +7,22 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import binom
 
 from benchmarks import real_noise
-from benchmarks.simulation import CHANGES, POLICY, QUIRK_SD, SLICES, Releases, World, level_overall
+from benchmarks.simulation import CHANGES, POLICY, QUIRK_SD, SLICES, Exam, Releases, World, level_overall
 from benchmarks.whole_gate import Traits, WholeGate
 from flexjudge.gate.run import gate_files
+from flexjudge.scoring.intervals import difference_estimate
 
 MANY_SLICES = {f"slice-{number:02}": 50 for number in range(25)}
+# The shares of items that the candidate wins and loses.
+RARE_DIFFERENCES = [(0, 0.03), (0.01, 0.04), (0.05, 0.08), (0.005, 0.005), (0.02, 0.02)]
+CLUSTER_SIZES = {
+    "300 of 4 items": [4] * 300,
+    "70 of 1 and 70 of 10": [1, 10] * 70,
+    "600 of 1 and 10 of 30": [1] * 600 + [30] * 10,
+}
 
 
 ONE_ATTEMPT = {
@@ -83,6 +92,45 @@ def passes_through_files(world, folder):
     for judge in ("candidate", "reference"):
         (folder / f"{judge}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in world.rows(world.judge())))
     return gate_files(folder / "candidate.jsonl", folder / "reference.jsonl", POLICY).decision.decision == "pass"
+
+
+def exact_share_passed(items, wins, losses):
+    """Through the gate, on one judgment of each item, summed over every count of items won and lost."""
+    numbers = np.arange(items)[:, None]
+    exam = Exam(np.full(items, "", dtype=object), np.resize(["a", "b"], items))
+    share, most_lost = 0, -1
+    for won in range(int(binom.isf(1e-6, items, wins)) + 1):
+        while exam.passes_on_bare_files(numbers > most_lost, numbers < items - won):
+            most_lost += 1
+        share += binom.pmf(won, items, wins) * binom.cdf(most_lost, items - won, losses / (1 - wins))
+    return float(share)
+
+
+def clustered_share_passed(sizes, wins, losses, trials, whole=True):
+    """By the suite's bound alone. Either a `whole` cluster is won or lost together, or each item by itself."""
+    rng, clusters = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+
+    def passes():
+        luck = rng.random(len(clusters))
+        luck = luck[clusters] if whole else luck
+        estimate = difference_estimate((luck < wins).astype(float) - (luck > 1 - losses), clusters)
+        return estimate.lower(POLICY.looks[-1].alpha) > -POLICY.margin
+
+    return float(np.mean([passes() for _ in range(trials)]))
+
+
+def show_rare_differences(trials):
+    print("| Wins, losses |", " | ".join(f"{wins:.1%}, {losses:.1%}" for wins, losses in RARE_DIFFERENCES), "|")
+    for items in (150, 350, 1250):
+        shares = (exact_share_passed(items, *rates) for rates in RARE_DIFFERENCES)
+        print(f"| {items:,} items |", " | ".join(f"{share:.1%}" for share in shares), "|")
+    for name, sizes in CLUSTER_SIZES.items():
+        # A worse judge loses whole clusters, which is the hardest to see. An equal one differs on single items.
+        shares = (
+            clustered_share_passed(sizes, wins, losses, 2 * len(trials), whole=wins < losses)
+            for wins, losses in RARE_DIFFERENCES
+        )
+        print(f"| Clusters: {name} |", " | ".join(f"{share:.1%}" for share in shares), "|")
 
 
 def show_one_attempt(trials):
@@ -161,6 +209,7 @@ def show_real_noise(trials):
 
 PARTS = {
     "once": show_one_attempt,
+    "rare": show_rare_differences,
     "noisier": show_noisier,
     "scorers": show_scorers,
     "simpler": show_simpler_rules,

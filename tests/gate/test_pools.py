@@ -59,6 +59,12 @@ def test_the_disputes_give_the_interval_and_the_decision_of_all_labels(lost, out
     assert served(pooled) == served(whole) != [] and pooled["labels_wanted"] == []
 
 
+@pytest.mark.parametrize(("lost", "outcome"), [(4, "pass"), (5, "inconclusive")])
+def test_a_pool_and_a_suite_draw_the_line_at_the_same_few_losses(lost, outcome):
+    sides = judged(350, range(lost)), judged(350)
+    assert gate_pool(*sides, truth_of(ids(range(lost))))["decision"] == gate(*sides)["decision"] == outcome
+
+
 def test_judges_that_hardly_differ_need_no_label():
     decision = gate_pool(judged(wrong=[0]), judged(wrong=[1]), {}, code=0)
     assert decision["labels_wanted"] == [] and any("beats chance" in note for note in decision["notes"])
@@ -67,7 +73,6 @@ def test_judges_that_hardly_differ_need_no_label():
 @pytest.mark.slow
 @pytest.mark.parametrize("size", [200, 350, 500])
 def test_a_judge_that_loses_each_of_its_few_disputes_passes_within_the_error_rate(size):
-    """The gate of a labelled suite would pass it in 6 to 10% of pools."""
     passing = [
         lost for lost in range(14) if gate_pool(judged(size, range(lost)), judged(size), {})["decision"] == "pass"
     ]

@@ -145,3 +145,15 @@ def test_a_forged_decision_does_not_follow_from_the_replies_however_it_is_made_c
     for forgery, follows in [({}, True), *((forgery, False) for forgery in forgeries)]:
         decision = Decision.model_validate_json(json.dumps(made | forgery))
         assert follows_from(decision, Path("build/evaluate")) == follows
+
+
+def test_a_decision_under_the_plain_t_interval_still_follows_and_its_served_figures_are_still_held(embedded, factory):
+    made = factory.gated(0.9)
+    made["rules"] |= {"suites": 2, "slices": 3}
+    forged = [
+        line | {"values": {"candidate": 0.123}} if line["metric"] == "served_accuracy" else line
+        for line in made["scores"]
+    ]
+    for scores, follows in [(made["scores"], True), (forged, False)]:
+        decision = Decision.model_validate_json(json.dumps(made | {"scores": scores}))
+        assert follows_from(decision, Path("build/evaluate")) == follows

@@ -9,7 +9,7 @@ import numpy as np
 from flexjudge.gate.cases import Case, Reference
 from flexjudge.gate.references import references_of
 from flexjudge.records.decision import Check, Status, change, figure, is_share
-from flexjudge.scoring.intervals import Estimate, bootstrap_estimate, cluster_codes, mean_estimate
+from flexjudge.scoring.intervals import Estimate, bootstrap_estimate, cluster_codes, difference_estimate
 from flexjudge.scoring.metrics import AS_SERVED, SCALED_ERROR, Metric
 from flexjudge.scoring.servings import has_both_orders
 from flexjudge.scoring.sheets import Mask, Sheet
@@ -103,7 +103,7 @@ class Pairing:
             return None
         if not metric.correlate:
             ours, theirs = self._values[chosen].T
-            mean = mean_estimate(metric.sign * (ours - theirs), self._clusters[chosen], metric.span(sheet))
+            mean = difference_estimate(metric.sign * (ours - theirs), self._clusters[chosen], metric.span(sheet))
             return Difference(metric, mean, float(ours.mean()), float(theirs.mean()))
         candidate, reference = (metric.weighted(side, chosen) for side in self._sheets)
         table = np.column_stack([self._values, sheet.labels])
@@ -161,14 +161,14 @@ def conclude(case: Case, difference: Difference, margin: float, floor: float, sh
         if case.is_last_look or difference.is_regression(margin, case.rate * share * _BEFORE_THE_LAST_LOOK):
             return regression(difference, margin)
         return Conclusion("inconclusive", "a regression is likely.", more_clusters=1)
-    if estimate.value - estimate.half_width(case.rate, case.tries) > -floor:
+    if estimate.lower(case.rate, case.tries) > -floor:
         return Conclusion("pass", f"a loss of {difference.size(floor)} is ruled out.")
     # If the difference holds, more clusters settle it as a regression beyond the margin, and as a pass within it.
     if estimate.value < -margin:
         more = estimate.more_clusters(-estimate.value, case.rate * share)
     else:
         room = estimate.value + floor
-        more = estimate.more_clusters(room if room > 1e-6 else floor / 10, case.rate, case.tries)
+        more = estimate.more_for_lower(room if room > 1e-6 else floor / 10, case.rate, case.tries)
     return Conclusion("inconclusive", f"a loss of {difference.size(floor)} is not ruled out.", more)
 
 

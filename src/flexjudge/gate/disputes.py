@@ -8,7 +8,7 @@ from flexjudge.gate.cases import Case
 from flexjudge.gate.comparison import Difference, figures_held
 from flexjudge.records.items import SKIPPED, UNLABELLED
 from flexjudge.scoring.behavior import TIES
-from flexjudge.scoring.intervals import cluster_codes, mean_estimate
+from flexjudge.scoring.intervals import cluster_codes, difference_estimate
 from flexjudge.scoring.metrics import Metric
 from flexjudge.scoring.servings import served
 from flexjudge.scoring.sheets import Floats, Mask, Sheet
@@ -50,7 +50,7 @@ class Disputes:
 
     def difference(self, metric: Metric, gains: Floats, members: Mask) -> Difference:
         """Neither judge's own accuracy is known."""
-        return Difference(metric, mean_estimate(gains[members], self._clusters[members]), None, None)
+        return Difference(metric, difference_estimate(gains[members], self._clusters[members]), None, None)
 
 
 def _verdict_shares(sheet: Sheet) -> Floats:

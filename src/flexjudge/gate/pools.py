@@ -4,7 +4,6 @@ A dispute that has no label is given the worst one for a pass, and the best one 
 each label, or stopping at a good moment, finds no luck that the fully labelled pool does not have.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,7 +21,7 @@ from flexjudge.records.decision import Check, PoolLine
 from flexjudge.scoring.metrics import ACCURACY, AS_SERVED
 from flexjudge.scoring.sheets import Floats, Mask
 
-VERSION = 1
+VERSION = 2
 
 # One serving stands in for single replies here: a split between the orders is one right reply of two.
 _TIES_AS_HALF = replace(ACCURACY, name="half_tie_accuracy")
@@ -144,8 +143,6 @@ class _Comparison:
             return _Reading(difference, *conclude_slice(case, self.slice, difference, share))
         margin, floor = case.policy.limits(case.suite)
         conclusion = conclude(case, difference, margin, floor, SUITE_SHARE * share)
-        if conclusion.status == "pass":
-            conclusion = _doubt(case, difference, gains[self.members], floor) or conclusion
         return _Reading(difference, conclusion, {"margin": margin, "bar": -floor})
 
     def _check(self, reading: _Reading, assumed: str | None = None) -> Check:
@@ -154,24 +151,6 @@ class _Comparison:
             conclusion = replace(conclusion, words=f"{conclusion.words} {assumed}.")
         topic, place = f"{self.figure.words}against {against}", {"slice": self.slice, "against": against}
         return conclusion.check(case, "pool", topic, reading.difference, case.tries, **place, **reading.limits)
-
-
-def _doubt(case: Case, difference: Difference, gains: Floats, floor: float) -> Conclusion | None:
-    """Where disputes are rare, a worse judge that was lucky also looks steadier than it is, and so passes too often.
-
-    As in a score test, a pass must therefore hold under the variance of a judge that loses `floor`. That has about
-    `room` more in losses. They are further disputes where few were seen, and take the place of wins where many were.
-    """
-    estimate, variance = difference.estimate, float(gains.var())
-    if not variance:
-        return None
-    room = estimate.value + floor
-    added = room * floor / max(float((gains**2).mean()), floor)
-    cautious = replace(estimate, error=estimate.error * math.sqrt(1 + added / variance))
-    if cautious.half_width(case.rate, case.tries) < room:
-        return None
-    words = f"a loss of {difference.size(floor)} is not ruled out, since an interval on so few disputes is too narrow."
-    return Conclusion("inconclusive", words, cautious.more_clusters(room, case.rate, case.tries))
 
 
 def _disputes(count: int) -> str:

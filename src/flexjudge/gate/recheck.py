@@ -11,6 +11,9 @@ from flexjudge.judge import parsing
 from flexjudge.records.decision import Check, Decision, worst
 from flexjudge.records.evidence import EVIDENCE_FILE, Evidence
 
+# The version of the rule `suites` from which every figure has been worked out as it is today.
+_SAME_FIGURES_SINCE = 2
+
 
 def older_rules(decision: Decision) -> list[str]:
     """The rules that have changed or are new since the decision. What they say of it is not recomputed."""
@@ -49,7 +52,7 @@ def _same_scores(stored: Decision, again: Decision) -> bool:
         {name: value for name, value in decision.metrics.items() if "/candidate/" in name}
         for decision in (stored, again)
     )
-    if "suites" in older_rules(stored):
+    if stored.rules.get("suites", 0) < _SAME_FIGURES_SINCE:
         # The share of single replies is the one figure that every release has worked out alike.
         ours, theirs = ({name: of[name] for name in of if name.endswith("/accuracy")} for of in (ours, theirs))
     return ours.keys() == theirs.keys() and all(math.isclose(ours[name], theirs[name], abs_tol=1e-9) for name in ours)

@@ -13,7 +13,7 @@ from flexjudge.records.decision import Check
 from flexjudge.scoring.intervals import cluster_codes
 from flexjudge.scoring.sheets import Mask
 
-VERSION = 3
+VERSION = 4
 
 # The standard deviation of one cluster's difference between two equal judges, as real judges show it. It is a constant
 # so that a noisy candidate cannot excuse its slices by its own noise.

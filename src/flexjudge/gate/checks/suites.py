@@ -6,7 +6,7 @@ from flexjudge.gate.cases import Case
 from flexjudge.gate.comparison import SUITE_SHARE, conclude, pairings_of
 from flexjudge.records.decision import Check
 
-VERSION = 2
+VERSION = 3
 
 
 def checks(case: Case) -> Iterator[Check]:
