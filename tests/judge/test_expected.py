@@ -166,6 +166,17 @@ def test_an_empty_candidate_is_not_chosen_for_the_merit_of_its_image():
     assert choices(judge, [contest], "pointwise")[0].picks[-1] == 1
 
 
+def test_judged_alone_an_empty_response_does_not_stand_for_the_image():
+    pictured = {"question": "?", "image": [Path("photo.png")]}
+    for task, item, ending in [
+        (Task(), Pair(**pictured, response_a="", response_b="a cat"), "Response: \nIs this response accurate?"),
+        (Task("ranking"), Candidates(**pictured, responses=["", "a cat"]), "Response: \nIs this response accurate?"),
+        (Task("score"), Single(**pictured), "?\nIs it accurate?"),
+    ]:
+        request = next(task.requests([item], YES_NO.prompt.model_copy(update={"style": "brief"})))
+        assert ending in request.prompt.parts[-1]
+
+
 def likely(request):
     """Says yes as often in ten as a response is worth, with log-probabilities where they are asked for."""
     yes = int(re.search(r"worth (\d)", text_of(request))[1]) / 10

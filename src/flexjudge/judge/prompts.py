@@ -60,8 +60,8 @@ def judge_prompt(
     if params.template and params.template.responses == len(responses):
         return Prompt(_joined(_filled(params.template, item, responses)), params.system.text if params.system else None)
     full, letters = params.style == "full", ascii_uppercase[: len(responses)]
-    # Alone and empty, a response stands for the question's own medium.
-    bare = list(responses) == [Response("")] and bool(item.media())
+    # An item's only response, when empty, stands for the question's own medium. One of several is just empty.
+    bare = list(responses) == item.shown_responses() == [Response("")] and bool(item.media())
     if params.answer == "yes_no" and len(responses) == 1:
         return _yes_or_no(item, None if bare else responses[0], full)
     ask = _ask(letters, params, scale, four_way, "it" if full or bare else "A")
