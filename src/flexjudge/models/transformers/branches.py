@@ -35,15 +35,16 @@ class Branches:
 
         # Prompts are padded on the left, so that every branch writes its next token in the same column.
         self._columns = max(len(path) for path in distinct)
-        padded = [[0] * (self._columns - len(path)) + path for path in distinct]
+        padded = self._tensor([[0] * (self._columns - len(path)) + path for path in distinct])
         self._padding = self._tensor([self._columns - len(path) for path in distinct])
         self._memory: dict[CachePart, Any] = {}
-        nodes = self._tensor(padded)
         while reading.memory:
             part, by_node = reading.memory.popitem()
             heads, _, width = by_node.shape
             by_slot = by_node.new_empty(len(reading.paths), heads, self._columns + steps, width)
-            by_slot[: len(distinct), :, : self._columns] = by_node[:, nodes].transpose(0, 1)
+            # Slot by slot, since one selection for all would first be built whole in memory of its own.
+            for slot, nodes in enumerate(padded):
+                by_slot[slot, :, : self._columns] = by_node.index_select(1, nodes)
             self._memory[part] = by_slot
 
     def extend(self, tokens: dict[int, int]) -> None:
