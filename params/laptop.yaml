@@ -16,7 +16,7 @@ judge:
 distill:
   prompts: {source: "generated:descriptions", limit: 300}
 curate:
-  rows: 160
+  rows: 120
   single_share: 1
   five_share: 0
   pair_tokens: 0
