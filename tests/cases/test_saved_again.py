@@ -1,16 +1,18 @@
-"""Pools, traffic, labels and Label Studio's exports read alike after a spreadsheet or pandas has saved them."""
+"""Other tools' layouts, pools, traffic and labels read alike after a spreadsheet or pandas has saved them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pandas
 import pytest
 
 from flexjudge.params.sources import PoolParams
-from flexjudge.records.items import Candidates, Pair
+from flexjudge.records.items import Candidates, Item, Pair
 from flexjudge.sources.files import read_items
 from flexjudge.sources.labels import annotation_of, append_labels
 from flexjudge.sources.pools import open_pool, with_labels
+from tests.cases.test_files_people_bring import FILES
 from tests.labelling.items import write_pairs
 from tests.sources.test_files import png
 from tests.support.commands import cli, read_lines, write_lines
@@ -40,6 +42,27 @@ TRAFFIC = [
 def saved(rows, name):
     SAVED[name](pandas.DataFrame(rows), name)
     return Path(name)
+
+
+@pytest.mark.parametrize("folder", ["message-parts", "context-columns", "image-places", "nested-rows"])
+def test_nested_rows_read_alike_from_the_cells_of_a_table(folder):
+    shutil.copytree(FILES / folder, ".", dirs_exist_ok=True)
+    for file in sorted({*Path().glob("*.json*")} - {Path("rubric-object.jsonl")}):
+        rows = read_lines(file) if file.suffix == ".jsonl" else json.loads(file.read_text())
+        clean = list(read_items(here(), file, Item))
+        for name in ("excel.csv", "book.xlsx"):
+            assert list(read_items(here(), saved(rows, name), Item)) == clean, f"{file} as {name}"
+
+
+@pytest.mark.parametrize(
+    "file",
+    ["context-columns/history", "image-places/in-question", "nested-rows/swift", "nested-rows/openai-preference"],
+)
+def test_lists_that_came_from_parquet_read_alike_as_numpy_prints_them(file):
+    shutil.copytree((FILES / file).parent, ".", dirs_exist_ok=True)
+    clean = Path(f"{Path(file).name}.jsonl")
+    pandas.read_parquet(saved(read_lines(clean), "columns.parquet")).to_csv("printed.csv")
+    assert list(read_items(here(), Path("printed.csv"), Item)) == list(read_items(here(), clean, Item))
 
 
 @pytest.mark.parametrize("name", SAVED)

@@ -25,9 +25,11 @@ def only_item(path):
     return item
 
 
-def test_arrays_of_messages_printed_into_a_csv_file_are_refused():
-    row = {"prompt": "What?", "chosen": np.array([ASKED, said("Honey")]), "rejected": np.array([ASKED, said("Jam")])}
-    pandas.DataFrame([row]).to_csv("p.csv", index=False)
+def test_arrays_of_messages_printed_into_a_csv_file_are_read_unless_some_were_left_out():
+    row = {"chosen": [ASKED, said("It's 'array(' ... {}")], "rejected": [ASKED, said('"Jam" "or" \\')]}
+    pandas.DataFrame([{side: np.array(turns) for side, turns in row.items()}]).to_csv("p.csv", index=False)
+    assert only_item("p.csv") == only_item(write_lines("p.jsonl", [row]))
+    pandas.DataFrame([{side: np.array(turns * 501) for side, turns in row.items()}]).to_csv("p.csv", index=False)
     with pytest.raises(InputError, match="row 2: chosen is a printed array"):
         only_item("p.csv")
 

@@ -3,6 +3,7 @@
 import ast
 import json
 import math
+import re
 import unicodedata
 import warnings
 from typing import Annotated, Any
@@ -21,6 +22,12 @@ _ARENA_NAMES = {
     "tie_(bothbad)": "tie",
     "tie_(inconsistent)": "tie",
 }
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>\\ud[89a-f]\w\w)", re.IGNORECASE)
+# A quoted text is matched whole, so that nothing inside it is taken for numpy's.
+_PRINTED = re.compile(
+    r"""(?P<entry>'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\})(?P<gap>\s++(?=['"{]))?"""
+    r"|(?P<end>,\s*+dtype=object\))(?P<next>\s++(?=array))?|array\(|(?P<cut>\.\.\.)"
+)
 
 
 def is_blank(cell: Any) -> bool:
@@ -91,14 +98,27 @@ def written_object(cell: Any) -> Any:
 def _written(cell: Any, opening: str, kind: type) -> Any:
     if not (isinstance(cell, str) and cell.lstrip().startswith(opening)):
         return cell
-    for parse in (from_json, ast.literal_eval):
+    # Text that was cut to a length may end in half an emoji, which no encoding can hold.
+    text = _ESCAPE.sub(lambda escape: "\ufffd" if escape["half"] else escape[0], cell.strip())
+    for parse in (from_json, _from_python):
         try:
-            with warnings.catch_warnings(action="ignore"):
-                found = parse(cell.strip())
+            found = parse(text)
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             continue
         return found if isinstance(found, kind) else cell
     return cell
+
+
+def _from_python(text: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(_PRINTED.sub(_as_in_a_list, text))
+
+
+def _as_in_a_list(piece: re.Match[str]) -> str:
+    """A list that came from Parquet is printed by numpy, with no commas. Python would join its texts into one."""
+    if piece["cut"]:
+        raise ValueError("numpy left entries out.")
+    return (piece["entry"] or (")" if piece["end"] else "(")) + ("," if piece["gap"] or piece["next"] else "")
 
 
 def gist(text: str) -> str:

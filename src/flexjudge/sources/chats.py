@@ -1,23 +1,32 @@
 """Conversations as trainers and arenas keep them, made into a question and its responses."""
 
+import json
+import math
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
 from flexjudge.errors import InputError
-from flexjudge.records.cells import is_empty, written_list
+from flexjudge.records.cells import as_name, is_empty, written_list
 from flexjudge.records.columns import is_blank
 from flexjudge.records.items import MEDIA_KINDS
 from flexjudge.records.text import word_count
-from flexjudge.sources.messages import ChatReader, Turn, as_text, holds_messages
+from flexjudge.sources.ignored import names_a_medium
+from flexjudge.sources.messages import ChatReader, Turn, as_text, holds_messages, written_answer
 from flexjudge.sources.placing import texts_and_media
 
 _PAIR = ("response_a", "response_b")
 _OUR_RESPONSES = {"response_a", "response", "responses", "options", "image_a", "video_a", "audio_a"}
 _EARLIER_TURNS = ("conversations", "messages")
-_SCORES = ("score_{}", "{}_score", "rating_{}", "{}_rating", "{}_avg_rating")
+_SCORES = [
+    (name.format("chosen"), name.format("rejected"))
+    for name in ("score_{}", "{}_score", "rating_{}", "{}_rating", "{}_avg_rating")
+]
 _WORDS_IN_A_NAME = 4
+_OF_A_SIDE = {side: [f"{kind}_{side}" for kind in ("response", *MEDIA_KINDS)] for side in "ab"}
+_TEXTS = ("question", *_PAIR)
+_PLAIN_COLUMNS = {*_TEXTS, "id", "label", "scores", "annotator", "slice", "cluster", "context", "rubric", "reference"}
 
 _Row = dict[str, Any]
 _Answers = dict[str, list[Turn]]
@@ -31,6 +40,8 @@ def is_preference(row: _Row) -> bool:
 def with_our_names(row: _Row, place: str, ignored: Collection[str] = ()) -> _Row:
     """The row with its question and responses as text, each with its media. `chosen` becomes `response_a`."""
     row = dict(row)
+    if _is_plain_pair(row):
+        return row
     for kind in MEDIA_KINDS:
         if kind not in row and f"{kind}s" in row:
             row[kind] = row.pop(f"{kind}s")
@@ -41,6 +52,12 @@ def with_our_names(row: _Row, place: str, ignored: Collection[str] = ()) -> _Row
     row |= texts_and_media(row, ({"question": asked} if asked else {}) | answers, place)
     _require_the_difference(row, answers, place)
     return row | {"label": "tie" if _is_level(row) else "a"} if is_chosen else row
+
+
+def _is_plain_pair(row: _Row) -> bool:
+    """The commonest row, in which there is nothing to take apart."""
+    texts = map(row.get, _TEXTS)
+    return row.keys() <= _PLAIN_COLUMNS and all(isinstance(text, str) and text.lstrip()[:1] != "[" for text in texts)
 
 
 def _preferred(row: _Row, chat: ChatReader) -> tuple[list[Turn], _Answers]:
@@ -54,6 +71,9 @@ def _preferred(row: _Row, chat: ChatReader) -> tuple[list[Turn], _Answers]:
             f"{chat.place}: both label and chosen could say which response is better. Give --ignore-column label, "
             "or --column response_a=chosen --column response_b=rejected."
         )
+    # Where only one is a text that holds a message, that may be what was asked for.
+    if (chosen := written_answer(row["chosen"])) and (rejected := written_answer(row["rejected"])):
+        row |= {"chosen": chosen, "rejected": rejected}
     return _parted(row, ("chosen", "rejected"), chat)
 
 
@@ -135,14 +155,34 @@ def _with_what_surrounds(row: _Row, turns: list[Turn], chat: ChatReader, is_sing
     """Alpaca's layout has columns for the system prompt, the earlier turns and the instruction's `input`."""
     if not turns:
         return turns
-    if isinstance(row.get("input"), str):
-        given = row.pop("input")
-        if given.strip() not in as_text(turns):
-            turns = [*turns[:-1], replace(turns[-1], text=f"{turns[-1].text}\n\n{given}")]
+    if (given := _input(row)) and not _is_stated(given.strip(), as_text(turns)):
+        turns = [*turns[:-1], replace(turns[-1], text=f"{turns[-1].text}\n\n{given}")]
     for earlier in (_history(row, chat), _system_prompt(row, is_single)):
         if not _are_among(earlier, turns[:-1]):
             turns = [*earlier, *turns]
     return turns
+
+
+def _input(row: _Row) -> str:
+    """As text, also where a spreadsheet has made a number of it."""
+    match row.get("input"):
+        case str(text):
+            given = text if text.strip() else ""
+        case int() | float() as number:
+            given = "" if isinstance(number, float) and math.isnan(number) else as_name(number)
+        case list(entries) if entries and not (holds_messages(entries) or names_a_medium(entries)):
+            given = json.dumps(entries, ensure_ascii=False, default=str)
+        case _:
+            return ""
+    del row["input"]
+    return given
+
+
+def _is_stated(given: str, asked: str) -> bool:
+    """Whether a prompt has its input in it already. A short one, such as 2, may be there by chance."""
+    if word_count(given) > _WORDS_IN_A_NAME:
+        return given in asked
+    return given in map(str.strip, asked.splitlines())
 
 
 def _are_among(some: list[Turn], turns: list[Turn]) -> bool:
@@ -172,7 +212,7 @@ def _is_like_a_name(text: str) -> bool:
 
 
 def _as_sent(row: _Row, side: str) -> list[Any]:
-    return [row.get(f"{kind}_{side}") or None for kind in ("response", *MEDIA_KINDS)]
+    return [row.get(column) or None for column in _OF_A_SIDE[side]]
 
 
 def _require_the_difference(row: _Row, answers: _Answers, place: str) -> None:
@@ -191,10 +231,9 @@ def _is_level(row: _Row) -> bool:
     """Data that was made from ratings calls one response `chosen` even where neither is better."""
     if _as_sent(row, "a") == _as_sent(row, "b"):
         return True
-    for name in _SCORES:
-        scores = [_number(row.get(name.format(side))) for side in ("chosen", "rejected")]
-        if None not in scores:
-            del row[name.format("chosen")], row[name.format("rejected")]
+    for chosen, rejected in _SCORES:
+        if chosen in row and None not in (scores := (_number(row[chosen]), _number(row.get(rejected)))):
+            del row[chosen], row[rejected]
             return scores[0] == scores[1]
     return False
 

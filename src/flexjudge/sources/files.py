@@ -32,7 +32,7 @@ from flexjudge.sources.annotators import gathered, settled
 from flexjudge.sources.chats import is_preference, with_our_names
 from flexjudge.sources.embedded import Unpacked, with_unpacked_media
 from flexjudge.sources.ignored import IgnoredColumns
-from flexjudge.sources.label_studio import rows_of_task
+from flexjudge.sources.label_studio import TASK_HEADER, rows_of_task
 from flexjudge.sources.layouts import LAYOUT_HEADERS, in_our_layout, with_context
 from flexjudge.sources.reach import Reach, media_entries
 from flexjudge.sources.tables import PlacedRow, read_table
@@ -172,7 +172,7 @@ def _rows_of(path: Path, kind: type[Question], options: FileOptions) -> Iterator
 
 def _table(path: Path, kind: type[Question], columns: Columns) -> Iterator[PlacedRow]:
     others = [name for name in kind.columns if name != "question"]
-    headers = [(*names, *others) for names in (("prompt",), ("chosen", "rejected"), *LAYOUT_HEADERS)]
+    headers = [(*names, *others) for names in (("prompt",), ("chosen", "rejected"), TASK_HEADER, *LAYOUT_HEADERS)]
     headers += [("instruction", *(others or [answer])) for answer in ("response", "response_a")]
     for place, cells in read_table(path, kind.columns, *headers, columns=columns):
         for row in rows_of_task(cells, place):

@@ -5,11 +5,12 @@ from typing import Any
 
 from flexjudge.errors import InputError
 from flexjudge.records.base import validated
-from flexjudge.records.cells import Row, Text, written_list
+from flexjudge.records.cells import Row, Text, written_list, written_object
 from flexjudge.records.columns import plain_names
 
 CONTROL = "label"
 VIEWER = "label-studio"
+TASK_HEADER = ("data", "annotations")
 
 # The names in its own template for comparing two answers.
 _TEMPLATE = {"answer1": "response_a", "answer2": "response_b"}
@@ -55,23 +56,25 @@ def annotator_named(user: Any) -> str:
 
 def rows_of_task(row: dict[str, Any], place: str) -> Iterator[dict[str, Any]]:
     """A row for each person's answer on a task. A row that is no task comes back as it is."""
-    if not (isinstance(row.get("annotations"), list) and (data := _data_of(row)) is not None):
+    annotations = written_list(row.get("annotations"))
+    if not (isinstance(annotations, list) and (data := _data_of(row, annotations)) is not None):
         yield row
         return
     # The task's own id is Label Studio's, so one in its data comes first.
     rest = {name: cell for name, cell in row.items() if name.partition(".")[0] not in ("data", "annotations", "id")}
     item = {"id": row.get("id")} | data | rest
-    given = sorted(validated(_Answered, row, place).annotations, key=lambda each: each.updated_at)
+    answered = validated(_Answered, {"annotations": annotations}, place)
+    given = sorted(answered.annotations, key=lambda each: each.updated_at)
     latest = {each.annotator: each.answer(place) for each in given}
     for annotator, answer in (latest or {"": None}).items():
         yield item | {"annotator": annotator, "label": answer}
 
 
-def _data_of(row: dict[str, Any]) -> dict[str, Any] | None:
+def _data_of(row: dict[str, Any], annotations: list[Any]) -> dict[str, Any] | None:
     """A dotted `--column` has opened `data` already."""
     opened = {name.removeprefix("data."): cell for name, cell in row.items() if name.startswith("data.")}
-    data = row["data"] if isinstance(row.get("data"), dict) else opened
-    if not (_has_results(row["annotations"]) if row["annotations"] else data):
+    data = whole if isinstance(whole := written_object(row.get("data")), dict) else opened
+    if not (_has_results(annotations) if annotations else data):
         return None
     return {_TEMPLATE.get(name, name): cell for name, cell in zip(plain_names(tuple(data)), data.values(), strict=True)}
 
@@ -92,7 +95,10 @@ def _answers_in(value: Any) -> list[Any]:
             return choices
         case {"selected": str(side)} if side in _SIDES:
             return [_SIDES[side]]
-        case {"number": score} | {"rating": score}:
+        case {"number": score} if score is not None:
+            return [score]
+        # In Parquet, a value has the fields of all the others, with nothing in them.
+        case {"rating": score} if score is not None:
             return [score]
         case _:
             return []

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flexjudge.errors import InputError
-from flexjudge.records.cells import is_empty, written_list
+from flexjudge.records.cells import is_empty, written_list, written_object
 from flexjudge.records.columns import plain_names
 from flexjudge.records.items import MEDIA_KINDS, MediaKind
 from flexjudge.records.text import word_count
@@ -20,7 +20,7 @@ _SPEAKERS = {"human": "User", "gpt": "Assistant", "model": "Assistant"}
 _ANSWERERS = {"Assistant", "Function_call", "Tool_call", "Bot", "Ai"}
 # Anthropic's HH-RLHF. A spreadsheet may have trimmed the empty lines at its start.
 _TRANSCRIPT_TURN = re.compile(r"(?:\A\s*|\r?\n\r?\n)(Human|Assistant): ?")
-# pandas writes a numpy array to CSV with no commas between its entries.
+# Where such a cell is no list, it was cut short or holds objects that Python prints its own way.
 _PRINTED_MESSAGES = re.compile(r"\s*\[\{'(?:role|content|from|value)':")
 
 _ROLES = ("role", "from")
@@ -75,6 +75,12 @@ def holds_messages(cell: Any) -> bool:
     return isinstance(listed, list) and bool(listed) and all(map(_is_message, listed))
 
 
+def written_answer(cell: Any) -> dict[str, Any] | None:
+    """The one message of the assistant that a text cell holds, as a CSV cell would."""
+    message = written_object(cell)
+    return message if _is_message(message) and _speaker_of(message) in _ANSWERERS else None
+
+
 def tool_calls_of(message: Mapping[str, Any]) -> str:
     """A call of a tool is part of what the assistant said, so the judge must see it."""
     return "\n".join(_as_json(message[key]) for key in _CALLS if message.get(key))
@@ -118,16 +124,17 @@ class ChatReader:
         return [self._turn(_with_role(message), column) for message in listed]
 
     def _turn(self, message: dict[str, Any], column: str) -> Turn:
-        role = str(message.get("role") or message.get("from")).lower()
         media: list[tuple[MediaKind, Any]] = []
         unshown: dict[str, Any] = {}
         text = self._said(message, column, media, unshown)
-        return Turn(_SPEAKERS.get(role, role.capitalize()), text, tuple(media), unshown)
+        return Turn(_speaker_of(message), text, tuple(media), unshown)
 
     def _said(
         self, entry: dict[str, Any], column: str, media: list[tuple[MediaKind, Any]], unshown: dict[str, Any]
     ) -> str:
         """The text of a message or of a text part. What else it has is added to `media` and `unshown`."""
+        if entry.keys() == {"role", "content"} and isinstance(entry["content"], str) and not self.ignored:
+            return entry["content"]
         entry = self._kept(entry)
         parts: list[Any] = [
             {"type": kind, kind: each} for key, kind in _ATTACHED.items() for each in _listed(entry.get(key))
@@ -184,6 +191,11 @@ def _is_message(entry: Any) -> bool:
     return "value" in entry or ("role" in entry and not entry.keys().isdisjoint((*_CONTENTS, *_CALLS)))
 
 
+def _speaker_of(message: dict[str, Any]) -> str:
+    role = str(message.get("role") or message.get("from")).lower()
+    return _SPEAKERS.get(role, role.capitalize())
+
+
 def _with_role(message: dict[str, Any]) -> dict[str, Any]:
     if any(map(message.get, _ROLES)):
         return message
@@ -224,8 +236,10 @@ def _texts_in(value: Any) -> Iterator[str]:
 
 def _transcript(text: str, is_prompt: bool) -> list[Turn]:
     """No turns where the text is no transcript."""
-    before, *pieces = _TRANSCRIPT_TURN.split(text)
-    if before or pieces[:1] != ["Human"] or "Assistant" not in pieces[::2]:
+    if not _TRANSCRIPT_TURN.match(text):
+        return []
+    _, *pieces = _TRANSCRIPT_TURN.split(text)
+    if pieces[0] != "Human" or "Assistant" not in pieces[::2]:
         return []
     said = zip(pieces[::2], pieces[1::2], strict=True)
     turns = [Turn("User" if speaker == "Human" else speaker, words.strip()) for speaker, words in said]

@@ -186,8 +186,9 @@ def _swallows_rows(cells: list[str], width: int, separator: str, spaced: bool) -
     for index, cell in enumerate(cells):
         if "\n" not in cell or separator not in cell:
             continue
-        # In prose a space follows a comma, and in code a tab follows a tab or starts a line.
+        # In prose a space follows a comma. In code an indented line does, and a tab follows a tab or starts a line.
         like_text = 0 if spaced else cell.count(f"{separator} ")
+        like_text += cell.count(f"{separator}\n ")
         like_text += cell.count("\n\t") if separator == "\t" else 0
         if 2 * like_text > cell.count(separator):
             continue
