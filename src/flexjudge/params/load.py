@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
+from copy import deepcopy
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -133,15 +135,21 @@ class _Constructor(SafeConstructor):
         return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16")
 
 
-def _parse(text: str, place: str) -> Any:
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"{place} is longer than the limit of {MAX_CHARACTERS:,} characters.")
+@lru_cache(maxsize=32)
+def _loaded(text: str) -> Any:
+    """The parser is slow, and one command reads its profile and its policy several times."""
     # YAML 1.2, as DVC reads it: `1e-5` is a number and `no` is a word.
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     yaml.max_depth = 32
+    return yaml.load(text)
+
+
+def _parse(text: str, place: str) -> Any:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{place} is longer than the limit of {MAX_CHARACTERS:,} characters.")
     try:
-        return yaml.load(text)
+        return deepcopy(_loaded(text))
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{place}{line} is not valid YAML: {error.problem}.") from None

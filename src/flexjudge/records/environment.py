@@ -3,6 +3,7 @@
 import platform
 import shutil
 import subprocess
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -25,8 +26,13 @@ def environment(named_commit: str | None, image: str | None) -> Environment:
         git_dirty=dirty,
         image=image,
         python=platform.python_version(),
-        packages={name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)},
+        packages=_versions(),
     )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: found.version for name in _PACKAGES for found in metadata.distributions(name=name)}
 
 
 def data_file(name: str, path: Path, rows: int) -> DataSet:
