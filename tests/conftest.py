@@ -1,7 +1,9 @@
 import fcntl
+import gc
 import os
 from pathlib import Path
 
+import httpcore2
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -43,6 +45,27 @@ def workspace(tmp_path, monkeypatch):
     """Every test runs in an empty folder, with its own state."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True, scope="module")
+def frozen_heap():
+    """Unloading a model collects garbage, which would walk every package and MLflow client of the earlier tests."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def authorities_read_once():
+    """Each new HTTP client would read all of the machine's certificates, which takes longer than its requests."""
+    read, contexts = httpcore2.default_ssl_context, {}
+
+    def context(**options):
+        key = Path(os.environ.get("SSL_CERT_FILE", os.devnull)).absolute(), *options.items()
+        return contexts.get(key) or contexts.setdefault(key, read(**options))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(httpcore2, "default_ssl_context", context)
+        yield
 
 
 @pytest.fixture(scope="session")
