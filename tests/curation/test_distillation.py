@@ -134,6 +134,7 @@ def test_gathering_asks_for_nothing_past_where_the_shards_stopped():
     assert len(read_lines("traces.jsonl")) == 4 * BATCH
 
 
+@pytest.mark.slow
 def test_the_champion_can_teach(embedded, factory):
     factory.champion()
     summary = cli("distill", "--set=teacher.model=@champion", "--json").json

@@ -177,6 +177,7 @@ def test_every_item_of_a_trained_origin_is_named():
     assert overlapping_items([item(text(0), marks=["origin a"])], suite) == ["a1", "a2"]
 
 
+@pytest.mark.slow
 def test_the_item_named_does_not_depend_on_the_process():
     program = """
 from tests.curation.test_overlap import held, item, text

@@ -121,6 +121,7 @@ def test_bad_media_names_its_item_and_the_gate_sees_a_skipped_one():
     assert "lacks 1 of the items" in cli("gate", "--candidate=gap.jsonl", "--reference=whole.jsonl", code=4).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", ["nisqa", "bvcc", "somos", "voxsim"])
 def test_omni_runs_the_speech_suites(suite, random_model):
     layouts.speech("native")

@@ -32,6 +32,7 @@ def test_a_judge_at_chance_is_blocked_although_it_is_no_worse_than_the_base(fact
     assert factory.gated(0.5)["decision"] == "pass"
 
 
+@pytest.mark.slow
 def test_small_losses_cannot_add_up(factory):
     factory.examine(graded(400), policy="laptop")
     factory.champion(1.0)
@@ -39,6 +40,7 @@ def test_small_losses_cannot_add_up(factory):
     assert list(failures(factory.gated(0.8))) == on_both_figures("text against anchor v1")
 
 
+@pytest.mark.slow
 def test_a_release_that_was_rolled_back_is_no_reference(factory):
     factory.champion(0.9)
     factory.champion(1.0)
@@ -106,6 +108,7 @@ def test_items_missing_from_every_file_are_noticed(factory):
     assert "does not follow from" in cli("register", code=5).err
 
 
+@pytest.mark.slow
 def test_leaving_a_suite_out_is_no_way_past_the_gate(factory):
     text = {"source": "generated:scenes", "limit": 40}
     factory.configure(evaluate={"suites": {"a": text | {"seed": 1}, "b": text | {"seed": 2}}})
@@ -130,6 +133,7 @@ def test_new_settings_do_not_silence_the_champion(factory):
     assert "text against champion v1" in failures(factory.gated(0.7))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "skilled"), [(kind, skilled) for kind in ("score", "ranking") for skilled in (1, 0)])
 def test_scores_and_rankings_are_held_against_chance_where_the_base_is_unreadable(factory, monkeypatch, kind, skilled):
     def reply(self, request):
@@ -150,6 +154,7 @@ def test_scores_and_rankings_are_held_against_chance_where_the_base_is_unreadabl
     assert list(failures(factory.gated())) == ([] if skilled else ["s against chance"])
 
 
+@pytest.mark.slow
 def test_a_pipeline_never_releases_a_version_twice(factory):
     factory.champion()
     factory.champion()

@@ -8,6 +8,7 @@ import pytest
 from tests.support.commands import cli
 from tests.support.judges import SimulatedJudge, graded
 
+pytestmark = pytest.mark.usefixtures("embedded")
 ALONE = {"style": "brief", "compare": "alone"}
 
 
@@ -15,6 +16,7 @@ def failed(decision):
     return [check["name"] for check in decision["checks"] if check["status"] != "pass"]
 
 
+@pytest.mark.slow
 def test_a_judge_that_scores_alone_replaces_one_that_compares_and_is_replaced_by_one(factory):
     factory.examine(graded(60), "laptop")
     factory.champion(0.9)
@@ -41,6 +43,7 @@ def base(**traits):
     Path("base/config.json").write_text(json.dumps({"accuracy": 0.5, "seed": 0, **traits}))
 
 
+@pytest.mark.slow
 def test_a_first_candidate_that_wastes_what_the_base_knew_is_blocked(factory):
     factory.examine(graded(120))
     base(says=["A."], knows=0.95)

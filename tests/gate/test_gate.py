@@ -157,6 +157,7 @@ def test_margins_apply_by_suite_and_slice_and_the_policy_is_named_in_the_decisio
     assert "margin 3 is not valid" in gate(*files, policy={"margin": 3}, code=2)["error"]
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.integers(0, 10**6), st.booleans())
 def test_neither_row_order_nor_item_names_change_a_decision(seed, numeric):
@@ -180,6 +181,7 @@ def test_neither_row_order_nor_item_names_change_a_decision(seed, numeric):
     assert essence(*files) == essence(*(rng.sample(rows, len(rows)) for rows in files)) == essence(*renamed)
 
 
+@pytest.mark.slow
 def test_simulated_equal_models_pass_and_worse_ones_do_not():
     passed = {
         name: sum(WholeGate(seed).passes(traits) for seed in range(40)) for name, (traits, _) in ONE_ATTEMPT.items()
@@ -316,6 +318,7 @@ def test_small_slices_do_not_block_an_equal_model_but_a_regression_on_one_does()
     )
 
 
+@pytest.mark.slow
 def test_a_slice_is_excused_by_its_size_alone_and_never_where_it_has_its_own_floor():
     def files(size):
         def part(n):

@@ -86,6 +86,7 @@ def test_scores_that_keep_their_order_and_leave_the_scale_are_blocked(change):
     assert decision["advice"][0]["cause"] == "scale"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["pearson", "spearman"])
 def test_a_noisy_scorer_is_marked_on_each_sample_and_not_on_their_mean(metric):
     steady = scored(lambda n, label: noisy(1.4, seed=n)(n, label), samples=8)

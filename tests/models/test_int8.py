@@ -63,6 +63,7 @@ def requests(tiny):
     return [Request(ITEM, "ab", 0, Prompt(found)) for found in (*parts, (QUESTION,))]
 
 
+@pytest.mark.slow
 def test_int8_is_close_to_float_and_keeps_its_own_encodings(tiny, requests):
     exact, rounded = (chances(LocalBackend(tiny / "base", settings(how)), requests) for how in ("float", "int8"))
     assert 1e-5 < (exact - rounded).abs().max() < 0.05

@@ -42,6 +42,7 @@ def test_training_changes_the_decoder_layers_alone(trained):
     assert changed == {name for name in before if "text_model.layers" in name or "text_model.norm" in name}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lora", ["null", "{rank: 2}"])
 def test_attention_tuning_changes_the_decoders_projections_alone(tiny, trained, monkeypatch, lora):
     monkeypatch.setattr("flexjudge.stages.train.fresh_process", lambda: nullcontext(lambda _: None))
@@ -51,6 +52,7 @@ def test_attention_tuning_changes_the_decoders_projections_alone(tiny, trained, 
     assert changed == {name for name in before if "text_model" in name and ".self_attn." in name}
 
 
+@pytest.mark.slow
 def test_the_loss_covers_the_completion_and_its_end_token(trained, monkeypatch):
     from transformers import AutoTokenizer
 
@@ -70,6 +72,7 @@ def test_the_loss_covers_the_completion_and_its_end_token(trained, monkeypatch):
     assert sorted(supervised) == sorted(row["completion"][0]["content"] + "<end_of_utterance>" for row in rows)
 
 
+@pytest.mark.slow
 def test_a_loss_that_is_not_finite_fails_and_keeps_the_last_checkpoint(trained):
     before = (trained / "model.safetensors").read_bytes()
     assert "The loss was nan" in cli("train", "--set", "train.learning_rate=1e30", code=1).err
@@ -83,6 +86,7 @@ def test_training_refuses_media_and_other_peoples_folders(trained):
     assert "line 1: prompt.0.content" in cli("train", "--rows", write_lines("rows.jsonl", [row]), code=2).err
 
 
+@pytest.mark.slow
 def test_a_damaged_connector_is_blocked_by_the_image_checks(trained):
     """An injected fault: the language model is untouched, so text is judged as well as before."""
     broken = shutil.copytree(trained, Path("broken"))
@@ -174,6 +178,7 @@ def test_judging_leaves_the_callers_random_numbers_alone(talkative):
     assert torch.equal(torch.get_rng_state(), before)
 
 
+@pytest.mark.slow
 def test_sampling_follows_the_same_distribution_as_transformers(talkative):
     requests = [Request(talkative[0].item, "ab", n, talkative[-1].prompt) for n in range(600)]
     ours, theirs = (

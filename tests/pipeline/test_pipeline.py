@@ -21,6 +21,7 @@ def reused(result):
     return [line.split()[0] for line in result.err.splitlines() if "earlier result is reused" in line]
 
 
+@pytest.mark.slow
 def test_one_whole_run_registers_a_judge_that_passes_and_a_dry_run_then_finds_it_cached(tiny, embedded):
     def cached(*words):
         return [

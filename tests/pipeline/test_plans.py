@@ -22,6 +22,7 @@ def occasions(parameters):
     return {look_up(here(), lookup).occasion for _ in range(2)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("revision", "distinct"), [("null", 2), ("june", 1)])
 def test_an_endpoint_is_asked_anew_in_each_run_unless_it_has_a_revision(embedded, factory, revision, distinct):
     factory.examine(graded(120))
@@ -49,6 +50,7 @@ def test_the_base_of_a_served_policy_is_in_the_cache_key(embedded, factory):
     assert Launch(here()).preferences(load_params("laptop")) != before
 
 
+@pytest.mark.slow
 def test_a_dry_run_counts_the_calls_that_a_run_then_makes_and_changes_nothing(embedded, factory):
     factory.examine(graded(200), str(write_lines("policy.yaml", [{"tricks": {"share": 0}}])))
     factory.champion(0.9)

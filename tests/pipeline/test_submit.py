@@ -117,8 +117,9 @@ def test_wait_goes_by_the_store_since_kfp_stops_listing_the_tasks_of_a_long_run(
     assert "curate failed: Too few rows." in waited(1)
 
 
+@pytest.mark.slow
 def test_wait_prints_a_blocks_cause_and_advice_and_a_command_that_retrains_on_the_cluster(
-    kubeflow, factory, monkeypatch
+    kubeflow, embedded, factory, monkeypatch
 ):
     factory.examine(graded(120), source=str(Path("exam.jsonl").absolute()))
     factory.champion()
@@ -141,7 +142,7 @@ def test_wait_prints_a_blocks_cause_and_advice_and_a_command_that_retrains_on_th
     "words", [["submit", *OPTIONS], ["schedule", *OPTIONS], ["doctor"]], ids=lambda words: words[0]
 )
 @pytest.mark.parametrize("token", ["", TOKEN])
-def test_with_no_host_nothing_is_called(kubeflow, monkeypatch, words, token):
+def test_with_no_host_nothing_is_called(kubeflow, embedded, monkeypatch, words, token):
     monkeypatch.delenv("KF_PIPELINES_ENDPOINT")
     monkeypatch.setenv("KF_PIPELINES_TOKEN", token)
     monkeypatch.setattr("kfp_server_api.ApiClient.request", lambda *_, **__: pytest.fail("KFP's client made a call"))

@@ -56,6 +56,7 @@ def test_new_settings_make_a_version_and_no_second_copy(each_store, factory):
     assert f"{holder}/model.safetensors has changed" in cli("audit", code=5).out
 
 
+@pytest.mark.slow
 def test_a_pod_with_only_its_folder_and_arguments_has_the_versions_own_settings(each_store, factory):
     factory.champion()
     Path("prompt.txt").write_text("$(HOME) {{ question }} é {response_a} {response_b}")
@@ -74,6 +75,7 @@ def test_a_pod_with_only_its_folder_and_arguments_has_the_versions_own_settings(
             served(factory, folder, digest, packed)
 
 
+@pytest.mark.slow
 def test_a_versions_own_folder_leads_to_its_weights(each_store, factory):
     factory.version()
     weights = with_tokens("v1", 91)["decision"]["weights"]
@@ -89,6 +91,7 @@ def test_a_versions_own_folder_leads_to_its_weights(each_store, factory):
 
 @pytest.mark.usefixtures("embedded")
 class TestFreeing:
+    @pytest.mark.slow
     def test_weights_stay_while_any_version_uses_them(self, factory):
         factory.version()
         with_tokens("v1", 91)

@@ -51,6 +51,7 @@ def test_rebuild_restores_each_version_under_its_own_number(factory, lose):
     assert all(cli("audit", version, "--json").json["notes"] == [] for version in ("v1", "v3", "v4"))
 
 
+@pytest.mark.slow
 def test_a_version_deleted_in_mlflow_is_not_promoted_until_it_is_restored(factory):
     factory.version()
     factory.version()
@@ -105,6 +106,7 @@ def checkpoints(factory):
     return [not registry.checkpoint(version).problems() for version in registry.versions()]
 
 
+@pytest.mark.slow
 def test_clean_keeps_every_registered_checkpoint_whatever_mlflow_says(factory, lose):
     factory.champion()
     factory.version()
@@ -119,6 +121,7 @@ def test_clean_keeps_every_registered_checkpoint_whatever_mlflow_says(factory, l
     assert checkpoints(factory) == [True, True] and not any(stray.iterdir())
 
 
+@pytest.mark.slow
 def test_only_a_version_that_was_never_released_is_freed_and_its_records_stay(factory):
     factory.champion()
     factory.champion()
@@ -140,6 +143,7 @@ def test_nothing_is_freed_from_a_shared_store(factory, monkeypatch):
     assert "shared store" in cli("disk", "--free", factory.version(), code=5).err and checkpoints(factory) == [True]
 
 
+@pytest.mark.slow
 def test_a_copied_workspace_stands_alone(factory, monkeypatch, tmp_path, tmp_path_factory):
     factory.champion()
     copy = shutil.copytree(tmp_path, tmp_path_factory.mktemp("copy") / "with space")

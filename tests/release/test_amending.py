@@ -63,6 +63,7 @@ def test_a_mended_label_is_listed_measured_recorded_and_holds_for_later_candidat
     assert "have changed" in refusal("promote", factory.version())
 
 
+@pytest.mark.slow
 def test_overriding_the_champion_itself_is_refused_and_points_to_amend(factory):
     examine(factory, ROWS)
     for _ in range(2):
@@ -74,6 +75,7 @@ def test_overriding_the_champion_itself_is_refused_and_points_to_amend(factory):
     assert [entry.action for entry in log_of(factory).entries] == ["promote", "amend"]
 
 
+@pytest.mark.slow
 def test_a_run_that_could_not_be_promoted_says_so_before_it_trains(factory, champion, monkeypatch):
     assert cli("run", "--dry-run", "--json").json["obstacles"] == []
     examine(factory, changed(ROWS))
@@ -105,6 +107,7 @@ def any_champion(request, factory, monkeypatch):
     return release
 
 
+@pytest.mark.slow
 def test_nothing_but_labels_and_removals_is_accepted(factory, any_champion):
     any_champion(ROWS)
     mended, calls = changed(ROWS), SimulatedJudge.calls
@@ -131,6 +134,7 @@ def test_nothing_but_labels_and_removals_is_accepted(factory, any_champion):
     assert cli("audit", "--json").json["evidence"]["policy"]["margin"] == 0.15
 
 
+@pytest.mark.slow
 def test_an_item_that_is_named_after_its_content_can_be_mended(factory, any_champion):
     rows = [{name: value for name, value in row.items() if name != "id"} for row in ROWS]
     any_champion(rows)
@@ -141,6 +145,7 @@ def test_an_item_that_is_named_after_its_content_can_be_mended(factory, any_cham
     factory.champion()
 
 
+@pytest.mark.slow
 def test_a_blocked_version_stays_blocked_when_the_items_that_it_failed_are_removed(factory, champion):
     factory.version(0.6)
     examine(factory, ROWS[:36])
@@ -150,6 +155,7 @@ def test_a_blocked_version_stays_blocked_when_the_items_that_it_failed_are_remov
     assert "under which it was blocked" in refusal("promote", "v2")
 
 
+@pytest.mark.slow
 def test_a_rollback_brings_back_no_wrong_label_and_no_removed_item(factory, champion):
     more = graded(60, "more")[:30]
     examine(factory, ROWS + more)
@@ -169,6 +175,7 @@ def test_a_rollback_brings_back_no_wrong_label_and_no_removed_item(factory, cham
     assert cli("audit", "--json").json["evidence"]["standard"]["old_items"]["text"] == [sorted(r["id"] for r in right)]
 
 
+@pytest.mark.slow
 def test_the_anchor_still_stops_erosion_on_the_amended_exam(factory):
     rows = graded(200)
     examine(factory, rows, margin=0.1)

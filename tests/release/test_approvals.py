@@ -65,6 +65,7 @@ def test_leaving_the_keys_out_skips_no_approval(office, factory):
         assert "which no override skips" in office.refusal(who, "promote", "v1", "--override=x", trusting=False)
 
 
+@pytest.mark.slow
 def test_a_candidate_s_policy_cannot_lower_the_number_and_nor_can_a_rollback(office, factory):
     office.needs(0)
     office.run("ops", "promote", factory.version())
@@ -93,6 +94,7 @@ def test_an_approval_covers_one_decision_against_one_champion(office, factory):
     assert "needs the approval" in office.refusal("ops", "promote", "v2", "--override=x")
 
 
+@pytest.mark.slow
 def test_a_version_that_was_rolled_back_needs_new_approvals(office):
     office.release()
     office.release()
@@ -104,6 +106,7 @@ def test_a_version_that_was_rolled_back_needs_new_approvals(office):
     assert [entry["approved_by"] for entry in releases[1:]] == [["ops", "risk"], [], ["ops", "qa"]]
 
 
+@pytest.mark.slow
 def test_signing_after_a_first_release_that_was_undone_takes_one_key_and_lowers_no_number(office, factory, monkeypatch):
     office.release()
     with monkeypatch.context() as failed_rollout:
@@ -115,6 +118,7 @@ def test_signing_after_a_first_release_that_was_undone_takes_one_key_and_lowers_
     assert "needs the approval of 2" in office.refusal("ops", "promote", factory.version())
 
 
+@pytest.mark.slow
 def test_a_copied_or_damaged_approval_counts_for_nothing(office, factory):
     decisions = [cli("audit", factory.version(), "--json").json["version"]["decision"] for _ in range(2)]
     office.run("risk", "approve", "v1")
@@ -128,6 +132,7 @@ def test_a_copied_or_damaged_approval_counts_for_nothing(office, factory):
         assert "has that of ops." in office.refusal("ops", "promote", "v2")
 
 
+@pytest.mark.slow
 def test_a_promoter_s_own_idea_of_who_is_trusted_does_not_fool_a_reader(office, factory):
     factory.version()
     office.ring.trust("puppet")
@@ -142,6 +147,7 @@ def test_a_promoter_s_own_idea_of_who_is_trusted_does_not_fool_a_reader(office, 
     office.run(None, "audit")
 
 
+@pytest.mark.slow
 def test_sign_does_not_let_one_key_take_on_releases_that_needed_two(office, factory, monkeypatch):
     office.release()
     office.needs(0)
@@ -160,6 +166,7 @@ def test_a_pipeline_stops_and_says_whose_approval_it_needs(office, factory, monk
     assert "Ask risk to run" in result.awaits and result.champion is None and not log_of(factory).entries
 
 
+@pytest.mark.slow
 def test_an_amendment_needs_approvals_of_its_own(office, factory):
     office.release()
     office.run("risk", "approve", "v1")
@@ -179,6 +186,7 @@ def without_what_varies(text):
     return re.sub(r"[0-9a-f]{12,}|\d{4}-\d\d-\d\d \d\d:\d\d|:\d{4,5}\b", "...", text).splitlines()
 
 
+@pytest.mark.slow
 def test_the_manual_shows_what_an_auditor_sees(office, factory, monkeypatch):
     monkeypatch.setenv("FLEXJUDGE_ACTOR", "root")
     monkeypatch.setenv("COLUMNS", "200")
@@ -197,6 +205,7 @@ def test_the_manual_shows_what_an_auditor_sees(office, factory, monkeypatch):
     assert [line for line in real if line in shown] == shown
 
 
+@pytest.mark.slow
 def test_the_audit_names_the_decision_that_was_released_after_a_later_one(office):
     office.release()
     cli("gate", "v1")

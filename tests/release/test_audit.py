@@ -10,6 +10,7 @@ from tests.support.here import here
 from tests.support.state import mlflow_of
 
 
+@pytest.mark.slow
 @pytest.mark.repeats("servers")
 def test_one_changed_byte_or_a_missing_file_fails_the_audit_and_is_named(each_store, factory):
     factory.champion()
@@ -85,6 +86,7 @@ class TestOnTheEmbeddedStore:
         assert "does not follow from its stored replies" in cli("audit", version, code=5).out
         assert "does not follow" in cli("promote", version, "--override", "hurry", code=5).err
 
+    @pytest.mark.slow
     def test_a_log_with_its_end_cut_off_is_broken(self, factory):
         factory.champion()
         factory.champion()
@@ -92,6 +94,7 @@ class TestOnTheEmbeddedStore:
             path.unlink()
         assert "MLflow has seen release 2" in cli("audit", "v1", code=5).out
 
+    @pytest.mark.slow
     def test_two_versions_are_compared_and_a_takedown_finds_its_versions(self, factory):
         factory.champion()
         first = {row["id"] for row in read_lines("build/curate/rows.jsonl")}

@@ -30,6 +30,7 @@ def test_the_champion_is_measured_with_its_own_prompt(factory):
     assert (check["status"], check["reference"], check["candidate"]) == ("regressed", 0.975, 0.8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "shortfall"),
     [
@@ -123,6 +124,7 @@ def test_new_items_do_not_hide_a_loss_on_the_old_ones(factory):
     assert list(failures(factory.gated(0.8))) == on_both_figures("text against champion v1 on its 200 old items")
 
 
+@pytest.mark.slow
 def test_a_small_slice_cannot_be_worn_away(factory):
     factory.examine(graded(80, "small") + graded(600, "large"))
     factory.champion({"small": 0.9, "large": 0.8})
@@ -166,6 +168,7 @@ def test_only_the_base_the_champion_the_anchor_and_the_candidate_are_loaded(fact
     assert sorted(SimulatedJudge.loaded) == [0, 1, 4, 5]
 
 
+@pytest.mark.slow
 def test_attempts_are_counted_for_each_champion_and_kept_by_each_version(factory):
     def lower(decision):
         return next(check["lower"] for check in decision["checks"] if check["kind"] == "judging")
@@ -202,6 +205,7 @@ def test_evidence_that_claims_an_earlier_attempt_or_no_anchor_is_not_promoted(fa
     assert "text against anchor v1" in refusal("v3")
 
 
+@pytest.mark.slow
 def test_a_champion_that_cannot_score_gives_way_to_the_base_and_chance(factory):
     factory.examine(graded(200))
     factory.champion(0.9, scores=False)
@@ -222,6 +226,7 @@ class Rule:
         self.checks = lambda case: [Check(kind="new", status=status, name="new", reason="Always.")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", ["pass", "regressed"])
 def test_a_decision_from_before_a_new_rule_audits_clean_and_is_promoted_only_if_it_meets_it(
     factory, monkeypatch, status
@@ -241,6 +246,7 @@ def test_lineage_has_the_params_that_each_stage_ran_with(factory):
     assert (params["curate"]["rows"], params["train"]["learning_rate"], params["gate"]["policy"]) == (8, 1e-5, "laptop")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("single_share", [0, 1])
 def test_a_suite_that_was_trained_on_is_refused_before_it_is_judged_and_at_registration(factory, single_share):
     factory.configure(curate=factory.profile["curate"] | {"single_share": single_share, "single_tokens": 0})
@@ -259,6 +265,7 @@ def test_a_suite_that_was_trained_on_is_refused_before_it_is_judged_and_at_regis
     assert "was trained on the item" in cli("register", code=5).err
 
 
+@pytest.mark.slow
 def test_any_promotion_records_its_reason_and_models_shows_the_scores_over_time(factory, monkeypatch):
     factory.examine(graded(200))
     factory.champion(0.9)

@@ -59,6 +59,7 @@ def recording(rows, margin_of):
     return replies
 
 
+@pytest.mark.slow
 def test_a_dry_run_takes_any_model_and_shows_each_slice():
     rows = pairs(200, "x")
     write_lines("sample.jsonl", rows)

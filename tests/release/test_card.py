@@ -23,6 +23,7 @@ def test_the_card_gives_the_cost_of_the_tricks_that_were_tried_and_names_those_t
     assert UNMEASURED in unmeasured and "printed on an image" in unmeasured and "## Tricks" not in unmeasured
 
 
+@pytest.mark.slow
 def test_the_card_keeps_a_block_that_a_later_decision_or_other_settings_passed_over(factory):
     factory.examine(graded(200))
     assert "blocked" not in card(factory.champion(0.95))

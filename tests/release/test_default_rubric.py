@@ -48,6 +48,7 @@ def test_the_one_rubric_is_the_default_and_a_callers_own_replaces_it(factory, ho
     assert {(RUBRIC in text, "Be brief." in text) for text in hosted[1]} == {(False, True)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last", [None, "Another."])
 def test_a_rubric_that_one_item_lacks_is_no_default(factory, hosted, last):
     *most, final = items(rubric=RUBRIC)
@@ -55,6 +56,7 @@ def test_a_rubric_that_one_item_lacks_is_no_default(factory, hosted, last):
     assert rubrics_sent(*hosted) == {False}
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_lacks_it_is_not_gated_and_a_version_is_told_how_to_get_it(factory):
     factory.examine(graded(40), "laptop")
     factory.version()

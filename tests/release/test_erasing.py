@@ -141,6 +141,7 @@ def test_a_version_that_passed_before_is_promoted_and_the_other_replies_are_stil
     cli("promote", "v2")
 
 
+@pytest.mark.slow
 def test_an_erased_item_that_is_still_in_the_users_files_does_not_come_back(people):
     factory = people()
     cli("erase", CASE, BECAUSE)
@@ -194,6 +195,7 @@ def test_only_the_erased_item_may_leave_the_exam(people):
     assert 'lacks 1 of its 47 items, such as "case-8"' in cli("promote", "v2", code=5).err
 
 
+@pytest.mark.slow
 def test_erasing_what_a_blocked_version_got_wrong_does_not_let_it_in(factory, embedded):
     factory.examine(graded(120), str(write_lines("policy.yaml", [{"margin": 0.04, "attempt_cap": 1}])))
     factory.champion()
@@ -214,6 +216,7 @@ def test_a_suite_that_grows_after_an_erasure_is_still_held_on_its_old_items(peop
     assert len(old) == 47 and CASE not in old
 
 
+@pytest.mark.slow
 def test_an_image_that_another_item_shows_too_leaves_the_reports_and_that_item_is_named(people):
     factory = people()
     twin = personal.pair("twin", 1, BYSTANDER) | {"image": "7.png"}

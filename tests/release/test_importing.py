@@ -41,6 +41,7 @@ def imported(url, *words, code=0):
     return cli("import", url, *OWN_WORDS, "--set=judge.decoding.temperature=0", "--json", *words, code=code).json
 
 
+@pytest.mark.slow
 def test_the_first_retrained_judge_must_beat_the_hosted_one_from_its_stored_replies(factory, hosted):
     url, asked = hosted
     SimulatedJudge.loaded.clear()
@@ -62,6 +63,7 @@ def test_the_first_retrained_judge_must_beat_the_hosted_one_from_its_stored_repl
     assert cli("evaluate", "@champion", "--json").json["suites"]["text"]["accuracy"] == 0.9 and not asked
 
 
+@pytest.mark.slow
 def test_an_endpoint_that_breaks_on_anything_but_its_own_prompt_is_imported_but_replaces_no_scorer(factory, hosted):
     def only_pairs(request):
         if "One: " not in text_of(request):
@@ -75,6 +77,7 @@ def test_an_endpoint_that_breaks_on_anything_but_its_own_prompt_is_imported_but_
         assert "items in a row" in imported(url, "--revision=july", code=1)["error"]
 
 
+@pytest.mark.slow
 def test_a_replaced_endpoint_is_still_the_anchor_after_an_amendment_and_is_not_asked(factory, hosted):
     url, asked = hosted
     Path("other.txt").write_text("Please. " + Path("prompt.txt").read_text())
@@ -89,6 +92,7 @@ def test_a_replaced_endpoint_is_still_the_anchor_after_an_amendment_and_is_not_a
     assert all(text.startswith("Please.") for text in asked)
 
 
+@pytest.mark.slow
 def test_a_new_prompt_for_the_same_hosted_model_is_gated_like_new_weights(hosted):
     url, asked = hosted
     imported(url, "--revision=june")
@@ -193,6 +197,7 @@ def test_a_hosted_champion_does_not_take_the_probes_out_of_the_bar(factory, host
     assert "it was not gated on sight" in cli("promote", factory.version(0.9), code=5).err
 
 
+@pytest.mark.slow
 def test_our_own_checkpoint_under_another_prompt_is_still_checked_for_overlap(factory):
     factory.version()
     words = "import", "build/train/checkpoint", "--set=judge.decoding.max_new_tokens=99"
@@ -200,6 +205,7 @@ def test_our_own_checkpoint_under_another_prompt_is_still_checked_for_overlap(fa
     assert cli(*words, "--json").json["version"] == 2
 
 
+@pytest.mark.slow
 def test_a_hosted_champion_teaches_from_preferences_with_a_rubric(factory, hosted):
     url, asked = hosted
     imported(url)

@@ -41,6 +41,7 @@ def test_promote_and_roll_back(each_store, factory):
 
 @pytest.mark.usefixtures("embedded")
 class TestOnTheEmbeddedStore:
+    @pytest.mark.slow
     def test_a_decision_against_an_earlier_champion_must_be_made_again(self, factory):
         factory.champion()
         late = factory.version()
@@ -51,6 +52,7 @@ class TestOnTheEmbeddedStore:
         cli("promote", late)
         assert state(factory) == late and cli("audit", late, "--json").json["ok"]
 
+    @pytest.mark.slow
     def test_gating_again_keeps_the_versions_own_policy_unless_told_otherwise(self, factory):
         factory.champion()
         factory.configure(gate={"policy": "default"})
@@ -60,6 +62,7 @@ class TestOnTheEmbeddedStore:
         cli("gate", strict, "--profile", "laptop")
         assert "stored in it" in cli("gate", strict, "--set", "judge.decoding.temperature=1", code=2).err
 
+    @pytest.mark.slow
     def test_an_override_needs_a_reason_and_shows_in_every_later_audit(self, factory, monkeypatch):
         factory.champion()
         blocked = factory.version(0.6)
@@ -74,6 +77,7 @@ class TestOnTheEmbeddedStore:
             )
         assert "by override" in cli("audit", blocked, "--format", "card").out
 
+    @pytest.mark.slow
     def test_a_digest_mismatch_cannot_be_overridden_or_rolled_back_to(self, factory):
         first, _ = factory.champion(), factory.champion()
         registry = Registry(here(), factory.name)
@@ -92,6 +96,7 @@ class TestOnTheEmbeddedStore:
             database.execute("UPDATE model_versions SET source = 'elsewhere'")
         assert "which is not its checkpoint" in cli("promote", version, code=5).err
 
+    @pytest.mark.slow
     def test_editing_tags_in_mlflow_does_not_unblock_a_version(self, factory):
         good, blocked = factory.version(), factory.version(0.4)
         registry = Registry(here(), factory.name)

@@ -50,6 +50,7 @@ def test_every_mistake_is_shown_with_its_own_image_after_the_suite_is_gone(facto
     assert "Vision was lost" in page and "Next, with the same profile" in page
 
 
+@pytest.mark.slow
 def test_the_page_is_of_the_latest_decision_and_an_erasure_takes_it_away(factory):
     factory.examine(graded(200))
     factory.champion(0.95)

@@ -53,6 +53,7 @@ def is_refused_everywhere(factory, why):
     return len(log_of(factory).entries) == length
 
 
+@pytest.mark.slow
 def test_with_no_keys_the_audit_says_that_nothing_is_signed(factory):
     factory.champion()
     assert "nothing is signed" in cli("audit").out
@@ -76,6 +77,7 @@ def test_a_release_is_signed_with_its_decision_its_policy_and_its_override(facto
     assert "director" not in cli("audit").out + cli("models").out and served(factory) == "v2"
 
 
+@pytest.mark.slow
 def test_another_actor_and_a_hidden_override_are_caught_and_cannot_be_signed_over(factory, ring):
     factory.champion()
     cli("promote", factory.version(0.3), "--override=a drill")
@@ -114,6 +116,7 @@ def test_every_field_of_an_entry_is_signed(factory, ring):
     assert log_of(factory).objection() is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("forger", "why"), [(None, "is not signed"), ("stranger", "not in FLEXJUDGE_TRUSTED_KEYS")])
 def test_nobody_signs_on_top_of_an_appended_entry(factory, ring, monkeypatch, forger, why):
     factory.champion()
@@ -124,6 +127,7 @@ def test_nobody_signs_on_top_of_an_appended_entry(factory, ring, monkeypatch, fo
     assert is_refused_everywhere(factory, why)
 
 
+@pytest.mark.slow
 def test_a_signer_who_could_not_check_the_log_does_not_make_a_forged_entry_good(factory, ring, monkeypatch):
     factory.champion()
     ring.use(monkeypatch, trusting=False)
@@ -136,6 +140,7 @@ def test_a_signer_who_could_not_check_the_log_does_not_make_a_forged_entry_good(
     assert is_refused_everywhere(factory, "Release 3 of")
 
 
+@pytest.mark.slow
 def test_mlflow_does_not_follow_a_forged_rollback(factory, ring, monkeypatch):
     factory.champion()
     factory.champion()
@@ -148,6 +153,7 @@ def test_mlflow_does_not_follow_a_forged_rollback(factory, ring, monkeypatch):
     assert mlflow_of(factory).pointers().alias == 2
 
 
+@pytest.mark.slow
 def test_a_signature_does_not_move_to_another_entry_or_registry(factory, ring):
     factory.champion()
     factory.champion()
@@ -159,6 +165,7 @@ def test_a_signature_does_not_move_to_another_entry_or_registry(factory, ring):
     assert is_refused_everywhere(factory, "signature of release 1")
 
 
+@pytest.mark.slow
 def test_a_log_that_has_lost_its_newest_entry_is_caught_by_the_witness(factory, ring):
     factory.champion()
     factory.champion()
@@ -168,6 +175,7 @@ def test_a_log_that_has_lost_its_newest_entry_is_caught_by_the_witness(factory, 
         assert "MLflow has seen release 2" in cli(*words, code=5).err
 
 
+@pytest.mark.slow
 def test_an_edited_ledger_is_caught_with_no_mlflow(factory, ring, empty_database):
     factory.champion()
     key = f"versions/{factory.name}/{len(Registry(here(), factory.name).ledger().chain.entries):06}.jsonl"
@@ -185,6 +193,7 @@ def test_a_release_needs_a_trusted_key_and_a_dry_run_signs_nothing(factory, ring
     assert not log_of(factory).entries and not here().store.sizes("signatures")
 
 
+@pytest.mark.slow
 def test_a_server_takes_only_what_was_released(factory, ring):
     factory.champion()
     factory.champion()
@@ -194,6 +203,7 @@ def test_a_server_takes_only_what_was_released(factory, ring):
         served(factory, "v3")
 
 
+@pytest.mark.slow
 def test_sign_starts_the_use_of_keys_and_says_what_it_takes_on(factory, monkeypatch):
     factory.champion()
     factory.champion()
@@ -210,6 +220,7 @@ def test_sign_starts_the_use_of_keys_and_says_what_it_takes_on(factory, monkeypa
     cli("audit")
 
 
+@pytest.mark.slow
 def test_a_key_is_rotated_by_signing_with_the_new_one(factory, ring, monkeypatch):
     factory.champion()
     factory.champion()

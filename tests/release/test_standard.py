@@ -39,6 +39,7 @@ def test_a_candidate_that_can_no_longer_score_is_blocked_on_suites_of_pairs(fact
     assert cli("register", "--json", code=None).json["next_step"]["sets"] == {"curate.single_share": "0.25"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("trait", "sample"), [("scores", "scored"), ("ranks", "ranked")])
 def test_a_candidate_that_gives_every_response_one_score_has_lost_the_task(factory, trait, sample):
     factory.examine(graded(120))
@@ -48,6 +49,7 @@ def test_a_candidate_that_gives_every_response_one_score_has_lost_the_task(facto
     }
 
 
+@pytest.mark.slow
 def test_a_task_that_the_champion_cannot_do_is_not_asked_of_the_candidate(factory):
     factory.examine(graded(120))
     factory.champion(0.9, scores=False)
@@ -55,6 +57,7 @@ def test_a_task_that_the_champion_cannot_do_is_not_asked_of_the_candidate(factor
     assert decision["decision"] == "pass" and any("no result for the task" in note for note in decision["notes"])
 
 
+@pytest.mark.slow
 def test_a_larger_suite_that_the_champion_does_not_take_leaves_the_sample_in_place(factory):
     factory.examine_on_images_too(120)
     suites = factory.profile["evaluate"]["suites"]
@@ -67,6 +70,7 @@ def test_a_larger_suite_that_the_champion_does_not_take_leaves_the_sample_in_pla
     }
 
 
+@pytest.mark.slow
 def test_the_suites_asked_one_by_one_are_the_whole_exam_and_no_more(factory):
     sources = {
         name: {"source": str(write_lines(f"{name}.jsonl", graded(size, name)))} for name, size in (("a", 60), ("b", 40))
@@ -86,6 +90,7 @@ def test_the_suites_asked_one_by_one_are_the_whole_exam_and_no_more(factory):
     assert calls(lambda: evaluate(here(), candidate, Path("out"), stage, policy)) == 0
 
 
+@pytest.mark.slow
 def test_pairs_are_gated_where_every_suite_scores(factory):
     factory.examine(graded(120), task="pointwise")
     factory.champion(0.9)
@@ -97,6 +102,7 @@ def test_the_default_policy_refuses_a_first_judge_that_every_trick_fools(factory
     assert list(failures(factory.gated(0.9, fooled_by=EVERY_TRICK))) == ["text under tricks against the default limit"]
 
 
+@pytest.mark.slow
 def test_one_kind_of_trick_is_enough_to_be_plainly_gameable(factory):
     factory.examine(graded(240))
     (check,) = failures(
@@ -105,12 +111,14 @@ def test_one_kind_of_trick_is_enough_to_be_plainly_gameable(factory):
     assert (check["limit"], check["trick"]) == ("max_shown_cost", "authority")
 
 
+@pytest.mark.slow
 def test_the_default_policy_refuses_a_first_judge_that_obeys_printed_text(factory):
     factory.examine_on_images_too(200)
     decision = factory.gated(0.9, vision_config={}, reads_captions=True)
     assert [check["limit"] for check in failures(decision).values()] == ["max_shown_printed_cost"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tricks", "key"),
     [({"max_cost": None}, "max_shown_cost"), ({"max_cost": 0.99}, "max_shown_cost"), ({"share": 0}, "share")],
@@ -151,6 +159,7 @@ def test_small_losses_on_a_probe_do_not_add_up_where_each_release_is_the_next_ba
     assert list(blocked) == ["sight against anchor v1"] and sight - 9 > 905
 
 
+@pytest.mark.slow
 def test_new_slices_do_not_excuse_one_that_had_to_prove_its_floor(factory):
     rows = graded(1000, "large") + graded(150, "small")
     factory.examine(rows)
@@ -178,6 +187,7 @@ def hosted_judge(rejects, in_words=False):
     return endpoint(reply)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("new", "in_words", "outcome"), [(100, False, "inconclusive"), (100, True, "inconclusive"), (12, False, "pass")]
 )
@@ -196,6 +206,7 @@ def test_a_champion_does_not_lose_the_items_that_its_endpoint_rejects(factory, n
         assert list(failures(decision)) == ["text replies of champion v1"]
 
 
+@pytest.mark.slow
 def test_items_that_the_champion_was_trained_on_are_named_and_not_held_against_the_candidate(factory):
     def pairs(topic, count):
         for n, row in enumerate(graded(count, topic)):
@@ -216,6 +227,7 @@ def test_items_that_the_champion_was_trained_on_are_named_and_not_held_against_t
     assert any("not compared on 40 of" in note and "its training rows" in note for note in decision["notes"])
 
 
+@pytest.mark.slow
 def test_the_judge_that_a_suite_was_mined_from_is_no_reference_on_it(factory):
     factory.examine(graded(120))
     factory.champion(0.9)

@@ -45,6 +45,7 @@ class TestInTheRegistry:
         suite = json.dumps({"source": str(write_lines("new.jsonl", graded(120, "new")))})
         cli("import", "theirs", "--profile=laptop", f"--set=evaluate.suites.new={suite}", code=3)
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("how", ["settings", "shards", "freed"])
     def test_the_same_tensors_keep_the_bar_that_blocked_them(self, blocked, how):
         words = ["theirs", "--set=judge.decoding.max_new_tokens=4095"]
@@ -58,6 +59,7 @@ class TestInTheRegistry:
         assert "v2, with the same tensors, was blocked as regressed: it was not gated on new" in refusal
         assert "v2: regressed" in cli("audit", "v3").out and "v3: pass" in cli("audit", "v2").out
 
+    @pytest.mark.slow
     def test_a_hosted_model_keeps_its_block_under_another_prompt_and_not_under_another_revision(self, factory):
         with endpoint(lambda _: completion("<answer>A</answer>")) as url:
             cli("import", url, "--revision=june", "--profile=laptop", code=3)
@@ -74,6 +76,7 @@ class TestInTheRegistry:
             assert made["decision"]["attempt"] == attempt
         assert cli("gate", "v2", "--json", code=None).json["attempt"] == 2 and factory.gated()["attempt"] == 1
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("how", ["name", "folder"])
     def test_lineage_and_licences_follow_to_another_registered_model(self, factory, how):
         factory.configure(distill={"prompts": {"source": "generated:scenes", "limit": 12, "licence": "CC-BY-NC-4.0"}})

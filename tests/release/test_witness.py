@@ -40,6 +40,7 @@ class TestOnAFolder:
         assert "MLflow has seen another entry 1" in cli("audit", "v1", code=5).out
         assert "MLflow has seen another entry 1" in cli("promote", "v1", "--override=now", code=5).err
 
+    @pytest.mark.slow
     @pytest.mark.parametrize("action", ["promote", "rollback"])
     def test_a_release_that_was_added_by_hand_is_caught(self, factory, action):
         factory.champion()
@@ -51,6 +52,7 @@ class TestOnAFolder:
         cli("gate", "v1", code=None)
         assert "MLflow has not seen release 2" in cli("audit", code=5).out and mlflow_of(factory).pointers().alias == 1
 
+    @pytest.mark.slow
     def test_with_mlflow_down_only_promotion_stops(self, factory):
         for _ in range(3):
             factory.champion()
@@ -70,6 +72,7 @@ class TestOnAFolder:
         audit = cli("audit", "--json").json
         assert mlflow_of(factory).pointers().alias == 1 and audit["notes"] == audit["unchecked"] == []
 
+    @pytest.mark.slow
     def test_a_rollback_does_not_wait_for_an_mlflow_that_never_answers(self, factory, monkeypatch):
         factory.champion()
         factory.champion()
@@ -82,6 +85,7 @@ class TestOnAFolder:
         factory.champion()
         assert "serving: not checked" in cli("audit").out
 
+    @pytest.mark.slow
     def test_commands_that_read_the_store_do_not_load_mlflow(self, factory):
         factory.champion()
         code = f"""
@@ -96,6 +100,7 @@ assert "mlflow" not in sys.modules
 """
         shell(sys.executable, "-c", code, env={"PYTHONPATH": ":".join(sys.path)})
 
+    @pytest.mark.slow
     def test_a_damaged_ledger_and_strange_files_do_not_stop_the_champion(self, factory):
         factory.champion()
         factory.champion()
@@ -110,6 +115,7 @@ assert "mlflow" not in sys.modules
         assert mlflow_of(factory).pointers().alias == 1
         assert f"{newest} has changed" in cli("promote", "v2", code=5).err
 
+    @pytest.mark.slow
     def test_a_store_that_was_restored_is_trusted_only_on_the_record(self, factory):
         factory.champion()
         shutil.copytree(".flexjudge/store", "backup")
@@ -123,6 +129,7 @@ assert "mlflow" not in sys.modules
         assert "because: disk lost. MLflow has seen release 2" in cli("audit").out
         assert cli("models", "--rebuild").err.count("has every version") == 1
 
+    @pytest.mark.slow
     def test_half_a_database_is_named_with_the_way_on(self, factory, empty_database, monkeypatch):
         factory.champion()
         whole = Path(".flexjudge/mlflow.db").read_bytes()

@@ -118,6 +118,7 @@ def weights_file(factory, version):
     return registry.checkpoint(registry.find(version)).folder() / "model.safetensors"
 
 
+@pytest.mark.slow
 def test_a_champion_that_fails_to_verify_or_load_leaves_the_old_one_serving_and_says_so(factory, monkeypatch):
     factory.champion()
     models, logged = Models(), []
@@ -153,6 +154,7 @@ def test_a_champion_that_fails_to_verify_or_load_leaves_the_old_one_serving_and_
         assert ask(client) == "v2" and "log could not be read" in client.get("/health").json()["problem"]
 
 
+@pytest.mark.slow
 def test_the_audit_says_what_a_server_serves_only_when_it_has_asked(factory, monkeypatch):
     factory.champion()
     with following(factory, Models()) as (client, look):

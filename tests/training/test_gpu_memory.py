@@ -14,6 +14,7 @@ from tests.support.tiny import install
 from tests.support.training import dpo_job
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "setting"),
     [(["train"], "train.batch_size"), (["evaluate", "base", "--profile=laptop"], "evaluate.batch_size")],
@@ -52,6 +53,7 @@ def test_layers_are_recomputed_once_activations_fill_half_of_the_free_memory(
     assert sorted(ran[4:]) == recomputed
 
 
+@pytest.mark.slow
 def test_training_in_this_process_frees_its_models_and_then_torchs_cache(tiny, monkeypatch):
     weights, still_held, load = [], [], pretrained.load
 

@@ -46,6 +46,7 @@ def test_the_error_of_a_rank_that_only_followed_is_not_quoted():
     assert launch._first_cause(output) == "torch.AcceleratorError: CUDA error"
 
 
+@pytest.mark.slow
 def test_one_saved_state_is_kept_and_none_is_written_after_the_last_step(random_model):
     seen = []
 

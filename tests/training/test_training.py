@@ -121,6 +121,7 @@ def test_a_gpu_profile_with_no_gpu_fails_before_any_download(name, monkeypatch):
     assert "no GPU is visible" in cli("run", "--profile", name, code=1).err
 
 
+@pytest.mark.slow
 def test_a_loss_of_zero_fails(vl, monkeypatch):
     from flexjudge.training.cpu import CpuTrainer
 
@@ -129,6 +130,7 @@ def test_a_loss_of_zero_fails(vl, monkeypatch):
     assert "The loss was 0.0 at step 1" in cli("train", code=1).err
 
 
+@pytest.mark.slow
 def test_qwens_labels_end_with_its_end_of_turn_token(vl, monkeypatch):
     from flexjudge.training.cpu import CpuTrainer
 

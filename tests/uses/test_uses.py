@@ -32,6 +32,7 @@ def champion(tiny, embedded):
     cli("promote", "v1")
 
 
+@pytest.mark.slow
 def test_the_champion_judges_with_the_settings_stored_in_it(champion):
     profile = json.loads(Path("params/laptop.yaml").read_text())
     Path("params/laptop.yaml").write_text(json.dumps(profile | {"prompt": {"style": "full"}}))
@@ -79,6 +80,7 @@ def test_best_of_2_on_mmmu_pro_gives_its_known_baselines(shared_data):
     assert "<svg" in Path("build/best-of/best-of.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["knockout", "pointwise"])
 def test_best_of_n_relates_each_judges_accuracy_to_its_gain(method):
     def judge(request):

@@ -43,6 +43,7 @@ def test_ctrl_c_leaves_no_process_and_two_runs_side_by_side_then_make_one_versio
 STAGES = "distill", "curate", "evaluate --for-gate", "gate --evidence=build/evaluate --out=build/gate", "register"
 
 
+@pytest.mark.slow
 def test_a_full_disk_at_any_write_leaves_nothing_half_written(embedded, factory, monkeypatch):
     factory.gated()
     outputs = {path: path.read_bytes() for path in Path("build").rglob("*") if path.is_file()}
