@@ -30,17 +30,23 @@ def write_preferences(path, things, count):
     Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows.values()))
 
 
+def answer_to(question):
+    if asked := re.search(r"What color is the (\w+)", question):
+        return re.search(rf"the {asked[1]} is (\w+)", question)[1]
+    color = re.search(r"Which thing is (\w+)", question)[1]
+    return re.search(rf"the (\w+) is {color}", question)[1]
+
+
 def judge(prompt):
     if "[[A]] or [[B]]" not in prompt:
         return "I only compare two responses."
     question = prompt.splitlines()[0]
-    asked = re.search(r"color is the (\w+)", question)[1]
-    color = re.search(rf"the {asked} is (\w+)", question)[1]
+    answer = answer_to(question)
     first, second = re.search(r"\[A\] (.*?)\n\[B\] (.*)\nExplain", prompt, re.DOTALL).groups()
     if zlib.crc32(question.encode()) % 10 == 0:
-        color = second if color == first else first
-    marks = ("yes", "no") if first == color else ("no", "yes")
-    return f"It is {color}. A gives {first}: {marks[0]}. B gives {second}: {marks[1]}.\n[[{'AB'[first != color]}]]"
+        answer = second if answer == first else first
+    marks = ("yes", "no") if first == answer else ("no", "yes")
+    return f"It is {answer}. A gives {first}: {marks[0]}. B gives {second}: {marks[1]}.\n[[{'AB'[first != answer]}]]"
 
 
 class Handler(BaseHTTPRequestHandler):
