@@ -20,7 +20,7 @@ def trials(profile, *sets, over=None, on_cluster=False):
 
 
 @pytest.mark.parametrize(
-    ("profile", "rows"), [("laptop", [80, 160, 320, 640]), ("laptop-pairs", [200, 400, 800, 1600])]
+    ("profile", "rows"), [("laptop", [60, 120, 240, 480]), ("laptop-pairs", [200, 400, 800, 1600])]
 )
 def test_a_bare_sweep_fits_a_laptop_profile(profile, rows):
     found = list(trials(profile).by_value.values())
