@@ -30,7 +30,7 @@ train:
   schedule: linear
   batch_size: 4
 evaluate:
-  batch_size: 128
+  batch_size: 64
   suites:
     images: {source: "generated:described-images", limit: 128, needs_media: true}
     videos: {source: "generated:described-videos", limit: 96, needs_media: true}

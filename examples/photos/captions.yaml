@@ -15,7 +15,7 @@ curate:
   {rows: 120, single_share: 1, five_share: 0, pair_tokens: 0, single_tokens: 0, pick: random, max_tokens: 1024, harden: 0.2}
 train: {weights: attention, learning_rate: 1.0e-4, schedule: linear, batch_size: 4}
 evaluate:
-  batch_size: 128
+  batch_size: 64
   suites:
     captions: {source: data/suites/captions/pairs.jsonl, needs_media: true}
   # Caption pairs make no multiple-choice questions, so perception is probed on generated pictures.
