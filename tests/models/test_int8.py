@@ -16,7 +16,7 @@ from flexjudge.judge import asking
 from flexjudge.judge.asking import protocol_of
 from flexjudge.models.backend import Prompt, Request
 from flexjudge.models.finding import find_model
-from flexjudge.models.transformers import LocalBackend, conversions, images, int8, prefixes
+from flexjudge.models.transformers import LocalBackend, conversions, images, int8, openings, prefixes
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.profile import ModelParams
 from flexjudge.records.items import Item, Media
@@ -86,6 +86,22 @@ def test_nothing_else_in_a_batch_changes_a_bit_of_what_the_decoder_gives(tiny, r
     monkeypatch.setattr(prefixes, "_EXACT_CHUNK", 77)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     assert seen([requests]) == alone
+    backend._engine._openings = openings.Openings()
+    assert seen([requests[3:6], requests[::-1]]) == alone
+
+
+@pytest.mark.parametrize(("room", "is_kept"), [(openings.KEPT_BYTES, True), (1, False)])
+def test_a_later_batch_reads_only_what_follows_a_picture(tiny, requests, monkeypatch, room, is_kept):
+    monkeypatch.setattr(openings, "KEPT_BYTES", room)
+    backend, read, run = LocalBackend(tiny / "base", settings("float")), [], prefixes.run_decoder
+    monkeypatch.setattr(prefixes, "run_decoder", lambda *given: read.append(given[1].shape[1]) or run(*given))
+    first, again = (chances(backend, requests[:1]) for _ in range(2))
+    assert torch.allclose(first, again, atol=1e-5)
+    assert (read[1] < read[0]) == is_kept
+    photo, words = requests[0].prompt.parts
+    for other in (requests[3].prompt, Prompt(("A: red", photo, words))):
+        backend.generate([Request(ITEM, "ab", 0, other)])
+        assert read[-1] >= read[0]
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 `LocalBackend` turns requests into chats, and hands them to one of two engines. `plain` calls transformers' `generate`,
 and works for any architecture. `prefix_engine` computes what requests have in common only once: it encodes each image
 and clip (`images`), reads the prompts as one tree (`prefixes`), and writes the replies together (`branches`).
+It keeps the part of a prompt that holds a picture for later batches (`openings`).
 Under `judge.precision: int8`, it runs them on the kernels in `int8`.
 """
 

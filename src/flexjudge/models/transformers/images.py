@@ -1,10 +1,10 @@
 """Encode each image and clip once, across orders, samples, questions, and checkpoints that share an encoder."""
 
-from collections import OrderedDict
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from cachetools import LRUCache
 
 from flexjudge.models.pretrained import encoder_parameters
 from flexjudge.models.transformers.conversions import TensorDigests
@@ -27,7 +27,7 @@ class Encoded:
     """The decoder's input for each token of that text that stands for a part of a picture."""
 
 
-_recent: OrderedDict[str, Encoded] = OrderedDict()
+_recent: LRUCache[str, Encoded] = LRUCache(KEPT_IMAGES)
 
 
 class ImageEncoder:
@@ -43,10 +43,8 @@ class ImageEncoder:
 
     def __call__(self, media: Media) -> Encoded:
         key = self._digest + media.kind + file_digest(media.path)
-        encoded = _recent.pop(key, None) or self._encode(media)
+        encoded = _recent.get(key) or self._encode(media)
         _recent[key] = encoded
-        if len(_recent) > KEPT_IMAGES:
-            _recent.popitem(last=False)
         return encoded
 
     def _encode(self, media: Media) -> Encoded:

@@ -13,6 +13,7 @@ from flexjudge.models.transformers.branches import Branches
 from flexjudge.models.transformers.conversions import TensorDigests
 from flexjudge.models.transformers.decoder import take_over_attention
 from flexjudge.models.transformers.images import Encoded, ImageEncoder
+from flexjudge.models.transformers.openings import Opening, Openings
 from flexjudge.models.transformers.prefixes import Reading, merge
 from flexjudge.models.transformers.tokens import Ended, Watch, check_lengths, context_of
 from flexjudge.params.judge import Decoding, JudgeParams
@@ -38,6 +39,7 @@ class SharingEngine:
         takes_images = hasattr(processor, "image_processor")
         self._encoder = ImageEncoder(model, processor, params, digests) if takes_images else None
         self._is_int8 = params.precision == "int8"
+        self._openings = Openings()
         take_over_attention(model.get_decoder())
         if self._is_int8:
             from flexjudge.models.transformers.int8 import quantize_decoder
@@ -92,7 +94,11 @@ class SharingEngine:
             vocabulary.add(media, self._encoder(media))
         prompts = [vocabulary.tokens_of(chat) for chat in chats]
         check_lengths(chats, map(len, prompts), reply_tokens, self._context)
-        return Reading(self._model.get_decoder(), merge(prompts), vocabulary.embed, exact=self._is_int8), prompts
+        tree, openings = merge(prompts), list(map(vocabulary.opening_of, chats, prompts))
+        known = self._openings.known(openings, tree)
+        reading = Reading(self._model.get_decoder(), tree, vocabulary.embed, self._is_int8, known)
+        self._openings.keep(openings, reading)
+        return reading, prompts
 
 
 class _Vocabulary:
@@ -123,6 +129,12 @@ class _Vocabulary:
         tokens = self._tokenizer.encode(expanded + rest, add_special_tokens=False)
         own = (token for media in chat.media for token in self._own_tokens[media])
         return [next(own) if token == self._placeholder else token for token in tokens]
+
+    def opening_of(self, chat: Chat, prompt: list[int]) -> Opening:
+        """Another batch numbers the same picture's vectors otherwise, so the encodings stand for them."""
+        length = max((place + 1 for place, token in enumerate(prompt) if token < 0), default=0)
+        words = tuple(max(token, -1) for token in prompt[:length])
+        return (words, *(self._encoded[media] for media in chat.media)), length
 
     def embed(self, tokens: Any) -> Any:
         vectors = self._embedding(tokens.clamp(min=0))

@@ -24,6 +24,9 @@ _CHUNK = 320
 # Exact attention costs twice as much.
 _EXACT_CHUNK = 128
 
+Known = tuple[list[int], dict[CachePart, Any]]
+"""The first nodes of a prompt, and their keys and values from an earlier reading."""
+
 
 @dataclass
 class PrefixTree:
@@ -63,7 +66,9 @@ def _shared_length(first: list[int], second: list[int]) -> int:
 class Reading:
     """What a decoder makes of a tree."""
 
-    def __init__(self, decoder: Any, tree: PrefixTree, embed: Callable[[Any], Any], exact: bool) -> None:
+    def __init__(
+        self, decoder: Any, tree: PrefixTree, embed: Callable[[Any], Any], exact: bool, known: Sequence[Known]
+    ) -> None:
         """`embed` turns a tensor of the tree's tokens into the decoder's input vectors."""
         self.exact = exact
         """Whether a prompt must come out the same to the last bit in any batch. Rounding to int8 magnifies that bit."""
@@ -75,22 +80,36 @@ class Reading:
         self._tokens = torch.tensor(tree.tokens, device=decoder.device)
         self._depths = torch.tensor(tree.depths, device=decoder.device)
         self._ends = torch.tensor(tree.ends, device=decoder.device)
-        nodes = torch.arange(len(tree.tokens), device=decoder.device)
-        self.states = torch.cat([self._read(chunk) for chunk in nodes.split(_EXACT_CHUNK if exact else _CHUNK)])
-        """The decoder's output at each node."""
+        is_new = torch.ones_like(self._tokens, dtype=torch.bool)
+        for nodes, memory in known:
+            is_new[nodes] = False
+            places = torch.tensor(nodes, device=decoder.device)
+            for part, by_node in memory.items():
+                self._store(part, places, by_node)
+        new = is_new.nonzero()[:, 0]
+        read = torch.cat([self._read(chunk) for chunk in new.split(_EXACT_CHUNK if exact else _CHUNK)])
+        self.states = read.new_full((len(tree.tokens), read.shape[1]), torch.nan).index_copy_(0, new, read)
+        """The decoder's output at each node that was not known."""
+
+    def memory_of(self, nodes: list[int]) -> dict[CachePart, Any]:
+        places = torch.tensor(nodes, device=self.decoder.device)
+        return {part: by_node.index_select(1, places) for part, by_node in self.memory.items()}
+
+    def _store(self, part: CachePart, nodes: Any, by_node: Any) -> None:
+        if part not in self.memory:
+            heads, _, width = by_node.shape
+            self.memory[part] = by_node.new_empty(heads, len(self._tokens), width)
+        self.memory[part].index_copy_(1, nodes, by_node)
 
     def _read(self, chunk: Any) -> Any:
         start, stop = int(chunk[0]), int(chunk[-1]) + 1
-        # The chunk's own nodes, and the earlier ones that have descendants in it.
+        # The nodes from the chunk's first to its last, and the earlier ones that have descendants among those.
         context = (self._ends[:stop] > start).nonzero()[:, 0]
         node = chunk[:, None]
         is_ancestor = (context <= node) & (node < self._ends[context])
 
         def remember(part: CachePart, new: Any) -> Any:
-            if part not in self.memory:
-                _, heads, _, width = new.shape
-                self.memory[part] = new.new_empty(heads, len(self._tokens), width)
-            self.memory[part][:, start:stop] = new[0]
+            self._store(part, chunk, new[0])
             return self.memory[part].index_select(1, context)[None]
 
         def attend(queries: Any, keys: Any, values: Any) -> Any:
