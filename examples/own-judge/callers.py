@@ -1,4 +1,4 @@
-"""Stand in for a judge's callers: send it pairs that nobody has labelled, half of them of a new kind."""
+"""Stand in for a judge's callers: send it pairs that nobody has labelled, half of them with whole sentences as responses."""
 
 import argparse
 from random import Random
@@ -11,12 +11,9 @@ from flexjudge import Judge
 def pair(rng):
     things, colors = rng.sample(THINGS[:8], 2), rng.sample(COLORS, 2)
     scene = f"Here the {things[0]} is {colors[0]} and the {things[1]} is {colors[1]}."
-    if rng.random() < 0.5:
-        question, responses = f"What color is the {rng.choice(things)}?", colors
-    else:
-        question, responses = f"Which thing is {rng.choice(colors)}?", things
-    first, second = rng.sample(responses, 2)
-    return {"question": f"{scene} {question}", "response_a": first, "response_b": second}
+    asked, wording = rng.choice(things), rng.choice(("{color}", "The {thing} is {color}."))
+    first, second = (wording.format(thing=asked, color=color) for color in rng.sample(colors, 2))
+    return {"question": f"{scene} What color is the {asked}?", "response_a": first, "response_b": second}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Stand in for a team that has a judge: write its files into this folder, then serve its judge on loopback.
 
-The judge is a few rules, not a model. It is wrong on about one question in ten.
+The judge is a few rules, not a model. On about one question in ten, it takes whichever response comes first.
 """
 
 import argparse
@@ -31,20 +31,17 @@ def write_preferences(path, things, count):
 
 
 def answer_to(question):
-    if asked := re.search(r"What color is the (\w+)", question):
-        return re.search(rf"the {asked[1]} is (\w+)", question)[1]
-    color = re.search(r"Which thing is (\w+)", question)[1]
-    return re.search(rf"the (\w+) is {color}", question)[1]
+    asked = re.search(r"What color is the (\w+)", question)[1]
+    return re.search(rf"the {asked} is (\w+)", question)[1]
 
 
 def judge(prompt):
     if "[[A]] or [[B]]" not in prompt:
         return "I only compare two responses."
     question = prompt.splitlines()[0]
-    answer = answer_to(question)
-    first, second = re.search(r"\[A\] (.*?)\n\[B\] (.*)\nExplain", prompt, re.DOTALL).groups()
-    if zlib.crc32(question.encode()) % 10 == 0:
-        answer = second if answer == first else first
+    responses = re.search(r"\[A\] (.*?)\n\[B\] (.*)\nExplain", prompt, re.DOTALL).groups()
+    first, second = (re.sub(r"^The \w+ is (\w+)\.$", r"\1", response) for response in responses)
+    answer = first if zlib.crc32(question.encode()) % 10 == 0 else answer_to(question)
     marks = ("yes", "no") if first == answer else ("no", "yes")
     return f"It is {answer}. A gives {first}: {marks[0]}. B gives {second}: {marks[1]}.\n[[{'AB'[first != answer]}]]"
 
