@@ -149,6 +149,9 @@ def test_a_model_that_fails_its_probes_too_is_damaged():
 
     assert causes(gate(judged(verdict=None) + probes(()), judged() + probes(()), code=3)) == ["format"]
     assert causes(gate(judged(verdict=None) + probes(range(200)), judged() + probes(()), code=3)) == ["damage"]
+    readable = judged(wrong=range(100))
+    assert causes(gate(readable + probes(range(200)), judged() + probes(()), code=3)) == ["damage"]
+    assert causes(gate(readable + probes(()), judged() + probes(()), code=3)) == ["unknown"]
 
 
 def test_the_next_run_keeps_the_users_other_options():

@@ -48,6 +48,9 @@ class _Block:
         suites = {check.suite for check in self.unexplained if check.limit in limits}
         return [case for case in self.cases if case.suite in suites]
 
+    def losing(self) -> list[Case]:
+        return [case for case in self.cases if any(map(_is_a_loss, self.on([case])))]
+
     def on(self, cases: Iterable[Case]) -> list[Check]:
         """What failed on these suites, and could follow from how the candidate judges."""
         suites = {case.suite for case in cases}
@@ -101,8 +104,7 @@ def _format(block: _Block) -> _Explanation:
         return None
     share = _at_worst(max(behavior.unreadable(case.candidate) for case in cases), cases)
     # A probe needs no format, so a model that has only failed to learn one still passes it.
-    probes = [case for case in block.cases if case.is_probe and any(map(_is_a_loss, block.on([case])))]
-    if probes:
+    if probes := [case for case in block.losing() if case.is_probe]:
         finding = f"Training damaged the model. Replies have no verdict ({share}), and {_listed(probes)} fell too."
         return _advice("damage", finding, "Train at a lower rate.", cases), block.on([*cases, *probes])
     finding = f"The reply format was not learned. Replies have no verdict: {share}."
@@ -110,11 +112,22 @@ def _format(block: _Block) -> _Explanation:
     return _advice("format", finding, remedy, cases), block.on(cases)
 
 
+def _damage(block: _Block) -> _Explanation:
+    """A judge that says yes or no stays readable, however much it has lost."""
+    losing = block.losing()
+    probes = [case for case in losing if case.is_probe]
+    suites = [case for case in losing if not (case.is_probe or case.sample_of)]
+    if not probes or all(map(_sense, suites)):
+        return None
+    finding = f"Training damaged the model. It has lost on {_listed(suites)}, and {_listed(probes)} fell too."
+    return _advice("damage", finding, "Train at a lower rate.", suites), block.on(losing)
+
+
 def _forgetting(block: _Block) -> _Explanation:
     of_text = [case for case in block.cases if case.modality == "text" and not (case.sample_of or case.is_pool)]
     failed = [check for check in block.checks if check.status != "pass"]
     text_fell = any(_is_a_loss(check) for check in failed if check.modality == "text")
-    cases = [case for case in block.cases if _sense(case) and any(map(_is_a_loss, block.on([case])))]
+    cases = list(filter(_sense, block.losing()))
     if text_fell or not cases:
         return None
     losses = filter(_is_a_loss, block.on(cases))
@@ -238,6 +251,7 @@ def more_items(failed: Iterable[Check]) -> dict[str, int]:
 _CAUSES: tuple[Callable[[_Block], _Explanation], ...] = (
     _cut_off,
     _format,
+    _damage,
     _length,
     _forgetting,
     _position,

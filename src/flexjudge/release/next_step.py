@@ -76,22 +76,22 @@ def _more_single_scores(recipe: _Recipe, _: Advice) -> _Overrides:
 
 
 def _train_gently(recipe: _Recipe, _: Advice) -> _Overrides:
-    return {"train.learning_rate": f"{recipe.train.learning_rate / 4:.3g}"}
+    return {"train.learning_rate": f"{_lower_rate(recipe, 1 / 4):.3g}"}
 
 
 def _forget_less(recipe: _Recipe, _: Advice) -> _Overrides:
     """All at once, since each try costs a training and an attempt."""
     fewer_weights = {} if recipe.train.weights == "attention" else {"train.weights": "attention"}
-    return fewer_weights | {"train.learning_rate": f"{_lower_rate(recipe):.3g}"} | _champions_prompts(recipe)
+    return fewer_weights | {"train.learning_rate": f"{_lower_rate(recipe, 1 / 2):.3g}"} | _champions_prompts(recipe)
 
 
-def _lower_rate(recipe: _Recipe) -> float:
-    """Half, or the champion's where that is lower still, since it is known to leave sight."""
-    half = recipe.train.learning_rate / 2
+def _lower_rate(recipe: _Recipe, share: float) -> float:
+    """That share of the rate, or the champion's where that is lower still, since it is known to leave sight."""
+    lowered = recipe.train.learning_rate * share
     if not (recipe.champion and "train" in recipe.champion.params):
-        return half
+        return lowered
     theirs = TrainParams.model_validate(recipe.champion.params["train"])
-    return min(half, theirs.learning_rate) if theirs.weights == "attention" else half
+    return min(lowered, theirs.learning_rate) if theirs.weights == "attention" else lowered
 
 
 def _champions_prompts(recipe: _Recipe) -> _Overrides:
