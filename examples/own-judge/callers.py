@@ -3,17 +3,16 @@
 import argparse
 from random import Random
 
-from stand_in import COLORS, THINGS
+from stand_in import COLORS, THINGS, question_on
 
 from flexjudge import Judge
 
 
 def pair(rng):
-    things, colors = rng.sample(THINGS[:8], 2), rng.sample(COLORS, 2)
-    scene = f"Here the {things[0]} is {colors[0]} and the {things[1]} is {colors[1]}."
-    asked, wording = rng.choice(things), rng.choice(("{color}", "The {thing} is {color}."))
-    first, second = (wording.format(thing=asked, color=color) for color in rng.sample(colors, 2))
-    return {"question": f"{scene} What color is the {asked}?", "response_a": first, "response_b": second}
+    (asked, other), colors = rng.sample(THINGS[:8], 2), rng.sample(COLORS, 2)
+    wording = rng.choice(("{color}", "The {thing} is {color}."))
+    first, second = (wording.format(thing=asked, color=color) for color in colors)
+    return {"question": question_on(asked, other, rng.choice(colors), rng), "response_a": first, "response_b": second}
 
 
 if __name__ == "__main__":

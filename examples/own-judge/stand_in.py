@@ -13,18 +13,23 @@ from random import Random
 
 THINGS = ("cup", "hat", "book", "kite", "lamp", "boat", "sock", "drum", "coin", "chair", "bag", "key")
 COLORS = ("red", "blue", "green", "yellow", "purple", "black")
+STATES = ("new", "old", "wet", "heavy", "broken", "missing")
 PROMPT = (
     "{question}\nJudge by this: {rubric}\n[A] {response_a}\n[B] {response_b}\nExplain, then end with [[A]] or [[B]].\n"
 )
 
 
+def question_on(asked, other, color, rng):
+    """One color is named. With two, a student this small learns which is whose in some trainings and not in others."""
+    facts = rng.sample([f"the {asked} is {color}", f"the {other} is {rng.choice(STATES)}"], 2)
+    return f"Here {facts[0]} and {facts[1]}. What color is the {asked}?"
+
+
 def write_preferences(path, things, count):
     rng, rows = Random(0), {}
     while len(rows) < count:
-        asked, other = rng.sample(things, 2)
         right, wrong = rng.sample(COLORS, 2)
-        facts = rng.sample([f"the {asked} is {right}", f"the {other} is {wrong}"], 2)
-        prompt = f"Here {facts[0]} and {facts[1]}. What color is the {asked}?"
+        prompt = question_on(*rng.sample(things, 2), right, rng)
         rows[prompt] = {"prompt": prompt, "chosen": right, "rejected": wrong}
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows.values()))
