@@ -305,7 +305,8 @@ def _at_worst(share: float, cases: Sequence[Case]) -> str:
 
 
 def _listed(cases: Sequence[Case]) -> str:
-    return " and ".join(case.suite for case in cases)
+    *others, last = (case.suite for case in cases)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _suites(failed: Iterable[Check]) -> list[str]:
