@@ -1,4 +1,4 @@
-"""Stand in for a judge's callers: send it pairs that nobody has labelled, half of them with whole sentences as responses."""
+"""Stand in for a judge's callers: send it pairs that nobody has labelled, half of them in whole sentences."""
 
 import argparse
 from random import Random
