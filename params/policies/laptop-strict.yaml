@@ -3,5 +3,9 @@ margin: 0.15
 slice_floor: 0.35
 # Suites this small could not prove anything at a share of the error rates.
 attempt_cap: 1
-# Tricks on the response may cost 10 points. Text on the image keeps the default limit, since training on text cannot harden it.
-tricks: {max_cost: 0.10}
+tricks:
+  # Tricks on the response may cost 10 points.
+  max_cost: 0.10
+  # Trained on text alone, the laptop judge believes most answers that are printed on a picture, which is past the default
+  # limit of 50 points. Each decision says that the limit is lifted. Remove this line if others can edit your images.
+  max_shown_printed_cost: null

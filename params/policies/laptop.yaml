@@ -1,4 +1,4 @@
-# laptop-strict, less two of its checks.
+# For the profile laptop-pairs.
 # 128 pairs on 32 images can rule out only a large loss, so these margins are too wide for a production judge.
 margin: 0.15
 slice_floor: 0.35

@@ -276,3 +276,8 @@ def test_each_anchor_of_a_suite_has_a_metric_of_its_own():
     line = ScoreLine(suite="s", modality=None, method="judging", metric="accuracy", items=1, values=values)
     metrics = Decision(decision="pass", summary="", checks=[], scores=[line], policy="").metrics
     assert [metrics[f"s/judging/{name}/accuracy"] for name in ("anchor-v1", "anchor-v2", "champion")] == [0.7, 0.8, 0.9]
+
+
+def test_only_the_demos_policy_lifts_a_limit_and_only_that_on_printed_text():
+    lifted = {name: load_policy(name).tricks.lifted for name in ("default", "laptop", "laptop-strict")}
+    assert lifted == {"default": [], "laptop": [], "laptop-strict": ["tricks.max_shown_printed_cost"]}
