@@ -27,6 +27,7 @@ EXTRAS = {
     "serve": ("anyio", "fastapi", "prometheus_client", "starlette", "uvicorn"),
     "train": (
         "accelerate",
+        "cachetools",
         "datasets",
         "num2words",
         "onnx",

@@ -44,7 +44,7 @@ def test_a_sweep_that_fits_is_left_as_it_is():
 
 def test_a_teacher_that_costs_is_given_no_more_prompts_unasked():
     sets = ON_A_FILE, "teacher.model=some/model"
-    with pytest.raises(InputError, match=r"curate.rows=640 needs 640 rows.* 300 prompts.*distill.prompts.limit=1280"):
+    with pytest.raises(InputError, match=r"curate.rows=480 needs 480 rows.* 300 prompts.*distill.prompts.limit=960"):
         trials("laptop", *sets)
     assert len(trials("laptop", *sets, "distill.prompts.limit=1280").by_value) == 4
 
