@@ -132,6 +132,7 @@ def versions(scores, **prompt):
     scores=st.sampled_from([2, 5]),
     data=st.data(),
 )
+@pytest.mark.slow
 def test_the_gates_figure_is_what_the_routes_give(kind, seed, task, scale, mishaps, scores, data):
     version = data.draw(kind)
     judge, items = Erratic(seed, mishaps, scores, version.prompt, scale), list(items_for(task, Random(seed), scale))

@@ -201,6 +201,7 @@ def test_endpoints_and_recorded_replies_need_no_profile():
 
 
 @pytest.mark.parametrize("prompt", [{"compare": "alone"}, pytest.param({}, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_cascade_replaces_a_hosted_champion_that_its_small_judge_cannot(small, prompt):
     with hosted_judge() as hosted:
         cli("import", hosted.url, "--profile=laptop")
