@@ -277,9 +277,13 @@ def check_every_medium_becomes_the_same_tokens_in_evaluation_and_serving():
     items = [next(generate(here(), name, 0, Item)) for name in ("scenes", "images", "sounds")]
     asked = requests(items, FILMING)[::2]
     backend(OMNI, FILMING).generate(asked)
+    # Each has a thread that decodes its media, so they reach the engine in any order. The server is asked one by one.
+    seeds = [request.seed for request in asked]
+    Core.latest.served.sort(key=lambda request: seeds.index(request.sampling_params.seed))
     serve(OMNI, asked)
     found = [(r.prompt_token_ids, [f.modality for f in r.mm_features or ()]) for r in Core.latest.served]
-    assert found[:3] == found[3:] and [kinds for _, kinds in found[:3]] == [[], ["image"], ["audio"]]
+    assert [kinds for _, kinds in found] == [[], ["image"], ["audio"]] * 2, [kinds for _, kinds in found]
+    assert found[:3] == found[3:]
     assert ChatBody.model_fields.keys() <= ChatCompletionRequest.model_fields.keys()
 
 
