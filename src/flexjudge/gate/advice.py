@@ -13,6 +13,7 @@ import numpy as np
 from flexjudge.gate.cases import SHORTER_IS_BETTER, Case
 from flexjudge.gate.pools import outcome_of
 from flexjudge.records.advice import Advice, Cause
+from flexjudge.records.base import in_a_sentence
 from flexjudge.records.columns import AS_NAMED, Columns
 from flexjudge.records.decision import Check, Decision, figure, points
 from flexjudge.records.items import MEDIA_KINDS
@@ -105,8 +106,7 @@ def _format(block: _Block) -> _Explanation:
     share = _at_worst(max(behavior.unreadable(case.candidate) for case in cases), cases)
     # A probe needs no format, so a model that has only failed to learn one still passes it.
     if probes := [case for case in block.losing() if case.is_probe]:
-        finding = f"Training damaged the model. Replies have no verdict ({share}), and {_listed(probes)} fell too."
-        return _advice("damage", finding, "Train at a lower rate.", cases), block.on([*cases, *probes])
+        return _damaged(f"Replies have no verdict ({share})", cases, probes), block.on([*cases, *probes])
     finding = f"The reply format was not learned. Replies have no verdict: {share}."
     remedy = "Train for longer, on rows of each form that the suites ask for."
     return _advice("format", finding, remedy, cases), block.on(cases)
@@ -119,8 +119,12 @@ def _damage(block: _Block) -> _Explanation:
     suites = [case for case in losing if not (case.is_probe or case.sample_of)]
     if not probes or all(map(_sense, suites)):
         return None
-    finding = f"Training damaged the model. It has lost on {_listed(suites)}, and {_listed(probes)} fell too."
-    return _advice("damage", finding, "Train at a lower rate.", suites), block.on(losing)
+    return _damaged(f"It has lost on {_listed(suites)}", suites, probes), block.on(losing)
+
+
+def _damaged(sign: str, suites: Sequence[Case], probes: Sequence[Case]) -> Advice:
+    finding = f"Training damaged the model. {sign}, and {_listed(probes)} fell too."
+    return _advice("damage", finding, "Train at a lower rate.", suites)
 
 
 def _forgetting(block: _Block) -> _Explanation:
@@ -305,8 +309,7 @@ def _at_worst(share: float, cases: Sequence[Case]) -> str:
 
 
 def _listed(cases: Sequence[Case]) -> str:
-    *others, last = (case.suite for case in cases)
-    return f"{', '.join(others)} and {last}" if others else last
+    return in_a_sentence(case.suite for case in cases)
 
 
 def _suites(failed: Iterable[Check]) -> list[str]:

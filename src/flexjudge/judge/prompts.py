@@ -10,6 +10,7 @@ from flexjudge.judge.spellings import FOREIGN
 from flexjudge.models.backend import Choice, Prompt
 from flexjudge.params.judge import PromptParams
 from flexjudge.params.template import OPTIONAL_PLACES, PLACE, Template
+from flexjudge.records.base import in_a_sentence
 from flexjudge.records.items import Media, Probe, Question, Response, Spelling, laid_out, placed_kinds, placeholder_of
 
 Scale = tuple[float, float]
@@ -175,18 +176,14 @@ def _ask(letters: str, params: PromptParams, scale: Scale, four_way: bool, one: 
     if len(letters) == 2 and (four_way or params.answer == "choice"):
         words = ["A", "B", "both good", "both bad"] if four_way else ["A", "B", "tie"]
         forms = [write_verdict([word], params.verdicts) for word in words]
-        return _Ask(f"Which is better: {_listed(words, 'or')}?", f"your choice: {_listed(forms, 'or')}", 1)
+        return _Ask(f"Which is better: {in_a_sentence(words, 'or')}?", f"your choice: {in_a_sentence(forms, 'or')}", 1)
     distinct = ", each differently" if len(letters) > 2 else ""
     form = write_verdict([f"score of {letter}" for letter in letters], params.verdicts)
     return _Ask(
-        request=f"Rate {_listed(letters, 'and')} {span}{distinct}.",
+        request=f"Rate {in_a_sentence(letters)} {span}{distinct}.",
         form=f"a score {span} for each, where higher is better: {form}",
         answers=len(letters),
     )
-
-
-def _listed(words: Sequence[str], conjunction: str) -> str:
-    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
 
 
 def _guidance(rubric: str | None, reference: str | None, full: bool) -> list[str]:

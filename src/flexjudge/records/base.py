@@ -3,7 +3,7 @@
 import hashlib
 import json
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -85,6 +85,12 @@ def quoted(value: object) -> str:
     if isinstance(value, str):
         return json.dumps(value if len(value) <= 60 else value[:57] + "...", ensure_ascii=False)
     return reprlib.repr(value)
+
+
+def in_a_sentence(words: Iterable[str], conjunction: str = "and") -> str:
+    """Such as `a, b and c`."""
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def _explain(error: ValidationError) -> str:
