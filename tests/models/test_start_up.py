@@ -10,6 +10,7 @@ import torch
 
 from flexjudge.errors import RefusedError
 from flexjudge.models import importing
+from flexjudge.models.transformers import conversions
 from flexjudge.models.transformers.conversions import TensorDigests, digest_of_tensors
 from flexjudge.store import bundles
 from flexjudge.store.bundles import MANIFEST_FILE, files_in, manifest_of, sealed_digest
@@ -40,6 +41,16 @@ def test_a_sealed_checkpoints_tensors_are_hashed_once_for_each_part_and_setting(
     assert TensorDigests(sealed).of("decoder", [], 1) == digest_of_tensors(FIRST, 1)
     assert TensorDigests(sealed).of("encoder", SECOND, 1) == digest_of_tensors(SECOND, 1)
     assert TensorDigests(sealed).of("decoder", FIRST, 2) == digest_of_tensors(FIRST, 2)
+
+
+def test_only_the_latest_digests_stay_in_the_cache(sealed, monkeypatch):
+    monkeypatch.setattr(conversions, "KEPT_DIGESTS", 1)
+    TensorDigests(sealed).of("decoder", FIRST)
+    os.utime(records(sealed)[0], (0, 0))
+    TensorDigests(sealed).of("encoder", FIRST)
+    with conversions.converted("key", lambda name: name(0).touch()):
+        assert TensorDigests(sealed).of("encoder", SECOND) == digest_of_tensors(FIRST)
+        assert TensorDigests(sealed).of("decoder", SECOND) == digest_of_tensors(SECOND)
 
 
 def swap_records(folder):

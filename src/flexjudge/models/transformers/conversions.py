@@ -26,6 +26,7 @@ from flexjudge.store.workspace import locked
 
 # Room for a laptop judge's base, candidate, champion and anchors. The latest two entries stay, whatever their size.
 KEPT_BYTES = 4 * 10**9
+KEPT_DIGESTS = 100
 
 Convert = Callable[[Callable[[int], Path]], None]
 """Writes numbered files. It is given the function that names them."""
@@ -126,3 +127,5 @@ def _remove_least_used(root: Path) -> None:
     for entry, total in list(zip(entries, totals, strict=True))[2:]:
         if total > KEPT_BYTES:
             shutil.rmtree(entry, ignore_errors=True)
+    for digest in sorted(root.glob("*.json"), key=os.path.getmtime)[:-KEPT_DIGESTS]:
+        digest.unlink()
