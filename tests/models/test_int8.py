@@ -5,6 +5,7 @@ import socket
 from collections import OrderedDict
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -14,9 +15,10 @@ from transformers import LlamaConfig, LlamaModel
 from flexjudge.errors import InputError
 from flexjudge.judge import asking
 from flexjudge.judge.asking import protocol_of
-from flexjudge.models.backend import Prompt, Request
+from flexjudge.models.backend import ALTERNATIVES, Prompt, Request
 from flexjudge.models.finding import find_model
 from flexjudge.models.transformers import LocalBackend, conversions, images, int8, openings, prefixes
+from flexjudge.models.transformers.conversions import TensorDigests
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.params.profile import ModelParams
 from flexjudge.records.items import Item, Media
@@ -72,7 +74,7 @@ def test_int8_is_close_to_float_and_keeps_its_own_encodings(tiny, requests):
 
 def test_nothing_else_in_a_batch_changes_a_bit_of_what_the_decoder_gives(tiny, requests, monkeypatch):
     backend, states = LocalBackend(tiny / "base", settings()), []
-    monkeypatch.setattr(backend._engine, "_logits", lambda given: states.append(given) or given[:, :20])
+    monkeypatch.setattr(backend._engine, "_writing_head", lambda given: states.append(given) or given[:, :20])
     monkeypatch.setattr(backend, "_has_ended", lambda *_: False)
 
     def seen(batches):
@@ -126,13 +128,25 @@ def test_the_largest_products_do_not_overflow(kind):
 
 
 @pytest.mark.slow
+def test_the_likeliest_tokens_keep_their_float_logits():
+    torch.manual_seed(0)
+    head, states = torch.nn.Linear(32, 500, bias=False).requires_grad_(False), torch.randn(3, 32)
+    quick = int8.quantize_decoder(SimpleNamespace(layers=[], config=LlamaConfig()), head, TensorDigests(None))(states)
+    best, exact = quick.topk(ALTERNATIVES), head(states).topk(ALTERNATIVES)
+    assert torch.equal(best.indices, exact.indices)
+    assert torch.allclose(best.values, exact.values, atol=1e-5)
+    assert 1e-3 < (quick - head(states)).abs().max() < 0.05
+
+
+@pytest.mark.slow
 def test_a_decoder_whose_matrices_all_have_one_shape_is_converted():
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2}
     decoder, vectors = LlamaModel(LlamaConfig(vocab_size=8, **sizes)), torch.randn(1, 3, 32) / 50
+    head = torch.nn.Linear(32, 32, bias=False)
     with torch.no_grad():
         exact = decoder(inputs_embeds=vectors).last_hidden_state
-        int8.quantize_decoder(decoder, conversions.TensorDigests(None))
+        int8.quantize_decoder(decoder, head, TensorDigests(None))
         assert 0 < (decoder(inputs_embeds=vectors).last_hidden_state - exact).abs().max() < 0.05
 
 

@@ -32,20 +32,21 @@ _LARGEST = 127
 _INPUT_ZERO = 128
 _MIXED_CHANNELS = 32
 _FEWEST_ROWS_FOR_A_THREAD = 16
+_TOKENS_IN_FLOAT = 64
 _TINY = torch.finfo(torch.float32).tiny
 # Raise it whenever the same arithmetic is written to other files.
-_LAYOUT = 2
+_LAYOUT = 3
 # The parts in each group read the same input, so one session rounds it once for them all.
 _DECODER_GROUPS = ("mlp",), ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"), ("self_attn.o_proj",)
 
 
-def quantize_decoder(decoder: Any, digests: TensorDigests) -> None:
-    """Attention stays in torch, where the prefix tree keeps its keys and values.
+def quantize_decoder(decoder: Any, head: Any, digests: TensorDigests) -> Callable[[Any], Any]:
+    """Returns a quicker head, for picking a reply's next token.
 
-    The head stays in float. Rounding its weights would move the odds of two tokens the same way in every reply.
+    Attention stays in torch, where the prefix tree keeps its keys and values.
     """
     places = [(layer, names) for names in _DECODER_GROUPS for layer in decoder.layers]
-    groups = [_SideBySide(map(layer.get_submodule, names)) for layer, names in places]
+    groups = [*(_SideBySide(map(layer.get_submodule, names)) for layer, names in places), _SideBySide([head])]
 
     def export() -> Iterator[Any]:
         for shapes, alike in groupby(groups, _shapes):
@@ -55,11 +56,19 @@ def quantize_decoder(decoder: Any, digests: TensorDigests) -> None:
     tensors = (tensor for group in groups for tensor in group.parameters())
     key = digests.of("decoder", tensors, decoder.config.hidden_act, *_versions())
     threads = ThreadPoolExecutor(torch.get_num_threads())
-    with converted(key, partial(_save, "decoder", export)) as files:
+    with converted(key, partial(_save, "decoder", export)) as (*files, heads_file):
         for (layer, names), file in zip(places, files, strict=True):
             run = _RowsInThreads(file, threads)
             for place, name in enumerate(names):
                 layer.set_submodule(name, _OneOutput(run, place))
+        return partial(_logits, _RowsInThreads(heads_file, threads), head.weight)
+
+
+def _logits(rounded_head: Callable[[Any], list[Any]], weight: Any, states: Any) -> Any:
+    """The likeliest tokens are computed again in float, since rounded weights would tilt every Yes against No alike."""
+    (logits,) = rounded_head(states)
+    likeliest = logits.topk(min(_TOKENS_IN_FLOAT, len(weight))).indices
+    return logits.scatter(1, likeliest, (weight[likeliest] * states[:, None]).sum(-1))
 
 
 def quantize_encoder(model: Any, digest: str) -> None:

@@ -40,11 +40,12 @@ class SharingEngine:
         self._encoder = ImageEncoder(model, processor, params, digests) if takes_images else None
         self._is_int8 = params.precision == "int8"
         self._openings = Openings()
+        self._head = self._writing_head = model.get_output_embeddings()
         take_over_attention(model.get_decoder())
         if self._is_int8:
             from flexjudge.models.transformers.int8 import quantize_decoder
 
-            quantize_decoder(model.get_decoder(), digests)
+            self._writing_head = quantize_decoder(model.get_decoder(), self._head, digests)
         _use_onednn(model)
 
     def generate(
@@ -59,7 +60,7 @@ class SharingEngine:
             rows = list(branches.slot_of)
             slots = [branches.slot_of[row] for row in rows]
             draws = [dice[row].random() for row in rows]
-            logits = self._logits(branches.states)
+            logits = self._writing_head(branches.states)
             tokens = _next_tokens(logits, slots, draws, self._decoding)
             for row, slot, token in zip(rows, slots, tokens, strict=True):
                 if watch:
@@ -81,11 +82,8 @@ class SharingEngine:
             nodes_before += path[-length - 1 : -1]
         # A question's options all follow one node, whose logits are computed once.
         nodes, places = torch.tensor(nodes_before).unique(return_inverse=True)
-        of_each_token = self._logits(reading.states[nodes]).log_softmax(-1)[places, tokens]
+        of_each_token = self._head(reading.states[nodes]).log_softmax(-1)[places, tokens]
         return [float(ending.sum()) for ending in of_each_token.split(list(lengths))]
-
-    def _logits(self, states: Any) -> Any:
-        return self._model.get_output_embeddings()(states)
 
     def _read(self, chats: Sequence[Chat], reply_tokens: int) -> tuple[Reading, list[list[int]]]:
         vocabulary = _Vocabulary(self._model, self._tokenizer)
