@@ -20,6 +20,8 @@ for _name, _value in {
     "ORT_DISABLE_TELEMETRY": "1",
     # Otherwise asking whether there is a GPU breaks CUDA in the processes that vLLM then forks.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    # Otherwise its log would come between a program's results.
+    "VLLM_LOGGING_STREAM": "ext://sys.stderr",
     "VLLM_NO_USAGE_STATS": "1",
 }.items():
     os.environ.setdefault(_name, _value)

@@ -1,23 +1,29 @@
 """What flexjudge asks of vLLM."""
 
 import json
+from functools import partial
 from itertools import count
 from pathlib import Path
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
 from flexjudge.errors import InputError
-from flexjudge.judge.asking import open_session, protocol_of
+from flexjudge.judge.asking import cached_session, open_session, protocol_of
+from flexjudge.judge.parsing import is_complete
 from flexjudge.models import vllm_options
-from flexjudge.models.backend import Model, Prompt, Reply, Request
+from flexjudge.models.backend import Model, Prompt, Reply, Request, Token
+from flexjudge.models.cache import ReplyCache, folder_of
 from flexjudge.models.hardware import tensor_parallel
+from flexjudge.models.vllm_text import up_to_its_verdict
 from flexjudge.params.load import load_params
 from flexjudge.records.base import digest_of
 from flexjudge.records.items import Question
 from tests.support import sizes
 from tests.support.commands import ROOT, cli, shell
 from tests.support.endpoint import completion, endpoint
+from tests.support.here import here
 
 FIRST = "<think>x</think><answer>9</answer><answer>2</answer>"
 
@@ -119,6 +125,52 @@ def test_greedy_votes_that_are_in_flight_together_are_written_once():
     assert answers == [(0, x), (0, y), (1, x), (1, y)] and (x[0], y[0], judge.made) == ("x", "y", 2)
 
 
+def asked_for(answers, start=""):
+    prompt = Prompt(("?",), start=start)
+    return Request(Question(question="?"), "ab", 0, prompt, is_complete=partial(is_complete, answers=answers))
+
+
+@pytest.mark.parametrize(
+    ("answers", "written", "kept"),
+    [
+        (2, f"{FIRST}\nOr <answer>1</answer><answer>8</answer> and so", Reply(FIRST)),
+        (2, f" {FIRST}Because", Reply(FIRST)),
+        (1, FIRST, Reply(FIRST, cut_off=True)),
+        (0, f"{FIRST} and so ", Reply(f"{FIRST} and so", cut_off=True)),
+        (1, "<think><answer>3</answer> or", Reply("<think><answer>3</answer> or", cut_off=True)),
+    ],
+    ids=["second verdict", "more words", "too many answers", "no tags asked for", "still thinking"],
+)
+def test_a_reply_that_ran_to_the_limit_ends_where_transformers_would_have_stopped(answers, written, kept):
+    assert up_to_its_verdict(Reply(written, cut_off=True), asked_for(answers)) == kept
+
+
+def test_the_tokens_of_a_reply_end_with_its_verdict_too():
+    # The two halves of a character each read as a mark of their own.
+    texts = ["\ufffd", "\ufffd", "</think>", "<answer>", "7", "</answer", ">\n", "<answer>", "1"]
+    reply = Reply("<think>é</think><answer>7</answer>\n<answer>1", tokens=tuple(Token(text, ()) for text in texts))
+    kept = up_to_its_verdict(reply, asked_for(1, start="<think>"))
+    assert (kept.text, kept.tokens) == ("<think>é</think><answer>7</answer>", reply.tokens[:7])
+
+
+@pytest.mark.parametrize(
+    ("engine", "modalities", "text"),
+    [("vllm", {"text"}, "new"), ("vllm", None, "old"), ("transformers", {"text"}, "old")],
+    ids=["vllm", "endpoint", "transformers"],
+)
+def test_only_vllms_replies_from_before_they_ended_at_the_verdict_are_asked_again(engine, modalities, text):
+    settings = load_params("flex-vl-7b").settings.changed(engine)
+
+    def saying(words):
+        backend = SimpleNamespace(generate=lambda requests: [Reply(words)] * len(requests))
+        return Model("judge", lambda _: backend, "weights", modalities=modalities)
+
+    earlier = ReplyCache(here().store, folder_of("weights", protocol_of(settings)))
+    list(open_session(saying("old"), settings, cache=earlier).ask([asked_for(2)]))
+    ((_, reply),) = cached_session(here(), saying("new"), settings, "weights").ask([asked_for(2)])
+    assert reply.text == text
+
+
 def test_max_model_len_belongs_to_the_version_and_its_default_changes_no_digest():
     usual, short = (load_params("flex-vl-7b", sets).settings for sets in ([], ["judge.max_model_len=8192"]))
     assert b"max_model_len" not in usual.encode() and digest_of(usual) != digest_of(short)
@@ -140,7 +192,8 @@ def test_a_vllm_that_does_not_trust_its_callers_is_asked_without_the_frame_rate(
 
 def test_the_back_end_and_the_server_against_vllms_own_code(gpu_python, tiny, random_model):
     env = {"VLLM_CACHE_ROOT": str(Path("cache").absolute()), "PYTHONPATH": f"{ROOT}:{ROOT}/src"}
-    shell(gpu_python, "-m", "tests.support.vllm_contract", tiny, random_model("vl"), random_model("omni"), env=env)
+    done = shell(gpu_python, "-m", "tests.support.vllm_contract", tiny, *map(random_model, ["vl", "omni"]), env=env)
     checks = json.loads(Path("checks.json").read_text())
     assert checks and not any(checks.values()), "\n".join(filter(None, checks.values()))
+    assert not done.out and "INFO" in done.err, "vLLM's log would come between a program's results"
     assert not Path("outlived").exists(), "Python's exit waited for an engine that was still open"

@@ -12,7 +12,7 @@ import pytest
 
 from flexjudge.errors import ServiceError
 from flexjudge.server.engine import SOCKET, EngineProcess
-from tests.support.services import eventually
+from tests.support.services import eventually, is_alive
 
 # Like vLLM, it has a worker of its own. That one ignores a polite signal.
 ENGINE = """
@@ -39,13 +39,6 @@ engine = EngineProcess(json.loads(sys.argv[1]), Path("checkpoint"), "model")
 print(engine.started(), flush=True)
 time.sleep(600)
 """
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def ports_of(process):

@@ -21,10 +21,10 @@ from flexjudge.params.judge import JudgeParams
 from flexjudge.serving.pyfunc import _load_pyfunc
 from flexjudge.sources.media import wav_bytes
 from flexjudge.training.export import seal
-from tests.server.test_engine import is_alive, ports_of
+from tests.server.test_engine import ports_of
 from tests.support import tiny as tiny_model
 from tests.support.commands import cli, read_lines, shell
-from tests.support.services import answers, eventually, free_port, program, running
+from tests.support.services import answers, eventually, free_port, is_alive, program, running
 from tests.support.tiny import QUESTION
 from tests.support.verdict_server import data_url, metric
 
@@ -34,7 +34,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("verdict-server")]
 AS_ON_A_GPU = """
 import sys
 from flexjudge.cli import main
+from flexjudge.models import endpoint
 from flexjudge.server import engine, loading, served
+endpoint.AS_WRITTEN = {}  # It refuses these options of vLLM's.
 served.runnable = lambda _, settings: settings.changed("vllm")
 loading.vllm_engine = lambda folder, name, _: ENGINE
 main()

@@ -14,7 +14,7 @@ from flexjudge.judge.remote import VerdictClient
 from flexjudge.params.judge import PromptParams
 from flexjudge.records.items import Item
 from flexjudge.release.followers.kserve.smoke import smoke_failure
-from tests.support.endpoint import merit
+from tests.support.endpoint import completion, merit
 from tests.support.services import eventually
 from tests.support.tiny import SETTINGS
 from tests.support.verdict_server import WEIGHTS, Merit, data_url, engine_answering, metric, picture, verdict_server
@@ -44,6 +44,18 @@ def test_a_verdict_and_the_health_route_name_the_engine():
             assert client.post("/v1/compare", json=PAIR).json()["engine"] == "vllm"
             health = client.get("/health").json()
     assert health == {"status": "ok", "version": "v3", "weights": WEIGHTS, "engine": "vllm", "problem": None}
+
+
+def test_what_vllm_writes_after_a_verdict_changes_nothing():
+    def going_on(_, body):
+        verdict = merit(body)[1]["choices"][0]["message"]["content"]
+        return completion(f"{verdict}\nOr <answer>1</answer><answer>1</answer>", finish="length")
+
+    with (
+        engine_answering(going_on) as engine,
+        verdict_server(engine=engine, settings=SETTINGS.changed("vllm")) as client,
+    ):
+        assert client.post("/v1/compare", json=PAIR).json()["scores"] == [3, 8]
 
 
 def test_one_bad_item_in_a_batch_fails_alone():

@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from email.utils import formatdate
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.here import here
@@ -39,6 +40,13 @@ def free_port():
 
 def program(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed; `make test-all` installs it")
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def eventually(attempt, seconds=90):

@@ -10,6 +10,7 @@ import json
 import multiprocessing.util
 import os
 import socket
+import stat
 import sys
 import time
 import traceback
@@ -18,8 +19,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from threading import Thread
+from types import SimpleNamespace
 from unittest.mock import patch
 
+import httpx2
 import torch
 from vllm import EngineArgs
 from vllm.config import ParallelConfig
@@ -47,7 +50,7 @@ from flexjudge.models.vllm import VllmBackend
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item, Probe
 from flexjudge.server.chat import ChatBody
-from flexjudge.server.engine import SOCKET, private_variables, vllm_arguments
+from flexjudge.server.engine import SOCKET, vllm_arguments
 from flexjudge.sources.files import read_items
 from flexjudge.sources.media import load_video
 from flexjudge.sources.synthetic import generate
@@ -132,8 +135,15 @@ def check_every_gpu_count_splits_each_profiles_models():
 
 def check_verdicts_equal_those_of_transformers():
     theirs = LocalBackend(TINY / "base", SETTINGS).generate(requests(PAIRS))
-    assert [replace(reply, text=reply.text.strip()) for reply in backend().generate(requests(PAIRS))] == theirs
+    assert backend().generate(requests(PAIRS)) == theirs
     assert len(set(theirs)) > 1
+
+
+def check_a_reply_keeps_its_special_tokens_and_ends_at_its_verdict():
+    engine, reply = backend(), "<think>a<pad><global-img>b</think><answer>9</answer><answer>2</answer>"
+    Core.latest.script = Core.latest.renderer.tokenizer.encode(f"{reply} or <answer>5</answer>")
+    judge = open_session(Model("tiny", lambda _: engine), SETTINGS)
+    assert [found for _, found in judge.ask(requests(PAIRS[:1]))] == [Reply(reply)] * 2
 
 
 def check_expected_scores_equal_those_of_transformers():
@@ -254,8 +264,12 @@ def check_it_listens_on_no_port_and_keeps_its_inner_sockets_private():
     _, listener = bind_server_socket(flags_of(OMNI, SETTINGS), reuse_port=False)
     with listener:
         assert (listener.family, listener.getsockname()) == (socket.AF_UNIX, SOCKET)
-    with patch.dict(os.environ, private_variables("/private")):
-        assert get_open_zmq_ipc_path().startswith("ipc:///private/") and get_ip() == "127.0.0.1"
+    engine = backend()
+    with patch.dict(os.environ, Core.latest.variables):
+        folder = Path(get_open_zmq_ipc_path().removeprefix("ipc://")).parent
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o700 and get_ip() == "127.0.0.1"
+    engine.close()
+    assert not folder.exists()
 
 
 def check_a_clip_keeps_its_frames_and_its_timing_in_evaluation_and_serving():
@@ -269,8 +283,10 @@ def check_a_clip_keeps_its_frames_and_its_timing_in_evaluation_and_serving():
             media = media_of(request)
             # Frames are taken two at a time.
             assert (int(media["video_grid_thw"][0][0]), float(media["second_per_grid_ts"][0])) == (20, 0.5), media
-        evaluated, served = Core.latest.served
-        assert evaluated.prompt_token_ids == served.prompt_token_ids
+        evaluated, relayed, served = Core.latest.served
+        assert evaluated.prompt_token_ids == relayed.prompt_token_ids == served.prompt_token_ids
+        assert torch.equal(*(media_of(request)["pixel_values_videos"][0] for request in (evaluated, served)))
+        assert not served.sampling_params.skip_special_tokens
 
 
 def check_every_medium_becomes_the_same_tokens_in_evaluation_and_serving():
@@ -282,20 +298,27 @@ def check_every_medium_becomes_the_same_tokens_in_evaluation_and_serving():
     Core.latest.served.sort(key=lambda request: seeds.index(request.sampling_params.seed))
     serve(OMNI, asked)
     found = [(r.prompt_token_ids, [f.modality for f in r.mm_features or ()]) for r in Core.latest.served]
-    assert [kinds for _, kinds in found] == [[], ["image"], ["audio"]] * 2, [kinds for _, kinds in found]
-    assert found[:3] == found[3:]
+    assert [kinds for _, kinds in found] == [[], ["image"], ["audio"]] * 3, [kinds for _, kinds in found]
+    assert found[:3] == found[3:6] == found[6:]
     assert ChatBody.model_fields.keys() <= ChatCompletionRequest.model_fields.keys()
 
 
 def serve(folder, asked):
-    """From our client, through the verdict server's filter, to the latest engine with the policy of our flags."""
+    """To the latest engine with the policy of our flags: through the chat route's filter, and then as verdicts go."""
     engine = Core.latest
     inputs = InputProcessor(engine.vllm_config, engine.renderer)
     policy = MultiModalRequestPolicy(flags_of(folder, FILMING).trust_request_mm_kwargs)
 
-    def respond(body):
+    def relay(body):
         del body["authorization"]
-        request = ChatCompletionRequest(**ChatBody(**body).model_dump(exclude_none=True))
+        return respond(ChatBody(**body).model_dump(exclude_none=True))
+
+    def send(_, body):
+        status, reply = respond(body)
+        return httpx2.Response(status, json=reply)
+
+    def respond(body):
+        request = ChatCompletionRequest(**body)
         assert not request.model_extra
         policy.validate(mm_processor_kwargs=request.mm_processor_kwargs, media_io_kwargs=request.media_io_kwargs)
         extras = {"mm_processor_kwargs": request.mm_processor_kwargs}
@@ -305,8 +328,10 @@ def serve(folder, asked):
         engine.served.append(inputs.process_inputs("served", prompt, sampling, ("generate",)))
         return completion("so")
 
-    with endpoint(respond) as url:
-        assert EndpointBackend(url, FILMING, concurrency=1).generate(asked) == [Reply("<think>\nso")] * len(asked)
+    with endpoint(relay) as url:
+        for own in (None, SimpleNamespace(send=send)):
+            client = EndpointBackend(f"{url}#judge", FILMING, concurrency=1, connections=own)
+            assert client.generate(asked) == [Reply("<think>\nso")] * len(asked)
 
 
 def left_open():

@@ -6,6 +6,7 @@ of each request, and what makes text and log-probabilities of the core's tokens.
 """
 
 import asyncio
+import os
 from collections import defaultdict
 from contextlib import contextmanager
 from itertools import islice
@@ -106,6 +107,10 @@ class Core(Scheduler):
         self.misses = 0
         """How many of the next requests do not find their media in the engine's cache."""
         self.is_dead = False
+        self.script = []
+        """Tokens that every reply starts with, whatever the model would write."""
+        self.variables = dict(os.environ)
+        """What its processes would inherit."""
 
     async def add_request_async(self, request):
         self.computed += len(request.prompt_token_ids) - self._cached(request)
@@ -139,7 +144,7 @@ class Core(Scheduler):
     def _step(self, request, written):
         params, prompt = request.sampling_params, request.prompt_token_ids
         chances = self._log_probabilities(prompt + written, media_of(request))
-        token = int(chances[-1].argmax())
+        token = self.script[len(written)] if len(written) < len(self.script) else int(chances[-1].argmax())
         output = EngineCoreOutput(request.request_id, [token])
         if params.prompt_logprobs is not None and not written:
             start = params.prompt_logprob_start or 0

@@ -8,7 +8,7 @@ from flexjudge.errors import InputError
 from flexjudge.judge import parsing
 from flexjudge.judge.expected import ScoreReader, from_yes_or_no
 from flexjudge.judge.prompts import judge_prompt
-from flexjudge.models.backend import INT8_FORMAT, Model, Reply, Request
+from flexjudge.models.backend import INT8_FORMAT, VLLM_FORMAT, Model, Reply, Request
 from flexjudge.models.cache import ReplyCache, folder_of
 from flexjudge.models.session import Generate, Session
 from flexjudge.params.judge import JudgeSettings
@@ -37,7 +37,11 @@ def cached_session(
     if model.settings and identity == model.weights:
         # Thresholds change no reply, so a version shares those of the one that it was made from.
         identity = model.weights_under(model.settings.plain)
-    cache = ReplyCache(workspace.store, folder_of(identity, protocol_of(settings))) if identity else None
+    protocol = protocol_of(settings)
+    if model.runs_here and settings.judge.engine == "vllm":
+        # An endpoint under the same settings keeps the replies that were paid for.
+        protocol = digest_of([protocol, VLLM_FORMAT])
+    cache = ReplyCache(workspace.store, folder_of(identity, protocol)) if identity else None
     session = open_session(model, settings, batch_size, cache)
     if cache and (large := session.fallback):
         session.fallback = cached_session(workspace, large.model, large.settings, large.model.weights, batch_size)

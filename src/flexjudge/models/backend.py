@@ -23,6 +23,9 @@ ALTERNATIVES = 20
 INT8_FORMAT = 2
 """Raise it whenever int8's arithmetic changes. Converted models and cached replies are both kept under it."""
 
+VLLM_FORMAT = 2
+"""Raise it whenever a reply is read from vLLM otherwise. Cached replies are kept under it."""
+
 
 @dataclass(frozen=True)
 class Prompt:

@@ -24,6 +24,7 @@ from flexjudge.models.ordered_map import ordered_map
 from flexjudge.models.templating import Chat, ChatTemplate, check_length, check_sounds
 from flexjudge.models.vllm_engines import Engines
 from flexjudge.models.vllm_options import engine_options
+from flexjudge.models.vllm_text import AS_WRITTEN, up_to_its_verdict
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import quoted
 from flexjudge.records.items import MEDIA_KINDS
@@ -79,7 +80,8 @@ class VllmBackend:
         with self._tokenizing:
             generation = self._judging(request)
         (output,) = self._run(generation, stop).outputs
-        return Reply(request.prompt.start + output.text, output.finish_reason == "length", tokens=self._written(output))
+        text, cut_off = request.prompt.start + output.text, output.finish_reason == "length"
+        return up_to_its_verdict(Reply(text, cut_off, tokens=self._written(output)), request)
 
     def log_probabilities(self, choices: Sequence[Choice]) -> list[list[float]]:
         return [totals for _, totals in ordered_map(choices, self._scored, self.concurrency)]
@@ -108,6 +110,7 @@ class VllmBackend:
             max_tokens=decoding.max_new_tokens,
             seed=request.seed,
             logprobs=ALTERNATIVES if self._params.scores == "expected" else None,
+            **AS_WRITTEN,
         )
         return _Generation(chat, self._tokens(chat.text), sampling)
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from threading import Event, Thread
 from typing import Any
@@ -16,6 +16,7 @@ from vllm.v1.engine.async_llm import AsyncLLM
 
 from flexjudge.errors import FlexjudgeError, ServiceError
 from flexjudge.models.vllm_options import IF_OUT_OF_MEMORY
+from flexjudge.models.vllm_processes import confined
 
 _SECONDS_TO_NOTICE_A_STOP = 0.1
 _STOPPED = "The request to vLLM was stopped."
@@ -26,9 +27,11 @@ class Engines:
         """`options` are by the names of vLLM's `EngineArgs`."""
         try:
             arguments = AsyncEngineArgs(disable_log_stats=True, **options)
-            with _callers_loop_hidden():
-                # The context decides how many replies an engine writes at once: 128 by default, and up to 1,024 here.
-                self._llm = AsyncLLM.from_engine_args(arguments, usage_context=UsageContext.LLM_CLASS)
+            with ExitStack() as until_closed:
+                with confined(until_closed), _callers_loop_hidden():
+                    # The context decides how many replies an engine writes at once: 128 by default, up to 1,024 here.
+                    self._llm = AsyncLLM.from_engine_args(arguments, usage_context=UsageContext.LLM_CLASS)
+                self._confinement = until_closed.pop_all()
         except (RuntimeError, ValueError, VLLMError) as error:
             raise FlexjudgeError(f"vLLM did not start: {str(error).strip()}\n{IF_OUT_OF_MEMORY}") from None
         self.count: int = self._llm.vllm_config.parallel_config.data_parallel_size
@@ -55,6 +58,7 @@ class Engines:
     def close(self) -> None:
         """Returns once their processes have ended, and so have given back the GPUs' memory."""
         self._llm.shutdown()
+        self._confinement.close()
         self._closed.set()
         # Its destructor fails if it is left until Python exits.
         del self._llm

@@ -9,7 +9,6 @@ import os
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Collection
@@ -25,6 +24,7 @@ from flexjudge.errors import ServiceError
 from flexjudge.judge.batching import Caller
 from flexjudge.models.finding import modalities_of
 from flexjudge.models.vllm_options import engine_options
+from flexjudge.models.vllm_processes import private_folder, private_variables
 from flexjudge.params.judge import JudgeSettings
 
 ROOT_URL = "http://localhost"
@@ -33,8 +33,6 @@ SOCKET = "engine.sock"
 TIMEOUT = 600
 
 _STOP_SECONDS = 20
-# A socket's path has at most 107 bytes, of which our folder and vLLM's names for its own sockets take 56.
-_LONGEST_TEMPORARY_PATH = 50
 # Each takes a thread and a file descriptor.
 _MOST_IN_FLIGHT = 1024
 
@@ -105,8 +103,7 @@ class EngineProcess:
             if self._is_stopped:
                 raise ServiceError("The model's engine has been stopped.")
             self._clear_away()
-            is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_PATH
-            folder = tempfile.mkdtemp(prefix="flexjudge-", dir=None if is_short else "/tmp")
+            folder = private_folder()
             self._watcher = subprocess.Popen(
                 _WATCHER, stdin=subprocess.PIPE, env={"FOLDER": folder, "PATH": os.defpath}, process_group=0
             )
@@ -156,11 +153,6 @@ class EngineConnections:
 
     def send(self, route: str, body: dict[str, Any] | None) -> httpx2.Response:
         return self.engine.send(route, body, self.caller)
-
-
-def private_variables(folder: str) -> dict[str, str]:
-    """vLLM's processes also talk among themselves, by default in the shared /tmp and on the network's address."""
-    return {"VLLM_RPC_BASE_PATH": folder, "VLLM_HOST_IP": "127.0.0.1"}
 
 
 def _hang_up(connection: socket.socket) -> None:

@@ -28,6 +28,7 @@ from flexjudge.models.endpoint.reading import CUT, UNCHECKED, ReadingCheck, Turn
 from flexjudge.models.endpoint.retry import RETRIES, Retry
 from flexjudge.models.ordered_map import ordered_map
 from flexjudge.models.special_tokens import SpecialTokens
+from flexjudge.models.vllm_text import AS_WRITTEN, up_to_its_verdict
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import quoted
 
@@ -59,13 +60,14 @@ class EndpointBackend:
         `connections` lead to an engine of our own. That is asked just as it was when it was gated, in this process.
         """
         is_hosted = connections is None
+        self._is_hosted = is_hosted
         self._special = special
         self._url, _, name = url.partition("#")
         self.concurrency = concurrency or _concurrency()
         # Threads that share this back end share the limit too.
         self._slots = BoundedSemaphore(self.concurrency)
         self._decoding = settings.judge.decoding
-        self._extra = settings.judge.extra_body if is_hosted else {}
+        self._extra = settings.judge.extra_body if is_hosted else AS_WRITTEN
         is_expected = settings.judge.scores == "expected"
         self._chances = {"logprobs": True, "top_logprobs": ALTERNATIVES} if is_expected else {}
         self._says_yes_or_no = settings.prompt.answer == "yes_no"
@@ -150,6 +152,8 @@ class EndpointBackend:
         self._changes = self._changes | changes
         for name, instead in changes.items():
             self._note_once(name, f"{self._url} {in_words(name, instead)}")
+        if not self._is_hosted:
+            reply = up_to_its_verdict(reply, request)
         return reply, completion
 
     def _may_hold_a_verdict(self, reply: Reply) -> bool:

@@ -23,7 +23,7 @@ class _Encoded:
 
 class ChatWriter:
     def __init__(self, params: MediaParams, exact: bool = False) -> None:
-        """With `exact`, an image arrives with the very pixels that a model in this process would be given."""
+        """With `exact`, an image or a clip arrives with the very pixels that a model in this process would be given."""
         self._encoded = MediaCache(partial(_encode, params, exact))
 
     def fields(self, prompt: Prompt) -> dict[str, Any]:
@@ -45,7 +45,8 @@ def _encode(params: MediaParams, exact: bool, media: Media) -> _Encoded:
             url = exact_url(decoded) if exact else compact_url(decoded, media.path, params.image_edge)
             return _Encoded({"type": "image_url", "image_url": {"url": url}})
         case "video":
-            frames = ",".join(decoder.image_base64(frame, "JPEG") for frame in decoded.frames)
+            # vLLM takes frames only under the name of JPEG, and reads each by its content.
+            frames = ",".join(decoder.image_base64(frame, "PNG" if exact else "JPEG") for frame in decoded.frames)
             part = {"type": "video_url", "video_url": {"url": f"data:video/jpeg;base64,{frames}"}}
             return _Encoded(part, len(decoded.frames), decoded.seconds)
         case "audio":
