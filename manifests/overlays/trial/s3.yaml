@@ -25,7 +25,10 @@ spec:
       containers:
         - name: s3
           image: chrislusf/seaweedfs:4.18
-          command: [weed, -logdir=/tmp, server, -dir=/data, -master.telemetry=false, -volume.max=0, -s3, -s3.port=8333]
+          command: [weed, -logdir=/tmp, server, -dir=/data, -master.telemetry=false, -s3, -s3.port=8333]
+          # It makes as many volumes as the free disk holds, and seven go to its own log before a bucket gets any.
+          # At their usual 30 GB, a small disk would take no write.
+          args: [-volume.max=0, -master.volumeSizeLimitMB=256]
           # It takes these keys as its one identity.
           env:
             - name: AWS_ACCESS_KEY_ID
