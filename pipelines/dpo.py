@@ -9,7 +9,7 @@ from pipelines.pods import Pods, pipeline
 @pipeline
 def dpo(pods: Pods, lookup_plan: str, plan: str) -> None:
     """Have a judge choose between a policy's answers, tune the policy on its choices, and register the result."""
-    with dsl.ExitHandler(pods.cpu(finish(promotes=False), cached=False)):
+    with dsl.ExitHandler(pods.finishing(finish(promotes=False))):
         found = pods.cpu(lookup(plan=lookup_plan), cached=False).outputs
         preferring = prefer(plan=plan, data=found["distill_data"], occasion=found["occasion"])
         rows = pods.gpu(preferring, "judge").outputs["rows"]

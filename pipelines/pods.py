@@ -8,7 +8,7 @@ from typing import Any
 from kfp import dsl, kubernetes
 
 from flexjudge.params.cluster import LIGHT_CPU, LIGHT_MEMORY, MODEL_CPU, MODEL_MEMORY, ROLES, PodRole
-from flexjudge.pipeline.variables import CA_SETTINGS, SECRET_FOLDER, SETTINGS, name_in_pod
+from flexjudge.pipeline.variables import CA_SETTINGS, NAMESPACE, SECRET_FOLDER, SETTINGS, WORKFLOW, name_in_pod
 
 # KFP takes only a constant here. The container runtime's own 64 MB crashes data loaders and NCCL.
 SHARED_MEMORY = "16Gi"
@@ -52,6 +52,12 @@ class Pods:
         """No other task gets the private key, so code that trains or judges cannot sign a release."""
         kubernetes.use_secret_as_volume(task, *SIGNING_KEY, optional=True)
         kubernetes.use_config_map_as_env(task, SIGNING, {"SIGNING_KEY_FILE": "FLEXJUDGE_SIGNING_KEY"}, optional=True)
+        return self.cpu(task, cached=False)
+
+    def finishing(self, task: Any) -> Any:
+        """Only the workflow tells a run that was cancelled from one that crashed."""
+        kubernetes.use_field_path_as_env(task, WORKFLOW, "metadata.labels['workflows.argoproj.io/workflow']")
+        kubernetes.use_field_path_as_env(task, NAMESPACE, "metadata.namespace")
         return self.cpu(task, cached=False)
 
     def gpu(self, task: Any, role: PodRole, cached: bool = True) -> Any:

@@ -26,7 +26,7 @@ def retrain(
     promote: bool,
 ) -> None:
     """Retrain a judge, gate it and register it. Each plan is a stage's settings with the digests of its inputs."""
-    with dsl.ExitHandler(pods.cpu(finish(promotes=promote), cached=False)):
+    with dsl.ExitHandler(pods.finishing(finish(promotes=promote))):
         found = pods.cpu(lookup(plan=lookup_plan), cached=False).outputs
         # The GPU tasks of each loop put their replies in the store, and the CPU task after it gathers them.
         # With no shards or suites, as on a laptop, that task makes the replies itself.

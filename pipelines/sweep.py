@@ -14,7 +14,7 @@ from pipelines.pods import Pods, pipeline
 @pipeline
 def sweep(pods: Pods, lookup_plan: str, key: str, trials: list[dict[str, str]]) -> None:
     """Train once for each value of a parameter, choose on half of each suite, and gate the winner on the other half."""
-    with dsl.ExitHandler(pods.cpu(finish(promotes=False), cached=False)):
+    with dsl.ExitHandler(pods.finishing(finish(promotes=False))):
         found = pods.cpu(lookup(plan=lookup_plan), cached=False).outputs
         suites = found["curate_data"]
         # One at a time, so that trials which share a teacher take its traces from the cache.

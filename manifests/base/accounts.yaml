@@ -29,6 +29,10 @@ rules:
     # The overlay's KFP_STORE_SECRET replaces this.
     resourceNames: [mlpipeline-minio-artifact]
     verbs: [get]
+  # A run's last task looks whether the run was cancelled.
+  - apiGroups: [argoproj.io]
+    resources: [workflows]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

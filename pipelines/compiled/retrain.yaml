@@ -2497,6 +2497,10 @@ platforms:
             mountPath: /keys/ca
             optional: true
           fieldPathAsEnv:
+          - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+            name: FLEXJUDGE_WORKFLOW
+          - fieldPath: metadata.namespace
+            name: FLEXJUDGE_WORKFLOW_NAMESPACE
           - fieldPath: metadata.labels['pipeline/runid']
             name: FLEXJUDGE_KFP_RUN
           podMetadata:

@@ -1,5 +1,9 @@
-"""Runs that do not pass. Neither is a lost pod, so neither is tried again."""
+"""Runs that do not pass. None is a lost pod, so none is tried again."""
 
+from flexjudge.params.cluster import ClusterParams
+from flexjudge.pipeline.kfp.remote import Server
+from tests.cluster.site import until
+from tests.support.here import here
 from tests.support.tiny import TOO_HOT
 
 
@@ -19,3 +23,18 @@ def test_a_crash_is_posted_as_one(site, workspace, listener):
     assert "curate failed" in ended["failure"] and "curate.rows is 5,000" in ended["failure"]
     assert site.tasks(run)[-2:] == ["curate", "finish"] and site.tasks(run).count("curate") == 1
     assert listener.heard(run) == ("FAILED", "crashed", None)
+
+
+def test_a_cancelled_run_is_posted_and_listed_as_stopped(site, workspace, listener):
+    run = workspace.flexjudge("submit", "--json").json["id"]
+    until(lambda: site.task_pods(run), every=1)
+    Server(here(), None, ClusterParams(namespace=site.namespace)).client.terminate_run(run)
+    site.ended(f"--selector=pipeline/runid={run}")
+    assert listener.heard(run) == ("FAILED", "stopped", None)
+
+    def outcome_once_ended():
+        listed = workspace.flexjudge("runs", "--cluster", "--json").json["runs"]
+        (outcome,) = (found["outcome"] for found in listed if found["id"] == run)
+        return outcome != "running" and outcome
+
+    assert until(outcome_once_ended) == "stopped"

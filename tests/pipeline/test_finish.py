@@ -1,10 +1,14 @@
 """What the webhook hears. The exit handler goes by the run's own records, since KFP's state is often stale."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from flexjudge.errors import ServiceError
 from flexjudge.pipeline.outcome import Reached, finish, record
+from flexjudge.pipeline.variables import NAMESPACE, WORKFLOW
+from flexjudge.release.followers.kserve import cluster
 from tests.support.endpoint import http_server
 from tests.support.here import here
 
@@ -18,7 +22,7 @@ def heard(monkeypatch):
     def after_finish(promotes):
         finish(here(), promotes)
         (post,) = posts
-        assert closed == (["run-1"] if post["outcome"] == "crashed" else [])
+        assert closed == (["run-1"] if post["outcome"] in ("crashed", "stopped") else [])
         return post["state"], post["outcome"], post["decision"]
 
     with http_server(lambda _, body: posts.append(json.loads(body)) or (200, {})) as url:
@@ -42,6 +46,31 @@ def test_the_outcome_follows_from_the_steps_that_were_reached(heard, steps, prom
     for step, decision in steps.items():
         record(here(), step, Reached(version=1, decision=decision))
     assert heard(promotes) == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "spec", "expected"),
+    [
+        (200, {"activeDeadlineSeconds": 0}, "stopped"),
+        (200, {"shutdown": "Stop"}, "stopped"),
+        (200, {"activeDeadlineSeconds": 3600}, "crashed"),
+        (200, {}, "crashed"),
+        (403, {"activeDeadlineSeconds": 0}, "crashed"),
+    ],
+)
+def test_a_run_is_posted_as_stopped_where_its_workflow_shows_that_it_was_cancelled(
+    heard, monkeypatch, status, spec, expected
+):
+    def get(path):
+        assert path == "/apis/argoproj.io/v1alpha1/namespaces/team/workflows/retrain-x"
+        if status == 403:
+            raise ServiceError("Forbidden")
+        return {"spec": spec}
+
+    monkeypatch.setattr(cluster, "Cluster", lambda _: SimpleNamespace(get=get))
+    monkeypatch.setenv(WORKFLOW, "retrain-x")
+    monkeypatch.setenv(NAMESPACE, "team")
+    assert heard(False) == ("FAILED", expected, None)
 
 
 def test_a_version_that_waits_for_approval_is_neither_a_success_nor_a_crash(heard):

@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-dpo-02f06300dc25
+  name: flexjudge-dpo-45194f5be1ba
 spec:
   description: Have a judge choose between a policy's answers, tune the policy on
     its choices, and register the result.
-  displayName: flexjudge-dpo-02f06300dc25
+  displayName: flexjudge-dpo-45194f5be1ba
   pipelineName: flexjudge-dpo
   pipelineSpec:
     components:
@@ -707,6 +707,10 @@ spec:
                 mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
+              - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+                name: FLEXJUDGE_WORKFLOW
+              - fieldPath: metadata.namespace
+                name: FLEXJUDGE_WORKFLOW_NAMESPACE
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
               podMetadata:

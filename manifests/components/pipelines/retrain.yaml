@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-retrain-6cb75032bc10
+  name: flexjudge-retrain-7ffb6bba1c54
 spec:
   description: Retrain a judge, gate it and register it. Each plan is a stage's settings
     with the digests of its inputs.
-  displayName: flexjudge-retrain-6cb75032bc10
+  displayName: flexjudge-retrain-7ffb6bba1c54
   pipelineName: flexjudge-retrain
   pipelineSpec:
     components:
@@ -2493,6 +2493,10 @@ spec:
                 mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
+              - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+                name: FLEXJUDGE_WORKFLOW
+              - fieldPath: metadata.namespace
+                name: FLEXJUDGE_WORKFLOW_NAMESPACE
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
               podMetadata:

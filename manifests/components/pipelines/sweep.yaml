@@ -10,11 +10,11 @@ spec:
 apiVersion: pipelines.kubeflow.org/v2beta1
 kind: PipelineVersion
 metadata:
-  name: flexjudge-sweep-5996a4a2d6d1
+  name: flexjudge-sweep-85c36b2b7f34
 spec:
   description: Train once for each value of a parameter, choose on half of each suite,
     and gate the winner on the other half.
-  displayName: flexjudge-sweep-5996a4a2d6d1
+  displayName: flexjudge-sweep-85c36b2b7f34
   pipelineName: flexjudge-sweep
   pipelineSpec:
     components:
@@ -2115,6 +2115,10 @@ spec:
                 mountPath: /keys/ca
                 optional: true
               fieldPathAsEnv:
+              - fieldPath: metadata.labels['workflows.argoproj.io/workflow']
+                name: FLEXJUDGE_WORKFLOW
+              - fieldPath: metadata.namespace
+                name: FLEXJUDGE_WORKFLOW_NAMESPACE
               - fieldPath: metadata.labels['pipeline/runid']
                 name: FLEXJUDGE_KFP_RUN
               podMetadata:

@@ -5,6 +5,7 @@ ends, so it says RUNNING after a cached or skipped task, and can say FAILED afte
 tasks stops growing once Argo compresses the run's status, which can happen before the gate.
 """
 
+import os
 from contextlib import suppress
 from typing import Literal, TypeVar
 
@@ -12,6 +13,7 @@ from pydantic import Field
 
 from flexjudge import progress, webhook
 from flexjudge.errors import FlexjudgeError
+from flexjudge.pipeline.variables import NAMESPACE, WORKFLOW
 from flexjudge.records.base import Record, Stored
 from flexjudge.records.decision import Status
 from flexjudge.store import read
@@ -36,7 +38,7 @@ class TaskFailure(Stored):
 
 
 class Ending(Record):
-    outcome: Literal["succeeded", "blocked", "crashed", "unapproved", "unlabelled"]
+    outcome: Literal["succeeded", "blocked", "crashed", "stopped", "unapproved", "unlabelled"]
     version: int | None = None
     decision: Status | None = None
     awaits: str | None = Field(default=None, exclude_if=lambda awaits: awaits is None)
@@ -106,15 +108,36 @@ def finish(workspace: Workspace, promotes: bool) -> None:
     if not (run := workspace.kfp_run):
         return
     ending = ending_of(workspace, run, promotes)
-    _post(run, ending)
-    if ending.outcome == "crashed":
+    is_unfinished = ending.outcome == "crashed"
+    _post(run, ending.model_copy(update={"outcome": "stopped"}) if is_unfinished and _was_cancelled() else ending)
+    if is_unfinished:
         from flexjudge.release.followers.mlflow.runs import close_runs
 
         close_runs(workspace, run)
 
 
+def _was_cancelled() -> bool:
+    """KFP cancels a run by leaving its Argo workflow no time, and `argo stop` sets `shutdown`. Neither tells a task."""
+    if not (name := os.environ.get(WORKFLOW)):
+        return False
+    from flexjudge.release.followers.kserve.cluster import Cluster
+
+    try:
+        workflow = Cluster(None).get(f"/apis/argoproj.io/v1alpha1/namespaces/{os.environ[NAMESPACE]}/workflows/{name}")
+    except FlexjudgeError as error:
+        progress.note(f"it is not known whether the run was cancelled: {error}")
+        return False
+    spec = (workflow or {}).get("spec", {})
+    return spec.get("activeDeadlineSeconds") == 0 or bool(spec.get("shutdown"))
+
+
 def _post(run: str, ending: Ending) -> None:
-    words = {"blocked": "was blocked", "unapproved": "waits for approval", "unlabelled": "waits for labels"}
+    words = {
+        "blocked": "was blocked",
+        "stopped": "was stopped",
+        "unapproved": "waits for approval",
+        "unlabelled": "waits for labels",
+    }
     text = f"flexjudge run {run} {words.get(ending.outcome, ending.outcome)}."
     if ending.decision:
         text += f" The gate's decision on v{ending.version}: {ending.decision}."

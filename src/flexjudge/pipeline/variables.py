@@ -22,6 +22,8 @@ CA_SETTINGS = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "GIT_SSL_
 """Each library has its own name for the file of trusted certificates."""
 SECRET_FOLDER = Path("/keys/secret")
 """The secret is mounted, so that its keys need not be known when the pipeline is compiled."""
+WORKFLOW, NAMESPACE = "FLEXJUDGE_WORKFLOW", "FLEXJUDGE_WORKFLOW_NAMESPACE"
+"""Where a run's last task finds the Argo workflow that it belongs to."""
 
 _HELD_BACK = "FLEXJUDGE_POD_"
 _OF_THE_LAUNCHER = r"(AWS|AZURE|GOOGLE|MLFLOW|SSL_CERT)_.*|.*_PROXY|REQUESTS_CA_BUNDLE"
