@@ -1,8 +1,8 @@
-"""Canaries, which need Knative."""
+"""Canaries, and other releases under Knative."""
 
 import pytest
 
-from tests.cluster.site import until
+from tests.cluster.site import PATIENCE, until
 
 KNATIVE = "--set=serving.mode=knative"
 
@@ -44,3 +44,19 @@ def test_a_canary_that_is_finished_takes_all_traffic(workspace, canary):
     workspace.flexjudge("promote", "v2", KNATIVE)
     assert shares(workspace) == [100] and workspace.audit("@champion")["version"]["number"] == 2
     until(lambda: answering(workspace) == {"v2"})
+
+
+def test_a_service_that_is_refused_fails_soon_and_the_champion_is_put_back(workspace, versions):
+    """The timeout outlasts the test, so only the refusal itself can end the command."""
+    champion = workspace.answer()["version"]
+    absent = "--set=serving.runtime=absent", f"--set=serving.timeout={2 * PATIENCE}"
+    assert "with the runtime absent" in workspace.flexjudge("promote", champion, KNATIVE, *absent, code=1).err
+    workspace.flexjudge("promote", champion, KNATIVE)
+    assert shares(workspace) == [100] and workspace.answer()["version"] == champion
+
+
+def test_a_change_of_memory_alone_is_waited_for(site, workspace, versions):
+    workspace.flexjudge("promote", "@champion", KNATIVE, "--set=serving.memory=3Gi")
+    (target,) = workspace.served()["status"]["components"]["predictor"]["traffic"]
+    revision = site.get("revisions.serving.knative.dev", target["revisionName"], namespace=site.serving_namespace)
+    assert revision["spec"]["containers"][0]["resources"]["limits"]["memory"] == "3Gi" and target["percent"] == 100

@@ -11,7 +11,7 @@ from flexjudge.params.serving import ServingParams
 from flexjudge.pipeline.doctor import serving
 from flexjudge.release.followers.kserve import rollout
 from flexjudge.release.followers.kserve.reach import client_of
-from flexjudge.release.followers.kserve.resources import inference_service, is_private, revision_of
+from flexjudge.release.followers.kserve.resources import inference_service, is_private, marked, revision_of
 from flexjudge.server import address, run, served
 from tests.support import knative
 from tests.support.commands import ROOT, cli
@@ -43,6 +43,28 @@ def test_the_pods_command_serves_the_version_under_its_registry_name_with_no_tok
 
 def test_other_arguments_are_another_revision():
     assert revision_of(service("one")) == revision_of(service("one")) != revision_of(service("two"))
+
+
+@pytest.mark.parametrize(
+    ("mode", "change", "is_new"),
+    [
+        *(
+            ("standard", change, True)
+            for change in ({"cpu": "3500m"}, {"memory": "1Gi"}, {"gpus": 2}, {"runtime": "own"})
+        ),
+        ("standard", {"labels": {"team": "a"}}, True),
+        ("standard", {"node_selector": {"pool": "a"}}, True),
+        ("standard", {"replicas": 2}, False),
+        ("knative", {"replicas": 2}, True),
+    ],
+)
+def test_whatever_changes_the_pods_is_another_revision(mode, change, is_new):
+    before, after = manifest(ServingParams(mode=mode)), manifest(ServingParams(mode=mode, **change))
+    assert (revision_of(before) != revision_of(after)) == is_new
+
+
+def test_a_canary_that_is_finished_stays_the_same_revision():
+    assert revision_of(manifest(ServingParams(), share=10)) == revision_of(manifest(ServingParams()))
 
 
 def test_a_gpu_server_tolerates_gpu_nodes_except_under_knative_which_would_refuse_it():
@@ -113,8 +135,8 @@ TARGET = rollout.Target(1, "ab", "s3://b/checkpoints/ab", SETTINGS, None)
 EARLIER_FAILURE = {"transitionStatus": "BlockedByFailedLoad", "lastFailureInfo": {"message": "v2 was cut short"}}
 
 
-def manifest(params):
-    return inference_service(params, 1, "ab", TARGET.uri, None)
+def manifest(params, share=None):
+    return marked(inference_service(params, 1, "ab", TARGET.uri, share))
 
 
 def awaited(monkeypatch, params, status, pods=()):
@@ -124,7 +146,7 @@ def awaited(monkeypatch, params, status, pods=()):
 
 
 def pod_with(params, **condition):
-    return {"metadata": {}, "spec": knative.pod_of(RUNTIME, manifest(params)), "status": {"conditions": [condition]}}
+    return {"metadata": manifest(params)["metadata"], "status": {"conditions": [condition]}}
 
 
 def failing(revision):
@@ -145,10 +167,21 @@ def test_a_revision_that_knative_has_given_up_fails_at_once_unless_it_only_waits
     assert "no node has room" in awaited(monkeypatch, params, failing("False"), [waiting])
 
 
-def test_a_release_that_stops_recording_waits_for_the_pod_that_records_to_go(monkeypatch):
+@pytest.mark.parametrize("mode", ["standard", "knative"])
+@pytest.mark.parametrize("before", [{"record": 1}, {"memory": "1Gi"}])
+def test_a_release_of_the_same_weights_is_not_tested_on_the_pod_before(mode, before, monkeypatch):
     ready = {"type": "Ready", "status": "True"}
-    recording = pod_with(ServingParams(mode="standard", record=1), **ready)
-    assert "still answers" in awaited(monkeypatch, ServingParams(mode="standard"), {"conditions": [ready]}, [recording])
+    old = pod_with(ServingParams(mode=mode, **before), **ready)
+    assert "still answers" in awaited(monkeypatch, ServingParams(mode=mode), {"conditions": [ready]}, [old])
+
+
+def test_a_cluster_with_no_knative_is_named_long_before_the_timeout(monkeypatch):
+    params = ServingParams(namespace="serving")
+    monkeypatch.setattr(rollout, "REFUSAL_SECONDS", 0)
+    only_kserve = SimpleNamespace(get=lambda path: manifest(params) if "kserve" in path else None)
+    monkeypatch.setattr(rollout, "Cluster", lambda _: only_kserve)
+    with pytest.raises(rollout.RolloutError, match="has no Knative Serving"):
+        rollout.Service(params)._await(TARGET, 0, lambda: True)
 
 
 @pytest.mark.parametrize(("mode", "replicas", "needed"), [("standard", 2, 3), ("knative", 1, 3), ("knative", 2, 6)])

@@ -7,6 +7,7 @@ import pytest
 
 from flexjudge.judge.limits import PROXIED_AUTHORIZATION
 from flexjudge.registry.versions import Registry
+from flexjudge.release.followers.kserve import resources, rollout
 from flexjudge.release.followers.kserve.resources import REGISTRY, STORE, store_of
 from flexjudge.signing.proofs import Servable, check_proof
 from tests.release.test_promotion import state
@@ -52,6 +53,36 @@ def test_a_revision_that_fails_gets_no_traffic_and_is_rolled_back(factory, clust
     assert message in result.err and "Rolled back to v1" in result.err
     assert state(factory) == "v1" and all(traffic == {"v1": 100} for traffic in cluster.history)
     cli("audit")
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [("runtime=absent", "with the runtime absent"), ("node_selector={pool: a}", "set the field(s): nodeSelector")],
+)
+def test_a_service_that_is_refused_after_admission_fails_soon_and_can_be_put_back(
+    factory, cluster, monkeypatch, setting, message
+):
+    factory.champion()
+    with monkeypatch.context() as impatient:
+        impatient.setattr(rollout, "REFUSAL_SECONDS", 1)
+        refused = cli("promote", factory.version(), f"--set=serving.{setting}", "--set=serving.timeout=3600", code=1)
+    assert message in refused.err and "Rolled back to v1" in refused.err and state(factory) == "v1"
+    cli("promote", "v1")
+    assert cluster.traffic == {"v1": 100}
+
+
+@pytest.mark.parametrize("mode", ["knative", "standard"])
+def test_a_service_with_no_mark_of_its_revision_gets_new_pods_once(factory, cluster, monkeypatch, mode):
+    """As one that an earlier flexjudge made, or that came from `promote --manifest`."""
+    factory.configure(serving=factory.profile["serving"] | {"mode": mode})
+    with monkeypatch.context() as unmarked:
+        unmarked.setattr(resources, "marked", lambda manifest: manifest)
+        factory.champion()
+    pods = [cluster.pod]
+    for _ in range(2):
+        cli("promote", "v1")
+        pods.append(cluster.pod)
+    assert pods[0] != pods[1] == pods[2] and all(traffic == {"v1": 100} for traffic in cluster.history)
 
 
 def test_a_first_release_that_fails_leaves_no_champion(factory, cluster):
@@ -176,6 +207,7 @@ def test_in_standard_mode_a_pod_that_keeps_failing_is_named_although_the_service
 
 def test_where_and_how_the_pod_starts_are_settings_that_kserve_accepts(factory, cluster):
     placed = {"node_selector": {"pool": "judges"}, "tolerations": [{"key": "judges", "operator": "Exists"}]}
+    cluster.flags = {"nodeSelector", "tolerations"}
     factory.configure(serving=factory.profile["serving"] | placed | {"storage_container": "roomy", "timeout": 1500})
     factory.champion()
     live = cluster.live()

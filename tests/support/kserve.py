@@ -3,7 +3,8 @@
 It writes the status through the real API server, whose schema checks it strictly. Like KServe, it reports the
 generation of the Knative Service or Deployment, which is not that of the InferenceService. In Standard mode it also
 plays the Deployment: the service stays ready on its old pod while a new one fails. For a service that is private to the
-cluster, Knative shows the inner URL, and Standard mode a public one that leads nowhere.
+cluster, Knative shows the inner URL, and Standard mode a public one that leads nowhere. A spec that it refuses changes
+nothing but the refusal in the status, and one that is already in force does not move the generation.
 """
 
 import json
@@ -20,6 +21,7 @@ from flexjudge.models.backend import Model, Reply
 from flexjudge.release.followers.kserve.cluster import Cluster
 from flexjudge.server.verdicts import ask_or_error
 from flexjudge.sources.synthetic import known_pair
+from tests.support import knative
 from tests.support.endpoint import http_server
 from tests.support.here import here
 from tests.support.tiny import SETTINGS
@@ -32,15 +34,20 @@ class Controller:
     def __init__(self, name, url):
         self.never_ready, self.misjudging = set(), set()
         """Versions, such as "v2"."""
+        self.runtimes, self.flags = {"flexjudge-vllm"}, set()
+        """What is installed, and the fields of a pod that Knative's feature flags allow."""
         self.traffic = {}
         """The percentage for each version now."""
         self.history = []
+        self.pod = None
+        """The name of the newest revision's."""
         self.proxied = []
         """The path and the headers of each call through the API server's proxy."""
         self._cluster, self._url, self._name = Cluster(None), url, name
         self._path = f"/apis/serving.kserve.io/v1beta1/namespaces/default/inferenceservices/{name}"
-        self._seen = self._ready = self._rolled_out = self._created = None
-        self._newest_host = self._pod = self._is_standard = self._is_private = None
+        self._seen = self._in_force = self._ready = self._rolled_out = self._created = None
+        self._status = {}
+        self._newest_host = self._is_standard = self._is_private = None
         self._generation, self._revisions, self._pair = 100, 0, known_pair(here(), sees=False)
 
     def have_no_ingress(self):
@@ -57,7 +64,7 @@ class Controller:
                 return create(cluster, path, body, **options)
             self.proxied.append((path, options["headers"]))
             service = f"/api/v1/namespaces/default/services/{self._name}-predictor:80"
-            if target != (service if self._is_standard else f"{PODS}/{self._pod}:8080"):
+            if target != (service if self._is_standard else f"{PODS}/{self.pod}:8080"):
                 raise ServiceError(f"{target} does not lead to the newest revision.")
             return self.answer(route, json.dumps(body))[1]
 
@@ -77,29 +84,52 @@ class Controller:
     def reconcile(self):
         live = self.live()
         if live is None:
-            self._seen = self._ready = self._rolled_out = self._created = None
-            self.traffic = {}
-        if live is None:
+            self._seen = self._in_force = self._ready = self._rolled_out = self._created = None
+            self.traffic, self._status = {}, {}
             return
         self._is_standard = live["metadata"]["annotations"]["serving.kserve.io/deploymentMode"] == "Standard"
         label = "networking.kserve.io/visibility" if self._is_standard else "networking.knative.dev/visibility"
-        was_private, self._is_private = self._is_private, live["metadata"]["labels"].get(label) == "cluster-local"
-        if live["spec"] == self._seen and was_private == self._is_private:
+        self._is_private = live["metadata"]["labels"].get(label) == "cluster-local"
+        wanted = self._template(live), live["spec"]
+        if wanted == self._seen:
             return
+        refusal = self._refusal(live)
+        if not refusal and wanted != self._in_force:
+            self._roll_out(live)
+            self._in_force = wanted
+        body = {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": {"name": self._name}}
+        self._cluster.apply(f"{self._path}/status", body | {"status": self._status | refusal})
+        self._seen = wanted
+
+    def _template(self, live):
+        """What a revision is made of. The service's labels and annotations go on its pods."""
+        apart = {"canaryTrafficPercent", *(("minReplicas", "maxReplicas") if self._is_standard else ())}
+        predictor = {field: value for field, value in live["spec"]["predictor"].items() if field not in apart}
+        return live["metadata"]["labels"], live["metadata"]["annotations"], predictor
+
+    def _refusal(self, live):
+        if live["spec"]["predictor"]["model"]["runtime"] not in self.runtimes:
+            failure = {"reason": "RuntimeNotRecognized", "message": "Waiting for runtime to become available"}
+            return {"modelStatus": {"transitionStatus": "InvalidSpec", "lastFailureInfo": failure}}
+        fields = set(knative.refused(knative.pod_of({"spec": {"containers": [{}]}}, live))) - self.flags
+        if self._is_standard or not fields:
+            return {}
+        message = f"admission webhook denied the request: must not set the field(s): {', '.join(sorted(fields))}"
+        failed = {"status": "False", "reason": "ReconcileFailed", "message": message}
+        return {"conditions": [failed | {"type": kind} for kind in ("PredictorReady", "Ready")]}
+
+    def _roll_out(self, live):
         predictor, version = live["spec"]["predictor"], live["metadata"]["labels"]["app.kubernetes.io/version"]
-        if self._seen is None or predictor["model"] != self._seen["predictor"]["model"]:
+        if self._in_force is None or self._template(live) != self._in_force[0]:
             self._revisions += 1
             weights = predictor["model"]["args"][0].removeprefix("--weights=")
             self._created = f"revision-{self._revisions}", version, weights
             self._route(predictor)
             self._ready = self._ready if version in self.never_ready else self._created
-            self._add_pod(predictor["model"]["args"], starts=self._ready == self._created)
+            self._add_pod(live, starts=self._ready == self._created)
         self._generation += 1
         status = self._standard_status(predictor) if self._is_standard else self._knative_status(predictor)
-        status |= {"observedGeneration": self._generation, "url": self._shown_url()}
-        body = {"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": {"name": self._name}}
-        self._cluster.apply(f"{self._path}/status", body | {"status": status})
-        self._seen = live["spec"]
+        self._status = status | {"observedGeneration": self._generation, "url": self._shown_url()}
 
     def _shown_url(self):
         if not self._is_private:
@@ -122,11 +152,13 @@ class Controller:
         ready = {"type": "Ready", "status": str(self._ready is not None)}
         return {"address": {"url": f"http://{self._newest_host}"}, "conditions": [ready]}
 
-    def _add_pod(self, arguments, starts):
-        labels = {"serving.kserve.io/inferenceservice": self._name}
+    def _add_pod(self, live, starts):
+        labels, annotations = {"serving.kserve.io/inferenceservice": self._name}, live["metadata"]["annotations"]
+        labels |= {} if self._is_standard else {"serving.knative.dev/revision": self._created[0]}
+        metadata = {"generateName": "predictor-", "labels": labels, "annotations": annotations}
         old = self._cluster.items(PODS, labelSelector=f"serving.kserve.io/inferenceservice={self._name}")
-        spec = {"containers": [{"name": "kserve-container", "image": "infer", "args": arguments, "ports": PORTS}]}
-        pod = self._cluster.create(PODS, {"metadata": {"generateName": "predictor-", "labels": labels}, "spec": spec})
+        spec = {"containers": [{"name": "kserve-container", "image": "infer", "ports": PORTS}]}
+        pod = self._cluster.create(PODS, {"metadata": metadata, "spec": spec})
         container = {"name": "kserve-container", "image": "infer", "imageID": "", "ready": starts, "restartCount": 0}
         if not starts and self._is_standard:
             container |= {"restartCount": 2, "lastState": {"terminated": {"exitCode": 5, "message": "Bad weights.\n"}}}
@@ -134,7 +166,7 @@ class Controller:
         name = pod["metadata"]["name"]
         body = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "status": status}
         self._cluster.apply(f"{PODS}/{name}/status", body)
-        self._pod = name if starts else self._pod
+        self.pod = name if starts else self.pod
         for gone in old if starts and self._is_standard else ():
             self._cluster.delete(f"{PODS}/{gone['metadata']['name']}")
 

@@ -14,7 +14,7 @@ def controller(site: Site) -> str:
         raise InputError("The cluster has no KServe.")
     if serving.mode == "standard":
         return "installed, and Standard mode needs no Knative"
-    if site.cluster.get("/apis/serving.knative.dev/v1") is None:
+    if site.cluster.get(resources.KNATIVE_API) is None:
         raise InputError("serving.mode is knative, and the cluster has no Knative Serving.")
     needed = {"tolerations": resources.tolerations(serving), "nodeselector": serving.node_selector}
     for flag in (f"kubernetes.podspec-{field}" for field, value in needed.items() if value):

@@ -97,8 +97,11 @@ class Followers:
             raise error
         previous = log.predecessor
         undoing = Change(action="rollback", champion=previous, reason=str(error), service=log.head.service)
-        self.settle(log.append(undoing), mirror)
         outcome = f"Rolled back to {name_of(previous)}." if previous else "The release was undone."
+        try:
+            self.settle(log.append(undoing), mirror)
+        except RolloutError as again:
+            outcome += f" But {again} Mend that, and run `flexjudge promote {name_of(previous)}`."
         raise ServiceError(f"{error} {outcome}")
 
     def _owner(self, log: ReleaseLog) -> Owner:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from flexjudge.errors import ServiceError
 from flexjudge.params.serving import ServingParams
 from flexjudge.release.followers.kserve.cluster import Cluster
-from flexjudge.release.followers.kserve.resources import POD_LABEL, Resource
+from flexjudge.release.followers.kserve.resources import POD_LABEL, Resource, is_of_newest_revision
 
 RESTARTS = 2
 """A container that has been started again this often is taken to be broken."""
@@ -20,8 +20,8 @@ class Pods:
     old: list[Resource]
 
     @classmethod
-    def of(cls, cluster: Cluster, params: ServingParams, arguments: list[str]) -> "Pods":
-        """`arguments` are those of the new revision. With no right to list pods, the timeout finds the same faults."""
+    def of(cls, cluster: Cluster, params: ServingParams, service: Resource) -> "Pods":
+        """New ones are those of the service's spec. With no right to list pods, the timeout finds the same faults."""
         try:
             listed = cluster.items(
                 f"/api/v1/namespaces/{params.namespace}/pods", labelSelector=f"{POD_LABEL}={params.name}"
@@ -29,7 +29,7 @@ class Pods:
         except ServiceError:
             listed = []
         staying = [pod for pod in listed if "deletionTimestamp" not in pod["metadata"]]
-        new = [pod for pod in staying if _was_given(pod, arguments)]
+        new = [pod for pod in staying if is_of_newest_revision(pod, service)]
         return cls(new, [pod for pod in staying if pod not in new])
 
     def crash(self) -> str | None:
@@ -51,17 +51,15 @@ class Pods:
     def old_one_answers(self) -> bool:
         return any(map(_is_ready, self.old))
 
+    def only_old_ones_answer(self) -> bool:
+        return self.old_one_answers() and not any(map(_is_ready, self.new))
+
     def ready_address(self) -> str | None:
         """A new pod that answers, as NAME:PORT."""
         for pod in filter(_is_ready, self.new):
             for port in pod["spec"]["containers"][0].get("ports", ()):
                 return f"{pod['metadata']['name']}:{port['containerPort']}"
         return None
-
-
-def _was_given(pod: Resource, arguments: list[str]) -> bool:
-    """KServe puts them after the runtime's. A pod with more after them, as one that records has, is another's."""
-    return list(pod["spec"]["containers"][0].get("args", ()))[-len(arguments) :] == arguments
 
 
 def _is_ready(pod: Resource) -> bool:

@@ -35,7 +35,7 @@ def client_of(service: resources.Resource, params: ServingParams, cluster: Clust
     if params.mode == "standard":
         return _Proxied(cluster, params, f"services/{params.name}-predictor:80")
     # Knative's Services route by the Host header, which the proxy does not pass on.
-    pod = Pods.of(cluster, params, resources.arguments(service)).ready_address()
+    pod = Pods.of(cluster, params, service).ready_address()
     return _Proxied(cluster, params, f"pods/{pod}") if pod else None
 
 

@@ -1,5 +1,6 @@
 """The InferenceService for a release, and what its status means."""
 
+import hashlib
 import json
 import math
 from typing import Any
@@ -14,6 +15,7 @@ from flexjudge.store.bundles import Bundle
 Resource = dict[str, Any]
 
 POD_LABEL = "serving.kserve.io/inferenceservice"
+KNATIVE_API = "/apis/serving.knative.dev/v1"
 _MODE = "serving.kserve.io/deploymentMode"
 # Knative reads the first, and Standard mode the second.
 _PRIVATE = {"networking.knative.dev/visibility": "cluster-local", "networking.kserve.io/visibility": "cluster-local"}
@@ -21,6 +23,7 @@ _PRIVATE = {"networking.knative.dev/visibility": "cluster-local", "networking.ks
 REGISTRY, STORE = "flexjudge/registry", "flexjudge/store"
 """The annotations that name a service's owner."""
 REGISTRY_ARGUMENT = "--set=registry.name="
+_REVISION = "flexjudge/revision"
 
 
 def inference_service(
@@ -170,9 +173,31 @@ def weights_of(service: Resource | None) -> str | None:
     return told[-1].removeprefix("--weights=") if told else None
 
 
+def marked(manifest: Resource) -> Resource:
+    """With a digest of all that shapes its pods. KServe hands annotations down, so each pod shows whose it is."""
+    metadata = manifest["metadata"]
+    # Knative keeps the numbers of replicas in the revision. A Deployment changes them and keeps its pods.
+    scale = ("minReplicas", "maxReplicas") if metadata["annotations"][_MODE] == "Standard" else ()
+    predictor = manifest["spec"]["predictor"]
+    shaping = {field: predictor[field] for field in predictor if field not in ("canaryTrafficPercent", *scale)}
+    mark = hashlib.sha256(json.dumps([metadata, shaping], sort_keys=True).encode()).hexdigest()[:16]
+    return manifest | {"metadata": metadata | {"annotations": metadata["annotations"] | {_REVISION: mark}}}
+
+
+def is_of_newest_revision(pod: Resource, service: Resource) -> bool:
+    """Knative makes a new revision even of a spec that it has had before, and names it on the pod."""
+    revision = pod["metadata"].get("labels", {}).get("serving.knative.dev/revision")
+    return _mark(pod) == _mark(service) and revision == _predictor(service).get("latestCreatedRevision")
+
+
+def _mark(service_or_pod: Resource) -> str | None:
+    mark: str | None = service_or_pod["metadata"].get("annotations", {}).get(_REVISION)
+    return mark
+
+
 def revision_of(service: Resource | None) -> object:
-    """What tells one of our revisions from another: its checkpoint, and the arguments that it is served with."""
-    return service and (storage_uri(service), arguments(service))
+    """What tells one of our revisions from another. A change by hand leaves the mark, so the checkpoint counts too."""
+    return service and (_mark(service), storage_uri(service), arguments(service))
 
 
 def observed(service: Resource) -> int:
@@ -195,14 +220,26 @@ def is_ready(service: Resource) -> bool:
 
 def has_failed(service: Resource) -> bool:
     """A failed load stays in the status until a later pod gets far enough, so it counts only with Knative's word."""
-    state = service.get("status", {}).get("modelStatus", {}).get("transitionStatus")
-    return state == "InvalidSpec" or (state == "BlockedByFailedLoad" and bool(_failed_revision(service)))
+    return _model(service).get("transitionStatus") == "BlockedByFailedLoad" and bool(_failed_revision(service))
+
+
+def refusal(service: Resource) -> str | None:
+    """Why the controller made no revision of the spec. The rest of the status is then that of the revision before."""
+    if _model(service).get("transitionStatus") == "InvalidSpec":
+        runtime = service["spec"]["predictor"].get("model", {}).get("runtime")
+        cause = _model(service).get("lastFailureInfo", {}).get("message", "no reason given")
+        return f"KServe cannot use it with the runtime {runtime} ({cause})"
+    condition = _condition(service, "PredictorReady")
+    return condition.get("message") if condition.get("reason") == "ReconcileFailed" else None
+
+
+def has_no_revision(service: Resource) -> bool:
+    return not _predictor(service)
 
 
 def trouble(service: Resource) -> str:
     """KServe's last failure may be an earlier revision's, so Knative's account comes first."""
-    last_failure = service.get("status", {}).get("modelStatus", {}).get("lastFailureInfo", {})
-    accounts = _failed_revision(service), last_failure, _condition(service, "Ready")
+    accounts = _failed_revision(service), _model(service).get("lastFailureInfo", {}), _condition(service, "Ready")
     return next((str(found["message"]) for found in accounts if found.get("message")), "the controller gave no reason")
 
 
@@ -222,6 +259,10 @@ def address_inside(service: Resource) -> str | None:
 
 def _predictor(service: Resource) -> Resource:
     return dict(service.get("status", {}).get("components", {}).get("predictor", {}))
+
+
+def _model(service: Resource) -> Resource:
+    return dict(service.get("status", {}).get("modelStatus", {}))
 
 
 def _latest(service: Resource) -> Resource:

@@ -17,6 +17,9 @@ from flexjudge.release.followers.kserve.pods import Pods
 from flexjudge.release.followers.kserve.reach import client_of, require_a_way
 from flexjudge.release.followers.kserve.smoke import smoke_failure
 
+REFUSAL_SECONDS = 30.0
+"""How long a refusal must stand. It may be of the write before ours, or come from a webhook that is restarting."""
+
 
 class RolloutError(ServiceError):
     """The new revision did not become ready, or did not judge."""
@@ -93,7 +96,7 @@ class Service:
 
     def _manifest(self, target: Target, share: int | None) -> resources.Resource:
         version, weights, uri = target.version, target.weights, target.uri
-        return resources.inference_service(
+        manifest = resources.inference_service(
             self._params,
             version,
             weights,
@@ -104,9 +107,10 @@ class Service:
             target.proof,
             target.settings.cascade,
         )
+        return resources.marked(manifest)
 
     def _write(self, owner: Owner, manifest: resources.Resource, is_current: Callable[[], bool]) -> int | None:
-        """Returns the status's counter at the time of the write, where that write starts a new revision."""
+        """Returns the status's counter at the time of the write, where that write is sure to move it."""
         for _ in range(20):
             live = self._cluster.get(self._path)
             # Checked between the read and the conditional write, so an older release never overwrites a newer one.
@@ -117,34 +121,43 @@ class Service:
             lock = {"resourceVersion": live["metadata"]["resourceVersion"]} if live else {}
             with suppress(ConflictError):
                 written = self._cluster.apply(self._path, manifest | {"metadata": manifest["metadata"] | lock})
-                return (
-                    resources.observed(written)
-                    if resources.revision_of(live) != resources.revision_of(manifest)
-                    else None
-                )
+                is_new = resources.revision_of(live) != resources.revision_of(manifest)
+                # After a spec that was refused, this one may be the very one that still runs.
+                return resources.observed(written) if is_new and not resources.refusal(written) else None
         raise ServiceError(f"The InferenceService {self.name} keeps changing. Run the command again.")
 
     def _await(self, target: Target, stale: int | None, is_current: Callable[[], bool]) -> None:
-        deadline, pause = time.monotonic() + self._params.timeout, 0.1
+        last_unrefused = time.monotonic()
+        deadline, pause = last_unrefused + self._params.timeout, 0.1
         while is_current():
             live = self._cluster.get(self._path)
             if live is None:
                 raise RolloutError(f"The InferenceService {self.name} was deleted.")
-            waiting = self._awaited(target, live, fresh=resources.observed(live) != stale)
+            waiting = self._refusal(live)
+            if waiting is None:
+                waiting = self._awaited(target, live, fresh=resources.observed(live) != stale)
+                last_unrefused = time.monotonic()
             if waiting is None:
                 return
-            if time.monotonic() > deadline:
+            if time.monotonic() > min(deadline, last_unrefused + REFUSAL_SECONDS):
                 raise self._not_started(target, waiting)
             time.sleep(pause)
             pause = min(5, pause * 1.5)
         raise SupersededError
+
+    def _refusal(self, live: resources.Resource) -> str | None:
+        needs_knative = self._params.mode == "knative" and resources.has_no_revision(live)
+        # KServe says so only in an event.
+        if needs_knative and self._cluster.get(resources.KNATIVE_API) is None:
+            return resources.refusal(live) or "the cluster has no Knative Serving, so set serving.mode: standard"
+        return resources.refusal(live)
 
     def _awaited(self, target: Target, live: resources.Resource, fresh: bool) -> str | None:
         """What the revision still waits for, or None once it has passed. Raises where waiting would not help."""
         not_ready = f"it is not ready ({resources.trouble(live)})"
         if not fresh:
             return not_ready
-        pods = Pods.of(self._cluster, self._params, resources.arguments(live))
+        pods = Pods.of(self._cluster, self._params, live)
         if crash := pods.crash():
             raise self._not_started(target, crash)
         if not resources.is_ready(live):
@@ -154,7 +167,8 @@ class Service:
             if resources.has_failed(live):
                 raise self._not_started(target, not_ready)
             return not_ready
-        if self._params.mode == "standard" and pods.old_one_answers():
+        # Knative keeps the old pods, and sends the smoke test past them.
+        if pods.old_one_answers() if self._params.mode == "standard" else pods.only_old_ones_answer():
             return pods.unscheduled() or "the pod of the release before still answers"
         return self._smoke_test(target, live)
 
