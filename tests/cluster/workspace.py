@@ -17,7 +17,6 @@ from tests.support.here import here
 SERVICE = "flexjudge-test"
 # A sweep gates on half of a suite, and its largest trial has 4,000 rows.
 PICTURES, MANY_PROMPTS = 96, 4400
-POLICY = {"margin": 0.15, "slice_floor": 0.35, "attempt_cap": 1, "waive": ["video"]}
 
 
 class Workspace:
@@ -27,7 +26,6 @@ class Workspace:
         self.shell("git", "init", "--quiet", "--initial-branch=main")
         self.flexjudge("init", ".")
         shutil.copytree(template, folder, dirs_exist_ok=True)
-        (folder / "params/policies/tiny.yaml").write_text(json.dumps(POLICY))
         (folder / "params/laptop.yaml").write_text(json.dumps(self._profile(secret), indent=1))
         self.shell("dvc", "remote", "add", "--default", "data", f"{os.environ['FLEXJUDGE_STORE']}/tests/data")
         self.shell("dvc", "remote", "modify", "data", "verify", "true")
@@ -75,7 +73,7 @@ class Workspace:
         cluster |= {"gpus": dict.fromkeys(("teacher", "train", "judge"), gpus), "cpu": "500m", "memory": "4Gi"}
         serving = {"namespace": site.serving_namespace, "name": SERVICE, "mode": "standard"}
         serving |= {"gpus": 0, "cpu": "500m", "memory": "4Gi"}
-        own = {"registry": {"name": self.name}, "gate": {"policy": "tiny"}, "cluster": cluster, "serving": serving}
+        own = {"registry": {"name": self.name}, "cluster": cluster, "serving": serving}
         return tiny.PROFILE | own
 
 
