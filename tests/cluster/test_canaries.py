@@ -60,3 +60,11 @@ def test_a_change_of_memory_alone_is_waited_for(site, workspace, versions):
     (target,) = workspace.served()["status"]["components"]["predictor"]["traffic"]
     revision = site.get("revisions.serving.knative.dev", target["revisionName"], namespace=site.serving_namespace)
     assert revision["spec"]["containers"][0]["resources"]["limits"]["memory"] == "3Gi" and target["percent"] == 100
+
+
+def test_a_pod_that_promotes_tests_the_new_revision_before_it_gets_traffic(site, workspace, versions):
+    """It has no right to the API server's proxy, so it must find the revision by the route of its tag."""
+    champion = workspace.answer()["version"]
+    run = workspace.submit("--pipeline=promote", f"--model={champion}", KNATIVE, "--set=serving.memory=2Gi")
+    assert "with 0% of the traffic" in site.log(site.task_pods(run)[-1])
+    assert shares(workspace) == [100] and workspace.answer()["version"] == champion

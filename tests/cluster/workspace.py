@@ -26,7 +26,8 @@ class Workspace:
         self.shell("git", "init", "--quiet", "--initial-branch=main")
         self.flexjudge("init", ".")
         shutil.copytree(template, folder, dirs_exist_ok=True)
-        (folder / "params/laptop.yaml").write_text(json.dumps(self._profile(secret), indent=1))
+        params = profile(site, self.name, secret, gpus=min(len(site.gpu_nodes()), 1))
+        (folder / "params/laptop.yaml").write_text(json.dumps(params, indent=1))
         self.shell("dvc", "remote", "add", "--default", "data", f"{os.environ['FLEXJUDGE_STORE']}/tests/data")
         self.shell("dvc", "remote", "modify", "data", "verify", "true")
         self.push()
@@ -66,15 +67,13 @@ class Workspace:
         write_lines(prompts, read_lines(prompts)[count:])
         self.push()
 
-    def _profile(self, secret):
-        site = self._site
-        gpus = min(len(site.gpu_nodes()), 1)
-        cluster = {"namespace": site.namespace, "images": site.images, "secret": secret, "experiment": SERVICE}
-        cluster |= {"gpus": dict.fromkeys(("teacher", "train", "judge"), gpus), "cpu": "500m", "memory": "4Gi"}
-        serving = {"namespace": site.serving_namespace, "name": SERVICE, "mode": "standard"}
-        serving |= {"gpus": 0, "cpu": "500m", "memory": "4Gi"}
-        own = {"registry": {"name": self.name}, "cluster": cluster, "serving": serving}
-        return tiny.PROFILE | own
+
+def profile(site, name, secret, gpus):
+    cluster = {"namespace": site.namespace, "images": site.images, "secret": secret, "experiment": SERVICE}
+    cluster |= {"gpus": dict.fromkeys(("teacher", "train", "judge"), gpus), "cpu": "500m", "memory": "4Gi"}
+    serving = {"namespace": site.serving_namespace, "name": SERVICE, "mode": "standard"}
+    serving |= {"gpus": 0, "cpu": "500m", "memory": "4Gi"}
+    return tiny.PROFILE | {"registry": {"name": name}, "cluster": cluster, "serving": serving}
 
 
 def build_template(folder):
