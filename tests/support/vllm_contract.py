@@ -9,6 +9,7 @@ import atexit
 import json
 import multiprocessing.util
 import os
+import shutil
 import socket
 import stat
 import sys
@@ -24,6 +25,7 @@ from unittest.mock import patch
 
 import httpx2
 import torch
+from transformers.models.smolvlm.processing_smolvlm import DEFAULT_CHAT_TEMPLATE
 from vllm import EngineArgs
 from vllm.config import ParallelConfig
 from vllm.distributed.utils import divide
@@ -45,14 +47,18 @@ from flexjudge.models import vllm_options
 from flexjudge.models.backend import Model, Reply
 from flexjudge.models.endpoint import EndpointBackend
 from flexjudge.models.hardware import tensor_parallel
+from flexjudge.models.pretrained import load_processor
+from flexjudge.models.templating import ChatTemplate
 from flexjudge.models.transformers import LocalBackend
+from flexjudge.models.transformers.plain import video_arguments
 from flexjudge.models.vllm import VllmBackend
+from flexjudge.models.vllm_frames import Frames
 from flexjudge.params.load import load_params
 from flexjudge.records.items import Item, Probe
 from flexjudge.server.chat import ChatBody
 from flexjudge.server.engine import SOCKET, vllm_arguments
 from flexjudge.sources.files import read_items
-from flexjudge.sources.media import load_video
+from flexjudge.sources.media import decode, load_video
 from flexjudge.sources.synthetic import generate
 from tests.support import sizes
 from tests.support.endpoint import completion, endpoint
@@ -289,6 +295,28 @@ def check_a_clip_keeps_its_frames_and_its_timing_in_evaluation_and_serving():
         assert not served.sampling_params.skip_special_tokens
 
 
+def check_smolvlm_gets_a_clip_as_the_words_and_pixels_that_its_own_processor_makes():
+    settings, item = SETTINGS.changed(max_new_tokens=1, start="<think>\n"), next(generate(here(), "videos", 0, Item))
+    filmed, media = requests([item], settings)[:1], settings.judge.media
+    # For a clip, transformers puts SmolVLM's own template in the place of the tiny model's.
+    folder = shutil.copytree(TINY / "base", Path("smolvlm").absolute())
+    (folder / "chat_template.jinja").write_text(DEFAULT_CHAT_TEMPLATE)
+    processor = load_processor(folder, media)
+    chat = ChatTemplate(processor).chat("", filmed[0].prompt)
+    clips = video_arguments([[decode(clip, media) for clip in chat.media]])
+    theirs = processor(text=[chat.text], **clips, add_special_tokens=False, return_tensors="pt")
+    engine = backend(folder, settings)
+    engine.generate(filmed)
+    serve(folder, filmed, settings, Frames(media, processor))
+    evaluated, served = Core.latest.served
+    for request in (evaluated, served):
+        assert request.prompt_token_ids == theirs["input_ids"][0].tolist()
+        torch.testing.assert_close(torch.cat(media_of(request)["pixel_values"]), theirs["pixel_values"][0])
+    choice = probe_choice(next(generate(here(), "videos", 0, Probe)))
+    expected = LocalBackend(folder, settings).log_probabilities([choice])
+    torch.testing.assert_close(engine.log_probabilities([choice]), expected, atol=1e-3, rtol=0)
+
+
 def check_every_medium_becomes_the_same_tokens_in_evaluation_and_serving():
     items = [next(generate(here(), name, 0, Item)) for name in ("scenes", "images", "sounds")]
     asked = requests(items, FILMING)[::2]
@@ -303,11 +331,11 @@ def check_every_medium_becomes_the_same_tokens_in_evaluation_and_serving():
     assert ChatBody.model_fields.keys() <= ChatCompletionRequest.model_fields.keys()
 
 
-def serve(folder, asked):
+def serve(folder, asked, settings=FILMING, frames=None):
     """To the latest engine with the policy of our flags: through the chat route's filter, and then as verdicts go."""
     engine = Core.latest
     inputs = InputProcessor(engine.vllm_config, engine.renderer)
-    policy = MultiModalRequestPolicy(flags_of(folder, FILMING).trust_request_mm_kwargs)
+    policy = MultiModalRequestPolicy(flags_of(folder, settings).trust_request_mm_kwargs)
 
     def relay(body):
         del body["authorization"]
@@ -329,8 +357,9 @@ def serve(folder, asked):
         return completion("so")
 
     with endpoint(relay) as url:
-        for own in (None, SimpleNamespace(send=send)):
-            client = EndpointBackend(f"{url}#judge", FILMING, concurrency=1, connections=own)
+        own = EndpointBackend("#judge", settings, concurrency=1, connections=SimpleNamespace(send=send), frames=frames)
+        # Only the verdict server knows its model's processor.
+        for client in [own] if frames else [EndpointBackend(url, settings, concurrency=1), own]:
             assert client.generate(asked) == [Reply("<think>\nso")] * len(asked)
 
 

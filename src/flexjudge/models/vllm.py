@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from itertools import cycle, takewhile
 from math import exp
 from pathlib import Path
@@ -23,12 +23,13 @@ from flexjudge.models.media_cache import MediaCache
 from flexjudge.models.ordered_map import ordered_map
 from flexjudge.models.templating import Chat, ChatTemplate, check_length, check_sounds
 from flexjudge.models.vllm_engines import Engines
+from flexjudge.models.vllm_frames import Frames
 from flexjudge.models.vllm_options import engine_options
 from flexjudge.models.vllm_text import AS_WRITTEN, up_to_its_verdict
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import quoted
 from flexjudge.records.items import MEDIA_KINDS
-from flexjudge.sources.media import SAMPLE_RATE, decode
+from flexjudge.sources.media import SAMPLE_RATE
 
 # Some requests wait in an engine's own queue, so that a place is taken again in the step after it falls free.
 _REQUESTS_FOR_A_PLACE = 1.25
@@ -61,7 +62,8 @@ class VllmBackend:
         self._processor = pretrained.load_processor(folder, settings.judge.media)
         self._template = ChatTemplate(self._processor)
         self._text = cache(pretrained.tokenizer_of(self._processor).decode)
-        self._decoded = MediaCache(partial(decode, params=settings.judge.media))
+        self._frames = Frames(settings.judge.media, self._processor)
+        self._decoded = MediaCache(self._frames.decode)
         options = engine_options(folder, settings, torch.cuda.device_count())
         self._engines = Engines(model=str(folder), mm_processor_kwargs=_tiling(self._processor), **options)
         self._close = weakref.finalize(self, self._engines.close)
@@ -77,6 +79,7 @@ class VllmBackend:
         return [reply for _, reply in ordered_map(requests, self.reply, self.concurrency)]
 
     def reply(self, request: Request, stop: Event) -> Reply:
+        request = replace(request, prompt=self._frames.spelt_out(request.prompt))
         with self._tokenizing:
             generation = self._judging(request)
         (output,) = self._run(generation, stop).outputs
@@ -91,6 +94,7 @@ class VllmBackend:
 
     def _scored(self, choice: Choice, stop: Event) -> list[float]:
         """The prompt is computed once. An ending's later tokens then find it in the same engine's prefix cache."""
+        choice = replace(choice, prompt=self._frames.spelt_out(choice.prompt))
         with self._tokenizing:
             options, engine = self._options(choice), next(self._in_rotation)
         stem = self._run(options.stem, stop, engine)

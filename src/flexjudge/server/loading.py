@@ -13,6 +13,7 @@ from flexjudge.judge.local import InTurns, LocalJudge
 from flexjudge.models.backend import Backend, Reply, Request
 from flexjudge.models.endpoint import EndpointBackend
 from flexjudge.models.special_tokens import SpecialTokens
+from flexjudge.models.vllm_frames import Frames
 from flexjudge.models.vllm_options import IF_OUT_OF_MEMORY
 from flexjudge.server.engine import ROOT_URL, EngineConnections, EngineProcess, transformers_engine, vllm_engine
 from flexjudge.server.served import Served
@@ -73,18 +74,20 @@ class _ModelThread:
 def _on_vllm(served: Served, batch_size: int) -> Loaded:
     from flexjudge.models.pretrained import load_processor, tokenizer_of
 
-    special = SpecialTokens(tokenizer_of(load_processor(served.folder, served.settings.judge.media)))
+    media = served.settings.judge.media
+    processor = load_processor(served.folder, media)
+    special, frames = SpecialTokens(tokenizer_of(processor)), Frames(media, processor)
     engine = vllm_engine(served.folder, served_name(served.weights), served.settings)
     try:
         engine.started()
     except ServiceError as error:
         engine.stop()
         raise ServiceError(f"{error} {IF_OUT_OF_MEMORY}") from None
-    return Loaded(served, judge_in_front_of(engine, served, batch_size, special), engine)
+    return Loaded(served, judge_in_front_of(engine, served, batch_size, special, frames), engine)
 
 
 def judge_in_front_of(
-    engine: EngineProcess, served: Served, batch_size: int, special: SpecialTokens | None
+    engine: EngineProcess, served: Served, batch_size: int, special: SpecialTokens | None, frames: Frames | None = None
 ) -> LocalJudge:
     """vLLM batches whatever is in flight, so no request waits here for another's."""
 
@@ -95,6 +98,7 @@ def judge_in_front_of(
             concurrency=_EACH_CALLER_IN_VLLM,
             special=special,
             connections=EngineConnections(engine, caller),
+            frames=frames,
         )
 
     return LocalJudge(served.model, served.settings, batch_size, backend_for)

@@ -28,6 +28,7 @@ from flexjudge.models.endpoint.reading import CUT, UNCHECKED, ReadingCheck, Turn
 from flexjudge.models.endpoint.retry import RETRIES, Retry
 from flexjudge.models.ordered_map import ordered_map
 from flexjudge.models.special_tokens import SpecialTokens
+from flexjudge.models.vllm_frames import Frames
 from flexjudge.models.vllm_text import AS_WRITTEN, up_to_its_verdict
 from flexjudge.params.judge import JudgeSettings
 from flexjudge.records.base import quoted
@@ -54,10 +55,12 @@ class EndpointBackend:
         concurrency: int | None = None,
         special: SpecialTokens | None = None,
         connections: Sender | None = None,
+        frames: Frames | None = None,
     ) -> None:
         """`special` is given where the model's tokenizer is known.
 
         `connections` lead to an engine of our own. That is asked just as it was when it was gated, in this process.
+        `frames` goes with them.
         """
         is_hosted = connections is None
         self._is_hosted = is_hosted
@@ -71,7 +74,7 @@ class EndpointBackend:
         is_expected = settings.judge.scores == "expected"
         self._chances = {"logprobs": True, "top_logprobs": ALTERNATIVES} if is_expected else {}
         self._says_yes_or_no = settings.prompt.answer == "yes_no"
-        self._chats = ChatWriter(settings.judge.media, exact=not is_hosted)
+        self._chats = ChatWriter(settings.judge.media, exact=not is_hosted, frames=frames)
         self._credentials = Credentials(key, headers or {})
         self._connections = connections or Connections(self._url, self._credentials, timeout)
         self._reading = ReadingCheck(self._url) if is_hosted and not os.environ.get(UNCHECKED) else None

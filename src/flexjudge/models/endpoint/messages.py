@@ -9,6 +9,7 @@ from flexjudge.models.backend import Prompt
 from flexjudge.models.endpoint.parameters import CONTINUING
 from flexjudge.models.endpoint.pictures import compact_url, exact_url
 from flexjudge.models.media_cache import MediaCache
+from flexjudge.models.vllm_frames import Frames
 from flexjudge.params.judge import MediaParams
 from flexjudge.records.items import Media
 from flexjudge.sources import media as decoder
@@ -22,12 +23,14 @@ class _Encoded:
 
 
 class ChatWriter:
-    def __init__(self, params: MediaParams, exact: bool = False) -> None:
+    def __init__(self, params: MediaParams, exact: bool = False, frames: Frames | None = None) -> None:
         """With `exact`, an image or a clip arrives with the very pixels that a model in this process would be given."""
-        self._encoded = MediaCache(partial(_encode, params, exact))
+        self._frames = frames or Frames(params)
+        self._encoded = MediaCache(partial(_encode, params, exact, self._frames))
 
     def fields(self, prompt: Prompt) -> dict[str, Any]:
         """Those of a request that say what is asked."""
+        prompt = self._frames.spelt_out(prompt)
         encoded = {media: self._encoded.get(media) for media in prompt.media}
         fields: dict[str, Any] = {"messages": prompt.messages(lambda media: encoded[media].part)}
         if prompt.start:
@@ -37,9 +40,9 @@ class ChatWriter:
         return fields | (_timing(clips) if clips else {})
 
 
-def _encode(params: MediaParams, exact: bool, media: Media) -> _Encoded:
+def _encode(params: MediaParams, exact: bool, source: Frames, media: Media) -> _Encoded:
     """Media is decoded and encoded again, so neither its metadata nor a file that is not media leaves the machine."""
-    decoded = decoder.decode(media, params)
+    decoded = source.decode(media)
     match media.kind:
         case "image":
             url = exact_url(decoded) if exact else compact_url(decoded, media.path, params.image_edge)
