@@ -214,13 +214,13 @@ def build_gemma(folder):
     processor.save_pretrained(folder)
 
 
-def build_llama(folder):
+def build_llama(folder, **sizes):
     """A text model, as Mol-LLaMA's backbone is."""
     import transformers
 
     parts, text, _ = _parts()
     del text["rope_parameters"]
-    transformers.LlamaForCausalLM(transformers.LlamaConfig(**text)).save_pretrained(folder)
+    transformers.LlamaForCausalLM(transformers.LlamaConfig(**text | sizes)).save_pretrained(folder)
     parts["tokenizer"].chat_template = TEMPLATE
     parts["tokenizer"].save_pretrained(folder)
 
