@@ -56,7 +56,7 @@ class Frames:
 
     def _resized(self, media: Media) -> Clip:
         """As the processor resizes a clip. Its frames then have the size at which images are left alone."""
-        clip = decode(media, self._params)
+        clip: Clip = decode(media, self._params)
         as_bytes = {"do_rescale": False, "do_normalize": False, "do_sample_frames": False, "return_tensors": "pt"}
         (frames,) = self._processor.video_processor([clip.pixels], **as_bytes)["pixel_values"]
         return replace(clip, frames=[Image.fromarray(frame.permute(1, 2, 0).byte().numpy()) for frame in frames])
