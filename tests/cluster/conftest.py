@@ -70,7 +70,9 @@ class Listener:
         """The one post about a run that has ended."""
 
         def posts():
-            bodies = map(json.loads, self._site.kubectl("logs", self.name).out.splitlines())
+            # The log also has the traceback of each handshake that a caller refused.
+            lines = self._site.kubectl("logs", self.name).out.splitlines()
+            bodies = (json.loads(line) for line in lines if line.startswith("{"))
             return [body for body in bodies if body["run"] == run]
 
         (post,) = until(posts)
