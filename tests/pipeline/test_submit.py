@@ -150,12 +150,16 @@ def test_with_no_host_nothing_is_called(kubeflow, embedded, monkeypatch, words, 
     assert "address is unknown. Set KF_PIPELINES_ENDPOINT" in " ".join((result.out + result.err).split())
 
 
-def test_kfp_is_reached_through_the_api_server_of_a_kubeconfig_that_has_a_token(kubeflow, monkeypatch):
+@pytest.fixture
+def behind_an_api_server(kubeflow, monkeypatch):
+    """KFP is in the namespace `team` of the kubeconfig's cluster."""
+    status = {"kind": "Status", "reason": "NotFound", "message": 'services "ml-pipeline" not found'}
+
     def proxy(handler, body):
         _, found, handler.path = handler.path.partition("/api/v1/namespaces/team/services/ml-pipeline:http/proxy")
         # Like the real proxy, which cleans the path.
         handler.path = handler.path.replace("//", "/")
-        return kubeflow.respond(handler, body) if found else (404, {})
+        return kubeflow.respond(handler, body) if found else (404, status)
 
     with http_server(proxy) as url:
         config = {
@@ -168,8 +172,27 @@ def test_kfp_is_reached_through_the_api_server_of_a_kubeconfig_that_has_a_token(
         monkeypatch.setattr("kubernetes.config.kube_config.KUBE_CONFIG_DEFAULT_LOCATION", "kubeconfig")
         for name in ("KF_PIPELINES_ENDPOINT", "KF_PIPELINES_TOKEN"):
             monkeypatch.delenv(name)
-        cli("submit", *OPTIONS)
+        yield
+
+
+def test_kfp_is_reached_through_the_api_server_of_a_kubeconfig_that_has_a_token(kubeflow, behind_an_api_server):
+    cli("submit", *OPTIONS)
     assert len(kubeflow.kept["runs"]) == 1
+
+
+def test_a_namespace_without_kfp_is_named(behind_an_api_server):
+    said = " ".join(cli("submit", "--images=images.json", "--namespace=other", code=1).err.split())
+    assert "no KFP in the namespace other. Set cluster.namespace" in said
+
+
+@pytest.mark.parametrize(
+    ("body", "quoted"),
+    [({"code": 13, "message": "no database"}, '"no database"'), ({}, '"{}"'), ([], '"[]"')],
+)
+def test_a_failure_of_kfp_is_quoted_by_its_message(kubeflow, monkeypatch, body, quoted):
+    with http_server(lambda *_: (500, body)) as url:
+        monkeypatch.setenv("KF_PIPELINES_ENDPOINT", url)
+        assert f"failed (500): {quoted}" in " ".join(cli("submit", *OPTIONS, code=1).err.split())
 
 
 def test_an_expired_token_is_named_and_not_shown(kubeflow):

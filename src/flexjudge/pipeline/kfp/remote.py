@@ -10,7 +10,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -38,6 +38,7 @@ POLL_SECONDS = 15.0
 TOLERATED_FAILURES = 8
 _ENDED = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")
 _UNDER_WAY = ("PENDING", "RUNNING", "PAUSED", "CANCELING")
+_NO_SERVICE = 'services "ml-pipeline" not found'
 
 
 class Started(Record):
@@ -250,15 +251,26 @@ class Server:
                     f"KFP at {self._name} refused the credentials ({error.status}). "
                     "The token may have expired: renew KF_PIPELINES_TOKEN."
                 ) from None
-            raise ServiceError(
-                f"KFP at {self._name} failed ({error.status}): {json.dumps(str(error.body or error.reason))[:400]}"
-            ) from None
+            cause = _cause_of(error)
+            if cause == _NO_SERVICE:
+                raise ServiceError(
+                    f"The cluster of the kubeconfig has no KFP in the namespace {self._cluster.namespace}. "
+                    "Set cluster.namespace to that of a standalone KFP, or else KF_PIPELINES_ENDPOINT."
+                ) from None
+            raise ServiceError(f"KFP at {self._name} failed ({error.status}): {json.dumps(cause)[:400]}") from None
         except (HTTPError, TimeoutError) as error:
             is_untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
             advice = (
                 " If its authority is a private one, name the file of certificates in SSL_CERT_FILE." * is_untrusted
             )
             raise ServiceError(f"KFP at {self._name} could not be reached: {error}{advice}") from None
+
+
+def _cause_of(error: ApiException) -> str:
+    """KFP and the Kubernetes API server in front of it both give a message in JSON. A gateway may send anything."""
+    with suppress(ValueError, TypeError, KeyError):
+        return str(json.loads(error.body)["message"])
+    return str(error.body or error.reason)
 
 
 def _state_of(run: Any) -> str:
