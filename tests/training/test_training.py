@@ -86,6 +86,15 @@ def test_lora_is_merged_into_the_decoders_own_tensors(vl):
 
 
 @pytest.mark.slow
+def test_keep_base_takes_back_that_share_of_the_training(vl):
+    cli("train", "--set=train.learning_rate=1e-2", "--out=whole")
+    cli("train", "--set=train.learning_rate=1e-2", "--set=train.keep_base=0.25")
+    before, whole = tensors(vl), tensors(Path("whole"))
+    expected = {name: 0.25 * tensor + 0.75 * whole[name] for name, tensor in before.items()}
+    torch.testing.assert_close(tensors(CHECKPOINT), expected)
+
+
+@pytest.mark.slow
 def test_rows_with_and_without_images_train_together_except_under_zero_3(vl):
     cli("curate", "--set=curate.printed_rows=4")
     assert "4 with images" in cli("train").err

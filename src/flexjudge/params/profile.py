@@ -137,6 +137,8 @@ class TrainParams(Section):
     """AdamW's."""
     weights: Literal["decoder", "attention"] = "decoder"
     """`attention` tunes only the decoder's attention projections, which forgets less."""
+    keep_base: Annotated[Share, Field(lt=1)] = Field(default=0, exclude_if=lambda share: not share)
+    """The base's share in the exported weights, which are a weighted mean of its own and the trained ones."""
     embeddings: bool = False
     """Whether the embedding tables and the output head are trained with the decoder layers."""
     lora: LoraParams | None = None

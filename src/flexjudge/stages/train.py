@@ -85,7 +85,8 @@ def tune(
                 progress.tick(f"loss {step.loss:.3f}, step", step.number, step.total)
 
             losses = launch.run(job, on_step).losses
-            inspect_export(source, folder, export(source, job.tensors, settings.judge.media, folder))
+            replaced = export(source, job.tensors, settings.judge.media, folder, params.keep_base)
+            inspect_export(source, folder, replaced)
             weights = seal(folder, settings, is_judge=dpo_beta is None)
             judge_one_item(folder)
         shutil.rmtree(work)

@@ -25,7 +25,7 @@ flavors:
 _WRAPPERS = {"model", "thinker", "language_model", "text_model"}
 
 
-def export(base: Path, tensors: Path, media: MediaParams, folder: Path) -> set[str]:
+def export(base: Path, tensors: Path, media: MediaParams, folder: Path, keep_base: float) -> set[str]:
     """Returns the base's names for the tensors that were replaced."""
     from safetensors import safe_open
     from safetensors.torch import load_file, save_file
@@ -41,7 +41,7 @@ def export(base: Path, tensors: Path, media: MediaParams, folder: Path) -> set[s
             for name in [name for name in shard if _core(name) in by_core]:
                 if replaced.setdefault(_core(name), name) != name:
                     raise FlexjudgeError(f"{name} and {replaced[_core(name)]} in {base} cannot be told apart.")
-                shard[name] = trained.get_tensor(by_core[_core(name)]).to(shard[name].dtype)
+                shard[name] = _blended(name, trained.get_tensor(by_core[_core(name)]), shard[name], keep_base)
             save_file(shard, folder / path.name, {"format": "pt"})
     if lost := by_core.keys() - replaced.keys():
         raise FlexjudgeError(f"The trained tensor {by_core[min(lost)]} has no place among those of {base}.")
@@ -78,6 +78,13 @@ def resealed(checkpoint: Path, settings: JudgeSettings) -> Path:
     files = Manifest.load(checkpoint / MANIFEST_FILE).files | {JUDGE_FILE: file_digest(folder / JUDGE_FILE)}
     Manifest(files=files).save(folder / MANIFEST_FILE)
     return folder
+
+
+def _blended(name: str, trained: Any, base: Any, keep_base: float) -> Any:
+    """A tensor has another shape where its shards were never gathered."""
+    if trained.shape != base.shape:
+        raise FlexjudgeError(f"{name} has the shape {list(trained.shape)}, and {list(base.shape)} in the base.")
+    return trained.float().lerp(base.float(), keep_base).to(base.dtype)
 
 
 def _core(name: str) -> str:

@@ -19,7 +19,7 @@ from flexjudge.store.workspace import Workspace
 
 
 def inspect_export(base: Path, folder: Path, trained: set[str]) -> None:
-    """A digest cannot show that shards were never gathered, or that nothing was learned."""
+    """A digest cannot show that a frozen tensor has changed, or that nothing was learned."""
     import torch
     from safetensors import safe_open
 
@@ -30,8 +30,6 @@ def inspect_export(base: Path, folder: Path, trained: set[str]) -> None:
                 raise FlexjudgeError(f"The export and the base differ in the tensor {min(odd)}.")
             for name in before.keys():  # noqa: SIM118  (not a dict)
                 old, new = before.get_tensor(name), after.get_tensor(name)
-                if old.shape != new.shape:
-                    raise FlexjudgeError(f"{name} has the shape {list(new.shape)}, and {list(old.shape)} in the base.")
                 if not torch.equal(old, new):
                     changed.add(name)
                     if not new.isfinite().all():
