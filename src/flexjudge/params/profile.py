@@ -121,7 +121,7 @@ class TrainParams(Section):
     """At its peak."""
     schedule: Literal["linear", "cosine"] = "cosine"
     """How the learning rate falls after its peak."""
-    warmup: Annotated[Share, Field(lt=1)] = 0.05
+    warmup: float = Field(default=0.05, ge=0, lt=1)
     """The share of steps over which the learning rate rises."""
     epochs: PositiveFloat = 1
     """Passes over the rows."""
@@ -137,7 +137,7 @@ class TrainParams(Section):
     """AdamW's."""
     weights: Literal["decoder", "attention"] = "decoder"
     """`attention` tunes only the decoder's attention projections, which forgets less."""
-    keep_base: Annotated[Share, Field(lt=1)] = Field(default=0, exclude_if=lambda share: not share)
+    keep_base: float = Field(default=0, ge=0, lt=1, exclude_if=lambda share: not share)
     """The base's share in the exported weights, which are a weighted mean of its own and the trained ones."""
     embeddings: bool = False
     """Whether the embedding tables and the output head are trained with the decoder layers."""

@@ -1,6 +1,7 @@
 """Encode each image and clip once, across orders, samples, questions, and checkpoints that share an encoder."""
 
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import torch
@@ -28,6 +29,8 @@ class Encoded:
 
 
 _recent: LRUCache[str, Encoded] = LRUCache(KEPT_IMAGES)
+# All judges in this process share those, and each may have a thread of its own.
+_recent_lock = Lock()
 
 
 class ImageEncoder:
@@ -43,8 +46,12 @@ class ImageEncoder:
 
     def __call__(self, media: Media) -> Encoded:
         key = self._digest + media.kind + file_digest(media.path)
-        encoded = _recent.get(key) or self._encode(media)
-        _recent[key] = encoded
+        with _recent_lock:
+            encoded = _recent.get(key)
+        if encoded is None:
+            encoded = self._encode(media)
+            with _recent_lock:
+                _recent[key] = encoded
         return encoded
 
     def _encode(self, media: Media) -> Encoded:
