@@ -23,9 +23,10 @@ curate:
   single_tokens: 0
   pick: random
   max_tokens: 1024
-  harden: 0.2
+  harden: 0.35
 train:
   weights: attention
+  keep_base: 0.4
   learning_rate: 1.0e-4
   schedule: linear
   batch_size: 4

@@ -12,8 +12,8 @@ judge:
 distill:
   prompts: {source: "generated:descriptions", limit: 300}
 curate:
-  {rows: 120, single_share: 1, five_share: 0, pair_tokens: 0, single_tokens: 0, pick: random, max_tokens: 1024, harden: 0.2}
-train: {weights: attention, learning_rate: 1.0e-4, schedule: linear, batch_size: 4}
+  {rows: 120, single_share: 1, five_share: 0, pair_tokens: 0, single_tokens: 0, pick: random, max_tokens: 1024, harden: 0.35}
+train: {weights: attention, keep_base: 0.4, learning_rate: 1.0e-4, schedule: linear, batch_size: 4}
 evaluate:
   batch_size: 64
   suites:
