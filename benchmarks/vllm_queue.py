@@ -96,8 +96,10 @@ def steps_at_once(lengths, places):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--real-engine", action="store_true")
-    is_real = parser.parse_args().real_engine
-    requests = [Request(Question(question="?"), "ab", n, Prompt((f"Prompt {n}",))) for n in range(PROMPTS)]
+    parser.add_argument("--prompts", type=int, default=PROMPTS)
+    arguments = parser.parse_args()
+    is_real, prompts = arguments.real_engine, arguments.prompts
+    requests = [Request(Question(question="?"), "ab", n, Prompt((f"Prompt {n}",))) for n in range(prompts)]
     settings = load_params("flex-vl-7b").settings.changed(max_new_tokens=1)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         # vLLM has no kernels for smaller heads.
@@ -105,13 +107,13 @@ if __name__ == "__main__":
         with patch("torch.cuda.device_count", lambda: 1):
             backend, steps = (on_the_real_engine if is_real else on_the_stand_in)(Path(folder), settings)
         judge = cached_session(here(), Model("tiny", lambda _: backend), settings, "tiny", BATCH)
-        assert sum(1 for _ in judge.ask(requests)) == judge.cache.count() == PROMPTS
+        assert sum(1 for _ in judge.ask(requests)) == judge.cache.count() == prompts
         judge.unload()
     places, lengths = backend._engines.places, [length(request.seed) for request in requests]
     at_once = steps_at_once(lengths, places)
-    batched = sum(steps_at_once(lengths[n : n + BATCH], places) for n in range(0, PROMPTS, BATCH))
+    batched = sum(steps_at_once(lengths[n : n + BATCH], places) for n in range(0, prompts, BATCH))
     print(
-        f"{PROMPTS:,} replies on {places} places of {'the' if is_real else 'a stand-in for the'} engine took "
+        f"{prompts:,} replies on {places} places of {'the' if is_real else 'a stand-in for the'} engine took "
         f"{steps():,} steps, against {at_once:,} with all prompts at once: {at_once / steps():.1%} as full "
         f"(target: 90% at least). Batches of {BATCH} would be {at_once / batched:.0%} as full."
     )
