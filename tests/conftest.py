@@ -2,6 +2,7 @@ import fcntl
 import gc
 import os
 from pathlib import Path
+from unittest import mock
 
 import httpcore2
 import pytest
@@ -38,6 +39,13 @@ settings.load_profile("seeded")
 # `make test-cluster` runs these, without this file.
 collect_ignore = ["cluster"]
 pytest_plugins = ["tests.support.services"]
+
+
+@pytest.fixture(autouse=True)
+def environment():
+    """A variable that a test or the product sets would otherwise reach whichever test its worker runs next."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(autouse=True)

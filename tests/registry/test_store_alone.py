@@ -18,8 +18,7 @@ pytestmark = pytest.mark.usefixtures("embedded")
 
 
 @pytest.fixture
-def lose(empty_database, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", "")
+def lose(empty_database):
     return lambda: lose_mlflow(empty_database)
 
 
