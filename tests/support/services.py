@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from email.utils import formatdate
 from pathlib import Path
 
@@ -65,12 +65,16 @@ def eventually(attempt, seconds=90):
 
 @contextmanager
 def running(words, folder, env=None):
-    with Path(folder, f"{Path(words[0]).name}.log").open("w") as log:
+    log_path = Path(folder, f"{Path(words[0]).name}.log").absolute()
+    with log_path.open("w") as log:
         process = subprocess.Popen(
             [str(word) for word in words], cwd=folder, stdout=log, stderr=log, env=env, process_group=0
         )
     try:
         yield process
+    except Exception as error:
+        error.add_note(f"{log_path.name} ends with:\n{log_path.read_text(errors='replace')[-5000:]}")
+        raise
     finally:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -86,6 +90,13 @@ def answers(url):
 
 @contextmanager
 def s3_running():
+    """A start can fail, as when another process takes one of its eight ports first. The next one has new ports."""
+    with ExitStack() as stack:
+        yield eventually(lambda: stack.enter_context(_seaweedfs_running()), seconds=120)
+
+
+@contextmanager
+def _seaweedfs_running():
     import boto3
 
     # A short path, since it holds sockets.
@@ -107,10 +118,10 @@ def s3_running():
         words += ["-master.volumeSizeLimitMB=1024", f"-filer.localSocket={folder}/f", f"-s3.localSocket={folder}/s"]
         with running(words, folder, os.environ | {"TMPDIR": folder}):
             url = f"http://127.0.0.1:{ports['s3']}"
-            eventually(lambda: socket.create_connection(("127.0.0.1", ports["s3"])).close() is None)
+            eventually(lambda: socket.create_connection(("127.0.0.1", ports["s3"])).close() is None, seconds=40)
             client = boto3.client("s3", endpoint_url=url)
-            eventually(lambda: client.create_bucket(Bucket="judges"))
-            eventually(lambda: client.put_object(Bucket="judges", Key="ready", Body=b"ready"))
+            eventually(lambda: client.create_bucket(Bucket="judges"), seconds=40)
+            eventually(lambda: client.put_object(Bucket="judges", Key="ready", Body=b"ready"), seconds=40)
             yield url
 
 
