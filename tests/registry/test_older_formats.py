@@ -33,7 +33,7 @@ everywhere = pytest.mark.parametrize("where", ["folder", pytest.param("s3", mark
 
 
 @pytest.fixture
-def written(code_of, build_once, factory, monkeypatch, request):
+def written(code_of, build_once, factory, request):
     """Gives what a format's own commands showed. A folder was written somewhere else, so it has also been moved."""
 
     def write(number, folder):
@@ -46,7 +46,6 @@ def written(code_of, build_once, factory, monkeypatch, request):
             write(number, Path())
         else:
             shutil.copytree(build_once(f"format-{number}", partial(write, number)), Path(), dirs_exist_ok=True)
-            monkeypatch.setenv("MLFLOW_TRACKING_URI", "")
         shown = json.loads(Path("shown.json").read_text())
         factory.profile, factory.name, factory._made = shown["profile"], shown["models"]["name"], 50
         return shown
