@@ -6,6 +6,7 @@ from flexjudge.errors import InputError
 from flexjudge.release.followers.mlflow.mirror import check_reachable, require_shared_store
 from flexjudge.release.followers.mlflow.tracking import Tracking, is_server
 from flexjudge.store.workspace import Workspace
+from tests.support.commands import cli
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,18 @@ def test_it_is_refused_by_name_before_anything_is_written(tmp_path, uri, named):
     for step in (Tracking, require_shared_store, lambda workspace: check_reachable(workspace, "judge")):
         with pytest.raises(InputError, match=f"{named}.* does not support"):
             step(workspace)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("words", "variables"),
+    [(["run"], {}), (["distill"], {"DVC_STAGE": "distill"}), (["checkout", ".", "work"], {})],
+    ids=["run", "dvc repro", "Argo"],
+)
+def test_each_way_to_retrain_refuses_it_in_its_first_step(tmp_path, words, variables, monkeypatch):
+    for name, value in {"MLFLOW_TRACKING_URI": "databricks", **variables}.items():
+        monkeypatch.setenv(name, value)
+    assert "Databricks" in cli(*words, code=2).err
     assert not any(tmp_path.iterdir())
 
 

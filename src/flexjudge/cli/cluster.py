@@ -231,8 +231,10 @@ def checkout(
 ) -> None:
     """Fetch a workspace and its versioned data, where there is no DVC. The Argo workflow starts with this."""
     with command(as_json) as output:
+        from flexjudge.release.followers.mlflow.tracking import require_supported
         from flexjudge.store.dvc import check_out
 
+        require_supported(workspace_here().mlflow_uri)
         commit = check_out(repository, data_rev, folder)
         output.result({"commit": commit}, lambda: output.line(f"{folder} has commit {commit[:12]} and its data."))
 

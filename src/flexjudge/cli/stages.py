@@ -1,5 +1,6 @@
 """The stages as commands, which `dvc.yaml` runs."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -47,9 +48,13 @@ def distill(
         params = params_of(profile, [*(sets or ()), *(["distill.resume=true"] if resume else [])])
         from flexjudge.params.load import template_files
         from flexjudge.params.stages import CurateStage, DistillStage
+        from flexjudge.release.followers.mlflow.tracking import require_supported
         from flexjudge.stages import distill as stage
         from flexjudge.workspace.tracked import require_listed, require_pinned, require_tracked
 
+        # Under `dvc repro` this is a run's first stage, and only the last ones use MLflow.
+        if "DVC_STAGE" in os.environ:
+            require_supported(workspace.mlflow_uri)
         own = DistillStage.of(params)
         # Its summary holds the templates' text, so the stages after it follow.
         require_tracked([params.distill.prompts.location, params.teacher.model, *template_files(profile, sets or ())])

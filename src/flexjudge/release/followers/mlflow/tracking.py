@@ -41,15 +41,23 @@ class MlflowError(ServiceError):
 
 def is_server(uri: str | None) -> bool:
     """Any other is a database that MLflow's client opens itself, or is refused."""
-    named = _KIND.match(uri or "")
-    kind = named[0].lower() if named else ""
+    require_supported(uri)
+    return _kind_of(uri) in _SERVERS
+
+
+def require_supported(uri: str | None) -> None:
+    kind = _kind_of(uri)
     if kind not in (*_SERVERS, *_DIRECT):
         what = f"the MLflow of {_MANAGED[kind]}" if kind in _MANAGED else f"an MLflow at {kind}:"
         raise InputError(
             f"MLFLOW_TRACKING_URI names {what}, which flexjudge does not support. "
             "Set it to the http(s):// address of an open-source MLflow server, or unset it for a SQLite file."
         )
-    return kind in _SERVERS
+
+
+def _kind_of(uri: str | None) -> str:
+    named = _KIND.match(uri or "")
+    return named[0].lower() if named else ""
 
 
 class Tracking:
