@@ -13,18 +13,23 @@ from components.check import check_machine
 from flexjudge import progress
 from flexjudge.errors import FlexjudgeError
 from flexjudge.models import hardware
+from flexjudge.models.needs import check_before_download
 from flexjudge.params.cluster import ROLES
+from flexjudge.params.judge import JUDGE_FILE
 from flexjudge.params.load import load_params
+from flexjudge.params.profile import ModelParams
 from flexjudge.pipeline.doctor import machines
 from flexjudge.pipeline.doctor.checks import Site
 from flexjudge.stages import preflight
-from tests.support.commands import cli
+from tests.support.commands import cli, write_lines
 from tests.support.here import here
 from tests.support.kfp import kubeflow_running
 from tests.support.sizes import CONFIGS, GPU_PROFILES
 from tests.support.task_pods import IMAGES
+from tests.support.tiny import pair
 
 GB = 10**9
+BASE = "Qwen/Qwen2.5-VL-7B-Instruct"
 LORA = "train.lora={rank: 16}", "train.zero=0", "train.offload_optimizer=false"
 # As torch raises it, at the first use of a GPU.
 OLD_DRIVER = """
@@ -109,6 +114,42 @@ def test_an_old_driver_stops_a_run_at_once_and_the_right_one_is_named(children_i
     children_import("torch", OLD_DRIVER)
     said = " ".join(cli("run", "--profile=flex-vl-7b", code=1).err.split())
     assert "too old (found version 12040)" in said and "driver 580" in said and not Path("hub").exists()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["distill", "--set=distill.prompts.source=pairs.jsonl"],
+        ["evaluate", BASE],
+        ["judge", BASE, "--file=pairs.jsonl"],
+        ["import", BASE],
+    ],
+    ids=lambda words: words[0],
+)
+def test_an_old_driver_stops_a_single_command_before_its_download(words, children_import):
+    children_import("torch", OLD_DRIVER)
+    write_lines("pairs.jsonl", [pair(0)])
+    assert "driver 580" in " ".join(cli(*words, "--profile=flex-vl-7b", code=1).err.split())
+
+
+def test_an_old_driver_stops_dpo_before_any_answer_is_sampled(factory, children_import):
+    factory.champion()
+    children_import("torch", OLD_DRIVER)
+    wanted = {"policy": {"model": BASE}, "prompts": {"source": "generated:scenes"}, "train": {"gpu": True}}
+    assert "driver 580" in " ".join(cli("dpo", f"--set=preferences={json.dumps(wanted)}", code=1).err.split())
+
+
+@pytest.mark.parametrize("reason", ["no GPU", "model.safetensors", JUDGE_FILE])
+def test_work_that_may_need_no_engine_or_no_download_is_not_held_up(reason, children_import, monkeypatch):
+    """Shards are gathered on a CPU, and a checkpoint names its own engine."""
+    children_import("torch", OLD_DRIVER)
+    with pytest.raises(FlexjudgeError, match="driver 580"):
+        check_before_download(ModelParams(model=BASE), "vllm")
+    if reason == "no GPU":
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    else:
+        Path("hub", BASE, reason).touch()
+    check_before_download(ModelParams(model=BASE), "vllm")
 
 
 @pytest.mark.parametrize(("library", "advice"), [("vllm", "extra `vllm`"), ("deepspeed", "extra"), ("triton", "gcc")])

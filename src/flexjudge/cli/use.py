@@ -240,15 +240,13 @@ def dpo(profile: Profile = None, sets: SetsOption = None, data_rev: DataRev = No
         params = params_of(profile, sets)
         from flexjudge.cli.follow import run_here
         from flexjudge.pipeline.arguments import Launch
+        from flexjudge.pipeline.plan import check_this_machine_for_dpo
         from flexjudge.stages.preferences import PolicyVersion
 
-        results = run_here(
-            workspace,
-            output,
-            "dpo",
-            Launch(workspace, data_rev=data_rev).preferences(params),
-            ("prefer", "tune", "register"),
-        )
+        parameters = Launch(workspace, data_rev=data_rev).preferences(params)
+        assert params.preferences
+        check_this_machine_for_dpo(workspace, params.preferences)
+        results = run_here(workspace, output, "dpo", parameters, ("prefer", "tune", "register"))
         made = PolicyVersion.model_validate_json(results["register"])
         output.result(
             made, lambda: output.line(f"Next: flexjudge audit v{made.version} --set registry.name={made.name}")

@@ -11,7 +11,7 @@ from flexjudge.models.finding import modalities_of, model_folder
 from flexjudge.params import references
 from flexjudge.params.load import load_policy
 from flexjudge.params.policy import Policy
-from flexjudge.params.profile import ModelParams, Params, RegistryParams
+from flexjudge.params.profile import ModelParams, Params, PreferenceParams, RegistryParams
 from flexjudge.params.sources import Source
 from flexjudge.params.stages import (
     CurateStage,
@@ -35,7 +35,7 @@ from flexjudge.release.prospects import require_prospects
 from flexjudge.release.recalibrating import require_samples
 from flexjudge.sources.load import benchmark_of, describe, local_path, open_source, resolve_revision
 from flexjudge.stages.distill import prompt_kind
-from flexjudge.stages.preflight import check_run
+from flexjudge.stages.preflight import check_run, check_training
 from flexjudge.store.bundles import sealed_digest
 from flexjudge.store.workspace import Workspace
 
@@ -188,8 +188,18 @@ def can_change_unseen(model: ModelParams) -> bool:
 def check_this_machine(workspace: Workspace, params: Params) -> None:
     """What would otherwise fail only after hours of a local run."""
     check_run(workspace, params)
+    _check_services(workspace, params.registry.name)
+
+
+def check_this_machine_for_dpo(workspace: Workspace, wanted: PreferenceParams) -> None:
+    """Tuning starts only once every answer has been sampled and judged."""
+    check_training(workspace, wanted.base or wanted.policy, wanted.train, workspace.path)
+    _check_services(workspace, wanted.name)
+
+
+def _check_services(workspace: Workspace, registry_name: str) -> None:
     if workspace.mlflow_uri or workspace.store_location:
-        check_reachable(workspace, params.registry.name)
+        check_reachable(workspace, registry_name)
 
 
 def workspace_paths(sources: Iterable[Source] = (), models: Iterable[ModelParams] = ()) -> list[str]:

@@ -11,6 +11,7 @@ from flexjudge.evaluation.suites import Suite
 from flexjudge.gate.reading import policy_of
 from flexjudge.judge.prompts import shared_rubric
 from flexjudge.models.backend import Model
+from flexjudge.models.needs import check_before_download
 from flexjudge.params.judge import Fallback, JudgeSettings
 from flexjudge.params.policy import Policy
 from flexjudge.params.stages import EvaluateStage
@@ -48,7 +49,10 @@ def examine(
         if cascade := candidate.settings.cascade:
             refuse_fallbacks_training(workspace, cascade.fallback, suites)
     log = registry.log()
-    base = base_model(params.student) if candidate.runs_here else None
+    base = None
+    if candidate.runs_here:
+        check_before_download(params.student, candidate.settings.judge.engine)
+        base = base_model(params.student)
     items = {suite.facts.name: {item.id for item in suite} for suite in suites}
     with following(registry):
         tensors = _tensors(registry, candidate)

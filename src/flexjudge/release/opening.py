@@ -9,6 +9,7 @@ from flexjudge.errors import InputError, RefusedError
 from flexjudge.judge.rules import RulesBackend
 from flexjudge.models.backend import Model
 from flexjudge.models.finding import find_model
+from flexjudge.models.needs import check_before_download
 from flexjudge.params import references
 from flexjudge.params.load import load_around_a_judge, load_params, overridden
 from flexjudge.params.profile import ModelParams, Params, RegistryParams
@@ -80,8 +81,9 @@ def _refuse_a_strangers_fallback(model: Model) -> None:
 def load_judge(
     workspace: Workspace, name: str, profile: str | None, overrides: Sequence[str], revision: str | None = None
 ) -> tuple[Model, Params]:
-    params = load_around_a_judge(profile, overrides)
-    model = resolve(workspace, ModelParams.named(name, revision), params.registry)
+    params, named = load_around_a_judge(profile, overrides), ModelParams.named(name, revision)
+    check_before_download(named, params.judge.engine)
+    model = resolve(workspace, named, params.registry)
     return model, params_for(model, name, profile, overrides)
 
 

@@ -15,6 +15,7 @@ from flexjudge.curation.selection import Selection
 from flexjudge.errors import InputError
 from flexjudge.judge.resuming import resuming
 from flexjudge.models.backend import Model
+from flexjudge.models.needs import check_before_download, check_engine
 from flexjudge.models.session import Session
 from flexjudge.models.tally import Tally
 from flexjudge.params import references
@@ -31,7 +32,6 @@ from flexjudge.registry.models import origin_of
 from flexjudge.release.opening import resolve
 from flexjudge.sources.load import Items, describe, kind_of_prompts, open_source
 from flexjudge.stages.curate import evaluation_items, token_counter
-from flexjudge.stages.preflight import check_engine
 from flexjudge.stages.screening import screened
 from flexjudge.store.workspace import Workspace
 
@@ -42,6 +42,7 @@ _SPARE = 1.2
 def distill(workspace: Workspace, out: Path, params: DistillStage) -> DistillSummary:
     """Replies that a shard or an interrupted run has already made come from the cache, where `resuming` allows."""
     check_output(out, params.distill.prompts.source, params.teacher.model)
+    check_before_download(params.teacher, params.teacher.engine)
     distillation = _Distillation(workspace, params)
     with distillation.session() as teacher:
         count = write_rows(out, distillation.traces(teacher, range(params.distill.shards)))

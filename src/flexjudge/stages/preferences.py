@@ -8,6 +8,7 @@ from flexjudge import progress
 from flexjudge.errors import InputError, RefusedError
 from flexjudge.judge.asking import cached_session
 from flexjudge.judge.resuming import lasting_identity
+from flexjudge.models.needs import check_before_download
 from flexjudge.params.judge import JudgeParams, JudgeSettings, PromptParams
 from flexjudge.params.stages import PreferenceStage
 from flexjudge.records.base import Stored
@@ -42,17 +43,15 @@ class PolicyVersion(Stored):
 def prefer(workspace: Workspace, out: Path, params: PreferenceStage) -> PreferenceSummary:
     wanted = params.preferences
     source = open_prompts(workspace, wanted.prompts, Question)
-    items, policy, judge = (
-        list(source),
-        resolve(workspace, wanted.policy, params.registry),
-        resolve(workspace, wanted.judge, params.registry),
-    )
+    items, judge = list(source), resolve(workspace, wanted.judge, params.registry)
     if len({len(item.image) > 0 for item in items}) > 1 or any(item.video or item.audio for item in items):
         raise InputError(
             f"DPO takes prompts that are all text, or all about images. {wanted.prompts.source} has others."
         )
     if not judge.settings:
         raise InputError("preferences.judge must be a version or @champion.")
+    check_before_download(wanted.policy, judge.settings.judge.engine)
+    policy = resolve(workspace, wanted.policy, params.registry)
     sampled = []
     for sample, temperature in enumerate(wanted.temperatures):
         settings = _policy_settings(judge.settings).changed(
