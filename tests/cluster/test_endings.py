@@ -1,5 +1,7 @@
 """Runs that do not pass. None is a lost pod, so none is tried again."""
 
+import pytest
+
 from flexjudge.params.cluster import ClusterParams
 from flexjudge.pipeline.kfp.remote import Server
 from tests.cluster.site import until
@@ -25,12 +27,17 @@ def test_a_crash_is_posted_as_one(site, workspace, listener):
     assert listener.heard(run) == ("FAILED", "crashed", None)
 
 
-def test_a_cancelled_run_is_posted_and_listed_as_stopped(site, workspace, listener):
+@pytest.fixture(scope="module")
+def cancelled(site, workspace):
+    """The run, and its Argo workflow once that has ended."""
     run = workspace.flexjudge("submit", "--json").json["id"]
     until(lambda: site.task_pods(run), every=1)
     Server(here(), None, ClusterParams(namespace=site.namespace)).client.terminate_run(run)
-    site.ended(f"--selector=pipeline/runid={run}")
-    assert listener.heard(run) == ("FAILED", "stopped", None)
+    return run, site.ended(f"--selector=pipeline/runid={run}")
+
+
+def test_a_cancelled_run_is_listed_as_stopped(workspace, cancelled):
+    run, _ = cancelled
 
     def outcome_once_ended():
         listed = workspace.flexjudge("runs", "--cluster", "--json").json["runs"]
@@ -38,3 +45,11 @@ def test_a_cancelled_run_is_posted_and_listed_as_stopped(site, workspace, listen
         return outcome != "running" and outcome
 
     assert until(outcome_once_ended) == "stopped"
+
+
+def test_a_cancelled_run_is_posted_as_stopped(cancelled, listener):
+    run, workflow = cancelled
+    last_steps = (node for node in workflow["status"]["nodes"].values() if ".onExit" in node["name"])
+    if any(node.get("message") == "Step exceeded its deadline" for node in last_steps):
+        pytest.skip("Argo ended the last task while its pod was pending: see docs/cluster.md")
+    assert listener.heard(run) == ("FAILED", "stopped", None)
