@@ -126,4 +126,5 @@ def test_a_recording_server_keeps_a_request_that_traffic_then_writes(site, works
         workspace.flexjudge("promote", "@champion", *recording)
         workspace.answer()
         (row,) = until(recorded)
-    assert (row["response_a"], row["response_b"]) == ("blue", "red") and (workspace.folder / row["image"]).exists()
+    (image,) = row["image"]
+    assert (row["response_a"], row["response_b"]) == ("blue", "red") and (workspace.folder / image).exists()
